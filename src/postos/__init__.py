@@ -1,0 +1,1 @@
+"""A trustworthy directory of Brazil's fuel stations."""

@@ -1,0 +1,1 @@
+"""Write and verify station-batch-v1."""

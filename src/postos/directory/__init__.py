@@ -1,0 +1,1 @@
+"""The store: schema, staging, reconciliation, reviews, generations and queries."""

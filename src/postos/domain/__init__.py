@@ -1,0 +1,1 @@
+"""Pure rules and record types."""

@@ -1,0 +1,57 @@
+"""The CNPJ, Brazil's company number: twelve digits or letters, then two check digits."""
+
+import re
+from operator import mul
+
+from postos.domain.errors import InputError
+
+_SHAPE = re.compile(r"[0-9A-Z]{12}[0-9]{2}")
+_MASK = re.compile(r"[./\-\s]")
+_SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE)
+_SPREADSHEET_WRAPPING = re.compile(r"""^'|^="(.*)"$|^(\d{12,14})[.,]0+$""")
+_WEIGHTS = (6, 5, 4, 3, 2, 9, 8, 7, 6, 5, 4, 3, 2)
+_FIRST_WEIGHTS = _WEIGHTS[1:]
+
+
+def _check_digit(characters: str, weights: tuple[int, ...]) -> str:
+    remainder = (sum(map(mul, characters.encode(), weights)) - ord("0") * sum(weights)) % 11
+    return "0" if remainder < 2 else str(11 - remainder)
+
+
+def with_check_digits(base: str) -> str:
+    """The full CNPJ that starts with these twelve characters."""
+    first = base + _check_digit(base, _FIRST_WEIGHTS)
+    return first + _check_digit(first, _WEIGHTS)
+
+
+def is_valid(cnpj: str) -> bool:
+    """Whether the text is a bare, upper-case CNPJ whose check digits hold."""
+    # All zeros passes the arithmetic, but it is a placeholder that names no company.
+    return (
+        _SHAPE.fullmatch(cnpj) is not None
+        and with_check_digits(cnpj[:12]) == cnpj
+        and cnpj != "00000000000000"
+    )
+
+
+def parse_cnpj(text: str) -> str:
+    """The bare CNPJ in masked, lower-case or spreadsheet-damaged text."""
+    if is_valid(text):
+        return text
+    text = _SPREADSHEET_WRAPPING.sub(r"\1\2", text.strip())
+    if _SCIENTIFIC.fullmatch(text):
+        raise InputError(
+            f"CNPJ {text!r} was rounded by a spreadsheet; format the column as text and save again"
+        )
+    bare = _MASK.sub("", text).upper()
+    if len(bare) in (12, 13) and bare.isdigit():
+        bare = bare.zfill(14)
+    if not _SHAPE.fullmatch(bare):
+        raise InputError(f"CNPJ {text[:40]!r} is not 12 digits or letters and 2 check digits")
+    if not is_valid(bare):
+        raise InputError(f"CNPJ {text[:40]!r} fails its check digits")
+    return bare
+
+
+def format_cnpj(cnpj: str) -> str:
+    return f"{cnpj[:2]}.{cnpj[2:5]}.{cnpj[5:8]}/{cnpj[8:12]}-{cnpj[12:]}"

@@ -1,0 +1,25 @@
+"""The failures that a user can cause or mend. Each message is one line: cause, then remedy."""
+
+
+class PostosError(Exception):
+    """Base of every error that postos raises on purpose."""
+
+
+class InputError(PostosError):
+    """A file or value cannot be read as what it should be."""
+
+
+class LimitError(InputError):
+    """An input is past a documented limit."""
+
+
+class NotFoundError(PostosError):
+    """The station, generation or directory asked for does not exist."""
+
+
+class RefusedError(PostosError):
+    """A rule forbids the change, so nothing was written."""
+
+
+class StoreError(PostosError):
+    """The database or the disk failed."""

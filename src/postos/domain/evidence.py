@@ -1,0 +1,107 @@
+"""What the sources say about where stations are. Absent text is empty; dates are ISO."""
+
+from typing import Literal
+
+import msgspec
+
+
+class AnpPoint(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """ANP's own point for a station, unchecked. The degrees are None if they could not be read."""
+
+    latitude: float | None
+    longitude: float | None
+    source: Literal["anp-revendedores-api", "anp-web-export"]
+    srid: str = ""
+    crs_name: str = ""
+    observed_at: str = ""
+    origin: str = ""
+    validation: str = ""
+
+
+class PmqcPoint(msgspec.Struct, frozen=True, gc=False):
+    """Where a fuel-quality sample was logged, in EPSG:4674, with its latest sample there."""
+
+    cnpj: str
+    sample_ref: str
+    observed_at: str
+    latitude: float
+    longitude: float
+
+
+class OsmSite(msgspec.Struct, frozen=True, gc=False):
+    osm_type: Literal["node", "way", "relation"]
+    osm_id: int
+    latitude: float
+    longitude: float
+    name: str = ""
+    brand: str = ""
+    operator: str = ""
+    street: str = ""
+    housenumber: str = ""
+    district: str = ""
+    city: str = ""
+    postal_code: str = ""
+    cnpj: str = ""
+    """Bare and valid, or empty."""
+    extracted_at: str = ""
+    """The extract's timestamp in RFC 3339, if it states one."""
+    source_sha256: str = ""
+
+
+class CnefePoint(msgspec.Struct, frozen=True, gc=False):
+    """A census address of species 6 (other establishment), located at level 1 to 3."""
+
+    address_id: str
+    municipality_ibge: str
+    street: str
+    number: str
+    """As `parse_number` gives it; empty for SN and for a kilometre."""
+    latitude: float
+    longitude: float
+    level: int
+    name: str = ""
+    is_fuel: bool = False
+    """Whether `name` says that this is a fuel station."""
+    km: float | None = None
+    district: str = ""
+    postal_code: str = ""
+    source_sha256: str = ""
+
+
+class ReceitaEstablishment(msgspec.Struct, frozen=True, gc=False):
+    cnpj: str
+    trade_name: str
+    status: str
+    """One of nula, ativa, suspensa, inapta, baixada."""
+    opened_on: str
+    street: str
+    number: str
+    """As published."""
+    complement: str
+    district: str
+    postal_code: str
+    uf: str
+    municipality_code_receita: str
+    """Receita's own code, never an IBGE one."""
+
+
+class OverturePlace(msgspec.Struct, frozen=True, gc=False):
+    place_id: str
+    latitude: float
+    longitude: float
+    name: str = ""
+    brand: str = ""
+    address: str = ""
+    locality: str = ""
+    postal_code: str = ""
+    confidence: float | None = None
+    license: str = ""
+
+
+class Evidence(msgspec.Struct, frozen=True, kw_only=True):
+    osm: list[OsmSite] = []
+    cnefe: list[CnefePoint] = []
+    receita: list[ReceitaEstablishment] = []
+    overture: list[OverturePlace] = []
+    boundaries_wkb: dict[str, bytes] = {}
+    """Valid polygons by IBGE municipality code."""

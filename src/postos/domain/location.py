@@ -1,0 +1,137 @@
+"""The vocabulary of locating: what goes in, and the decision that comes out for each station."""
+
+from typing import Literal
+
+import msgspec
+
+from postos.domain.address import Address
+from postos.domain.evidence import AnpPoint
+
+Tier = Literal["L1", "L2", "L3", "L4", "L5"]
+Family = Literal["anp", "osm", "cnefe", "overture", "review"]
+
+QUALITIES = ("reviewed", "osm-mapped", "anp-reported", "address-point", "unknown")
+"""Best first."""
+
+ANP_LICENSE = "ANP-open-data"
+OSM_LICENSE = "ODbL-1.0"
+IBGE_LICENSE = "IBGE-open-data"
+
+
+class LocationPolicy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    d1_anp_reported: bool = True
+    """ANP's own point is a pin."""
+    d2_address_point: bool = True
+    """A CNEFE address point is a pin."""
+
+
+class Listing(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    """A station as the registry describes it, ready to be located. Absent text is empty."""
+
+    cnpj: str
+    legal_name: str
+    address: Address
+    municipality: str
+    municipality_ibge: str
+    uf: str
+    trade_name: str = ""
+    brand: str = ""
+    complement: str = ""
+    district: str = ""
+    postal_code: str = ""
+    published_at: str = ""
+    effective_at: str = ""
+    anp_point: AnpPoint | None = None
+    in_latest_snapshot: bool = True
+    succeeded: bool = False
+    """A station that has a successor competes for no site."""
+
+    @property
+    def address_key(self) -> str:
+        """What a review vouched for. A new spelling keeps it; a new address does not."""
+        return f"{self.municipality_ibge}|{self.address.site_key or self.address.street_key}"
+
+
+class Candidate(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    """A point that some source offers for a station, and what became of it."""
+
+    key: str
+    """Stable and short enough to type: `anp`, `osm:node/1`, `cnefe:123`, `pmqc:463`."""
+    family: Family
+    source: str
+    license: str
+    latitude: float | None
+    longitude: float | None
+    rule: str
+    outcome: Literal[
+        "pin", "witness", "withheld", "outranked", "set_aside", "rejected", "reference"
+    ]
+    """`withheld` would be the pin but for a setting or its rule's calibration."""
+    reason: str
+    label: str = ""
+    """The name and address that the source gives."""
+    observed_at: str = ""
+    distance_m: float | None = None
+    """From the pin."""
+
+
+class Verdict(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    """A reviewer's standing word on one point of one station."""
+
+    cnpj: str
+    accepted: bool
+    candidate: Candidate
+    address_key: str
+    """`Listing.address_key` at the time; the verdict lapses when the two differ."""
+    confirmed_by: tuple[str, ...] = ()
+
+
+class Decision(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    tier: Tier
+    quality: str
+    reason: str
+    rule: str | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+    source: str | None = None
+    license: str | None = None
+    confirmed_by: tuple[str, ...] = ()
+    candidates: tuple[Candidate, ...] = ()
+    """Best first."""
+    review_reasons: tuple[str, ...] = ()
+    """Why a person should look at this station."""
+
+
+class ErrorSummary(msgspec.Struct, frozen=True, kw_only=True):
+    """Distances from a rule's points to the reference; the figures are None when `n` is 0."""
+
+    n: int
+    p50_m: float | None
+    p95_m: float | None
+    max_m: float | None
+    share_within_150_m: float | None
+
+
+class RuleAccuracy(msgspec.Struct, frozen=True, kw_only=True):
+    rule: str
+    overall: ErrorSummary
+    strata: dict[str, ErrorSummary]
+    share_lower_bound: float | None
+    """One-sided 95% Clopper-Pearson bound of the share within 150 m."""
+    error_p95_m: float | None
+    """What this rule's pins report; None below 60 observations."""
+    gated: bool
+    """Whether the rule must earn publication."""
+    published: bool
+    matches: int
+    """Stations that the rule pins, or would pin if it were published."""
+    note: str = ""
+    """Why the rule is withheld, and what would change that."""
+
+
+class Located(msgspec.Struct, frozen=True, kw_only=True):
+    decisions: dict[str, Decision]
+    """One for every listing, by CNPJ."""
+    accuracy: list[RuleAccuracy]
+    points_without_boundary: int
+    """ANP points that could not be checked against their municipality."""

@@ -1,0 +1,88 @@
+"""Brazil's states and municipalities, by IBGE code and by name. No name is matched loosely."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from importlib import resources
+
+import msgspec
+
+from postos.domain.errors import InputError
+from postos.domain.text import compact
+
+UF_CODES = {
+    "RO": "11", "AC": "12", "AM": "13", "RR": "14", "PA": "15", "AP": "16", "TO": "17",
+    "MA": "21", "PI": "22", "CE": "23", "RN": "24", "PB": "25", "PE": "26", "AL": "27",
+    "SE": "28", "BA": "29", "MG": "31", "ES": "32", "RJ": "33", "SP": "35", "PR": "41",
+    "SC": "42", "RS": "43", "MS": "50", "MT": "51", "GO": "52", "DF": "53",
+}  # fmt: skip
+
+
+class Municipality(msgspec.Struct, frozen=True):
+    uf: str
+    ibge: str
+    aliases: tuple[str, ...]
+    """The official name first, then former names and spellings."""
+
+
+class _TableFile(msgspec.Struct):
+    entries: list[Municipality]
+
+
+class _AliasFile(msgspec.Struct):
+    version: int
+    aliases: dict[str, list[str]]
+
+
+class MunicipalityTable:
+    """A table file, which is also the alias file of the batch contract."""
+
+    def __init__(self, content: bytes, reference: str) -> None:
+        self.reference = reference
+        self.sha256 = hashlib.sha256(content).hexdigest()
+        try:
+            entries = msgspec.json.decode(content.decode("utf-8-sig"), type=_TableFile).entries
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{reference} is not a municipality table: {error}") from error
+        self.by_code = {entry.ibge: entry for entry in entries if entry.aliases}
+        self._codes: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for entry in entries:
+            for alias in entry.aliases:
+                self._codes[entry.uf.upper(), compact(alias)].add(entry.ibge)
+
+    def codes(self, name: str, uf: str) -> set[str]:
+        """The codes that claim a name in a UF: none, one, or several if it is ambiguous."""
+        return self._codes.get((uf, compact(name)), set())
+
+    def name(self, ibge: str) -> str | None:
+        entry = self.by_code.get(ibge)
+        return entry.aliases[0] if entry else None
+
+
+def parse_uf(text: str) -> str:
+    uf = text.strip().upper()
+    if uf not in UF_CODES:
+        raise InputError(f"{text[:40]!r} is not a UF; use its two letters, such as SP")
+    return uf
+
+
+def table_file(official: Iterable[Municipality]) -> bytes:
+    """IBGE's municipalities with the bundled former names, one entry a line."""
+    former = msgspec.json.decode(_bundled("aliases.json"), type=_AliasFile)
+    lines = b",\n".join(
+        msgspec.json.encode(
+            Municipality(town.uf, town.ibge, (town.aliases[0], *former.aliases.get(town.ibge, ())))
+        )
+        for town in sorted(official, key=lambda town: town.ibge)
+    )
+    return b'{"aliases_version":%d,"entries":[\n%s\n]}\n' % (former.version, lines)
+
+
+@cache
+def bundled_table() -> MunicipalityTable:
+    return MunicipalityTable(_bundled("municipalities.json"), "ibge-localidades")
+
+
+def _bundled(name: str) -> bytes:
+    return (resources.files("postos.domain") / "data" / name).read_bytes()

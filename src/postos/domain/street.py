@@ -1,0 +1,109 @@
+"""One comparable key for the many ways in which a street or highway is written."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import enderecobr
+
+from postos.domain.municipality import UF_CODES
+from postos.domain.text import ascii_upper, fold
+
+STREET_TYPES = frozenset(
+    "RUA AVENIDA RODOVIA ESTRADA ALAMEDA TRAVESSA PRACA LARGO VIA VIADUTO LADEIRA BECO "
+    "BOULEVARD ROD AV R EST ETR ESTR".split()
+)
+_PARTICLES = frozenset({"DE", "DA", "DO", "DAS", "DOS", "E"})
+_ROAD_QUALIFIERS = frozenset({"FEDERAL", "ESTADUAL"})
+_NO_NAME = frozenset({"SEM DENOMINACAO", "SEM NOME", "PROJETADA"})
+_ABBREVIATIONS = {"JR": "JUNIOR", "PROFO": "PROFESSOR", "ENGO": "ENGENHEIRO"}
+_NUMBER_WORDS = {
+    enderecobr.numero_por_extenso(value): value
+    for value in (*range(20), *range(20, 100, 10), *range(100, 1000, 100))
+} | {"CENTO": 100, "PRIMEIRO": 1, "CATORZE": 14, "QUATORZE": 14}
+# Streets count popes, kings and days, so I, V and X suffice, and DI and MIL stay words.
+_ROMAN = {
+    "X" * tens + units: 10 * tens + value
+    for tens in range(4)
+    for value, units in enumerate(("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"))
+    if tens or units
+}
+_DIGITS_AND_LETTERS = re.compile(r"\d+|[A-Z]+")
+_ORDINAL_MARK = re.compile(r"(?<=\d)[ºª°]|(?<=\b1)O\b")
+_STATES = "|".join(UF_CODES)
+# With fewer than three digits, AL 5 is an alameda unless a highway word comes before it.
+_ROAD = re.compile(
+    rf"\b(?:(BR)|({_STATES})(?= (?:0 \d\d|\d{{3}})\b)|(?:RODOVIA|ESTRADA|ROD) ({_STATES}))"
+    r" (?:0 )*(\d{1,3})\b"
+)
+
+
+class Street(NamedTuple):
+    kind: str
+    """RUA, AVENIDA and so on; empty when not given."""
+    key: str
+    """The name without kind or particles, numbers as digits; empty for an unnamed street."""
+    road: str
+    """A highway code such as BR-101. It is the key too, when the road has no other name."""
+
+
+@lru_cache(maxsize=131_072)
+def parse_street(text: str) -> Street:
+    standard = enderecobr.padronizar_logradouros(ascii_upper(_ORDINAL_MARK.sub("", text)))
+    name = " ".join(_with_digits(_DIGITS_AND_LETTERS.findall(standard)))
+    first_word = name.partition(" ")[0]
+    kind = first_word if first_word in STREET_TYPES else ""
+    road = ""
+    if found := _ROAD.search(name):
+        road = f"{found[1] or found[2] or found[3]}-{int(found[4]):03}"
+        name = name[: found.start()] + name[found.end() :]
+    words = name.split()
+    if road:
+        words = [word for word in words if word not in STREET_TYPES | _ROAD_QUALIFIERS]
+    return Street(kind, _name_key(kind, words) or road, road)
+
+
+def find_road(text: str) -> str:
+    """The highway code in free text, such as an address complement."""
+    return parse_street(text).road if any(map(str.isdigit, text)) else ""
+
+
+def district_key(text: str) -> str:
+    return fold(enderecobr.padronizar_bairros(text))
+
+
+def _name_key(kind: str, words: list[str]) -> str:
+    while words and words[0] in STREET_TYPES and (len(words) > 1 or len(words[0]) > 1):
+        words = words[1:]
+    if len(words) > 1:
+        words = [word for word in words[:-1] if word not in _PARTICLES] + words[-1:]
+    if len(words) > 1 or (words and len(words[0]) > 1):
+        words = [str(_ROMAN.get(word, _ABBREVIATIONS.get(word, word))) for word in words]
+    words = [str(int(word)) if word.isdigit() and len(word) < 9 else word for word in words]
+    key = " ".join(words)
+    if key in _NO_NAME:
+        return ""
+    # Planned towns have both a RUA 4 and an AVENIDA 4.
+    if key and kind and all(word.isdigit() or len(word) == 1 for word in words):
+        return f"{kind} {key}"
+    return key
+
+
+def _with_digits(words: list[str]) -> list[str]:
+    """VINTE E QUATRO becomes 24."""
+    result: list[str] = []
+    room = 0  # a following number word below this still belongs to the same number
+    for word in words:
+        value = _NUMBER_WORDS.get(word)
+        if value is None:
+            room = room if word == "E" and result[-1:] != ["E"] else 0
+            result.append(word)
+            continue
+        if 0 < value < room:
+            if result[-1] == "E":
+                result.pop()
+            result[-1] = str(int(result[-1]) + value)
+        else:
+            result.append(str(value))
+        room = 100 if value >= 100 else 10 if value >= 20 else 0
+    return result

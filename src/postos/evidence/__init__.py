@@ -1,0 +1,1 @@
+"""Reduce the big sources to what concerns stations, and keep it."""

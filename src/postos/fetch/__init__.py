@@ -1,0 +1,1 @@
+"""Publishers' origins, guarded HTTP, the raw cache and the API lane."""

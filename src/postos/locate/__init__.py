@@ -1,0 +1,1 @@
+"""Point checks, matching rules, tiers and calibration."""

@@ -1,0 +1,1 @@
+"""One module per published format: recognise a file, yield typed records."""

@@ -1,0 +1,147 @@
+"""A file's content, whether it is bare or lies in a .gz or .zip."""
+
+import gzip
+import hashlib
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO, TYPE_CHECKING, Literal, TypeVar, cast
+
+import msgspec
+
+from postos.domain.errors import InputError, LimitError
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+MIB = 1 << 20
+MAX_ZIP_MEMBERS = 10_000
+ZIP_MAGIC = b"PK\x03\x04"
+
+Document = TypeVar("Document")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: Path
+    wrapper: Literal["", "gzip", "zip"] = ""
+    member: str = ""
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.member).name or self.path.name
+
+    @contextmanager
+    def open(self, max_bytes: int | None = None) -> Iterator[IO[bytes]]:
+        """The unpacked bytes. A damaged archive, or more than `max_bytes`, is an InputError."""
+        try:
+            with ExitStack() as stack:
+                stream = self._unpack(stack, max_bytes)
+                if max_bytes is not None:
+                    stream = io.BufferedReader(_Capped(stream, max_bytes, self.name), MIB)
+                yield stream
+        except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise damaged_archive(self.path, error) from error
+
+    def read(self, max_bytes: int) -> bytes:
+        with self.open(max_bytes) as stream:
+            return stream.read()
+
+    def head(self, size_bytes: int) -> bytes:
+        with self.open() as stream:
+            return stream.read(size_bytes)
+
+    def read_json(self, shape: type[Document], max_bytes: int) -> Document:
+        content = self.read(max_bytes).removeprefix(b"\xef\xbb\xbf")
+        try:
+            return msgspec.json.decode(content, type=shape)
+        except RecursionError:
+            raise LimitError(f"{self.name}: its JSON is nested too deeply to be data") from None
+        except msgspec.ValidationError as error:
+            raise InputError(f"{self.name}: unexpected layout: {error}") from error
+        except ValueError as error:
+            raise InputError(
+                f"{self.name} is cut or is not UTF-8 JSON ({error}); download it again"
+            ) from error
+
+    def _unpack(self, stack: ExitStack, max_bytes: int | None) -> IO[bytes]:
+        if self.wrapper == "gzip":
+            return cast(IO[bytes], stack.enter_context(gzip.open(self.path)))
+        if self.wrapper == "zip":
+            archive = stack.enter_context(zipfile.ZipFile(self.path))
+            _refuse_over(archive.getinfo(self.member).file_size, max_bytes, self.name)
+            try:
+                return stack.enter_context(archive.open(self.member))
+            except (RuntimeError, NotImplementedError) as error:
+                raise InputError(f"{self.path.name}: {error}; unpack it first") from error
+        _refuse_over(self.path.stat().st_size, max_bytes, self.name)
+        return stack.enter_context(self.path.open("rb"))
+
+
+def unwrap(path: Path) -> list[SourceFile]:
+    """The file itself, or what its archive holds. A workbook is one file, though it is a zip."""
+    with path.open("rb") as stream:
+        magic = stream.read(4)
+    if magic.startswith(b"\x1f\x8b"):
+        return [SourceFile(path, "gzip")]
+    if magic != ZIP_MAGIC:
+        return [SourceFile(path)]
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
+        raise damaged_archive(path, error) from error
+    if "xl/workbook.xml" in members:
+        return [SourceFile(path)]
+    if len(members) > MAX_ZIP_MEMBERS:
+        raise LimitError(f"{path.name} holds over {MAX_ZIP_MEMBERS:,} files; unpack those you need")
+    return [
+        SourceFile(path, "zip", member)
+        for member in sorted(members)
+        if not member.endswith("/") and not is_clutter(PurePosixPath(member).parts)
+    ]
+
+
+def is_clutter(path_parts: tuple[str, ...]) -> bool:
+    """Whether this is a hidden file, an office lock file or an operating system's leftover."""
+    return any(
+        part.startswith((".", "~$", "__MACOSX")) or part in ("Thumbs.db", "desktop.ini")
+        for part in path_parts
+    )
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def damaged_archive(path: Path, cause: object) -> InputError:
+    return InputError(f"{path.name} is a cut or damaged archive ({cause}); download it again")
+
+
+def _refuse_over(size_bytes: int, max_bytes: int | None, name: str) -> None:
+    if max_bytes is not None and size_bytes > max_bytes:
+        raise LimitError(f"{name} is over the limit of {max_bytes // MIB:,} MiB; split the file")
+
+
+class _Capped(io.RawIOBase):
+    """Counts unpacked bytes, since a .gz does not state its size beforehand."""
+
+    def __init__(self, stream: IO[bytes], max_bytes: int, name: str) -> None:
+        self._stream, self._max_bytes, self._name = stream, max_bytes, name
+        self._read_bytes = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        view = memoryview(buffer)
+        chunk = self._stream.read(len(view))
+        self._read_bytes += len(chunk)
+        _refuse_over(self._read_bytes, self._max_bytes, self._name)
+        view[: len(chunk)] = chunk
+        return len(chunk)

@@ -1,0 +1,117 @@
+import csv
+
+import brutils
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from postos.domain.brands import brand_key
+from postos.domain.cnpj import is_valid, parse_cnpj, with_check_digits
+from postos.domain.dates import iso_date, refuse_month_first
+from postos.domain.errors import InputError
+from postos.domain.geo import point_fault
+from postos.domain.municipality import bundled_table
+from postos.domain.products import product_words
+from tests.reference import real_data
+
+
+@pytest.mark.parametrize(
+    ("text", "cnpj"),
+    [
+        ("123456000149", "00123456000149"),
+        ("12.ABC.345/01DE-35", "12ABC34501DE35"),
+        ("12abc34501de35", "12ABC34501DE35"),
+        (" 11.222.333/0001-81", "11222333000181"),
+        ('="00123456000149"', "00123456000149"),
+        ("11222333000181.0", "11222333000181"),
+    ],
+)
+def test_cnpj_spellings(text, cnpj):
+    assert parse_cnpj(text) == cnpj
+
+
+@pytest.mark.parametrize("text", ["11.222.xy333/0001-81", "123456000148", "191", "0" * 14, ""])
+def test_invalid_cnpj(text):
+    with pytest.raises(InputError):
+        parse_cnpj(text)
+
+
+def test_rounded_cnpj_blames_the_spreadsheet():
+    with pytest.raises(InputError, match="rounded by a spreadsheet"):
+        parse_cnpj("1,23456E+11")
+
+
+@given(st.integers(1, 10**12 - 1), st.integers(0, 99))
+def test_check_digits_agree_with_an_independent_library(base, digits):
+    for cnpj in (with_check_digits(f"{base:012}"), f"{base:012}{digits:02}"):
+        assert is_valid(cnpj) == brutils.is_valid_cnpj(cnpj)
+
+
+@pytest.mark.parametrize(
+    ("name", "uf", "code"),
+    [
+        ("MOJI MIRIM", "SP", "3530805"),
+        ("EMBU", "SP", "3515004"),
+        ("SANTANA DO LIVRAMENTO", "RS", "4317103"),
+        ("BIRITIBA-MIRIM", "SP", "3506607"),
+        ("FLORINIA", "SP", "3516101"),
+        ("BOA ESPERANCA DO NORTE", "MT", "5101837"),
+        ("santa barbara d oeste", "SP", "3545803"),
+    ],
+)
+def test_municipality_names(name, uf, code):
+    assert bundled_table().codes(name, uf) == {code}
+
+
+def test_cities_are_never_matched_loosely():
+    assert bundled_table().codes("SAO PAOLO", "SP") == set()
+    assert bundled_table().codes("SAO PAULO", "RJ") == set()
+
+
+def test_bundled_table_holds_every_municipality_unambiguously():
+    table = bundled_table()
+    with real_data("ibge/municipalities-with-siafi.csv").open(encoding="utf-8") as stream:
+        assert {row["codigo_ibge"] for row in csv.DictReader(stream)} == set(table.by_code)
+    for town in table.by_code.values():
+        assert all(table.codes(name, town.uf) == {town.ibge} for name in town.aliases)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["01/03/2024", "1/3/24", "01.03.2024", "2024-03-01 00:00:00", "20240301", "1 de março de 2024"],
+)
+def test_dates_are_day_first_or_iso(text):
+    assert iso_date(text) == "2024-03-01"
+
+
+def test_month_first_files_are_refused():
+    refuse_month_first({"03/04/2024", "25/12/2024"}, "a.csv")
+    with pytest.raises(InputError, match="month first"):
+        refuse_month_first({"03/04/2024", "12/25/2024"}, "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("said", "listed"),
+    [
+        ("shell", "RAIZEN MIME"),
+        ("BR", "VIBRA"),
+        ("Petrobras", "PETROBRAS DISTRIBUIDORA S.A."),
+        ("Atem", "ATEM' S"),
+        ("branca", "BANDEIRA BRANCA"),
+    ],
+)
+def test_brands_as_people_say_them(said, listed):
+    assert brand_key(said) == brand_key(listed)
+    assert brand_key(said) != brand_key("PETROBRASIL")
+
+
+def test_products_as_people_say_them():
+    assert product_words("gnv") <= product_words("GÁS NATURAL VEICULAR")
+    assert product_words("diesel s-10") <= product_words("ÓLEO DIESEL B S10 - COMUM")
+    assert not product_words("diesel s10") <= product_words("ÓLEO DIESEL B S500 - COMUM")
+
+
+def test_points():
+    assert point_fault(-3.84, -32.41) is None
+    assert point_fault(-46.6, -23.5) == "suspect_swap"
+    assert point_fault(0, 0) == "invalid_point"
