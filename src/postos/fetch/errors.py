@@ -1,0 +1,50 @@
+"""Why a download failed. The class decides whether it is tried again."""
+
+from postos.domain.errors import PostosError
+
+REFUSAL_STATUSES = frozenset({401, 403, 429})
+
+
+class FetchError(PostosError):
+    """A publisher did not deliver, and asking again at once would not help."""
+
+
+class UnreachableError(FetchError):
+    """The host has no address, or nothing listens there."""
+
+
+class ForbiddenTargetError(FetchError):
+    """A redirect or an address lies outside what postos may contact."""
+
+
+class BadContentError(FetchError):
+    """A reply arrived, but it is not the data that was asked for."""
+
+
+class TransientError(FetchError):
+    """A cut connection or a stall, which may pass."""
+
+
+class StatusError(FetchError):
+    """The server answered with an HTTP error."""
+
+    def __init__(self, host: str, status: int, retry_after_s: float = 0) -> None:
+        super().__init__(f"{host} answered HTTP {status}")
+        self.status = status
+        self.retry_after_s = retry_after_s
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.status in REFUSAL_STATUSES
+
+    @property
+    def is_missing(self) -> bool:
+        return self.status in (404, 410)
+
+    @property
+    def may_pass(self) -> bool:
+        return self.status in (408, 429) or self.status >= 500
+
+
+class LaneStoppedError(FetchError):
+    """The API lane has a STOP record, which only an operator lifts."""

@@ -1,0 +1,198 @@
+"""Raw files, kept as `<sha256>/<name>`, and the index that says where each came from."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from filelock import FileLock
+
+from postos.domain.atomic import replacing
+from postos.domain.errors import StoreError
+
+INDEX_VERSION = 1
+_SHA256 = re.compile(r"[0-9a-f]{64}")
+
+Role = Literal["whole", "part", "local", "rejected"]
+"""Only a whole entry can be a last good copy. A part is an unfinished or targeted API reply."""
+
+
+class RawFile(msgspec.Struct, frozen=True, omit_defaults=True):
+    sha256: str
+    name: str
+    size_bytes: int
+    fetched_at: datetime
+    url: str = ""
+    etag: str = ""
+    last_modified: str = ""
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """One line of the index: the files that together are one edition of one thing."""
+
+    source: str
+    key: str
+    """What a later edition replaces: a UF, a month, a partition, or empty for the whole source."""
+    edition: str
+    files: tuple[RawFile, ...]
+    role: Role = "whole"
+    version: int = INDEX_VERSION
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class RawStore:
+    def __init__(self, raw_dir: Path) -> None:
+        self.raw_dir = raw_dir
+        self.partial_dir = raw_dir / ".partial"
+        self._index_path = raw_dir / ".index.jsonl"
+
+    def path(self, file: RawFile) -> Path:
+        return self.raw_dir / file.sha256 / file.name
+
+    def entries(self) -> list[Entry]:
+        """The index, oldest first."""
+        try:
+            lines = self._index_path.read_bytes().splitlines()
+        except FileNotFoundError:
+            return []
+        return [entry for line in lines if (entry := self._decode(line))]
+
+    def latest(self, source: str, key: str, role: Role | None = None) -> Entry | None:
+        """The newest entry whose files are all still here."""
+        for entry in reversed(self.entries()):
+            wanted = (entry.source, entry.key) == (source, key) and role in (None, entry.role)
+            if wanted and self._is_intact(entry):
+                return entry
+        return None
+
+    def last_good(self, source: str, key: str) -> Entry | None:
+        return self.latest(source, key, "whole")
+
+    def record(self, entry: Entry, downloaded: Path | None = None) -> None:
+        """Add an entry, first moving `downloaded` into place as its last file."""
+        with self._locked():
+            if downloaded:
+                self._move_in(downloaded, self.path(entry.files[-1]))
+            self._append(entry)
+
+    def keep_local(self, path: Path, sha256: str, now: datetime) -> Path:
+        """Copy a user's own file in, so that the build can be repeated without it."""
+        name = os.fsencode(path.name).decode(errors="replace")
+        file = RawFile(sha256, name, path.stat().st_size, now)
+        entry = Entry("local", name, "", (file,), "local")
+        with self._locked():
+            if not self._is_intact(entry):
+                with replacing(self.path(file)) as scratch:
+                    shutil.copyfile(path, scratch)
+                self._append(entry)
+        return self.path(file)
+
+    def reject(self, paths: Collection[Path]) -> None:
+        """Disown files that proved unreadable, so that the next fetch asks for them again."""
+        with self._locked():
+            self._rewrite(
+                [
+                    msgspec.structs.replace(entry, role="rejected")
+                    if any(self.path(file) in paths for file in entry.files)
+                    else entry
+                    for entry in self.entries()
+                ]
+            )
+
+    def prune(self, older_than: datetime) -> int:
+        """Delete old files, but never a source's last good copy. Returns the bytes freed."""
+        if not self.raw_dir.is_dir():
+            return 0
+        with self._locked():
+            entries = self.entries()
+            kept = self._worth_keeping(entries, older_than)
+            self._rewrite(kept)
+            in_use, indexed = _hashes(kept), _hashes(entries)
+            stale = [
+                folder
+                for folder in self.raw_dir.iterdir()
+                if _SHA256.fullmatch(folder.name)
+                and folder.name not in in_use
+                and (folder.name in indexed or _untouched_since(folder, older_than))
+            ]
+            abandoned = [
+                folder
+                for folder in self.partial_dir.glob("*")
+                if folder.is_dir() and _untouched_since(folder, older_than)
+            ]
+            return sum(map(_delete, stale + abandoned))
+
+    def _worth_keeping(self, entries: list[Entry], older_than: datetime) -> list[Entry]:
+        last_good = {
+            (entry.source, entry.key): entry
+            for entry in entries
+            if entry.role == "whole" and self._is_intact(entry)
+        }
+        return [
+            entry
+            for entry in entries
+            if last_good.get((entry.source, entry.key)) is entry
+            or any(file.fetched_at >= older_than for file in entry.files)
+        ]
+
+    def _is_intact(self, entry: Entry) -> bool:
+        return all(
+            self.path(file).is_file() and self.path(file).stat().st_size == file.size_bytes
+            for file in entry.files
+        )
+
+    def _decode(self, line: bytes) -> Entry | None:
+        try:
+            if msgspec.json.decode(line, type=_Versioned).version > INDEX_VERSION:
+                raise StoreError(f"{self._index_path} is from a newer postos; upgrade postos")
+            return msgspec.json.decode(line, type=Entry)
+        except ValueError:
+            # A crash can tear a line. Forgetting it costs one download.
+            return None
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        self.raw_dir.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.raw_dir / ".index.lock"):
+            yield
+
+    @staticmethod
+    def _move_in(downloaded: Path, target: Path) -> None:
+        with downloaded.open("rb+") as written:
+            os.fsync(written.fileno())
+        target.parent.mkdir(exist_ok=True)
+        downloaded.replace(target)
+
+    def _append(self, entry: Entry) -> None:
+        with self._index_path.open("a+b") as index:
+            index.seek(max(index.tell() - 1, 0))
+            after_torn_line = index.read(1) not in (b"", b"\n")
+            index.write(b"\n" * after_torn_line + msgspec.json.encode(entry) + b"\n")
+            index.flush()
+            os.fsync(index.fileno())
+
+    def _rewrite(self, entries: list[Entry]) -> None:
+        with replacing(self._index_path) as scratch:
+            scratch.write_bytes(msgspec.json.Encoder().encode_lines(entries))
+
+
+def _hashes(entries: list[Entry]) -> set[str]:
+    return {file.sha256 for entry in entries for file in entry.files}
+
+
+def _untouched_since(folder: Path, moment: datetime) -> bool:
+    return all(path.stat().st_mtime < moment.timestamp() for path in (folder, *folder.iterdir()))
+
+
+def _delete(folder: Path) -> int:
+    size_bytes = sum(path.stat().st_size for path in folder.iterdir())
+    shutil.rmtree(folder)
+    return size_bytes
