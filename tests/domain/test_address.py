@@ -1,4 +1,5 @@
 import csv
+import re
 
 import pytest
 from hypothesis import given
@@ -139,11 +140,13 @@ def _rows(name):
 
 def test_house_numbers_agree_with_the_price_survey():
     survey = {parse_cnpj(r["CNPJ da Revenda"]): r for r in _rows("other/price-survey-2023-12.csv")}
-    agreements = []
+    pairs = []
     for row in _rows("other/registry-rj-2025-03.csv"):
         address, other = parse_address(row["ENDERECO"]), survey.get(row["CNPJ"])
         if other and parse_street(other["Nome da Rua"]).key == address.street_key:
-            digits = other["Numero Rua"].replace(".", "").lstrip("0")
-            agreements.append(address.number == (digits if digits[:1].isdigit() else ""))
-    assert len(agreements) > 300
-    assert sum(agreements) / len(agreements) >= 0.98
+            pairs.append((address.number, other["Numero Rua"].replace(".", "")))
+    others = [pair for pair in pairs if pair[0] != re.match(r"0*(\d*)", pair[1])[1]]
+    assert len(pairs) > 300
+    assert len(others) / len(pairs) <= 0.02
+    # The survey itself read 15.200 as a decimal and wrote 15,2.
+    assert all(int(ours) == round(float(its.replace(",", ".")) * 1000) for ours, its in others)
