@@ -38,14 +38,11 @@ class SourceFile:
     @contextmanager
     def open(self, max_bytes: int | None = None) -> Iterator[IO[bytes]]:
         """The unpacked bytes. A damaged archive, or more than `max_bytes`, is an InputError."""
-        try:
-            with ExitStack() as stack:
-                stream = self._unpack(stack, max_bytes)
-                if max_bytes is not None:
-                    stream = io.BufferedReader(_Capped(stream, max_bytes, self.name), MIB)
-                yield stream
-        except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
-            raise damaged_archive(self.path, error) from error
+        with reporting_damage(self.path), ExitStack() as stack:
+            stream = self._unpack(stack, max_bytes)
+            if max_bytes is not None:
+                stream = io.BufferedReader(_Capped(stream, max_bytes, self.name), MIB)
+            yield stream
 
     def read(self, max_bytes: int) -> bytes:
         with self.open(max_bytes) as stream:
@@ -90,11 +87,8 @@ def unwrap(path: Path) -> list[SourceFile]:
         return [SourceFile(path, "gzip")]
     if magic != ZIP_MAGIC:
         return [SourceFile(path)]
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.namelist()
-    except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
-        raise damaged_archive(path, error) from error
+    with reporting_damage(path), zipfile.ZipFile(path) as archive:
+        members = archive.namelist()
     if "xl/workbook.xml" in members:
         return [SourceFile(path)]
     if len(members) > MAX_ZIP_MEMBERS:
@@ -121,6 +115,20 @@ def sha256_of(path: Path) -> str:
 
 def damaged_archive(path: Path, cause: object) -> InputError:
     return InputError(f"{path.name} is a cut or damaged archive ({cause}); download it again")
+
+
+@contextmanager
+def reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        zipfile.BadZipFile,
+        gzip.BadGzipFile,
+        zlib.error,
+        EOFError,
+        NotImplementedError,
+    ) as error:
+        raise damaged_archive(path, error) from error
 
 
 def _refuse_over(size_bytes: int, max_bytes: int | None, name: str) -> None:

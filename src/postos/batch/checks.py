@@ -1,0 +1,151 @@
+"""Turn one source row into its batch record, or say why it is quarantined."""
+
+from functools import lru_cache
+
+import msgspec
+
+from postos.batch.format import Assertion, Contract, PointCandidate, checksum
+from postos.domain.address import postal_code
+from postos.domain.cnpj import parse_cnpj
+from postos.domain.dates import iso_date
+from postos.domain.errors import InputError
+from postos.domain.geo import point_fault
+from postos.domain.municipality import MunicipalityTable
+from postos.domain.numbers import parse_degrees
+from postos.domain.registry import Fault, PmqcRow, RegistryRow
+
+
+class RejectedRowError(Exception):
+    def __init__(self, reason: str, detail: str, cnpj: str | None = None) -> None:
+        self.reason, self.detail, self.cnpj = reason, detail, cnpj
+
+
+def assertion_of(row: RegistryRow, towns: MunicipalityTable, contract: Contract) -> Assertion:
+    """The contract's checks in its order; the first that fails decides."""
+    cnpj = _cnpj(row.cnpj, row.fault)
+    uf = row.uf.upper()
+    if not row.legal_name:
+        raise RejectedRowError("invalid_field", "the legal name is empty", cnpj)
+    if len(uf.encode()) != 2:
+        raise RejectedRowError("invalid_field", f"UF {row.uf[:40]!r} is not two letters", cnpj)
+    town, ibge = _municipality(row, uf, towns, cnpj)
+    published_at, linked_at = _date(row.published_at, cnpj), _date(row.brand_linked_at, cnpj)
+    is_v1 = contract == "v1"
+    if is_v1 and linked_at and linked_at < published_at:
+        detail = f"brand link of {linked_at} precedes publication; --contract v2 accepts this"
+        raise RejectedRowError("date_reversal", detail, cnpj)
+    cep = row.postal_code
+    if len(cep) != 8 or not cep.isdigit():
+        cep = postal_code(cep) or cep
+    values = (
+        cnpj, row.simp_ref, row.authorization_ref, row.legal_name, row.address, row.complement,
+        row.district, cep, uf, town, row.brand, published_at, linked_at,
+    )  # fmt: skip
+    # The contract's own split, which consumers rely on; stations use the full address parser.
+    street, _, number = row.address.rpartition(" ")
+    if not (street and number.isascii() and number.isdigit()):
+        street, number = row.address, ""
+    return Assertion(
+        schema_version="station-assertion-v1" if is_v1 else "station-assertion-v2",
+        source="registry-13col",
+        source_key=cnpj,
+        checksum=checksum(*values) if is_v1 else checksum("station-assertion-v2", *values),
+        simp_ref=row.simp_ref,
+        authorization_ref=row.authorization_ref,
+        business_name_raw=row.legal_name,
+        business_name_normalized=" ".join(row.legal_name.split()),
+        address_raw=row.address,
+        address_normalized={
+            "street": street.rstrip(),
+            "number": number,
+            "complement": row.complement,
+            "district": row.district,
+            "postal_code": cep,
+        },
+        uf=uf,
+        municipality_name_raw=town,
+        municipality_ibge=ibge,
+        brand_raw=row.brand,
+        published_at=published_at,
+        effective_at=linked_at if is_v1 else published_at,
+        brand_linked_at=msgspec.UNSET if is_v1 else linked_at,
+        auth_state="unknown",
+        eligibility="pending",
+        auth_evidence=(
+            f"operating-membership {published_at or 'unknown'} snapshot; not an authorization grant"
+        ),
+        location_quality="unknown",
+    )
+
+
+def candidate_of(row: PmqcRow) -> PointCandidate:
+    cnpj = _cnpj(row.cnpj, row.fault)
+    if not row.sample_ref or not row.observed_at:
+        raise RejectedRowError("invalid_field", "the sample id or its date is empty", cnpj)
+    observed_at = _date(row.observed_at, cnpj)
+    latitude, longitude = _point(row, cnpj) if row.latitude or row.longitude else (None, None)
+    return PointCandidate(
+        schema_version="station-coordinate-candidate-v1",
+        source="pmqc",
+        source_key=cnpj,
+        sample_ref=row.sample_ref,
+        observed_at=observed_at,
+        latitude=latitude,
+        longitude=longitude,
+        evidence_ref=f"{row.file_name}#{row.sample_ref}",
+        review_state="pending",
+    )
+
+
+def _cnpj(text: str, fault: Fault | None) -> str:
+    if fault and fault.reason == "record_too_large":
+        raise RejectedRowError(*fault)
+    try:
+        cnpj = parse_cnpj(text)
+    except InputError as error:
+        raise RejectedRowError("invalid_cnpj", str(error)) from error
+    if fault:
+        raise RejectedRowError(*fault, cnpj)
+    return cnpj
+
+
+def _municipality(
+    row: RegistryRow, uf: str, towns: MunicipalityTable, cnpj: str
+) -> tuple[str, str]:
+    """The name as written, and the IBGE code."""
+    codes = _codes(towns, row.municipality, uf)
+    if stated := towns.by_code.get(row.municipality_ibge):
+        if stated.uf != uf or (codes and stated.ibge not in codes):
+            detail = (
+                f"COD_IBGE {stated.ibge} is {stated.aliases[0]}/{stated.uf}, not this row's city"
+            )
+            raise RejectedRowError("ambiguous_municipality", detail, cnpj)
+        return row.municipality if codes else stated.aliases[0], stated.ibge
+    if len(codes) == 1:
+        return row.municipality, next(iter(codes))
+    town = f"municipality {row.municipality[:60] or row.municipality_ibge[:9]!r} in {uf}"
+    if codes:
+        raise RejectedRowError("ambiguous_municipality", f"{town} has several codes", cnpj)
+    raise RejectedRowError("unknown_city", f"{town} is not in the municipality table", cnpj)
+
+
+@lru_cache(maxsize=16_384)
+def _codes(towns: MunicipalityTable, name: str, uf: str) -> set[str]:
+    return towns.codes(name, uf)
+
+
+def _date(text: str, cnpj: str) -> str:
+    try:
+        return iso_date(text)
+    except InputError as error:
+        raise RejectedRowError("invalid_field", str(error), cnpj) from error
+
+
+def _point(row: PmqcRow, cnpj: str) -> tuple[float, float]:
+    try:
+        point = parse_degrees(row.latitude), parse_degrees(row.longitude)
+    except InputError as error:
+        raise RejectedRowError("invalid_point", f"coordinate {error}", cnpj) from error
+    if reason := point_fault(*point):
+        raise RejectedRowError(reason, f"{point} is not a point in Brazil", cnpj)
+    return point

@@ -1,0 +1,173 @@
+"""Write a batch's streams in their fixed order, whatever the order of the input."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+
+import msgspec
+
+from postos.batch import format as fmt
+from postos.batch.checks import RejectedRowError, assertion_of, candidate_of
+from postos.batch.sorting import SortedLines
+from postos.domain.municipality import MunicipalityTable
+from postos.domain.registry import Facts, PmqcRow, RegistryRow
+
+_encode = msgspec.json.Encoder().encode
+_CNPJ = slice(0, 14)
+# Within one CNPJ these sort in turn: which row is current, the rows, then their facts.
+_RANKING, _ASSERTION, _FACTS = b"012"
+_NOT_SUPERSEDED = b"null}\n"
+
+
+@dataclass
+class Tally:
+    accepted: int = 0
+    duplicates: int = 0
+    quarantined: int = 0
+    date_spellings: set[str] = field(default_factory=set)
+    dates: set[str] = field(default_factory=set)
+
+    def counts(self) -> fmt.Counts:
+        return fmt.Counts(
+            input=self.accepted + self.duplicates + self.quarantined,
+            accepted=self.accepted,
+            duplicates=self.duplicates,
+            quarantined=self.quarantined,
+        )
+
+
+class BatchWriter:
+    """Call `registry` and `pmqc` once each, then `quarantine`; `outputs` describes the files."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._rejected = SortedLines(directory)
+        self.outputs: dict[str, fmt.Output] = {}
+
+    def registry(
+        self, rows: Iterable[RegistryRow], towns: MunicipalityTable, contract: fmt.Contract
+    ) -> Tally:
+        tally = Tally()
+        with closing(SortedLines(self._directory)) as lines:
+            for row in rows:
+                tally.date_spellings.update((row.published_at, row.brand_linked_at))
+                try:
+                    record = assertion_of(row, towns, contract)
+                except RejectedRowError as rejection:
+                    self._reject(fmt.REGISTRY_KEY, row.locator, rejection, tally)
+                    continue
+                published_at = record.published_at or ""
+                tally.dates.update(
+                    (published_at, record.brand_linked_at or record.effective_at or "")
+                )
+                cnpj, checksum = record.source_key.encode(), record.checksum.encode()
+                lines.add(b"%s%c%-10s%s\n" % (cnpj, _RANKING, published_at.encode(), checksum))
+                lines.add(b"%s%c%s%s\n" % (cnpj, _ASSERTION, checksum, _encode(record)))
+                if row.facts is not None:
+                    lines.add(b"%s%c%s%s\n" % (cnpj, _FACTS, checksum, _encode(row.facts)))
+            with closing(SortedLines(self._directory)) as facts:
+                self._write(fmt.ASSERTIONS, _linked(lines.drain(), facts, tally))
+                self._write(fmt.FACTS, facts.drain())
+        return tally
+
+    def pmqc(self, rows: Iterable[PmqcRow]) -> Tally:
+        tally = Tally()
+        with closing(SortedLines(self._directory)) as lines:
+            for row in rows:
+                tally.date_spellings.add(row.observed_at)
+                try:
+                    record = candidate_of(row)
+                except RejectedRowError as rejection:
+                    self._reject(fmt.PMQC_KEY, row.locator, rejection, tally)
+                    continue
+                tally.dates.add(record.observed_at)
+                sample = _sort_key(record.source_key + record.observed_at + record.sample_ref)
+                lines.add(b"%s %s%s\n" % (sample, _encode(record), record.identity().encode()))
+            self._write(fmt.CANDIDATES, _twinned(lines.drain(), tally))
+        return tally
+
+    def quarantine(self) -> None:
+        self._write(fmt.QUARANTINE, (line.partition(b" ")[2] for line in self._rejected.drain()))
+
+    def close(self) -> None:
+        self._rejected.close()
+
+    def _reject(self, key: str, locator: str, rejection: RejectedRowError, tally: Tally) -> None:
+        tally.quarantined += 1
+        record = fmt.Quarantined(
+            schema_version="station-quarantine-v1",
+            source=key,
+            row_locator=locator,
+            reason=rejection.reason,  # type: ignore[arg-type]
+            detail=rejection.detail,
+            source_key=rejection.cnpj,
+        )
+        self._rejected.add(b"%s %s\n" % (_sort_key(f"{key}\0{locator}"), _encode(record)))
+
+    def _write(self, name: str, lines: Iterable[bytes]) -> None:
+        digest, rows = hashlib.sha256(), 0
+        with (self._directory / name).open("wb", buffering=1 << 20) as stream:
+            for line in lines:
+                stream.write(line)
+                digest.update(line)
+                rows += 1
+            stream.flush()
+            os.fsync(stream.fileno())
+            self.outputs[name] = fmt.Output(
+                path=name, sha256=digest.hexdigest(), bytes=stream.tell(), rows=rows
+            )
+
+
+def _sort_key(text: str) -> bytes:
+    """Hexadecimal keeps byte order, and holds no space or line feed."""
+    return text.encode().hex().encode()
+
+
+def _linked(lines: Iterator[bytes], facts: SortedLines, tally: Tally) -> Iterator[bytes]:
+    """Assertion lines, each older row naming its CNPJ's current one, whose facts are kept."""
+    for cnpj, group in groupby(lines, key=lambda line: line[_CNPJ]):
+        current = previous = b""
+        stated: set[bytes] = set()
+        for line in group:
+            if line[14] == _RANKING:
+                current = line[25:-1]
+                continue
+            checksum, record = line[15:79], line[79:]
+            if line[14] == _FACTS:
+                stated.update([record] if checksum == current else [])
+                continue
+            tally.duplicates += checksum == previous
+            tally.accepted += checksum != previous
+            previous = checksum
+            if checksum != current:
+                record = b'%s"%s"}\n' % (record.removesuffix(_NOT_SUPERSEDED), current)
+            yield record
+        if stated:
+            facts.add(b'{"cnpj":"%s","facts":%s}\n' % (cnpj, _agreed(stated)))
+
+
+def _agreed(stated: set[bytes]) -> bytes:
+    """Where repeats of one row differ in a fact, none is picked."""
+    if len(stated) == 1:
+        return stated.pop().rstrip()
+    versions = [msgspec.json.decode(text, type=Facts) for text in stated]
+    values = {name: {getattr(v, name) for v in versions} for name in Facts.__struct_fields__}
+    agreed = {name: next(iter(found)) for name, found in values.items() if len(found) == 1}
+    if "points" not in agreed:
+        agreed["points"] = tuple(sorted({p for v in versions for p in v.points or ()}, key=repr))
+    return _encode(Facts(**agreed))
+
+
+def _twinned(lines: Iterator[bytes], tally: Tally) -> Iterator[bytes]:
+    """Candidate lines, each repeat of an identity written exactly like its first."""
+    for sample, group in groupby(lines, key=lambda line: line.partition(b" ")[0]):
+        first: dict[bytes, bytes] = {}
+        for line in group:
+            identity = line[-65:]
+            tally.duplicates += identity in first
+            tally.accepted += identity not in first
+            yield first.setdefault(identity, line[len(sample) + 1 : -65] + b"\n")

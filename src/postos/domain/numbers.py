@@ -1,0 +1,28 @@
+"""Quantities and coordinates, with a decimal point or a decimal comma."""
+
+import re
+
+from postos.domain.errors import InputError
+
+_DECIMAL = re.compile(r"[+-]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE]-\d\d?)?", re.ASCII)
+_SEXAGESIMAL = re.compile(r"([+-]?)(\d{1,3}):(\d\d?):(\d\d?(?:[.,]\d+)?)", re.ASCII)
+
+
+def parse_decimal(text: str) -> float:
+    text = text.replace("\u2212", "-")
+    if not _DECIMAL.fullmatch(text):
+        raise InputError(f"{text[:40]!r} is not a number")
+    return float(text.replace(",", "."))
+
+
+def parse_degrees(text: str) -> float:
+    """Decimal degrees, or ANP's degrees:minutes:seconds such as -22:34:30,180."""
+    found = _SEXAGESIMAL.fullmatch(text.replace("\u2212", "-"))
+    if not found:
+        return parse_decimal(text)
+    minutes, seconds = int(found[3]), parse_decimal(found[4])
+    # Rounding at the source can give exactly 60 seconds.
+    if minutes >= 60 or seconds > 60:
+        raise InputError(f"{text[:40]!r} has too many minutes or seconds")
+    degrees = round(int(found[2]) + minutes / 60 + seconds / 3600, 8)
+    return -degrees if found[1] == "-" else degrees

@@ -1,0 +1,59 @@
+"""A registry's rows, in the one shape that all four layouts are read into."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from postos.domain.evidence import AnpPoint
+from postos.domain.station import Product
+
+
+class Fault(NamedTuple):
+    """Why a row is quarantined; `reason` is one of the batch contract's."""
+
+    reason: str
+    detail: str
+
+
+class Facts(msgspec.Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fields=True):
+    """What a layout says beyond the batch's fields. None means that it has no such column."""
+
+    points: tuple[AnpPoint, ...] | None = None
+    """Empty when ANP has no point; several when the file contradicts itself."""
+    products: tuple[Product, ...] | None = None
+    trade_name: str | None = None
+    status: str | None = None
+    """The authorization state that SITUACAO names."""
+
+
+class RegistryRow(msgspec.Struct, gc=False):
+    """Trimmed text, as published and not yet checked."""
+
+    locator: str
+    simp_ref: str
+    authorization_ref: str
+    published_at: str
+    legal_name: str
+    cnpj: str
+    address: str
+    complement: str
+    district: str
+    postal_code: str
+    uf: str
+    municipality: str
+    brand: str
+    brand_linked_at: str
+    fault: Fault | None = None
+    municipality_ibge: str = ""
+    facts: Facts | None = None
+
+
+class PmqcRow(msgspec.Struct, gc=False):
+    locator: str
+    file_name: str
+    sample_ref: str
+    cnpj: str
+    observed_at: str
+    latitude: str
+    longitude: str
+    fault: Fault | None = None

@@ -1,0 +1,75 @@
+"""A user's table of official acts and operator verifications."""
+
+from typing import NamedTuple
+
+from postos.domain.cnpj import parse_cnpj
+from postos.domain.dates import iso_date, refuse_month_first
+from postos.domain.errors import InputError
+from postos.domain.states import NEXT_STATES, Machine, Source, Transition
+from postos.domain.text import fold
+from postos.sources.files import SourceFile
+from postos.sources.tables import Layout, open_table
+
+LAYOUT = Layout(
+    "a table of acts (cnpj, kind, new_state, date, reference)",
+    (
+        "cnpj",
+        "kind|tipo",
+        "new_state|state|novo_estado|estado",
+        "date|data",
+        "reference|referencia",
+    ),
+)
+_SOURCES: dict[str, Source] = {
+    "act": "act",
+    "ato": "act",
+    "authorization": "act",
+    "operation": "act",
+    "eligibility": "verification",
+    "verification": "verification",
+    "operator-verification": "verification",
+    "verificacao": "verification",
+}
+_MACHINES: dict[str, Machine] = {
+    state: machine for machine, states in NEXT_STATES.items() for state in states
+}
+
+
+class Acts(NamedTuple):
+    steps: list[tuple[str, Transition]]
+    """Each with its row's locator."""
+    problems: list[str]
+
+
+def read_acts(source: SourceFile, encoding: str | None) -> Acts:
+    acts = Acts([], [])
+    dates = set()
+    with open_table(source, [LAYOUT], encoding) as table:
+        for locator, values, fault in table.rows:
+            dates.add(values[3])
+            try:
+                if fault:
+                    raise InputError(fault.detail)
+                acts.steps.append((locator, _transition(*values)))
+            except InputError as error:
+                acts.problems.append(f"{locator}: {error}")
+    refuse_month_first(dates, source.name)
+    return acts
+
+
+def _transition(
+    cnpj: str, kind_text: str, state_text: str, date: str, reference: str
+) -> Transition:
+    kind, state = (fold(text).lower().replace(" ", "-") for text in (kind_text, state_text))
+    state = "eligible" if state in ("verified", "operator-verified") else state
+    if kind not in _SOURCES:
+        raise InputError(f"kind {kind_text[:40]!r} is not one of {', '.join(_SOURCES)}")
+    if state not in _MACHINES:
+        raise InputError(f"state {state_text[:40]!r} is not one of {', '.join(_MACHINES)}")
+    if kind in NEXT_STATES and _MACHINES[state] != kind:
+        raise InputError(f"{state} is not a state of {kind}")
+    if not date:
+        raise InputError("the date is empty")
+    return Transition(
+        parse_cnpj(cnpj), _MACHINES[state], state, iso_date(date), _SOURCES[kind], reference
+    )

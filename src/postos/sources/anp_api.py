@@ -1,0 +1,187 @@
+"""Replies of ANP's reseller API. Free-text remarks can name people, so they are never read."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+
+from postos.domain.dates import iso_date
+from postos.domain.errors import InputError
+from postos.domain.evidence import AnpPoint
+from postos.domain.registry import Facts, Fault, RegistryRow
+from postos.sources.anp_export import in_order, parse_product, read_degrees
+from postos.sources.files import MIB, SourceFile
+from postos.sources.tables import text_fault
+from postos.sources.workbooks import cell_text
+
+MAX_PAGE_BYTES = 64 * MIB
+_NO_RESULTS = "nenhum dado encontrado"
+
+_Value = str | float | None
+
+
+class _Product(msgspec.Struct, gc=False):
+    produto: str | None = None
+    tancagem: _Value = None
+    nozzles: _Value = msgspec.field(default=None, name="qtdeBicos")
+
+
+class _Place(msgspec.Struct, gc=False):
+    cnpj: _Value
+    uf: str | None
+    municipio: str | None
+
+
+class _Record(_Place, gc=False, rename="camel"):
+    razao_social: _Value
+    endereco: _Value
+    simp: _Value = msgspec.field(default=None, name="codigoSIMP")
+    autorizacao: _Value = None
+    data_publicacao: _Value = None
+    complemento: _Value = None
+    bairro: _Value = None
+    cep: _Value = None
+    distribuidora: _Value = None
+    data_vinculacao: _Value = None
+    produtos: list[_Product] | None = None
+    latitude: _Value = None
+    longitude: _Value = None
+    srid: _Value = None
+    src: _Value = None
+    validacao: _Value = None
+    data_obtencao: _Value = None
+    origem_informacao: _Value = None
+
+
+class _Paging(msgspec.Struct, rename="camel"):
+    numero_pagina: int
+    total_registro: int
+    total_pagina: int
+
+
+class _Envelope(msgspec.Struct, rename="camel"):
+    title: str = ""
+    succeeded: bool | None = None
+    data: list[_Place] | None = None
+    search_page_filter: _Paging | None = None
+
+
+class _Reply(msgspec.Struct):
+    data: list[_Record] | None = None
+
+
+class PageSet(NamedTuple):
+    """Pages that make one snapshot. A partial one only adds and updates."""
+
+    pages: list[SourceFile]
+    partial: bool
+
+
+class Page(NamedTuple):
+    source: SourceFile
+    paging: _Paging | None
+    places: list[_Place]
+
+
+def survey_page(source: SourceFile) -> Page:
+    """Read just enough of a reply to place it among others."""
+    envelope = source.read_json(_Envelope, MAX_PAGE_BYTES)
+    found_nothing = envelope.title.lower().startswith(_NO_RESULTS)
+    if not found_nothing and (envelope.succeeded is False or envelope.data is None):
+        raise InputError(f"{source.name} is an error reply of ANP's API, not data; fetch it again")
+    return Page(source, envelope.search_page_filter, envelope.data or [])
+
+
+def group_pages(pages: Sequence[Page]) -> list[PageSet]:
+    """Whole UFs share a snapshot; incomplete and targeted replies share a partial one."""
+    queries: dict[object, list[Page]] = defaultdict(list)
+    for page in pages:
+        paging = page.paging
+        is_one_of_many = paging is not None and paging.total_pagina > 1
+        queries[paging.total_registro if paging and is_one_of_many else page.source].append(page)
+    whole: list[tuple[set[str | None], list[SourceFile]]] = []
+    partial: list[SourceFile] = []
+    for query in queries.values():
+        sources = [page.source for page in query if page.places]
+        if not _covers_whole_ufs(query):
+            partial += sources
+            continue
+        ufs = {place.uf for page in query for place in page.places}
+        # A UF given twice is two editions of it.
+        if not whole or whole[-1][0] & ufs:
+            whole.append((set(), []))
+        whole[-1][0].update(ufs)
+        whole[-1][1].extend(sources)
+    sets = [PageSet(sources, partial=False) for _, sources in whole]
+    return [*sets, PageSet(partial, partial=True)] if partial else sets
+
+
+def read_rows(source: SourceFile) -> Iterator[RegistryRow]:
+    records = source.read_json(_Reply, MAX_PAGE_BYTES).data or []
+    for number, record in enumerate(records, start=1):
+        fields = (
+            record.simp, record.autorizacao, record.data_publicacao, record.razao_social,
+            record.cnpj, record.endereco, record.complemento, record.bairro, record.cep,
+            record.uf, record.municipio, record.distribuidora, record.data_vinculacao,
+        )  # fmt: skip
+        values = list(map(_text, fields))
+        row = RegistryRow(f"{source.name}:{number}", *values)  # type: ignore[arg-type]
+        names = [product.produto or "" for product in record.produtos or ()]
+        row.fault = text_fault("".join(values + names))
+        try:
+            row.facts = _facts(record)
+        except InputError as error:
+            row.fault = row.fault or Fault("invalid_field", str(error))
+        yield row
+
+
+def _covers_whole_ufs(query: list[Page]) -> bool:
+    paging = query[0].paging
+    places = [place for page in query for place in page.places]
+    numbers = sorted(page.paging.numero_pagina for page in query if page.paging)
+    if paging is None or len(numbers) != paging.total_pagina:
+        return False
+    if numbers != list(range(1, len(numbers) + 1)) or len(places) != paging.total_registro:
+        return False
+    # Records that shift between pages mid-harvest repeat one CNPJ and lose another.
+    if len(query) > 1 and len({place.cnpj for place in places}) != len(places):
+        return False
+    # A reply does not repeat its query. Only the Federal District is a UF of one municipality.
+    towns = {(place.uf, place.municipio) for place in places}
+    return len(towns) > 1 or (len(places) > 1 and places[0].uf == "DF")
+
+
+def _facts(record: _Record) -> Facts:
+    products = {
+        parse_product(product.produto.strip(), _text(product.tancagem), _text(product.nozzles))
+        for product in record.produtos or ()
+        if product.produto
+    }
+    return Facts(_points(record), None if record.produtos is None else in_order(products))
+
+
+def _points(record: _Record) -> tuple[AnpPoint, ...]:
+    latitude, longitude = _text(record.latitude), _text(record.longitude)
+    if not latitude and not longitude:
+        return ()
+    observed_at = ""
+    with suppress(InputError):
+        observed_at = iso_date(_text(record.data_obtencao))
+    point = AnpPoint(
+        *read_degrees(latitude, longitude),
+        source="anp-revendedores-api",
+        srid=_text(record.srid),
+        crs_name=_text(record.src),
+        observed_at=observed_at,
+        origin=_text(record.origem_informacao),
+        validation=_text(record.validacao),
+    )
+    return (point,)
+
+
+def _text(value: _Value) -> str:
+    if type(value) is str:
+        return value.strip()
+    return "" if value is None else cell_text(value)

@@ -1,0 +1,96 @@
+"""The export of ANP's web consultation: one row per product, with ANP's point."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import msgspec
+
+from postos.domain.cnpj import parse_cnpj
+from postos.domain.errors import InputError
+from postos.domain.evidence import AnpPoint
+from postos.domain.numbers import parse_decimal, parse_degrees
+from postos.domain.registry import Facts, Fault, RegistryRow
+from postos.domain.station import Product
+from postos.sources.registry_csv import registry_row
+from postos.sources.tables import Layout, Table
+
+LAYOUT = Layout(
+    "ANP's web export",
+    (
+        "Código Instalação i-Simp",
+        "Nº Autorizacao|N Autorizacao",
+        "Data Publicação DOU - Autorização",
+        "Razão Social",
+        "CNPJ",
+        "Endereço",
+        "COMPLEMENTO",
+        "BAIRRO",
+        "CEP",
+        "UF",
+        "MUNICÍPIO",
+        "Vinculação a Distribuidor",
+        "Data de Vinculação a Distribuidor",
+        "Produto",
+        "Tancagem (m³)|Tancagem (m)",
+        "Qtde de Bico",
+        "LATITUDE",
+        "LONGITUDE",
+    ),
+    ignored=("Delivery", "Data Autorização Delivery", "Número Despacho Delivery", "Status PMQC"),
+)
+_CNPJ_POSITION = LAYOUT.columns.index("CNPJ")
+
+
+class _Folded(msgspec.Struct, gc=False):
+    row: RegistryRow
+    products: set[Product]
+    coordinates: set[tuple[str, str]]
+
+
+def read_rows(table: Table) -> Iterator[RegistryRow]:
+    """One record per station, located at its first row."""
+    stations: dict[tuple[str, ...], _Folded] = {}
+    for row in table.rows:
+        *identity, product, tank_m3, nozzles, latitude, longitude = row.values
+        if len(identity[_CNPJ_POSITION]) != 14:
+            with suppress(InputError):
+                identity[_CNPJ_POSITION] = parse_cnpj(identity[_CNPJ_POSITION])
+        station = stations.get(key := tuple(identity))
+        if station is None:
+            station = stations[key] = _Folded(registry_row(row), set(), set())
+        station.row.fault = station.row.fault or row.fault
+        station.coordinates.add((latitude, longitude))
+        try:
+            if product:
+                station.products.add(parse_product(product, tank_m3, nozzles))
+        except InputError as error:
+            station.row.fault = station.row.fault or Fault("invalid_field", str(error))
+    for station in stations.values():
+        degrees = {read_degrees(*pair) for pair in station.coordinates if any(pair)}
+        # The export states no datum; ANP's API gives the same points in SIRGAS 2000.
+        points = (AnpPoint(*pair, "anp-web-export", "4674") for pair in sorted(degrees, key=repr))
+        station.row.facts = Facts(tuple(points), in_order(station.products))
+        yield station.row
+
+
+def parse_product(name: str, tank_m3: str, nozzles: str) -> Product:
+    try:
+        tank = parse_decimal(tank_m3) if tank_m3 else None
+        count = parse_decimal(nozzles) if nozzles else None
+    except InputError as error:
+        raise InputError(f"tank or nozzles of {name[:40]!r}: {error}") from error
+    if count is not None and not count.is_integer():
+        raise InputError(f"nozzles of {name[:40]!r}: {nozzles!r} is not a whole number")
+    return Product(name, tank, None if count is None else int(count))
+
+
+def in_order(products: Iterable[Product]) -> tuple[Product, ...]:
+    return tuple(sorted(products, key=lambda p: (p.name, p.tank_m3 or -1, p.nozzles or -1)))
+
+
+def read_degrees(latitude: str, longitude: str) -> tuple[float | None, float | None]:
+    """An unreadable point costs the station its pin, with that reason, but not its row."""
+    try:
+        return parse_degrees(latitude), parse_degrees(longitude)
+    except InputError:
+        return None, None

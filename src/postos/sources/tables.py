@@ -1,0 +1,186 @@
+"""Find a known header in a CSV file or workbook, and yield its rows by column name."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from operator import itemgetter
+from typing import NamedTuple
+
+from postos.domain.errors import InputError, LimitError
+from postos.domain.policy import MAX_ROW_BYTES, MAX_TABLE_ROWS
+from postos.domain.registry import Fault
+from postos.domain.text import compact
+from postos.sources.delimited import DELIMITERS, Records, open_text
+from postos.sources.files import SourceFile
+from postos.sources.workbooks import cell_text, is_workbook, sheets
+
+MAX_TITLE_ROWS = 50
+_HEAD_CHARACTERS = 64 * 1024
+_ENCODING_HINT = "if the file was saved on Windows, pass --encoding cp1252"
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    columns: tuple[str, ...]
+    """The values that each row yields, in order. `A|B` gives a column a second name."""
+    optional: frozenset[str] = frozenset()
+    ignored: tuple[str, ...] = ()
+
+    def columns_by_key(self) -> dict[str, str]:
+        columns = (*self.columns, *self.ignored)
+        return {compact(name): column for column in columns for name in column.split("|")}
+
+
+class Row(NamedTuple):
+    locator: str
+    """`file:n`, counting records, with the header as 1."""
+    values: list[str]
+    fault: Fault | None
+
+
+class Table(NamedTuple):
+    layout: Layout
+    present: frozenset[str]
+    rows: Iterator[Row]
+
+
+class Header(NamedTuple):
+    known_names: int
+    row_index: int
+    layout: Layout
+    cells: list[str]
+
+
+class UnknownTableError(InputError):
+    """No row of the file looks like a known header."""
+
+
+@contextmanager
+def open_table(
+    source: SourceFile, layouts: Sequence[Layout], encoding: str | None = None
+) -> Iterator[Table]:
+    with ExitStack() as stack:
+        if is_workbook(source):
+            header, records = _open_workbook(source, layouts)
+        else:
+            header = None
+            with open_text(source, encoding) as text:
+                head = text.read(_HEAD_CHARACTERS).removeprefix("\ufeff")
+            if found := best_csv_header(head, layouts):
+                header, delimiter = found
+                text = stack.enter_context(open_text(source, encoding))
+                records = iter(Records(text, delimiter, source.name))
+        if header is None:
+            raise UnknownTableError(
+                f"{source.name} is not a file that postos knows: it has no known header "
+                "(for UTF-16 text, pass --encoding utf-16)"
+            )
+        positions = _match_columns(header, source.name)
+        rows = _rows(islice(records, header.row_index + 1, None), header, positions, source.name)
+        yield Table(header.layout, frozenset(positions), rows)
+
+
+def best_csv_header(head: str, layouts: Sequence[Layout]) -> tuple[Header, str] | None:
+    """The header and separator that give the most known names."""
+    found = []
+    for delimiter in DELIMITERS:
+        lines = io.StringIO(head, newline="")
+        if header := best_header(
+            csv.reader(lines, delimiter=delimiter, skipinitialspace=True), layouts
+        ):
+            found.append((header, delimiter))
+    return max(found, key=lambda pair: pair[0].known_names, default=None)
+
+
+def best_header(records: Iterable[list[str]], layouts: Sequence[Layout]) -> Header | None:
+    """Among the first rows, the one with most of a layout's names, if it has half of them."""
+    known = [(layout, layout.columns_by_key().keys()) for layout in layouts]
+    best = None
+    for index, cells in enumerate(islice(records, MAX_TITLE_ROWS + 1)):
+        keys = set(map(compact, cells))
+        for layout, layout_keys in known:
+            count = len(keys & layout_keys)
+            enough = 2 * count >= len(layout.columns) - len(layout.optional)
+            if enough and (best is None or count > best.known_names):
+                best = Header(count, index, layout, cells)
+    return best
+
+
+def text_fault(text: str) -> Fault | None:
+    """What makes a row's joined text unfit to store, if anything."""
+    try:
+        size_bytes = len(text.encode())
+    except UnicodeEncodeError:
+        return Fault("invalid_field", f"the row has invalid bytes; {_ENCODING_HINT}")
+    if size_bytes > MAX_ROW_BYTES:
+        return Fault("record_too_large", f"{size_bytes:,} bytes; the limit is {MAX_ROW_BYTES:,}")
+    return Fault("invalid_field", "the row has a NUL byte") if "\0" in text else None
+
+
+def _open_workbook(
+    source: SourceFile, layouts: Sequence[Layout]
+) -> tuple[Header | None, Iterator[list[str]]]:
+    tables = []
+    for sheet in sheets(source):
+        records = (list(map(cell_text, cells)) for cells in sheet)
+        head = list(islice(records, MAX_TITLE_ROWS + 1))
+        if header := best_header(head, layouts):
+            tables.append((header, chain(head, records)))
+        if len(tables) > 1:
+            raise InputError(f"{source.name} has data on several sheets; save each as its own file")
+    return tables[0] if tables else (None, iter(()))
+
+
+def _match_columns(header: Header, file_name: str) -> dict[str, int]:
+    layout, known = header.layout, header.layout.columns_by_key()
+    positions: dict[str, int] = {}
+    problems = []
+    for position, cell in enumerate(header.cells):
+        column = known.get(compact(cell))
+        if column in positions:
+            problems.append(f"repeated column {cell.strip()[:40]!r}")
+        elif column:
+            positions[column] = position
+        elif cell.strip():
+            problems.append(f"unknown column {cell.strip()[:40]!r}")
+    missing = [name for name in layout.columns if name not in {*positions, *layout.optional}]
+    problems += [f"missing column {name.partition('|')[0]!r}" for name in missing]
+    if fault := text_fault("".join(header.cells)):
+        problems = [fault.detail]
+    if problems:
+        raise InputError(
+            f"{file_name}:header: header_mismatch with {layout.name}: {', '.join(problems[:8])}"
+        )
+    return positions
+
+
+def _rows(
+    records: Iterator[list[str]], header: Header, positions: dict[str, int], file_name: str
+) -> Iterator[Row]:
+    width = len(header.cells)
+    unnamed = [position for position in range(width) if position not in positions.values()]
+    # An absent column reads the empty cell that is appended to every row.
+    pick = itemgetter(*(positions.get(column, -1) for column in header.layout.columns))
+    number = 1
+    for cells in records:
+        text = "".join(cells)
+        if not text or text.isspace() or text == "\x1a":
+            continue
+        number += 1
+        if number > MAX_TABLE_ROWS + 1:
+            raise LimitError(f"{file_name} has over {MAX_TABLE_ROWS:,} rows; split the file")
+        fault = text_fault(text)
+        if len(cells) != width or unnamed:
+            cells += [""] * (width - len(cells))
+            if "".join(chain(cells[width:], (cells[position] for position in unnamed))).strip():
+                fault = fault or Fault("invalid_field", "the row has a value under no column name")
+        cells.append("")
+        values = [value.strip() for value in pick(cells)]
+        if not text.isascii():
+            values = [unicodedata.normalize("NFC", value) for value in values]
+        yield Row(f"{file_name}:{number}", values, fault)

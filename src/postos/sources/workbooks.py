@@ -1,0 +1,79 @@
+"""The cells of an .xlsx workbook."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from datetime import date, datetime
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from postos.domain.errors import InputError, LimitError
+from postos.domain.policy import MAX_TABLE_BYTES
+from postos.sources.files import MIB, ZIP_MAGIC, SourceFile, reporting_damage
+
+MAX_UNPACKED_BYTES = 400 * MIB
+MAX_CELLS = 20_000_000
+_CELL_REFERENCE = re.compile(rb"""\br\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})""")
+
+
+def is_workbook(source: SourceFile) -> bool:
+    return source.head(4) == ZIP_MAGIC
+
+
+def sheets(source: SourceFile) -> Iterator[Iterator[list[object]]]:
+    """Each sheet's rows, with numbers and dates typed as the sheet has them."""
+    content = io.BytesIO(source.read(MAX_TABLE_BYTES))
+    try:
+        with reporting_damage(source.path):
+            _refuse_oversized(content, source.name)
+        content.seek(0)
+        workbook = CalamineWorkbook.from_filelike(content)
+        for name in workbook.sheet_names:
+            sheet = workbook.get_sheet_by_name(name)
+            if sheet.height:
+                yield (list(row) for row in sheet.iter_rows())
+    except CalamineError as error:
+        raise InputError(f"{source.name} is not a readable .xlsx workbook ({error})") from error
+
+
+def cell_text(cell: object) -> str:
+    """A cell as a CSV would hold it: 1000360.0 is 1000360."""
+    if type(cell) is str:
+        return cell
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, datetime):
+        return cell.isoformat(" ", "seconds")
+    return cell.isoformat() if isinstance(cell, date) else str(cell)
+
+
+def _refuse_oversized(content: io.BytesIO, name: str) -> None:
+    """The reader allocates a sheet's whole rectangle, so one far cell could take all memory."""
+    with zipfile.ZipFile(content) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise LimitError(
+                f"{name} unpacks to over {MAX_UNPACKED_BYTES // MIB} MiB; save it as CSV"
+            )
+        for part in archive.namelist():
+            if "sheets/" in part and _cells_spanned(archive, part) > MAX_CELLS:
+                raise LimitError(
+                    f"{name} spans over {MAX_CELLS:,} cells; delete stray far cells or save as CSV"
+                )
+
+
+def _cells_spanned(archive: zipfile.ZipFile, part: str) -> int:
+    columns = rows = 0
+    with archive.open(part) as stream:
+        tail = b""
+        while chunk := stream.read(4 * MIB):
+            if found := _CELL_REFERENCE.findall(tail + chunk):
+                letters, digits = map(set, zip(*found, strict=True))
+                columns = max(columns, *map(_column_number, letters))
+                rows = max(rows, *map(int, digits))
+            tail = chunk[-32:]
+    return columns * rows
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((code - 64) * 26**place for place, code in enumerate(reversed(letters.upper())))
