@@ -27,6 +27,7 @@ _NUMBER_AFTER_NAME = re.compile(
     _FLAGS,
 )
 _NUMBER_AFTER_COMMA = re.compile(r"([^,]+),\s?(\d[^,]*).*", _FLAGS)
+_MORE_THAN_A_NAME = re.compile(r"[\d/]")
 _EDGE_MARKS = " ,;:-/(+"
 
 
@@ -105,8 +106,20 @@ def parse_address(line: str, complement: str = "") -> Address:
     )
 
 
+def join_address(street: str, number: str, complement: str = "") -> Address:
+    """The address of a source that gives street and number apart."""
+    line = f"{street}, {number}"
+    is_plain = not number or (number.isascii() and number.isdigit() and len(number) <= 7)
+    if complement or not is_plain or _MORE_THAN_A_NAME.search(street):
+        return parse_address(line, complement)
+    kind, key, road = parse_street(street)
+    return Address(line, street, kind, key, number.lstrip("0"), "", road, None, "", "", "", "")
+
+
 def postal_code(text: str) -> str:
     """A CEP as eight digits, with the zero that spreadsheets drop; empty if it is not one."""
+    if len(text) == 8 and text.isascii() and text.isdigit():
+        return text if text != "00000000" else ""
     digits = re.sub(r"[.,]0$|[\s.,-]", "", text)
     is_cep = len(digits) in (7, 8) and digits.isascii() and digits.isdigit() and int(digits) > 0
     return digits.zfill(8) if is_cep else ""

@@ -9,6 +9,7 @@ from postos.domain.evidence import AnpPoint
 
 Tier = Literal["L1", "L2", "L3", "L4", "L5"]
 Family = Literal["anp", "osm", "cnefe", "overture", "review"]
+Outcome = Literal["pin", "witness", "withheld", "outranked", "set_aside", "rejected", "reference"]
 
 QUALITIES = ("reviewed", "osm-mapped", "anp-reported", "address-point", "unknown")
 """Best first."""
@@ -63,9 +64,7 @@ class Candidate(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     latitude: float | None
     longitude: float | None
     rule: str
-    outcome: Literal[
-        "pin", "witness", "withheld", "outranked", "set_aside", "rejected", "reference"
-    ]
+    outcome: Outcome
     """`withheld` would be the pin but for a setting or its rule's calibration."""
     reason: str
     label: str = ""

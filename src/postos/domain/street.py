@@ -68,6 +68,7 @@ def find_road(text: str) -> str:
     return parse_street(text).road if any(map(str.isdigit, text)) else ""
 
 
+@lru_cache(maxsize=65_536)
 def district_key(text: str) -> str:
     return fold(enderecobr.padronizar_bairros(text))
 

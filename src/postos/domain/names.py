@@ -1,0 +1,117 @@
+"""Names of businesses and streets, reduced to the words that tell one from another."""
+
+import re
+import string
+from functools import lru_cache
+from importlib import resources
+from typing import NamedTuple
+
+import msgspec
+from rapidfuzz.distance import OSA
+
+from postos.domain.text import ascii_upper
+
+
+class _WordLists(msgspec.Struct):
+    generic: frozenset[str]
+    """Said of any fuel station or company."""
+    signs: frozenset[str]
+    common: frozenset[str]
+    """Too frequent to identify a station alone."""
+    numerals: dict[str, str]
+    street_titles: frozenset[str]
+
+
+_WORDS = msgspec.json.decode(
+    (resources.files("postos.domain") / "data" / "name_words.json").read_bytes(), type=_WordLists
+)
+_IGNORED = _WORDS.generic | _WORDS.signs
+_PUNCTUATION_TO_SPACE = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
+_SAME_SOUND = str.maketrans("YZWK", "ISVC")
+_SILENT = re.compile(r"([A-Z])(?=\1)|(?<![CLN])H")
+_NASAL_M = re.compile(r"M(?![AEIOU])")
+_DIGITS = re.compile(r"\d+")
+_LETTERS_PER_TYPO = 8
+_MAX_TYPOS = 2
+
+
+class Name(NamedTuple):
+    key: str
+    """Equal for two spellings of one name, however spaced."""
+    rare_words: frozenset[str]
+    words: frozenset[str]
+    is_distinctive: bool
+    """Whether the name could identify a station with no other evidence."""
+
+
+def split_words(text: str) -> list[str]:
+    """The words of `fold(text)`, several times faster."""
+    return ascii_upper(text).encode().translate(_PUNCTUATION_TO_SPACE).decode().split()
+
+
+@lru_cache(maxsize=65_536)
+def _sound(word: str) -> str:
+    """One spelling for words that sound alike: SOUZA and SOUSA, CAMATTA and CAMATA."""
+    if len(word) < 4:
+        return word
+    return _NASAL_M.sub("N", _SILENT.sub("", word.replace("PH", "F").translate(_SAME_SOUND)))
+
+
+_COMMON = frozenset(map(_sound, _WORDS.common))
+
+
+@lru_cache(maxsize=16_384)
+def parse_name(text: str, town: str = "") -> Name | None:
+    """None if the text holds only generic words. The town's own name identifies nobody in it."""
+    written = split_words(text.replace("S/A", "").replace("S.A", ""))
+    words = [_WORDS.numerals.get(word) or _sound(word) for word in written if word not in _IGNORED]
+    if not words:
+        return None
+    key, town_key, town_words = "".join(words), *_town_name(town)
+    if key != town_key and town_key and words[-len(town_words) :] == town_words:
+        words = words[: -len(town_words)]
+        key = "".join(words)
+    own = [word for word in words if word not in town_words]
+    uncommon = [word for word in own if word not in _COMMON and not word.isdigit()]
+    is_network = "REDE" in written or "GRUPO" in written
+    return Name(
+        key,
+        frozenset([word for word in uncommon if len(word) > 3]),
+        frozenset(words),
+        len(key) > 1 and bool(uncommon or len(own) > 1) and not is_network,
+    )
+
+
+@lru_cache(maxsize=8192)
+def _town_name(town: str) -> tuple[str, list[str]]:
+    words = [_WORDS.numerals.get(w) or _sound(w) for w in split_words(town) if w not in _IGNORED]
+    return "".join(words), words
+
+
+def one_contains_other(one: Name, other: Name) -> bool:
+    """CAMATTA and IRMAOS CAMATTA; never by common words alone."""
+    return not one.rare_words.isdisjoint(other.rare_words) and (
+        one.words <= other.words or other.words <= one.words
+    )
+
+
+@lru_cache(maxsize=131_072)
+def loose_street_key(street_key: str) -> str:
+    """A street key by sound and without titles, which writers add and drop freely."""
+    words = street_key.split()
+    while len(words) > 2 and words[0] in _WORDS.street_titles:
+        del words[0]
+    return " ".join(map(_sound, words))
+
+
+def nearly_same_street(one: str, other: str) -> bool:
+    """Whether two loose keys differ by a slip of the pen or a dropped middle name."""
+    if one[:1] != other[:1] or _DIGITS.findall(one) != _DIGITS.findall(other):
+        return False
+    short, long = sorted((one.split(), other.split()), key=len)
+    if [word for word in short if len(word) == 1] != [word for word in long if len(word) == 1]:
+        return False
+    if 1 < len(short) < len(long) and short[-1] == long[-1] and set(short) <= set(long):
+        return True
+    typos = min(min(len(one), len(other)) // _LETTERS_PER_TYPO, _MAX_TYPOS)
+    return OSA.distance("".join(short), "".join(long), score_cutoff=typos) <= typos

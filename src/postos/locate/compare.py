@@ -1,0 +1,107 @@
+"""How a station and a site compare, one aspect at a time: positive for, negative against."""
+
+from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
+from postos.domain.names import nearly_same_street, one_contains_other
+from postos.locate.profiles import Site, Spot, Station
+
+SAME_NAME = 2
+PARTIAL_NAME = 1
+
+NEAR_NUMBERS = 50
+"""Most towns number by the metre, and one forecourt spans several numbers."""
+SAME_KM = 0.5
+NEAR_KM = 2.0
+
+_CEP_SECTOR_DIGITS = 5
+
+
+def name(station: Station, site: Site) -> int:
+    """Never negative: a sign seldom shows the company's legal name."""
+    best = 0
+    for ours in station.names:
+        for theirs in site.names:
+            if ours.key == theirs.key:
+                return SAME_NAME
+            if one_contains_other(ours, theirs):
+                best = PARTIAL_NAME
+    return best
+
+
+def shares_name_word(station: Station, site: Site) -> bool:
+    return any(a.rare_words & b.rare_words for a in station.names for b in site.names)
+
+
+def brand(station: Station, site: Site) -> int:
+    if site.brand not in KNOWN_BRANDS or station.brand in ("", UNBRANDED):
+        return int(site.brand == station.brand not in ("", UNBRANDED))
+    return 1 if site.brand == station.brand else -1
+
+
+def district(station: Station, site: Site) -> int:
+    if not (site.district and station.districts):
+        return 0
+    return 1 if site.district in station.districts else -1
+
+
+def postal_code(station: Station, site: Site) -> int:
+    if not (site.postal_code and station.postal_codes):
+        return 0
+    if site.postal_code in station.postal_codes:
+        return 1
+    sector = site.postal_code[:_CEP_SECTOR_DIGITS]
+    return 0 if any(code.startswith(sector) for code in station.postal_codes) else -1
+
+
+def area(station: Station, site: Site) -> int:
+    """District and CEP together, from -2 to 2."""
+    return district(station, site) + postal_code(station, site)
+
+
+def same_neighbourhood(station: Station, site: Site) -> bool:
+    """Agreement that narrows a town down; a CEP ending in 000 covers all of a small one."""
+    return district(station, site) > 0 or (
+        postal_code(station, site) > 0 and not site.postal_code.endswith("000")
+    )
+
+
+def street(station: Station, site: Site) -> int:
+    return max([_street(spot, site.spot) for spot in station.spots])
+
+
+def _street(ours: Spot, theirs: Spot) -> int:
+    if not (ours.street and theirs.street):
+        return 0
+    if ours.loose_street == theirs.loose_street or (ours.road and ours.road == theirs.road):
+        return 1
+    if nearly_same_street(ours.loose_street, theirs.loose_street):
+        return 1
+    # A highway has a code and a name, and the two sources may each give one.
+    return 0 if ours.is_highway and theirs.is_highway and not (ours.road and theirs.road) else -1
+
+
+def position(station: Station, site: Site) -> int:
+    """The house number or kilometre, whatever the street."""
+    known = [gap for spot in station.spots if (gap := _position(spot, site.spot)) is not None]
+    return max(known, default=0)
+
+
+def _position(ours: Spot, theirs: Spot) -> int | None:
+    if ours.number and ours.number == theirs.number:
+        return 1
+    if ours.km is not None and theirs.km is not None:
+        gap_km = abs(ours.km - theirs.km)
+        return 1 if gap_km <= SAME_KM else 0 if gap_km <= NEAR_KM else -1
+    if ours.number.isdigit() and theirs.number.isdigit():
+        return 0 if abs(int(ours.number) - int(theirs.number)) <= NEAR_NUMBERS else -1
+    return -1 if ours.number and theirs.number else None
+
+
+def same_address(station: Station, site: Site) -> bool:
+    return position(station, site) > 0 and street(station, site) > 0
+
+
+def support(station: Station, site: Site) -> int:
+    """All the evidence that is not distance, to rank rivals."""
+    return (
+        name(station, site) + brand(station, site) + area(station, site) + position(station, site)
+    )

@@ -1,0 +1,192 @@
+"""Stations and the sources' sites, each described in the same comparable terms."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+
+from postos.domain.address import Address, join_address, postal_code
+from postos.domain.brands import KNOWN_BRANDS, UNBRANDED, brand_in_name, brand_key
+from postos.domain.evidence import CnefePoint, OsmSite, OverturePlace, ReceitaEstablishment
+from postos.domain.location import IBGE_LICENSE, OSM_LICENSE, Family, Listing
+from postos.domain.names import Name, loose_street_key, parse_name
+from postos.domain.street import district_key, parse_street
+
+_HIGHWAY_KINDS = frozenset({"RODOVIA", "ROD", "ESTRADA"})
+_HEAD_OFFICE = "0001"
+
+
+class Spot(msgspec.Struct, frozen=True, gc=False):
+    """One reading of an address."""
+
+    street: str
+    loose_street: str
+    road: str
+    number: str
+    km: float | None
+    is_highway: bool
+
+
+class Station(msgspec.Struct, gc=False, eq=False):
+    listing: Listing
+    registry_spot: Spot
+    receita_spot: Spot | None
+    """Receita's address for the same CNPJ, when it adds to the registry's."""
+    spots: tuple[Spot, ...]
+    """Every reading, the weak one too."""
+    districts: tuple[str, ...]
+    postal_codes: tuple[str, ...]
+    brand: str
+    names: tuple[Name, ...]
+    own_names: tuple[Name, ...] = ()
+    """Distinctive, and repeated by no chain and no neighbour."""
+
+
+class Site(msgspec.Struct, gc=False, eq=False):
+    key: str
+    family: Family
+    license: str
+    latitude: float
+    longitude: float
+    label: str
+    spot: Spot
+    district: str
+    postal_code: str
+    brand: str = ""
+    names: tuple[Name, ...] = ()
+    cnpj: str = ""
+    is_fuel: bool = True
+
+
+def describe_stations(
+    listings: Sequence[Listing], receita: Mapping[str, ReceitaEstablishment]
+) -> list[Station]:
+    stations = [_station(listing, receita.get(listing.cnpj)) for listing in listings]
+    holders = Counter(
+        (station.listing.municipality_ibge, name.key)
+        for station in stations
+        for name in station.names
+    )
+    branches = Counter(listing.cnpj[:8] for listing in listings)
+    for station in stations:
+        listing = station.listing
+        is_chain = branches[listing.cnpj[:8]] > 1 or listing.cnpj[8:12] != _HEAD_OFFICE
+        chain_name = parse_name(listing.legal_name, listing.municipality) if is_chain else None
+        station.own_names = tuple(
+            [
+                name
+                for name in station.names
+                if name.is_distinctive
+                and holders[listing.municipality_ibge, name.key] == 1
+                and (chain_name is None or name.key != chain_name.key)
+            ]
+        )
+    return stations
+
+
+def _station(listing: Listing, company: ReceitaEstablishment | None) -> Station:
+    address = listing.address
+    spots = [registry_spot := _spot(address)]
+    if address.weak_number:
+        street = address.weak_street_key
+        spots.append(Spot(street, loose_street_key(street), "", address.weak_number, None, False))
+    districts, postal_codes = {district_key(listing.district)}, {postal_code(listing.postal_code)}
+    names, receita_spot = [listing.legal_name, listing.trade_name], None
+    if company and company.uf == listing.uf:
+        names.append(company.trade_name)
+        districts.add(district_key(company.district))
+        postal_codes.add(postal_code(company.postal_code))
+        spot = _spot(join_address(company.street, company.number, company.complement))
+        if spot.street and spot != registry_spot:
+            spots.append(receita_spot := spot)
+    return Station(
+        listing,
+        registry_spot,
+        receita_spot,
+        tuple(spots),
+        tuple(filter(None, districts)),
+        tuple(filter(None, postal_codes)),
+        brand_key(listing.brand),
+        _names(names, listing.municipality),
+    )
+
+
+def osm_site(row: OsmSite, town_name: str) -> Site:
+    operator_brand = brand_key(row.operator) if row.operator else ""
+    brand = brand_key(row.brand)
+    if not brand:
+        brand = operator_brand if operator_brand in KNOWN_BRANDS else brand_in_name(row.name)
+    return Site(
+        f"osm:{row.osm_type}/{row.osm_id}",
+        "osm",
+        OSM_LICENSE,
+        row.latitude,
+        row.longitude,
+        _label(row.name or row.brand or row.operator, row.street, row.housenumber),
+        _spot(join_address(row.street, row.housenumber)) if row.street else _NOWHERE,
+        district_key(row.district),
+        postal_code(row.postal_code) if row.postal_code else "",
+        "" if brand == UNBRANDED else brand,
+        _site_names([*row.name.split(" - "), row.operator], town_name),
+        row.cnpj,
+    )
+
+
+def cnefe_site(row: CnefePoint, town_name: str) -> Site:
+    kind, street, road = parse_street(row.street)
+    is_highway = bool(road) or kind in _HIGHWAY_KINDS
+    return Site(
+        f"cnefe:{row.address_id}",
+        "cnefe",
+        IBGE_LICENSE,
+        row.latitude,
+        row.longitude,
+        _label(row.name, row.street, row.number),
+        Spot(street, loose_street_key(street), road, row.number, row.km, is_highway),
+        district_key(row.district),
+        row.postal_code,
+        brand_in_name(row.name) if row.is_fuel else "",
+        _site_names([row.name], town_name) if row.is_fuel else (),
+        is_fuel=row.is_fuel,
+    )
+
+
+def overture_site(row: OverturePlace) -> Site:
+    street, _, number = row.address.partition(",")
+    return Site(
+        f"overture:{row.place_id}",
+        "overture",
+        row.license,
+        row.latitude,
+        row.longitude,
+        _label(row.name or row.brand, row.address, ""),
+        _spot(join_address(street, number.strip())) if street else _NOWHERE,
+        "",
+        "",
+        brand_key(row.brand) or brand_in_name(row.name),
+        _site_names(row.name.split(" - "), ""),
+    )
+
+
+_NOWHERE = Spot("", "", "", "", None, False)
+
+
+def _spot(address: Address) -> Spot:
+    street, road = address.street_key, address.road
+    is_highway = bool(road) or address.street_kind in _HIGHWAY_KINDS or address.km is not None
+    return Spot(street, loose_street_key(street), road, address.number, address.km, is_highway)
+
+
+def _names(texts: Iterable[str], town_name: str) -> tuple[Name, ...]:
+    names = {name.key: name for text in texts if text and (name := parse_name(text, town_name))}
+    return tuple(names.values())
+
+
+def _site_names(texts: Iterable[str], town_name: str) -> tuple[Name, ...]:
+    """`Posto Atlântica` on a map is a sign, not a name."""
+    return tuple([name for name in _names(texts, town_name) if name.key not in KNOWN_BRANDS])
+
+
+def _label(name: str, street: str, number: str) -> str:
+    address = f"{street}, {number}" if street and number else street
+    return f"{name}; {address}" if name and address else name or address

@@ -1,0 +1,199 @@
+"""The address and name rules, strongest first. None of them sees ANP's point."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
+from postos.domain.geo import haversine_m
+from postos.locate import compare
+from postos.locate.index import TownIndex
+from postos.locate.profiles import Site, Spot, Station
+
+CNEFE_SPREAD_M = 100.0
+MAX_NAMESAKES = 12
+"""A word or street that more of a town's sites share singles none of them out."""
+
+
+class Rule(NamedTuple):
+    name: str
+    find: Callable[[Station, TownIndex], Sequence[Site]]
+    """Every site that could be the station. They are each other's rivals."""
+    convinces: Callable[[Station, Site], bool] | None = None
+    """What the winner must show besides."""
+    is_base: bool = False
+    """A base rule publishes without having to earn it."""
+
+
+def at_address(spot: Spot | None, town: TownIndex) -> Sequence[Site]:
+    return town.by_address.get((spot.street, spot.number), ()) if spot else ()
+
+
+def is_compatible(station: Station, site: Site) -> bool:
+    """The brands agree, or failing brands, the names."""
+    if brand := compare.brand(station, site):
+        return brand > 0
+    return compare.name(station, site) > 0 or compare.shares_name_word(station, site)
+
+
+def _osm_address(station: Station, town: TownIndex) -> Sequence[Site]:
+    sites = at_address(station.registry_spot, town) or at_address(station.receita_spot, town)
+    return sites and [site for site in sites if is_compatible(station, site)]
+
+
+def _cnefe_address(station: Station, town: TownIndex) -> Sequence[Site]:
+    registry, receita = station.registry_spot, station.receita_spot
+    sites = at_address(receita, town)
+    # Receita's address replaces the registry's, unless it is unnumbered or the same door.
+    if not sites and (receita is None or receita.number in ("", registry.number)):
+        sites = at_address(registry, town)
+    return _one_per_place(sites) if len(sites) > 1 else sites
+
+
+def _one_per_place(sites: Sequence[Site]) -> list[Site]:
+    """The census lists each business at an address; rows within 100 m are one place."""
+    places: list[list[Site]] = []
+    for site in sorted(
+        sites, key=lambda s: (not s.is_fuel, s.latitude, s.longitude, s.key, s.label)
+    ):
+        for place in places:
+            if all(_apart_m(site, member) <= CNEFE_SPREAD_M for member in place):
+                place.append(site)
+                break
+        else:
+            places.append([site])
+    return [place[0] for place in places]
+
+
+def _apart_m(one: Site, other: Site) -> float:
+    return haversine_m(one.latitude, one.longitude, other.latitude, other.longitude)
+
+
+def _not_a_namesake_street(station: Station, site: Site) -> bool:
+    """A bakery at the same street and number, in another district and CEP, proves nothing."""
+    if site.is_fuel or compare.area(station, site) > -2:
+        return True
+    return all(code.endswith("000") for code in station.postal_codes)
+
+
+def _address_only(station: Station, town: TownIndex) -> Sequence[Site]:
+    sites = at_address(station.registry_spot, town) or at_address(station.receita_spot, town)
+    return sites and [site for site in sites if site.is_fuel]
+
+
+def _spelling(station: Station, town: TownIndex) -> Sequence[Site]:
+    return [
+        site
+        for spot in station.spots
+        for site in town.by_number.get((spot.number, spot.loose_street[:1]), ())
+        if compare.street(station, site) > 0
+    ]
+
+
+def _not_elsewhere(station: Station, site: Site) -> bool:
+    return compare.area(station, site) > -2 or is_compatible(station, site)
+
+
+def _namesakes(station: Station, town: TownIndex) -> Sequence[Site]:
+    return [
+        site
+        for name in station.names
+        for word in (name.key, *name.rare_words)
+        if (holders := town.by_name.get(word)) and len(holders) <= MAX_NAMESAKES
+        for site in holders
+        if compare.name(station, site)
+    ]
+
+
+def _name_and_street(station: Station, town: TownIndex) -> Sequence[Site]:
+    return [site for site in _namesakes(station, town) if compare.street(station, site) > 0]
+
+
+def _has_own_name(station: Station, site: Site) -> bool:
+    return any(
+        ours.key == theirs.key and theirs.is_distinctive
+        for ours in station.own_names
+        for theirs in site.names
+    )
+
+
+def _same_stretch(station: Station, site: Site) -> bool:
+    """A chain may have two stations on one avenue, so its name needs the stretch to fit too."""
+    position = compare.position(station, site)
+    if _has_own_name(station, site):
+        return position >= 0 or compare.same_neighbourhood(station, site)
+    if position < 0 or compare.brand(station, site) < 0:
+        return False
+    is_long = site.spot.is_highway
+    return (
+        position > 0
+        or compare.same_neighbourhood(station, site)
+        or (not is_long and compare.area(station, site) >= 0)
+    )
+
+
+def _distinctive_name(station: Station, site: Site) -> bool:
+    street, position = compare.street(station, site), compare.position(station, site)
+    nearby = compare.same_neighbourhood(station, site)
+    if not _has_own_name(station, site):
+        return False
+    if street < 0:  # a corner plot has two streets
+        return nearby or position > 0
+    if position < 0:
+        return False
+    return nearby or (compare.brand(station, site) >= 0 and compare.area(station, site) > -2)
+
+
+def _kilometre(station: Station, town: TownIndex) -> Sequence[Site]:
+    return [
+        site
+        for spot in station.spots
+        if spot.km is not None
+        for km in range(int(spot.km) - 1, int(spot.km) + 2)
+        for site in town.by_km.get(km, ())
+        if compare.street(station, site) >= 0 and compare.brand(station, site) >= 0
+    ]
+
+
+def _same_kilometre(station: Station, site: Site) -> bool:
+    signs = compare.street(station, site) + compare.brand(station, site)
+    return compare.position(station, site) > 0 and signs + compare.name(station, site) >= 2
+
+
+def _same_street(station: Station, town: TownIndex) -> Sequence[Site]:
+    return [
+        site
+        for spot in station.spots
+        for street in (spot.loose_street, spot.road)
+        if (sites := town.by_street.get(street)) and len(sites) <= MAX_NAMESAKES
+        for site in sites
+        if compare.position(station, site) >= 0 and compare.brand(station, site) >= 0
+    ]
+
+
+def _fits_on_street(station: Station, site: Site) -> bool:
+    """A street is long and a highway longer: brand and neighbourhood must narrow it down."""
+    if station.brand == UNBRANDED and site.brand in KNOWN_BRANDS:
+        return False
+    nearby, same_brand = compare.same_neighbourhood(station, site), compare.brand(station, site) > 0
+    other_name = bool(site.names) and not compare.name(station, site)
+    if site.spot.is_highway or other_name:
+        return nearby and same_brand
+    return nearby or (same_brand and compare.area(station, site) >= 0)
+
+
+def _further_rules(family: str) -> tuple[Rule, ...]:
+    return (
+        Rule(f"{family}_address_only", _address_only, _not_elsewhere),
+        Rule(f"{family}_spelling", _spelling, _not_elsewhere),
+        Rule(f"{family}_name_street", _name_and_street, _same_stretch),
+        Rule(f"{family}_name", _namesakes, _distinctive_name),
+        Rule(f"{family}_kilometre", _kilometre, _same_kilometre),
+        Rule(f"{family}_street", _same_street, _fits_on_street),
+    )
+
+
+OSM_RULES = (Rule("osm_address", _osm_address, is_base=True), *_further_rules("osm"))
+CNEFE_RULES = (
+    Rule("cnefe_address", _cnefe_address, _not_a_namesake_street, is_base=True),
+    *_further_rules("cnefe"),
+)
