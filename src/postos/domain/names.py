@@ -30,6 +30,8 @@ _PUNCTUATION_TO_SPACE = bytes.maketrans(string.punctuation.encode(), b" " * len(
 _SAME_SOUND = str.maketrans("YZWK", "ISVC")
 _SILENT = re.compile(r"([A-Z])(?=\1)|(?<![CLN])H")
 _NASAL_M = re.compile(r"M(?![AEIOU])")
+_CORPORATION = re.compile(r"S[/.]A\b")
+_ROAD_CODE = re.compile(r"BR[ -](?=\d)")
 _DIGITS = re.compile(r"\d+")
 _LETTERS_PER_TYPO = 8
 _MAX_TYPOS = 2
@@ -42,6 +44,8 @@ class Name(NamedTuple):
     words: frozenset[str]
     is_distinctive: bool
     """Whether the name could identify a station with no other evidence."""
+    is_network: bool
+    """Whether it says that it is a chain's."""
 
 
 def split_words(text: str) -> list[str]:
@@ -63,7 +67,7 @@ _COMMON = frozenset(map(_sound, _WORDS.common))
 @lru_cache(maxsize=16_384)
 def parse_name(text: str, town: str = "") -> Name | None:
     """None if the text holds only generic words. The town's own name identifies nobody in it."""
-    written = split_words(text.replace("S/A", "").replace("S.A", ""))
+    written = split_words(_ROAD_CODE.sub("BR", _CORPORATION.sub("", text)))
     words = [_WORDS.numerals.get(word) or _sound(word) for word in written if word not in _IGNORED]
     if not words:
         return None
@@ -76,9 +80,10 @@ def parse_name(text: str, town: str = "") -> Name | None:
     is_network = "REDE" in written or "GRUPO" in written
     return Name(
         key,
-        frozenset([word for word in uncommon if len(word) > 3]),
+        frozenset([word for word in uncommon if len(word) > 2]),
         frozenset(words),
         len(key) > 1 and bool(uncommon or len(own) > 1) and not is_network,
+        is_network,
     )
 
 

@@ -7,8 +7,10 @@ from postos.locate.profiles import Site, Spot, Station
 SAME_NAME = 2
 PARTIAL_NAME = 1
 
-NEAR_NUMBERS = 50
-"""Most towns number by the metre, and one forecourt spans several numbers."""
+NEAR_NUMBERS = 100
+"""Most towns number by the metre."""
+FRONTAGE_NUMBERS = 20
+"""One forecourt spans several numbers, all odd or all even."""
 SAME_KM = 0.5
 NEAR_KM = 2.0
 
@@ -58,7 +60,7 @@ def area(station: Station, site: Site) -> int:
 
 
 def same_neighbourhood(station: Station, site: Site) -> bool:
-    """Agreement that narrows a town down; a CEP ending in 000 covers all of a small one."""
+    """Agreement that narrows a town down; a CEP ending in 000 may cover all of it."""
     return district(station, site) > 0 or (
         postal_code(station, site) > 0 and not site.postal_code.endswith("000")
     )
@@ -94,6 +96,20 @@ def _position(ours: Spot, theirs: Spot) -> int | None:
     if ours.number.isdigit() and theirs.number.isdigit():
         return 0 if abs(int(ours.number) - int(theirs.number)) <= NEAR_NUMBERS else -1
     return -1 if ours.number and theirs.number else None
+
+
+def near_number(station: Station, site: Site) -> bool:
+    is_known = site.spot.number and any(spot.number for spot in station.spots)
+    return bool(is_known) and position(station, site) >= 0
+
+
+def same_frontage(station: Station, site: Site) -> bool:
+    theirs = site.spot.number
+    return theirs.isdigit() and any(
+        abs(int(spot.number) - int(theirs)) in range(0, FRONTAGE_NUMBERS + 1, 2)
+        for spot in station.spots
+        if spot.number.isdigit()
+    )
 
 
 def same_address(station: Station, site: Site) -> bool:

@@ -21,8 +21,7 @@ class TownIndex:
 
     def __init__(self, sites: Iterable[Site]) -> None:
         self.by_address: dict[tuple[str, str], list[Site]] = {}
-        self.by_number: dict[tuple[str, str], list[Site]] = {}
-        """By house number and the loose street's initial."""
+        self.by_number: dict[str, list[Site]] = {}
         self.by_km: dict[int, list[Site]] = {}
         self.by_street: dict[str, list[Site]] = {}
         """By loose street key, and by road code."""
@@ -40,7 +39,7 @@ class TownIndex:
         if spot.street:
             self.by_street.setdefault(spot.loose_street, []).append(site)
             if spot.number:
-                self.by_number.setdefault((spot.number, spot.loose_street[:1]), []).append(site)
+                self.by_number.setdefault(spot.number, []).append(site)
         if spot.road and spot.road != spot.loose_street:
             self.by_street.setdefault(spot.road, []).append(site)
         if spot.km is not None:

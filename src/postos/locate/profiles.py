@@ -116,6 +116,10 @@ def osm_site(row: OsmSite, town_name: str) -> Site:
     brand = brand_key(row.brand)
     if not brand:
         brand = operator_brand if operator_brand in KNOWN_BRANDS else brand_in_name(row.name)
+    operator = parse_name(row.operator, town_name) if row.operator else None
+    names = row.name.split(" - ")
+    if operator and not operator.is_network:
+        names.append(row.operator)
     return Site(
         f"osm:{row.osm_type}/{row.osm_id}",
         "osm",
@@ -127,7 +131,7 @@ def osm_site(row: OsmSite, town_name: str) -> Site:
         district_key(row.district),
         postal_code(row.postal_code) if row.postal_code else "",
         "" if brand == UNBRANDED else brand,
-        _site_names([*row.name.split(" - "), row.operator], town_name),
+        _site_names(names, town_name),
         row.cnpj,
     )
 

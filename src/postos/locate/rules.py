@@ -13,6 +13,8 @@ CNEFE_SPREAD_M = 100.0
 MAX_NAMESAKES = 12
 """A word or street that more of a town's sites share singles none of them out."""
 
+_WIDE_DISTRICTS = frozenset({"CENTRO", "SEDE", "ZONA RURAL", "AREA RURAL", "RURAL", "ZONA URBANA"})
+
 
 class Rule(NamedTuple):
     name: str
@@ -84,8 +86,8 @@ def _spelling(station: Station, town: TownIndex) -> Sequence[Site]:
     return [
         site
         for spot in station.spots
-        for site in town.by_number.get((spot.number, spot.loose_street[:1]), ())
-        if compare.street(station, site) > 0
+        for site in town.by_number.get(spot.number, ())
+        if site.spot.loose_street[0] == spot.loose_street[:1] and compare.street(station, site) > 0
     ]
 
 
@@ -119,28 +121,40 @@ def _has_own_name(station: Station, site: Site) -> bool:
 def _same_stretch(station: Station, site: Site) -> bool:
     """A chain may have two stations on one avenue, so its name needs the stretch to fit too."""
     position = compare.position(station, site)
-    if _has_own_name(station, site):
-        return position >= 0 or compare.same_neighbourhood(station, site)
+    if position > 0 or _has_own_name(station, site):
+        return True
     if position < 0 or compare.brand(station, site) < 0:
         return False
-    is_long = site.spot.is_highway
-    return (
-        position > 0
-        or compare.same_neighbourhood(station, site)
-        or (not is_long and compare.area(station, site) >= 0)
-    )
+    if compare.same_neighbourhood(station, site) or compare.near_number(station, site):
+        return True
+    return not site.spot.is_highway and compare.area(station, site) >= 0
 
 
 def _distinctive_name(station: Station, site: Site) -> bool:
-    street, position = compare.street(station, site), compare.position(station, site)
-    nearby = compare.same_neighbourhood(station, site)
+    """Another brand is no objection: stations change distributor more often than name."""
     if not _has_own_name(station, site):
         return False
-    if street < 0:  # a corner plot has two streets
-        return nearby or position > 0
-    if position < 0:
-        return False
-    return nearby or (compare.brand(station, site) >= 0 and compare.area(station, site) > -2)
+    position = compare.position(station, site)
+    if compare.street(station, site) < 0:  # a corner plot has two streets
+        return position > 0 or compare.same_neighbourhood(station, site)
+    return position >= 0 and compare.area(station, site) > -2
+
+
+def _same_number(station: Station, town: TownIndex) -> Sequence[Site]:
+    return [
+        site
+        for spot in station.spots
+        if (sites := town.by_number.get(spot.number)) and len(sites) <= MAX_NAMESAKES
+        for site in sites
+    ]
+
+
+def _same_corner(station: Station, site: Site) -> bool:
+    """A corner plot or a renamed street keeps its number. Alone, a number is a coincidence."""
+    if compare.name(station, site) == compare.SAME_NAME:
+        return True
+    is_small_district = site.district not in _WIDE_DISTRICTS and compare.district(station, site) > 0
+    return is_small_district and compare.brand(station, site) >= 0
 
 
 def _kilometre(station: Station, town: TownIndex) -> Sequence[Site]:
@@ -175,6 +189,8 @@ def _fits_on_street(station: Station, site: Site) -> bool:
     if station.brand == UNBRANDED and site.brand in KNOWN_BRANDS:
         return False
     nearby, same_brand = compare.same_neighbourhood(station, site), compare.brand(station, site) > 0
+    if nearby and compare.same_frontage(station, site):
+        return True
     other_name = bool(site.names) and not compare.name(station, site)
     if site.spot.is_highway or other_name:
         return nearby and same_brand
@@ -187,6 +203,7 @@ def _further_rules(family: str) -> tuple[Rule, ...]:
         Rule(f"{family}_spelling", _spelling, _not_elsewhere),
         Rule(f"{family}_name_street", _name_and_street, _same_stretch),
         Rule(f"{family}_name", _namesakes, _distinctive_name),
+        Rule(f"{family}_corner", _same_number, _same_corner),
         Rule(f"{family}_kilometre", _kilometre, _same_kilometre),
         Rule(f"{family}_street", _same_street, _fits_on_street),
     )
