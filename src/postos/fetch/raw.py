@@ -43,6 +43,9 @@ class Entry(msgspec.Struct, frozen=True):
     role: Role = "whole"
     version: int = INDEX_VERSION
 
+    def has_bytes_of(self, other: "Entry | None") -> bool:
+        return other is not None and _hashes([self]) == _hashes([other])
+
 
 class _Versioned(msgspec.Struct):
     version: int

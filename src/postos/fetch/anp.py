@@ -1,0 +1,54 @@
+"""ANP's open-data files: the daily registry and the PMQC archives."""
+
+from collections.abc import Iterator
+
+from postos.fetch.bodies import GIB, MIB
+from postos.fetch.download import Wanted
+from postos.fetch.errors import FetchError, StatusError
+from postos.fetch.job import Failed, Job, Outcome, download_each
+from postos.fetch.origins import GOV_BR
+
+_OPEN_DATA = f"https://{GOV_BR}/anp/pt-br/centrais-de-conteudo/dados-abertos"
+_REGISTRY_NAME = "dados-cadastrais-revendedores-varejistas-combustiveis-automoveis.csv"
+REGISTRY_URL = (
+    f"{_OPEN_DATA}/arquivos/"
+    f"arquivos-dados-cadastrais-dos-revendedores-varejistas-de-combustiveis-automotivos/"
+    f"{_REGISTRY_NAME}"
+)
+PMQC_PAGE_URL = f"{_OPEN_DATA}/pmqc-programa-de-monitoramento-da-qualidade-dos-combustiveis"
+_MONTHS_OPEN_TO_REVISION = 2
+
+
+def fetch_registry(job: Job) -> Iterator[Outcome]:
+    edition = job.today.isoformat()
+    yield job.downloader.download(
+        Wanted("registry", "", edition, REGISTRY_URL, _REGISTRY_NAME, 100 * MIB)
+    )
+
+
+def fetch_pmqc(job: Job) -> Iterator[Outcome]:
+    """Last year and this one. The names follow from the calendar, and not all exist yet."""
+    year, month = job.today.year, job.today.month
+    found = _published(job, [_pmqc_archive(str(year - 1), immutable=True)])
+    last_years_months = [] if found else [(year - 1, number) for number in range(1, 13)]
+    months = last_years_months + [(year, number) for number in range(1, month + 1)]
+    settled = months[:-_MONTHS_OPEN_TO_REVISION]
+    found += _published(job, [_pmqc_archive(f"{y}-{m:02}", (y, m) in settled) for y, m in months])
+    if not found:
+        raise FetchError(f"{GOV_BR} has no PMQC archive of {year - 1} or {year} in its usual place")
+    yield from found
+
+
+def _pmqc_archive(period: str, immutable: bool) -> Wanted:
+    name = f"pmqc_{period.replace('-', '_')}.zip"
+    url = f"{_OPEN_DATA}/arquivos/pmqc/{name}"
+    return Wanted("pmqc", period, period, url, name, GIB, immutable)
+
+
+def _published(job: Job, archives: list[Wanted]) -> list[Outcome]:
+    return [outcome for outcome in download_each(job, archives) if not _is_missing(outcome)]
+
+
+def _is_missing(outcome: Outcome) -> bool:
+    error = outcome.error if isinstance(outcome, Failed) else None
+    return isinstance(error, StatusError) and error.is_missing

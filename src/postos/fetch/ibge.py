@@ -1,0 +1,42 @@
+"""IBGE's list of municipalities, their boundaries, and the addresses of the 2022 census."""
+
+from collections.abc import Iterator
+
+from postos.domain.municipality import UF_CODES
+from postos.fetch.bodies import GIB, MIB
+from postos.fetch.download import Wanted
+from postos.fetch.job import Job, Outcome, download_each
+from postos.fetch.origins import IBGE_API, IBGE_FILES
+
+MUNICIPALITIES_URL = f"https://{IBGE_API}/api/v1/localidades/municipios"
+BOUNDARIES_URL = (
+    f"https://{IBGE_API}/api/v4/malhas/paises/BR"
+    "?formato=application/vnd.geo%2Bjson&intrarregiao=municipio&qualidade=minima"
+)
+CNEFE_FOLDER_URL = (
+    f"https://{IBGE_FILES}/Cadastro_Nacional_de_Enderecos_para_Fins_Estatisticos/"
+    "Censo_Demografico_2022/Arquivos_CNEFE/CSV/UF/"
+)
+
+
+def fetch_municipalities(job: Job) -> Iterator[Outcome]:
+    edition = job.today.isoformat()
+    yield job.downloader.download(
+        Wanted("municipalities", "", edition, MUNICIPALITIES_URL, "municipios.json", 16 * MIB)
+    )
+
+
+def fetch_boundaries(job: Job) -> Iterator[Outcome]:
+    edition = job.today.isoformat()
+    yield job.downloader.download(
+        Wanted("boundaries", "", edition, BOUNDARIES_URL, "malha-municipal.geojson", 256 * MIB)
+    )
+
+
+def fetch_cnefe(job: Job) -> Iterator[Outcome]:
+    return download_each(job, map(_cnefe_archive, job.ufs))
+
+
+def _cnefe_archive(uf: str) -> Wanted:
+    name = f"{UF_CODES[uf]}_{uf}.zip"
+    return Wanted("cnefe", uf, "2022", CNEFE_FOLDER_URL + name, name, 4 * GIB, immutable=True)

@@ -1,0 +1,53 @@
+"""What a source is asked for, and what can become of each thing that it publishes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import IO
+
+from postos.domain.errors import InputError, PostosError
+from postos.fetch.download import Downloader, Fetched, Wanted
+from postos.fetch.errors import BadContentError, StatusError, TransientError
+
+
+@dataclass(frozen=True)
+class Job:
+    downloader: Downloader
+    today: date
+    """Read once, so that a run across midnight still gives one edition."""
+    ufs: tuple[str, ...]
+    cnpjs: tuple[str, ...]
+    receita_share_url: str = field(repr=False)
+    copy_fuel_places: Callable[[Iterable[IO[bytes]], Path], None]
+    """Writes Brazil's fuel places, out of Overture's remote files, as one local file."""
+
+
+@dataclass(frozen=True)
+class Failed:
+    key: str
+    error: PostosError
+    url: str = ""
+    """Where a person can ask for it in a browser."""
+
+
+@dataclass(frozen=True)
+class NoRecords:
+    """The API answered properly, with nothing."""
+
+    key: str
+
+
+Outcome = Fetched | Failed | NoRecords
+
+
+def download_each(job: Job, files: Iterable[Wanted]) -> Iterator[Fetched | Failed]:
+    """One bad file does not end a source. A refusal does: a server that says no is not pressed."""
+    for wanted in files:
+        try:
+            yield job.downloader.download(wanted)
+        except (StatusError, TransientError, BadContentError, InputError) as error:
+            if isinstance(error, StatusError) and error.is_refusal:
+                raise
+            # Receita's address is of no use to a person without its token.
+            yield Failed(wanted.key, error, wanted.url if wanted.url == wanted.public_url else "")
