@@ -1,1 +1,80 @@
-"""A trustworthy directory of Brazil's fuel stations."""
+"""A trustworthy directory of Brazil's fuel stations. `__all__` is the whole public API."""
+
+# Imports wait until they are needed, so that `postos --help` starts at once.
+import datetime as _datetime
+import importlib as _importlib
+import os as _os
+import pathlib as _pathlib
+import typing as _typing
+from collections import abc as _abc
+
+from postos.domain.errors import PostosError
+
+if _typing.TYPE_CHECKING:
+    from postos.domain.reports import BuildResult
+    from postos.domain.station import NearbyStation, Product, Station
+    from postos.pipeline.library import Directory
+
+__all__ = [
+    "BuildResult",
+    "Directory",
+    "NearbyStation",
+    "PostosError",
+    "Product",
+    "Station",
+    "build",
+    "open",
+]
+
+_Path = str | _os.PathLike[str]
+_TYPE_MODULES = {
+    "BuildResult": "postos.domain.reports",
+    "Directory": "postos.pipeline.library",
+    **dict.fromkeys(("NearbyStation", "Product", "Station"), "postos.domain.station"),
+}
+
+
+def build(
+    *paths: _Path | _abc.Iterable[_Path],
+    workspace: _Path | None = None,
+    database_url: str | None = None,
+    edition: str | _datetime.date | None = None,
+    encoding: str | None = None,
+    partial: bool = False,
+    dry_run: bool = False,
+    accept_held: bool = False,
+) -> "BuildResult":
+    """Build the directory from files or folders, as `postos build` does.
+
+    Bad input raises PostosError and changes nothing. A held snapshot is no error: see `held`.
+    """
+    from postos.domain.dates import iso_date
+    from postos.pipeline import build as step
+    from postos.pipeline.workspace import Workspace
+
+    day = iso_date(str(edition)) if edition else None
+    files = [
+        f for path in paths for f in ([path] if isinstance(path, str | _os.PathLike) else path)
+    ]
+    if not files:
+        raise PostosError("build needs at least one file or folder")
+    inputs = [step.BuildInput(_pathlib.Path(file), day, partial) for file in files]
+    options = step.BuildOptions(encoding=encoding, dry_run=dry_run, accept_held=accept_held)
+    with Workspace(workspace, database_url) as place:
+        return step.build(place, inputs, options)
+
+
+def open(workspace: _Path | None = None, *, database_url: str | None = None) -> "Directory":
+    """Open a built directory for queries, or raise PostosError if there is none."""
+    from postos.pipeline.library import Directory
+    from postos.pipeline.workspace import Workspace
+
+    place = Workspace(workspace, database_url)
+    place.store.require()
+    return Directory(place)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _TYPE_MODULES:
+        raise AttributeError(f"module 'postos' has no attribute {name!r}")
+    return getattr(_importlib.import_module(_TYPE_MODULES[name]), name)

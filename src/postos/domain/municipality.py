@@ -70,11 +70,13 @@ def parse_uf(text: str) -> str:
 def table_file(official: Iterable[Municipality]) -> bytes:
     """IBGE's municipalities with the bundled former names, one entry a line."""
     former = msgspec.json.decode(_bundled("aliases.json"), type=_AliasFile)
-    lines = b",\n".join(
-        msgspec.json.encode(
-            Municipality(town.uf, town.ibge, (town.aliases[0], *former.aliases.get(town.ibge, ())))
-        )
+    entries = (
+        (town, dict.fromkeys((*town.aliases, *former.aliases.get(town.ibge, ()))))
         for town in sorted(official, key=lambda town: town.ibge)
+    )
+    lines = b",\n".join(
+        msgspec.json.encode(Municipality(town.uf, town.ibge, tuple(names)))
+        for town, names in entries
     )
     return b'{"aliases_version":%d,"entries":[\n%s\n]}\n' % (former.version, lines)
 

@@ -1,4 +1,4 @@
-"""What postos.toml may hold. An unknown key is an error, so that a typo cannot pass for a choice."""
+"""What postos.toml may hold. An unknown key is an error, so no typo passes for a choice."""
 
 import msgspec
 

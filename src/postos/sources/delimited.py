@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import TextIO
 
 from postos.domain.errors import InputError
@@ -37,31 +38,33 @@ def open_text(source: SourceFile, encoding: str | None) -> Iterator[TextIO]:
 
 
 class Records:
-    """Iterates over a CSV file's records, as lists of cells."""
+    """Iterates over the records below a CSV file's header, as lists of cells."""
 
-    def __init__(self, text: TextIO, delimiter: str, file_name: str) -> None:
+    def __init__(self, text: TextIO, delimiter: str, header_index: int, file_name: str) -> None:
         self._text, self._delimiter, self._file_name = text, delimiter, file_name
+        self._header_index = header_index
         self._line = ""
         self._exhausted = False
 
     def __iter__(self) -> Iterator[list[str]]:
         reader = csv.reader(self._lines(), delimiter=self._delimiter, skipinitialspace=True)
+        width = len(next(islice(reader, self._header_index, None)))
         endings: Counter[tuple[int, str]] = Counter()
-        lines_read = 0
+        lines_read = reader.line_num
         for index, cells in enumerate(reader):
             spans_lines = reader.line_num > lines_read + 1
-            if self._exhausted or (spans_lines and self._swallows_rows(cells, endings)):
+            if self._exhausted or (spans_lines and self._swallows_rows(cells, width)):
                 raise InputError(
                     f"{self._file_name}: a quote opened on line {lines_read + 1} is not closed; "
                     "the file is cut, or the quote must be removed"
                 )
             lines_read = reader.line_num
-            if not self._line.endswith(("\n", "\r")) and _looks_cut(cells, endings):
+            if not self._line.endswith(("\n", "\r")) and _looks_cut(cells, width, endings):
                 raise InputError(
                     f"{self._file_name} is cut inside its last row (line {lines_read}); "
                     "download it again, or end the row with a line break if it is whole"
                 )
-            if index < _SHAPE_SAMPLE_ROWS and any(cells):
+            if index < _SHAPE_SAMPLE_ROWS and "".join(cells).strip():
                 endings[_ending(cells)] += 1
             yield cells
 
@@ -72,10 +75,10 @@ class Records:
             self._line = self._text.readline()
         self._exhausted = True
 
-    def _swallows_rows(self, cells: list[str], endings: Counter[tuple[int, str]]) -> bool:
-        separators = max(_usual_width(endings) // 2, 2)
+    def _swallows_rows(self, cells: list[str], width: int) -> bool:
+        """Whether a cell with line breaks holds about a row's worth of separators."""
         return any(
-            ("\n" in cell or "\r" in cell) and cell.count(self._delimiter) >= separators
+            ("\n" in cell or "\r" in cell) and cell.count(self._delimiter) >= max(width // 2, 2)
             for cell in cells
         )
 
@@ -84,22 +87,17 @@ def _ending(cells: list[str]) -> tuple[int, str]:
     return len(cells), cells[-1].strip()[:40].translate(_DIGITS_AS_NINES)
 
 
-def _usual_width(endings: Counter[tuple[int, str]]) -> int:
-    return max((width for width, _ in endings), default=0)
-
-
-def _looks_cut(cells: list[str], endings: Counter[tuple[int, str]]) -> bool:
+def _looks_cut(cells: list[str], header_width: int, endings: Counter[tuple[int, str]]) -> bool:
     """A last row without a line break is whole unless it ends short of the rows before it."""
-    if not endings or not any(cell.strip() for cell in cells):
+    if not "".join(cells).strip(" \t\x1a"):
         return False
     width, shape = _ending(cells)
-    if width < _usual_width(endings):
-        return sum(count for (other, _), count in endings.items() if other <= width) < 2
+    if width < header_width:
+        return all(other > width for other, _ in endings)
     # A date cut to 10/03/20 would still parse, so its shape is held against the usual one.
     longer = sum(
         count
         for (_, other), count in endings.items()
         if other != shape and other.startswith(shape) and _FIXED_SHAPE.fullmatch(other)
     )
-    rows = sum(count for (other, _), count in endings.items() if other == width) - 1
-    return longer > 0 and longer >= _USUAL_SHARE * rows
+    return longer > 0 and longer >= _USUAL_SHARE * endings.total()

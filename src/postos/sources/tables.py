@@ -74,14 +74,14 @@ def open_table(
             if found := best_csv_header(head, layouts):
                 header, delimiter = found
                 text = stack.enter_context(open_text(source, encoding))
-                records = iter(Records(text, delimiter, source.name))
+                records = iter(Records(text, delimiter, header.row_index, source.name))
         if header is None:
             raise UnknownTableError(
                 f"{source.name} is not a file that postos knows: it has no known header "
                 "(for UTF-16 text, pass --encoding utf-16)"
             )
         positions = _match_columns(header, source.name)
-        rows = _rows(islice(records, header.row_index + 1, None), header, positions, source.name)
+        rows = _rows(records, header, positions, source.name)
         yield Table(header.layout, frozenset(positions), rows)
 
 
@@ -130,7 +130,7 @@ def _open_workbook(
         records = (list(map(cell_text, cells)) for cells in sheet)
         head = list(islice(records, MAX_TITLE_ROWS + 1))
         if header := best_header(head, layouts):
-            tables.append((header, chain(head, records)))
+            tables.append((header, chain(head[header.row_index + 1 :], records)))
         if len(tables) > 1:
             raise InputError(f"{source.name} has data on several sheets; save each as its own file")
     return tables[0] if tables else (None, iter(()))

@@ -1,0 +1,5 @@
+"""`python -m postos`."""
+
+from postos.cli import main
+
+main()

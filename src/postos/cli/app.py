@@ -1,0 +1,69 @@
+"""The table of commands, and how a failure becomes one line and an exit code."""
+
+import io
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from postos.cli import build, query, status, steps
+from postos.cli.options import EXIT_FAILED
+from postos.cli.present import warn
+from postos.domain.errors import PostosError
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "build": build.build,
+    "status": status.status,
+    "list": query.list_stations,
+    "near": query.near,
+    "show": query.show,
+    "changes": status.changes,
+    "quarantine": status.quarantine,
+    "record": steps.record,
+    "prepare": steps.prepare,
+    "load": steps.load,
+    "extract": steps.extract,
+    "locate": steps.locate,
+    "publish": steps.publish,
+    "rollback": steps.rollback,
+    "prune": steps.prune,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"postos {version('postos')}")
+        raise typer.Exit
+
+
+@app.callback()
+def postos(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A trustworthy directory of Brazil's fuel stations, from public data."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        code = app(sys.argv[1:] or ["--help"], prog_name="postos", standalone_mode=False)
+    except typer.TyperException as error:
+        warn(f"{error.format_message().rstrip('.')}; see --help", "error")
+        code = error.exit_code
+    except PostosError as error:
+        warn(str(error), "error")
+        code = EXIT_FAILED
+    except OSError as error:
+        warn(f"{error.filename or 'cannot read or write'}: {error.strerror or error}", "error")
+        code = EXIT_FAILED
+    sys.exit(code)

@@ -1,0 +1,97 @@
+"""`build`, and the summary that it shares with the other commands that publish."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from postos.cli import options as opt
+from postos.cli.present import counted, print_json, progress_bars, say, warn
+
+if TYPE_CHECKING:
+    from postos.domain.reports import BuildResult, EvidenceReport, InputReport
+
+
+def build(
+    paths: Annotated[list[Path], typer.Argument(help="Files or folders, recognised by content.")],
+    workspace: opt.WorkspaceOption = None,
+    edition: opt.Edition = None,
+    encoding: opt.Encoding = None,
+    partial: opt.Partial = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, but keep nothing.")] = False,
+    accept_held: opt.AcceptHeld = False,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Build or update the directory from local files."""
+    from postos.pipeline import build as step
+
+    inputs = [step.BuildInput(path, edition, partial) for path in paths]
+    options = step.BuildOptions(encoding=encoding, dry_run=dry_run, accept_held=accept_held)
+    with opt.open_workspace(workspace) as place, progress_bars() as progress:
+        result = step.build(place, inputs, options, progress)
+    finish(result, as_json)
+
+
+def finish(result: "BuildResult", as_json: bool) -> None:
+    """Print the result, and exit with 3 if a snapshot is held."""
+    if as_json:
+        print_json(result)
+    else:
+        print_summary(result)
+    print_warnings(result)
+    if result.held:
+        raise typer.Exit(opt.EXIT_HELD)
+
+
+def print_summary(result: "BuildResult") -> None:
+    for report in result.inputs:
+        _print_input(report)
+    print_evidence(result.evidence)
+    if result.generation is None:
+        is_staged = any(report.outcome == "staged" for report in result.inputs)
+        say(
+            "The owner's `postos publish` applies it." if is_staged else "Nothing is published yet."
+        )
+        return
+    if result.changed:
+        verb = "Would publish" if result.dry_run else "Published"
+        numbers = ", ".join(map(str, result.new_generations))
+        say(f"{verb} generation {numbers}: {counted(result.changes) or 'new candidates only'}.")
+    else:
+        say("Nothing changed.")
+    tiers = ", ".join(f"{tier} {count:,}" for tier, count in result.tiers.items() if count)
+    say(
+        f"Generation {result.generation}: {result.stations:,} stations, "
+        f"{result.pinned:,} pinned ({tiers})."
+    )
+    if result.dry_run:
+        say("This was a dry run; nothing was kept.")
+
+
+def print_warnings(result: "BuildResult") -> None:
+    for warning in result.warnings:
+        warn(warning)
+    for report in result.inputs:
+        if report.outcome == "held":
+            warn(f"{report.file}: {report.note}; mend it, or run again with --accept-held", "held")
+
+
+def print_evidence(reports: Sequence["EvidenceReport"]) -> None:
+    for report in reports:
+        kept = f"kept {report.rows_kept:,} of {report.rows_read:,}"
+        say(f"{report.file}: {report.kind}, {kept}" + (" (cached)" if report.cached else ""))
+        if report.note:
+            say(f"  {report.note}")
+
+
+def _print_input(report: "InputReport") -> None:
+    kind = f"partial {report.kind}" if report.partial else report.kind
+    say(f"{report.file}: {kind}, edition {report.edition or 'unknown'}, {report.outcome}")
+    reasons = f" ({counted(report.reasons)})" if report.reasons else ""
+    say(
+        f"  {report.input:,} records = {report.accepted:,} accepted + {report.duplicates:,} "
+        f"duplicates + {report.quarantined:,} quarantined{reasons}"
+    )
+    if report.note and report.outcome != "held":
+        say(f"  {report.note}")

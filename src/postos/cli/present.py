@@ -1,0 +1,86 @@
+"""Results go to stdout; progress and warnings go to stderr."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from postos.domain.progress import Progress, no_progress
+
+# Source text could otherwise move the cursor or recolour a terminal.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_MAX_CELL_WIDTH = 48
+
+
+def say(line: str = "") -> None:
+    print(_CONTROL.sub(" ", line))
+
+
+def warn(message: str, label: str = "warning") -> None:
+    print(f"{label}: {_CONTROL.sub(' ', message)}", file=sys.stderr)
+
+
+def print_json(document: object) -> None:
+    import msgspec
+
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    """Numbers align right. Long text is cut, except in the last column."""
+    values = list(rows)
+    numeric = [any(isinstance(row[i], int | float) for row in values) for i in range(len(header))]
+    lines = [
+        list(header),
+        *([_cut(text_of(v)) for v in row[:-1]] + [text_of(row[-1])] for row in values),
+    ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = zip(line, widths, numeric, strict=True)
+        say(
+            indent
+            + "  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in cells).rstrip()
+        )
+
+
+def text_of(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each task, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(text_format_no_percentage="{task.completed:,.0f}"),
+        bars.TimeElapsedColumn(),
+    )
+    tasks: dict[str, bars.TaskID] = {}
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
+
+        def advance(label: str, done: int, total: int) -> None:
+            if label not in tasks:
+                tasks[label] = display.add_task(_CONTROL.sub(" ", label), total=None)
+            display.update(tasks[label], completed=done, total=total or None)
+
+        yield advance
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _MAX_CELL_WIDTH else text[: _MAX_CELL_WIDTH - 1] + "…"

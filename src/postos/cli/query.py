@@ -1,0 +1,153 @@
+"""`list`, `near` and `show`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from postos.cli import options as opt
+from postos.cli.present import print_json, print_table, say, text_of
+
+if TYPE_CHECKING:
+    from postos.directory.history import StationHistory
+    from postos.directory.queries import Explained
+    from postos.domain.station import Product, Station
+
+_HEADER = ("CNPJ", "NAME", "BRAND", "CITY", "LOCATION", "ADDRESS")
+
+
+def list_stations(
+    workspace: opt.WorkspaceOption = None,
+    uf: opt.Uf = None,
+    city: opt.City = None,
+    brand: opt.Brand = None,
+    product: opt.ProductOption = None,
+    search: opt.Search = None,
+    min_quality: opt.MinQuality = None,
+    current: opt.Current = False,
+    everything: opt.All = False,
+    limit: opt.Limit = None,
+    after: opt.After = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """List stations in CNPJ order."""
+    from postos.directory.queries import Reader
+    from postos.domain.filters import StationFilter
+
+    wanted = StationFilter(uf, city, brand, product, search, min_quality, current, everything)
+    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+        stations = view.page(wanted, limit, after)
+    if as_json:
+        print_json(stations)
+    else:
+        _print_stations(_HEADER, [_cells(station) for station in stations])
+
+
+def near(
+    lat: opt.Latitude,
+    lon: opt.Longitude,
+    radius: Annotated[float, typer.Option(min=0, help="In metres.")] = 1000,
+    workspace: opt.WorkspaceOption = None,
+    uf: opt.Uf = None,
+    city: opt.City = None,
+    brand: opt.Brand = None,
+    product: opt.ProductOption = None,
+    search: opt.Search = None,
+    min_quality: opt.MinQuality = None,
+    current: opt.Current = False,
+    everything: opt.All = False,
+    limit: opt.Limit = None,
+    after: opt.After = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """List the pinned stations around a point, nearest first."""
+    from postos.directory.queries import Reader
+    from postos.domain.filters import StationFilter
+
+    wanted = StationFilter(uf, city, brand, product, search, min_quality, current, everything)
+    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+        stations = view.near(lat, lon, radius, wanted, limit, after)
+    if as_json:
+        print_json(stations)
+    else:
+        _print_stations(("METRES", *_HEADER), [(round(s.distance_m), *_cells(s)) for s in stations])
+
+
+def show(
+    key: opt.StationKey, workspace: opt.WorkspaceOption = None, as_json: opt.JsonOption = False
+) -> None:
+    """Show one station: its facts, its history and every candidate point."""
+    from postos.directory.history import dossier, station_history
+    from postos.directory.queries import Reader
+
+    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+        explained = view.get(key)
+        history = station_history(view, explained.station.cnpj)
+    if as_json:
+        print_json(dossier(explained, history))
+    else:
+        _print_facts(explained)
+        _print_history(history)
+
+
+def _cells(station: "Station") -> tuple[object, ...]:
+    name, city = station.trade_name or station.legal_name, f"{station.municipality}/{station.uf}"
+    return station.cnpj, name, station.brand, city, station.location_quality, station.address
+
+
+def _print_stations(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        print_table(header, rows)
+    else:
+        say("No station matches.")
+
+
+def _print_facts(explained: "Explained") -> None:
+    station = explained.station
+    for name in station.__struct_fields__:
+        value = getattr(station, name)
+        if name == "products":
+            value = "; ".join(map(_product, value))
+        say(f"{name:<19} {text_of(', '.join(value) if isinstance(value, tuple) else value) or '-'}")
+    if explained.review_reasons:
+        say(f"{'to review':<19} {', '.join(explained.review_reasons)}")
+    if explained.candidates:
+        say()
+        header = (
+            "CANDIDATE",
+            "OUTCOME",
+            "RULE",
+            "WHY",
+            "LATITUDE",
+            "LONGITUDE",
+            "FROM PIN (M)",
+            "LABEL",
+        )
+        rows = (
+            (c.key, c.outcome, c.rule, c.reason, c.latitude, c.longitude, c.distance_m, c.label)
+            for c in explained.candidates
+        )
+        print_table(header, rows)
+
+
+def _product(product: "Product") -> str:
+    if product.tank_m3 is None or product.nozzles is None:
+        return product.name
+    return f"{product.name} ({product.tank_m3:g} m³, {product.nozzles} nozzles)"
+
+
+def _print_history(history: "StationHistory") -> None:
+    say()
+    for revision in history.history:
+        differences = "; ".join(
+            name if name == "products" else f"{name} {text_of(old)} -> {text_of(new)}"
+            for name, (old, new) in revision.fields.items()
+        )
+        say(
+            f"{revision.published_at[:10]}, generation {revision.generation}: "
+            f"{differences or 'added'}"
+        )
+    for step in history.transitions:
+        say(f"{step.effective_on}: {step.machine} {step.state}, by {step.source} {step.reference}")
+    if history.conflict:
+        say(f"Conflict: {history.conflict}")

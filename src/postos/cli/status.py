@@ -1,0 +1,128 @@
+"""`status`, `quarantine` and `changes`: how the directory stands, and how it got there."""
+
+from collections import defaultdict
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from postos.cli import options as opt
+from postos.cli.build import print_evidence
+from postos.cli.present import print_json, print_table, say, text_of, warn
+
+if TYPE_CHECKING:
+    from postos.directory.history import Change
+    from postos.pipeline.status import Status
+
+
+def status(
+    workspace: opt.WorkspaceOption = None,
+    max_age: Annotated[
+        timedelta | None,
+        typer.Option(parser=opt.duration, metavar="AGE", help="Fail if older, such as 36h or 2d."),
+    ] = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Show editions, generations, coverage, and what needs attention."""
+    from postos.pipeline import status as step
+
+    with opt.open_workspace(workspace) as place:
+        report = step.status(place)
+    (print_json if as_json else _print_status)(report)
+    if max_age is not None and (report.age_s is None or report.age_s > max_age.total_seconds()):
+        warn(f"the data is stale: {_age(report.age_s)}; run `postos sync`", "error")
+        raise typer.Exit(opt.EXIT_FAILED)
+
+
+def quarantine(
+    workspace: opt.WorkspaceOption = None,
+    every_run: Annotated[bool, typer.Option("--all", help="Of every file ever loaded.")] = False,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """List the rejected rows of the latest files, with reasons."""
+    from postos.pipeline.status import quarantined_rows
+
+    with opt.open_workspace(workspace) as place:
+        rows = quarantined_rows(place, every_run)
+    if as_json:
+        print_json(rows)
+    elif rows:
+        cells = ((row.row_locator, row.reason, row.cnpj, row.detail) for row in rows)
+        print_table(("ROW", "REASON", "CNPJ", "DETAIL"), cells)
+    else:
+        say("No row is quarantined.")
+
+
+def changes(
+    workspace: opt.WorkspaceOption = None,
+    start: Annotated[int | None, typer.Option("--from", help="Else the one before --to.")] = None,
+    end: Annotated[int | None, typer.Option("--to", help="Else the current generation.")] = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """List the stations added, changed, absent, succeeded and moved."""
+    from postos.directory import history
+    from postos.directory.queries import Reader
+
+    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+        found = history.changes(view, start, end)
+    if as_json:
+        print_json(found)
+        return
+    groups = {kind: getattr(found, kind) for kind in history.KINDS}
+    counts = ", ".join(f"{len(group):,} {kind}" for kind, group in groups.items())
+    say(f"Generation {found.from_generation} to {found.to_generation}: {counts}.")
+    rows = [
+        (
+            kind,
+            change.cnpj,
+            change.legal_name,
+            f"{change.municipality}/{change.uf}",
+            _detail(kind, change),
+        )
+        for kind, group in groups.items()
+        for change in group
+    ]
+    if rows:
+        print_table(("CHANGE", "CNPJ", "NAME", "CITY", "DETAIL"), rows)
+
+
+def _detail(kind: str, change: "Change") -> str:
+    if kind == "changed":
+        return ", ".join(change.fields)
+    if kind == "moved" and change.moved_m is not None:
+        return f"{change.moved_m:,.0f} m"
+    if kind == "moved":
+        return "pin lost" if change.fields["latitude"][1] is None else "pin gained"
+    return f"succeeded by {change.succeeded_by}" if change.succeeded_by else ""
+
+
+def _print_status(report: "Status") -> None:
+    if report.generation is not None:
+        say(
+            f"Generation {report.generation}: {report.stations:,} stations, {report.pinned:,} "
+            f"pinned ({report.pinned / max(report.stations, 1):.1%}); {_age(report.age_s)}."
+        )
+        say("Tiers: " + ", ".join(f"{tier} {count:,}" for tier, count in report.tiers.items()))
+        ufs = defaultdict(list)
+        for uf, edition in report.editions.items():
+            ufs[edition or "undated"].append(uf)
+        for day, names in sorted(ufs.items()):
+            say(f"Edition {day}: {' '.join(names)}")
+        say()
+        rows = ((text_of(g.number), g.published_at, g.cause) for g in report.generations)
+        print_table(("GENERATION", "PUBLISHED", "FROM"), rows)
+    if report.evidence:
+        say()
+        print_evidence(report.evidence)
+    notes = [f"Rule {rule} is withheld: {note}" for rule, note in report.withheld.items()]
+    if report.generation is not None and notes + report.actions:
+        say()
+    for line in notes + report.actions:
+        say(line)
+
+
+def _age(age_s: int | None) -> str:
+    if age_s is None:
+        return "its age is unknown"
+    hours = age_s / 3600
+    return f"{hours:.1f} hours old" if hours < 72 else f"{hours / 24:,.0f} days old"

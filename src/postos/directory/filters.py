@@ -1,0 +1,85 @@
+"""A reader's filter as SQL conditions on `station_versions`."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+from sqlalchemy import ColumnElement, false, or_
+
+from postos.directory.schema import station_versions
+from postos.domain.brands import brand_key
+from postos.domain.errors import InputError
+from postos.domain.filters import StationFilter
+from postos.domain.location import QUALITIES
+from postos.domain.municipality import UF_CODES, bundled_table, parse_uf
+from postos.domain.products import product_words
+from postos.domain.text import compact, fold
+
+MAX_SEARCH_WORDS = 20
+_versions = station_versions.c
+
+
+def conditions(
+    wanted: StationFilter,
+    product_names: Sequence[str],
+    stored_towns: Callable[[], Sequence[tuple[str, str]]],
+) -> list[ColumnElement[bool]]:
+    found: list[ColumnElement[bool]] = []
+    uf = parse_uf(wanted.uf) if wanted.uf else None
+    if uf:
+        found.append(_versions.uf == uf)
+    if wanted.city:
+        codes = _city_codes(wanted.city, uf, stored_towns)
+        found.append(or_(*(_versions.municipality_ibge == code for code in codes)))
+    if wanted.brand:
+        key = brand_key(wanted.brand)
+        found.append(_versions.brand_key == key if key else false())
+    if wanted.product:
+        found.append(_sells(wanted.product, product_names))
+    if wanted.search:
+        found += _mentions(wanted.search)
+    if wanted.min_quality:
+        found.append(_versions.location_quality.in_(_qualities_from(wanted.min_quality)))
+    if wanted.current:
+        found.append(_versions.in_latest_snapshot)
+    if not wanted.all:
+        found.append(_versions.succeeded_by.is_(None))
+    return found
+
+
+def _city_codes(
+    city: str, uf: str | None, stored_towns: Callable[[], Sequence[tuple[str, str]]]
+) -> list[str]:
+    name = compact(city)
+    if len(name) == 7 and name.isdigit():
+        return [name]
+    ufs = [uf] if uf else UF_CODES
+    codes = {code for each in ufs for code in bundled_table().codes(name, each)}
+    # A municipality founded after this release is known only to the directory.
+    codes = codes or {code for code, stored in stored_towns() if compact(stored) == name}
+    if not codes:
+        raise InputError(
+            f"no municipality in {uf or 'Brazil'} is named {city[:60]!r}; "
+            "check the spelling or give its IBGE code"
+        )
+    return sorted(codes)
+
+
+def _sells(product: str, product_names: Sequence[str]) -> ColumnElement[bool]:
+    words = product_words(product)
+    names = [name for name in product_names if words and words <= product_words(name)]
+    needles = (f'"name":{msgspec.json.encode(name).decode()}' for name in names)
+    return or_(false(), *(_versions.products.contains(n, autoescape=True) for n in needles))
+
+
+def _mentions(search: str) -> list[ColumnElement[bool]]:
+    words = fold(search).split()
+    if len(words) > MAX_SEARCH_WORDS or len(search) > 500:
+        raise InputError(f"a search takes at most {MAX_SEARCH_WORDS} words and 500 characters")
+    return [_versions.search_text.contains(word) for word in words] or [false()]
+
+
+def _qualities_from(lowest: str) -> Sequence[str]:
+    quality = fold(lowest).lower().replace(" ", "-")
+    if quality not in QUALITIES:
+        raise InputError(f"quality {lowest[:40]!r} is not one of {', '.join(QUALITIES)}")
+    return QUALITIES[: QUALITIES.index(quality) + 1]

@@ -1,0 +1,31 @@
+"""How old the data that readers see is."""
+
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from postos.directory import runs
+from postos.directory.queries import View
+
+
+class Freshness(NamedTuple):
+    editions: dict[str, str | None]
+    """By UF, the edition of its latest whole snapshot."""
+    age_s: int | None
+    """Of the stalest UF; None if one is undated, or none has a whole snapshot."""
+
+
+def freshness(view: View, now: datetime) -> Freshness:
+    latest = runs.latest_snapshots(runs.all_runs(view.connection))
+    editions = {uf: latest[uf].edition or None for uf in sorted(latest)}
+    if view.head.pinned:
+        editions = {uf: edition or None for uf, edition in view.generation.editions.items()}
+    if not editions or None in editions.values():
+        return Freshness(editions, None)
+    oldest = min(_as_of(edition or "", latest[uf].loaded_at) for uf, edition in editions.items())
+    return Freshness(editions, max(0, int((now - oldest).total_seconds())))
+
+
+def _as_of(edition: str, loaded_at: str) -> datetime:
+    """An edition is only a day: the data is no newer than its end, nor than its loading."""
+    day_end = datetime.fromisoformat(edition).replace(tzinfo=UTC) + timedelta(hours=23, minutes=59)
+    return min(day_end, datetime.fromisoformat(loaded_at))

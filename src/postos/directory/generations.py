@@ -1,0 +1,234 @@
+"""Publish the stations as a generation, and choose which one readers see."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, insert, select, update
+
+from postos.directory import runs, schema
+from postos.directory.register import Register, StationRecord
+from postos.directory.store import append_rows, last_id
+from postos.domain.brands import brand_key
+from postos.domain.errors import NotFoundError
+from postos.domain.location import Decision, Listing, Located, RuleAccuracy
+from postos.domain.municipality import MunicipalityTable
+from postos.domain.states import states_after
+from postos.domain.station import station_id
+from postos.domain.text import fold
+
+_CLOSE_PER_STATEMENT = 10_000
+_LAST_SEEN_POSITION = schema.station_versions.c.keys().index("last_seen") - 4
+_encode = msgspec.json.Encoder().encode
+
+
+class Head(NamedTuple):
+    generation: int | None
+    revision: int
+    """Grows whenever an answer to a reader may have changed."""
+    pinned: bool
+    inputs_digest: str
+
+
+class Publication(NamedTuple):
+    """A run's conclusions, ready to be compared with the newest generation."""
+
+    register: Register
+    listings: list[Listing]
+    located: Located
+    trade_names: Mapping[str, str]
+    """By CNPJ, for stations whose registry gives none."""
+    towns: MunicipalityTable
+    inputs_digest: str
+
+
+def read_head(connection: Connection) -> Head:
+    return Head(*connection.execute(_HEAD).one()[1:])
+
+
+_HEAD = select(schema.head)
+
+
+def publish(connection: Connection, publication: Publication, cause: str, now: str) -> int | None:
+    """The new generation's number, or None if no station differs from the newest one."""
+    versions = schema.station_versions.c
+    open_rows = select(versions.cnpj, versions.digest, versions.id).where(
+        versions.to_generation.is_(None)
+    )
+    standing = {cnpj: (digest, id_) for cnpj, digest, id_ in connection.execute(open_rows).all()}
+    newest = last_id(connection, schema.generations)
+    rows, replaced = [], []
+    for listing, record, values in _versions(publication):
+        digest = hashlib.blake2b(_encode(values), digest_size=16).hexdigest()
+        old_digest, old_id = standing.get(listing.cnpj, (None, None))
+        if digest != old_digest:
+            # Set only now: being seen again is no change.
+            values[_LAST_SEEN_POSITION] = record.last_seen or None
+            decision = publication.located.decisions[listing.cnpj]
+            rows.append(
+                (newest + 1, None, digest, *values, *_lookup_keys(values, listing, decision))
+            )
+            replaced += [old_id] if old_id else []
+    if rows:
+        newest += 1
+        _add_generation(connection, publication, newest, cause, now)
+        for start in range(0, len(replaced), _CLOSE_PER_STATEMENT):
+            closing = versions.id.in_(replaced[start : start + _CLOSE_PER_STATEMENT])
+            connection.execute(
+                update(schema.station_versions).where(closing).values(to_generation=newest)
+            )
+        append_rows(connection, schema.station_versions, rows)
+    if newest:
+        _keep_calibration(connection, newest, publication.located.accuracy)
+    head = read_head(connection)
+    shown = head.generation if head.pinned else newest or None
+    _move_head(connection, generation=shown, inputs_digest=publication.inputs_digest)
+    return newest if rows else None
+
+
+def pin(connection: Connection, generation: int | None) -> int:
+    """Show readers this generation, by default the one before theirs, until `unpin`."""
+    if generation is None:
+        generation = (read_head(connection).generation or 0) - 1
+        if generation < 1:
+            raise NotFoundError("there is no earlier generation to roll back to")
+    require_generation(connection, generation)
+    _move_head(connection, generation=generation, pinned=True)
+    return generation
+
+
+def unpin(connection: Connection) -> None:
+    if read_head(connection).pinned:
+        _move_head(connection, generation=last_id(connection, schema.generations), pinned=False)
+
+
+def require_generation(connection: Connection, generation: int) -> None:
+    newest = last_id(connection, schema.generations)
+    if not 1 <= generation <= newest:
+        raise NotFoundError(f"there is no generation {generation}; the newest is {newest}")
+
+
+def unit_vector(latitude: float, longitude: float) -> tuple[float, float, float]:
+    north, east = math.radians(latitude), math.radians(longitude)
+    return math.cos(north) * math.cos(east), math.cos(north) * math.sin(east), math.sin(north)
+
+
+def _move_head(connection: Connection, **values: Any) -> None:
+    connection.execute(update(schema.head).values(revision=schema.head.c.revision + 1, **values))
+
+
+def _json(value: object) -> str:
+    return _encode(value).decode() if value else "[]"
+
+
+def _versions(publication: Publication) -> Iterator[tuple[Listing, StationRecord, list[Any]]]:
+    """Each station's columns, from station_id to review_reasons."""
+    register = publication.register
+    town_names: dict[tuple[str, str], str] = {}
+    for listing in publication.listings:
+        cnpj, address = listing.cnpj, listing.address
+        record, decision = register.stations[cnpj], publication.located.decisions[cnpj]
+        row = register.assertions[record.assertion_id]
+        if (town := (row.municipality_ibge, row.municipality)) not in town_names:
+            town_names[town] = _town_name(listing, publication.towns)
+        review_reasons = decision.review_reasons + (
+            ("conflicting_evidence",) if record.conflict else ()
+        )
+        values = [
+            record.station_id,
+            cnpj,
+            row.legal_name,
+            listing.trade_name or publication.trade_names.get(cnpj) or None,
+            row.brand or None,
+            row.address or None,
+            address.street or None,
+            address.number + address.suffix or None,
+            row.complement or None,
+            row.district or None,
+            listing.postal_code or None,
+            town_names[town],
+            row.municipality_ibge,
+            row.uf,
+            row.authorization_ref or None,
+            row.simp_ref or None,
+            *states_after(register.history.get(cnpj, ()), address),
+            _json(register.facts_at(record.products_id).products),
+            record.first_seen or None,
+            None,
+            record.in_latest_snapshot,
+            record.successor_cnpj and station_id(record.successor_cnpj),
+            decision.latitude,
+            decision.longitude,
+            decision.quality,
+            decision.tier,
+            decision.rule,
+            decision.reason,
+            _json(decision.confirmed_by),
+            decision.source,
+            decision.license,
+            _json(decision.candidates),
+            _json(review_reasons),
+        ]
+        yield listing, record, values
+
+
+def _town_name(listing: Listing, towns: MunicipalityTable) -> str:
+    """IBGE's spelling, unless the batch was made with a table that knows the code otherwise."""
+    if listing.municipality_ibge in towns.codes(listing.municipality, listing.uf):
+        return towns.name(listing.municipality_ibge) or listing.municipality
+    return listing.municipality
+
+
+def _lookup_keys(values: list[Any], listing: Listing, decision: Decision) -> tuple[Any, ...]:
+    brand = brand_key(listing.brand)
+    names_and_place = " ".join(filter(None, values[1:6] + values[8:12]))
+    point: tuple[float | None, ...] = (None, None, None)
+    if decision.latitude is not None and decision.longitude is not None:
+        point = unit_vector(decision.latitude, decision.longitude)
+    return brand, f"{fold(names_and_place)} {brand}", *point
+
+
+def _add_generation(
+    connection: Connection, publication: Publication, number: int, cause: str, now: str
+) -> None:
+    register, decisions = publication.register, publication.located.decisions
+    latest = runs.latest_snapshots(runs.all_runs(connection))
+    coverage: dict[str, Counter[str]] = {}
+    for listing in publication.listings:
+        if not listing.succeeded:
+            tiers = coverage.get(listing.uf) or coverage.setdefault(listing.uf, Counter())
+            tiers[decisions[listing.cnpj].tier] += 1
+    product_names = {
+        product.name
+        for record in register.stations.values()
+        for product in register.facts_at(record.products_id).products or ()
+    }
+    documents = {
+        "editions": {uf: run.edition for uf, run in latest.items()},
+        "coverage": coverage,
+        "product_names": sorted(product_names),
+    }
+    connection.execute(
+        insert(schema.generations).values(
+            number=number,
+            published_at=now,
+            cause=cause,
+            **{
+                name: msgspec.json.encode(d, order="sorted").decode()
+                for name, d in documents.items()
+            },
+        )
+    )
+
+
+def _keep_calibration(connection: Connection, generation: int, rules: list[RuleAccuracy]) -> None:
+    """Kept apart from the stations, so that a new error estimate makes no generation."""
+    errors = {rule.rule: rule.error_p95_m for rule in rules if rule.error_p95_m is not None}
+    row = (generation, _encode(errors).decode(), _json(rules))
+    table = schema.calibrations
+    last = connection.execute(select(table).order_by(table.c.id.desc()).limit(1)).first()
+    if last is None or last[1:] != row:
+        append_rows(connection, table, [row])

@@ -1,0 +1,119 @@
+"""What is particular to PostGIS: connecting, locking, COPY and the spatial predicate."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import psycopg
+from psycopg import sql
+from sqlalchemy import (
+    URL,
+    Boolean,
+    ColumnElement,
+    Connection,
+    Double,
+    Engine,
+    Table,
+    bindparam,
+    column,
+    create_engine,
+    event,
+    false,
+    func,
+    literal_column,
+    select,
+    table,
+    text,
+)
+from sqlalchemy.dialects.postgresql import insert as upsert
+
+SCHEMA = "postos"
+DriverError = psycopg.Error
+_WRITER_LOCK = int.from_bytes(b"postos")
+_ANALYZE_ABOVE_ROWS = 1000
+
+
+def make_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": url.query.get("connect_timeout", 10)},
+        isolation_level="AUTOCOMMIT",
+        pool_pre_ping=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(driver: psycopg.Connection, _: object) -> None:
+        # The rest of the path stays, since PostGIS may be installed anywhere on it.
+        driver.execute(
+            "SELECT set_config('search_path', concat_ws(',', %s::text, "
+            "nullif(current_setting('search_path'), '')), false), set_config('jit', 'off', false)",
+            [SCHEMA],
+        )
+        driver.commit()
+
+    return engine
+
+
+def begin_read(connection: Connection) -> None:
+    connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+
+def begin_write(connection: Connection) -> None:
+    connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+    connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _WRITER_LOCK})
+
+
+def create_schema(connection: Connection) -> None:
+    # The extension comes first, so that it does not land in a schema that a user may drop.
+    connection.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS postgis")
+    if connection.scalar(text("SELECT to_regnamespace(:name)"), {"name": SCHEMA}) is None:
+        connection.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}")
+
+
+def may_publish(connection: Connection) -> bool:
+    return bool(connection.scalar(text("SELECT has_table_privilege('stations', 'INSERT')")))
+
+
+def insert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
+    count = _copy(connection, target.name, target.c.keys(), rows)
+    # Until autovacuum comes by, the planner would take a freshly filled table for empty.
+    if count > _ANALYZE_ABOVE_ROWS and target.info.get("queried"):
+        connection.exec_driver_sql(f"ANALYZE {target.name}")
+
+
+def upsert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
+    names = target.c.keys()
+    connection.exec_driver_sql(f"CREATE TEMPORARY TABLE incoming (LIKE {target.name})")
+    count = _copy(connection, "incoming", names, rows)
+    statement = upsert(target).from_select(names, select(table("incoming", *map(column, names))))
+    changing = {c.name: statement.excluded[c.name] for c in target.c if not c.info.get("identity")}
+    connection.execute(
+        statement.on_conflict_do_update(index_elements=list(target.primary_key), set_=changing)
+    )
+    connection.exec_driver_sql("DROP TABLE incoming")
+    if count > _ANALYZE_ABOVE_ROWS:
+        connection.exec_driver_sql(f"ANALYZE {target.name}")
+
+
+def _copy(
+    connection: Connection, table_name: str, names: list[str], rows: Iterable[Sequence[Any]]
+) -> int:
+    statement = sql.SQL("COPY {} ({}) FROM STDIN").format(
+        sql.Identifier(table_name), sql.SQL(", ").join(map(sql.Identifier, names))
+    )
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, psycopg.Connection)
+    with driver.cursor() as cursor:
+        with cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+        return cursor.rowcount
+
+
+def around_point() -> ColumnElement[bool]:
+    """At least the points within :radius_m of :latitude and :longitude."""
+    centre = func.geography(
+        func.ST_MakePoint(bindparam("longitude", type_=Double), bindparam("latitude", type_=Double))
+    )
+    # PostGIS's sphere is a little larger than the one on which distances are reported.
+    reach_m = bindparam("radius_m", type_=Double) * 1.001 + 0.01
+    return func.ST_DWithin(literal_column("point"), centre, reach_m, false(), type_=Boolean)

@@ -1,0 +1,285 @@
+"""Read one generation: by key, by page, by distance and by box."""
+
+import math
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    Select,
+    and_,
+    bindparam,
+    or_,
+    select,
+    tuple_,
+)
+
+from postos.directory import schema
+from postos.directory.filters import conditions
+from postos.directory.generations import Head, read_head, require_generation, unit_vector
+from postos.directory.store import NOTHING_PUBLISHED, Store, backend
+from postos.domain.cnpj import parse_cnpj
+from postos.domain.errors import InputError, NotFoundError
+from postos.domain.filters import StationFilter
+from postos.domain.geo import EARTH_RADIUS_M, haversine_m
+from postos.domain.location import Candidate, RuleAccuracy
+from postos.domain.station import NearbyStation, Product, Station
+
+MAX_RADIUS_M = 5_000_000
+_Statement = Select[*tuple[Any, ...]]
+EVERY_STATION = StationFilter(all=True)
+
+_versions = schema.station_versions.c
+_FIELDS = Station.__struct_fields__
+_UF, _PRODUCTS, _LAST_SEEN, _IN_LATEST, _RULE, _ERROR, _CONFIRMED_BY = map(
+    _FIELDS.index,
+    ("uf", "products", "last_seen", "in_latest_snapshot", "rule", "error_p95_m", "confirmed_by"),
+)
+# The error is looked up by rule, so its place carries the date on which the station was last seen.
+_COLUMNS = [
+    schema.stations.c.last_seen if name == "error_p95_m" else _versions[name] for name in _FIELDS
+]
+_NO_LIMIT = 2**31 - 1
+_CACHED_STATEMENTS = 256
+_decode_products = msgspec.json.Decoder(tuple[Product, ...]).decode
+_decode_candidates = msgspec.json.Decoder(tuple[Candidate, ...]).decode
+
+
+class Generation(NamedTuple):
+    number: int
+    published_at: str
+    cause: str
+    editions: dict[str, str]
+    """By UF, the edition of its latest whole snapshot when this was published."""
+    coverage: dict[str, dict[str, int]]
+    """Stations by UF and tier, without those that have a successor."""
+    product_names: list[str]
+    errors_p95_m: dict[str, float]
+
+
+class Explained(NamedTuple):
+    station: Station
+    candidates: tuple[Candidate, ...]
+    review_reasons: tuple[str, ...]
+
+
+def in_generation(number: Any) -> ColumnElement[bool]:
+    is_open = or_(_versions.to_generation.is_(None), _versions.to_generation > number)
+    return and_(_versions.from_generation <= number, is_open)
+
+
+def read_generation(connection: Connection, number: int) -> Generation:
+    table = schema.generations
+    row = connection.execute(select(table).where(table.c.number == number)).one()
+    documents = (*row[3:], _calibration(connection, number, "errors"))
+    return Generation(*row[:3], *map(msgspec.json.decode, documents))
+
+
+class Reader:
+    """Hands out views. It may be shared between threads, and sees each new generation."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._latest: tuple[Head, Generation, dict[Any, _Statement]] | None = None
+
+    @contextmanager
+    def view(
+        self, generation: int | None = None, *, as_published: bool = False
+    ) -> Iterator["View"]:
+        """By default the generation that readers see, with `last_seen` as known today."""
+        with self.store.read() as connection:
+            head = read_head(connection)
+            if head.generation is None:
+                raise NotFoundError(NOTHING_PUBLISHED + " (`postos status` shows what is held)")
+            if generation is not None:
+                require_generation(connection, generation)
+                yield View(connection, head, read_generation(connection, generation), {}, False)
+                return
+            latest = self._latest
+            if latest is None or latest[0] != head or len(latest[2]) > _CACHED_STATEMENTS:
+                latest = self._latest = (head, read_generation(connection, head.generation), {})
+            yield View(connection, *latest, is_live=not (as_published or head.pinned))
+
+
+class View:
+    """One generation within one database snapshot."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        head: Head,
+        generation: Generation,
+        statements: dict[Any, _Statement],
+        is_live: bool,
+    ) -> None:
+        self.connection, self.head, self.generation = connection, head, generation
+        self._statements, self._is_live = statements, is_live
+
+    def get(self, key: str) -> Explained:
+        """By CNPJ or station id."""
+        found = self.explained(EVERY_STATION, _versions.cnpj == self._cnpj(key))
+        if not found:
+            raise NotFoundError(f"no station {key[:40]!r} in generation {self.generation.number}")
+        return found[0]
+
+    def page(
+        self, wanted: StationFilter, limit: int | None = None, after: str | None = None
+    ) -> list[Station]:
+        """In CNPJ order, starting after the station given by CNPJ or id."""
+        if (statement := self._statements.get(wanted)) is None:
+            statement = self._select(wanted).where(_versions.cnpj > bindparam("after"))
+            statement = statement.order_by(_versions.cnpj).limit(bindparam("limit"))
+            self._statements[wanted] = statement
+        values = {"after": self._cnpj(after) if after else "", "limit": _checked(limit)}
+        return [
+            Station(*self._fields(row)) for row in self.connection.execute(statement, values).all()
+        ]
+
+    def near(
+        self,
+        latitude: float,
+        longitude: float,
+        radius_m: float,
+        wanted: StationFilter,
+        limit: int | None = None,
+        after: str | None = None,
+    ) -> list[NearbyStation]:
+        """Nearest first, by great-circle distance."""
+        values = _circle(latitude, longitude, radius_m) | {"limit": _checked(limit)}
+        if (statement := self._statements.get(("near", wanted))) is None:
+            around = backend(self.connection.dialect.name).around_point()
+            statement = self._select(wanted).where(around, bindparam("chord") >= _CHORD)
+            statement = statement.order_by(_CHORD, _versions.cnpj).limit(bindparam("limit"))
+            self._statements["near", wanted] = statement
+        if after:
+            last = self._cnpj(after)
+            is_last = in_generation(self.generation.number) & (_versions.cnpj == last)
+            chord = self.connection.scalar(select(_CHORD).where(is_last), values)
+            if chord is None:
+                raise NotFoundError(f"no pinned station {after[:40]!r} to continue after")
+            statement = statement.where(tuple_(_CHORD, _versions.cnpj) > (chord, last))
+        nearby = []
+        for row in self.connection.execute(statement, values).all():
+            fields = self._fields(row)
+            distance_m = haversine_m(latitude, longitude, row.latitude, row.longitude)
+            nearby.append(NearbyStation(*fields, round(distance_m, 1)))  # type: ignore[call-arg]
+        return nearby
+
+    def in_box(
+        self,
+        box: tuple[float, float, float, float],
+        wanted: StationFilter,
+        limit: int | None = None,
+        after: str | None = None,
+    ) -> list[Station]:
+        """Inside (west, south, east, north), in CNPJ order."""
+        west, south, east, north = box
+        statement = self._select(wanted).where(
+            _versions.latitude.between(south, north),
+            _versions.longitude.between(west, east),
+            _versions.cnpj > (self._cnpj(after) if after else ""),
+        )
+        statement = statement.order_by(_versions.cnpj).limit(_checked(limit))
+        return [Station(*self._fields(row)) for row in self.connection.execute(statement).all()]
+
+    def explained(self, wanted: StationFilter, *extra: ColumnElement[bool]) -> list[Explained]:
+        """Stations with their candidate points, in CNPJ order."""
+        statement = self._select(wanted).where(*extra).order_by(_versions.cnpj)
+        statement = statement.add_columns(_versions.candidates, _versions.review_reasons)
+        return [
+            Explained(
+                Station(*self._fields(row[:-2])), _decode_candidates(row[-2]), _words(row[-1])
+            )
+            for row in self.connection.execute(statement).all()
+        ]
+
+    def accuracy(self) -> list[RuleAccuracy]:
+        report = _calibration(self.connection, self.generation.number, "accuracy")
+        return msgspec.json.decode(report, type=list[RuleAccuracy])
+
+    def where(self, wanted: StationFilter) -> list[ColumnElement[bool]]:
+        """The conditions on `station_versions` that select these stations."""
+        return [
+            in_generation(self.generation.number),
+            *conditions(wanted, self.generation.product_names, self._towns),
+        ]
+
+    def _select(self, wanted: StationFilter) -> _Statement:
+        stations = schema.stations
+        joined = schema.station_versions.outerjoin(stations, stations.c.cnpj == _versions.cnpj)
+        return select(*_COLUMNS).select_from(joined).where(*self.where(wanted))
+
+    def _towns(self) -> list[tuple[str, str]]:
+        query = select(_versions.municipality_ibge, _versions.municipality).distinct()
+        return [(code, name) for code, name in self.connection.execute(query)]
+
+    def _cnpj(self, key: str) -> str:
+        with suppress(ValueError):
+            stations = schema.stations.c
+            is_it = stations.station_id == str(uuid.UUID(key.strip()))
+            if cnpj := self.connection.scalar(select(stations.cnpj).where(is_it)):
+                return str(cnpj)
+            raise NotFoundError(f"no station has the id {key[:40]!r}")
+        return parse_cnpj(key)
+
+    def _fields(self, row: Sequence[Any]) -> list[Any]:
+        fields = list(row)
+        if self._is_live:
+            fields[_LAST_SEEN] = fields[_ERROR] or None
+        elif fields[_IN_LATEST]:
+            edition = self.generation.editions.get(fields[_UF], "")
+            fields[_LAST_SEEN] = max(fields[_LAST_SEEN] or "", edition) or None
+        fields[_ERROR] = self.generation.errors_p95_m.get(fields[_RULE])
+        fields[_PRODUCTS] = _decode_products(fields[_PRODUCTS])
+        fields[_CONFIRMED_BY] = _words(fields[_CONFIRMED_BY])
+        return fields
+
+
+def _squared_chord() -> ColumnElement[float]:
+    """From a station to (:x, :y, :z) through the unit sphere; it grows with the distance."""
+    x, y, z = (_versions[axis] - bindparam(f"to_{axis}", type_=Double) for axis in "xyz")
+    return x * x + y * y + z * z
+
+
+_CHORD = _squared_chord()
+
+
+def _circle(latitude: float, longitude: float, radius_m: float) -> dict[str, float]:
+    if not (abs(latitude) <= 90 and abs(longitude) <= 180):
+        raise InputError("latitude must be within ±90 and longitude within ±180 degrees")
+    if not 0 <= radius_m <= MAX_RADIUS_M:
+        raise InputError(f"the radius must be between 0 and {MAX_RADIUS_M:,} metres")
+    angle = radius_m / EARTH_RADIUS_M
+    spread = math.sin(angle) / max(math.cos(math.radians(latitude)), 1e-12)
+    half_height = math.degrees(angle)
+    half_width = math.degrees(math.asin(spread)) if spread < 1 else 360
+    x, y, z = unit_vector(latitude, longitude)
+    return {
+        "latitude": latitude, "longitude": longitude, "radius_m": radius_m,
+        "to_x": x, "to_y": y, "to_z": z, "chord": (2 * math.sin(angle / 2)) ** 2,
+        "south": latitude - half_height, "north": latitude + half_height,
+        "west": longitude - half_width, "east": longitude + half_width,
+    }  # fmt: skip
+
+
+def _checked(limit: int | None) -> int:
+    if limit is not None and limit < 1:
+        raise InputError("the limit must be 1 or more")
+    return min(limit or _NO_LIMIT, _NO_LIMIT)
+
+
+@lru_cache(maxsize=256)
+def _words(text: str) -> tuple[str, ...]:
+    return msgspec.json.decode(text, type=tuple[str, ...])
+
+
+def _calibration(connection: Connection, generation: int, column: str) -> str:
+    table = schema.calibrations.c
+    query = select(table[column]).where(table.generation == generation).order_by(table.id.desc())
+    return str(connection.scalar(query.limit(1)))

@@ -1,0 +1,86 @@
+"""What is particular to SQLite: connecting, locking, bulk writes and the spatial predicate."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from typing import Any
+
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    Table,
+    bindparam,
+    column,
+    create_engine,
+    event,
+    insert,
+    select,
+    table,
+)
+from sqlalchemy.dialects.sqlite import insert as upsert
+
+from postos.directory.schema import station_versions
+
+SCHEMA = None
+DriverError = sqlite3.Error
+_LOCK_WAIT_S = 3600
+
+_points = table("station_points", *map(column, ("id", "south", "north", "west", "east")))
+
+
+def make_engine(url: URL) -> Engine:
+    engine = create_engine(url, connect_args={"timeout": _LOCK_WAIT_S, "isolation_level": None})
+
+    @event.listens_for(engine, "connect")
+    def configure(driver: sqlite3.Connection, _: object) -> None:
+        driver.execute("PRAGMA foreign_keys = ON")
+        driver.execute("PRAGMA cache_size = -65536")
+
+    return engine
+
+
+def begin_read(connection: Connection) -> None:
+    connection.exec_driver_sql("BEGIN")
+
+
+def begin_write(connection: Connection) -> None:
+    # With a write-ahead log, readers never wait for the writer.
+    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def create_schema(connection: Connection) -> None:
+    """The file is the schema."""
+
+
+def may_publish(connection: Connection) -> bool:
+    return True
+
+
+def insert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
+    _execute_many(connection, insert(target), rows)
+
+
+def upsert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
+    statement = upsert(target)
+    changing = {c.name: statement.excluded[c.name] for c in target.c if not c.info.get("identity")}
+    statement = statement.on_conflict_do_update(list(target.primary_key), set_=changing)
+    _execute_many(connection, statement, rows)
+
+
+def _execute_many(connection: Connection, statement: Any, rows: Iterable[Sequence[Any]]) -> None:
+    with closing(connection.connection.cursor()) as cursor:
+        cursor.executemany(str(statement.compile(connection)), rows)  # type: ignore[arg-type]
+
+
+def around_point() -> ColumnElement[bool]:
+    """At least the points within :radius_m, which the caller boxes as :south to :east."""
+    inside = select(_points.c.id).where(
+        _points.c.north >= bindparam("south"),
+        _points.c.south <= bindparam("north"),
+        _points.c.east >= bindparam("west"),
+        _points.c.west <= bindparam("east"),
+    )
+    return station_versions.c.id.in_(inside)

@@ -1,0 +1,56 @@
+"""What a build tells its caller."""
+
+from typing import Literal
+
+import msgspec
+
+
+class InputReport(msgspec.Struct, frozen=True, kw_only=True):
+    """One registry snapshot or PMQC file. `input = accepted + duplicates + quarantined`."""
+
+    file: str
+    kind: str
+    edition: str | None
+    partial: bool
+    run_id: str
+    outcome: Literal["applied", "unchanged", "stale", "held", "staged"]
+    """`unchanged` was loaded before; `staged` waits for `postos publish`."""
+    input: int
+    accepted: int
+    duplicates: int
+    quarantined: int
+    reasons: dict[str, int]
+    note: str
+
+
+class EvidenceReport(msgspec.Struct, frozen=True, kw_only=True):
+    file: str
+    kind: str
+    rows_read: int
+    rows_kept: int
+    cached: bool
+    note: str
+
+
+class Failure(msgspec.Struct, frozen=True):
+    paths: tuple[str, ...]
+    message: str
+
+
+class BuildResult(msgspec.Struct, frozen=True, kw_only=True):
+    generation: int | None = None
+    """The one that readers see; None while nothing is published."""
+    new_generations: tuple[int, ...] = ()
+    changed: bool = False
+    held: bool = False
+    dry_run: bool = False
+    stations: int = 0
+    pinned: int = 0
+    tiers: dict[str, int] = {}
+    changes: dict[str, int] = {}
+    """Stations added, changed, absent, succeeded and moved by this build."""
+    inputs: tuple[InputReport, ...] = ()
+    evidence: tuple[EvidenceReport, ...] = ()
+    warnings: tuple[str, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    """Files that a sync could not read; a plain build raises instead."""

@@ -1,0 +1,184 @@
+"""The main job. Every file is read before the store is touched, so a bad one changes nothing."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache, partial
+from pathlib import Path
+
+import msgspec
+
+from postos.batch.prepare import BatchRequest, prepare
+from postos.batch.verify import Batch, verify
+from postos.directory import staging
+from postos.directory.register import current_assertions, listing_of
+from postos.directory.store import Store
+from postos.domain.atomic import replacing
+from postos.domain.location import Listing
+from postos.domain.municipality import MunicipalityTable
+from postos.domain.progress import Progress, no_progress
+from postos.domain.reports import BuildResult
+from postos.evidence.store import EvidenceStore, ExtractReport
+from postos.fetch.raw import RawStore
+from postos.pipeline.inputs import BuildInput, Intake
+from postos.pipeline.publishing import Publisher, without_collector
+from postos.pipeline.summary import evidence_reports, settled_run_ids, summarise
+from postos.pipeline.workspace import Workspace, utc_now
+
+__all__ = ["BuildInput", "BuildOptions", "build", "known_listings"]
+
+# Stations come and go daily; rescanning gigabytes for a handful would cost minutes each time.
+RESCAN_ABOVE_SHARE = 0.05
+# The contract caps a stream for its own loader; a batch made here is bounded by its source.
+_OWN_STREAM_BYTES = 4 << 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions:
+    encoding: str | None = None
+    dry_run: bool = False
+    accept_held: bool = False
+    keep_going: bool = False
+    """List unreadable files in the result's `failures`, and go on with the rest."""
+    rescan_above_share: float = RESCAN_ABOVE_SHARE
+
+
+def build(
+    workspace: Workspace,
+    inputs: Sequence[BuildInput],
+    options: BuildOptions,
+    progress: Progress = no_progress,
+) -> BuildResult:
+    intake = Intake(options.encoding, options.keep_going)
+    intake.add(inputs, workspace.root)
+    today = utc_now()[:10]
+    for edition in sorted({i.edition for i in inputs if i.edition and i.edition > today}):
+        intake.warnings.append(
+            f"edition {edition} is in the future; files dated before it are stale"
+        )
+    place = _rehearsal(workspace) if options.dry_run else _for_real(workspace, progress)
+    with without_collector(), place as target:
+        result = _Build(target, intake, options, progress).run()
+    return msgspec.structs.replace(
+        result,
+        dry_run=options.dry_run,
+        warnings=(*intake.warnings, *result.warnings),
+        failures=tuple(intake.failures),
+    )
+
+
+def known_listings(store: Store, batches: Sequence[Callable[[], Batch]] = ()) -> list[Listing]:
+    """The stations that evidence is searched for: those in the directory and those arriving."""
+    rows = []
+    if store.exists():
+        with store.read() as connection:
+            rows = current_assertions(connection)
+    latest = {row.cnpj: row for row in rows}
+    for batch in batches:
+        arriving = (row for row in batch().assertions if row.supersedes is None)
+        latest |= {row.source_key: staging.staged_form(row) for row in arriving}
+    return [listing_of(latest[cnpj]) for cnpj in sorted(latest)]
+
+
+class _Build:
+    def __init__(
+        self, workspace: Workspace, intake: Intake, options: BuildOptions, progress: Progress
+    ) -> None:
+        self._workspace, self._store = workspace, workspace.store
+        self._intake, self._options, self._progress = intake, options, progress
+        # A day's registry and API batches stay in memory; a year of files does not.
+        self._verified = lru_cache(maxsize=2)(partial(verify, max_stream_bytes=_OWN_STREAM_BYTES))
+
+    def run(self) -> BuildResult:
+        publisher = Publisher(self._workspace, self._progress)
+        towns = self._workspace.towns()
+        if table := self._intake.refreshed_towns(towns):
+            towns = MunicipalityTable(table, towns.reference)
+        requests = {request.run_id: request for request in self._intake.batch_requests(towns)}
+        directories = self._prepare(requests)
+        reports = self._extract(directories)
+        if table:
+            with replacing(self._workspace.towns_path) as scratch:
+                scratch.write_bytes(table)
+        with self._store.write() as connection:
+            settled = settled_run_ids(connection)
+            for done, directory in enumerate(directories):
+                self._progress("Staging", done, len(directories))
+                staging.stage(connection, self._verified(directory), utc_now())
+                self._progress("Staging", done + 1, len(directories))
+        self._verified.cache_clear()
+        publisher.settle(requests, self._options.accept_held)
+        with self._store.read() as connection:
+            result = summarise(connection, publisher, requests, settled)
+        return msgspec.structs.replace(result, evidence=evidence_reports(reports))
+
+    def _prepare(self, requests: dict[str, BatchRequest]) -> list[Path]:
+        """The batches that are not staged yet."""
+        staged, snapshots = {}, []
+        if self._store.exists():
+            with self._store.read() as connection:
+                staged = staging.manifest_hashes(connection)
+                snapshots = staging.known_snapshots(connection)
+        for leftover in self._workspace.batches_dir.glob(".*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        directories = []
+        for run_id, request in requests.items():
+            if run_id in staged:
+                continue
+            with self._intake.tolerating(*request.sha256_by_path):
+                directory = self._workspace.batches_dir / run_id
+                prepare(request, directory, utc_now()[:10], self._progress)
+                snapshots += staging.orderable_snapshots(self._verified(directory), snapshots)
+                self._keep_raw(request)
+                directories.append(directory)
+        return directories
+
+    def _keep_raw(self, request: BatchRequest) -> None:
+        raw_dir = self._workspace.raw_dir
+        for path, sha256 in request.sha256_by_path.items():
+            if not path.resolve().is_relative_to(raw_dir.resolve()):
+                RawStore(raw_dir).keep_local(path, sha256, datetime.now(UTC))
+
+    def _extract(self, directories: list[Path]) -> list[ExtractReport]:
+        batches = [partial(self._verified, directory) for directory in directories]
+        extract = partial(
+            EvidenceStore(self._workspace.evidence_dir).extract,
+            listings=lru_cache(lambda: known_listings(self._store, batches)),
+            rescan_above_share=self._options.rescan_above_share,
+            progress=self._progress,
+        )
+        files = self._intake.evidence_files()
+        failures_before = len(self._intake.failures)
+        with self._intake.tolerating():
+            return extract(files) if files else []
+        # One file failed them all. Singly, the sound ones go through, mostly from the cache.
+        del self._intake.failures[failures_before:]
+        reports = []
+        for file in files:
+            with self._intake.tolerating(file.source.path):
+                reports += extract([file])
+        return reports
+
+
+@contextmanager
+def _for_real(workspace: Workspace, progress: Progress) -> Iterator[Workspace]:
+    with workspace.lock(progress):
+        yield workspace
+
+
+@contextmanager
+def _rehearsal(workspace: Workspace) -> Iterator[Workspace]:
+    """A stand-in whose files are scratch and whose transaction is undone."""
+    with tempfile.TemporaryDirectory(prefix="postos-") as scratch, Workspace(scratch) as stand_in:
+        stand_in.settings = workspace.settings
+        if workspace.evidence_dir.exists():
+            shutil.copytree(workspace.evidence_dir, stand_in.evidence_dir)
+        if workspace.towns_path.exists():
+            shutil.copyfile(workspace.towns_path, stand_in.towns_path)
+        if workspace.database_url or workspace.store.exists():
+            stand_in.store = workspace.store
+        with stand_in.lock(), stand_in.store.rehearse():
+            yield stand_in

@@ -1,0 +1,121 @@
+"""From staged runs to what readers see: reconcile, locate and publish, in one transaction each."""
+
+import gc
+import hashlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import groupby
+
+from sqlalchemy import Connection
+
+from postos.directory import generations, reviews, runs, schema
+from postos.directory.generations import Publication
+from postos.directory.reconcile import judge, reconcile
+from postos.directory.register import Register, pmqc_points
+from postos.directory.store import last_id
+from postos.domain.progress import Progress, no_progress
+from postos.evidence.store import EvidenceStore
+from postos.locate import RULES_VERSION
+from postos.pipeline.workspace import Workspace, utc_now
+
+
+class Publisher:
+    """Use it while holding the workspace's lock."""
+
+    def __init__(self, workspace: Workspace, progress: Progress = no_progress) -> None:
+        self._workspace, self._progress = workspace, progress
+        self._evidence = EvidenceStore(workspace.evidence_dir)
+        self._policy = workspace.settings.locations
+        self.new_generations: list[int] = []
+        self.warnings: list[str] = []
+
+    def settle(self, retried: Collection[str] = (), accept_held: bool = False) -> None:
+        """Apply every waiting run, oldest edition first, and any change of evidence.
+
+        Held runs are judged again only if `retried` names their run id.
+        """
+        with self._workspace.store.write() as connection:
+            waiting = [
+                run
+                for run in runs.all_runs(connection)
+                if run.outcome is None or (run.outcome == "held" and run.run_id in retried)
+            ]
+        waiting.sort(key=lambda run: run.edition)
+        for _, group in groupby(waiting, key=lambda run: run.edition):
+            with self._workspace.store.write() as connection:
+                self._apply(connection, list(group), retried if accept_held else ())
+        with self._workspace.store.write() as connection:
+            if generations.read_head(connection).inputs_digest != self._inputs_digest(connection):
+                self.publish(connection, Register(connection), "evidence or settings")
+
+    def publish(self, connection: Connection, register: Register, cause: str) -> None:
+        """Save the register, locate its stations and publish them if any differs."""
+        register.save()
+        if not register.stations:
+            return
+        with without_collector():
+            publication = self.locate(connection, register)
+            self._progress("Publishing", 0, 0)
+            number = generations.publish(connection, publication, cause, utc_now())
+        self._progress("Publishing", 1, 1)
+        self.new_generations += [number] if number else []
+
+    def locate(self, connection: Connection, register: Register) -> Publication:
+        # Its libraries take a while to import, which an unchanged rerun is spared.
+        from postos.locate.decide import locate
+
+        self._progress("Locating", 0, 0)
+        listings, evidence = register.listings(), self._evidence.load()
+        samples, verdicts = pmqc_points(connection), reviews.verdicts(connection)
+        located = locate(listings, evidence, samples, verdicts, self._policy)
+        self._progress("Locating", len(listings), len(listings))
+        self.warnings = []
+        if count := located.points_without_boundary:
+            self.warnings.append(
+                f"{count:,} ANP points were not checked against their municipality; "
+                "give `build` the municipal boundaries as GeoJSON"
+            )
+        trade_names = {row.cnpj: row.trade_name for row in evidence.receita}
+        towns, digest = self._workspace.towns(), self._inputs_digest(connection)
+        return Publication(register, listings, located, trade_names, towns, digest)
+
+    def _apply(
+        self, connection: Connection, group: list[runs.Run], accepted: Collection[str]
+    ) -> None:
+        # Another workspace on the same database may have come first.
+        done = {run.id for run in runs.all_runs(connection) if run.outcome in ("applied", "stale")}
+        passed = judge(connection, [run for run in group if run.id not in done], accepted)
+        snapshots = [run for run in passed if run.is_registry]
+        for run in passed:
+            if not run.is_registry:
+                runs.record_outcome(connection, run, "applied")
+        if snapshots:
+            self._progress("Reconciling", 0, 0)
+            register = Register(connection)
+            reconcile(connection, register, snapshots)
+            self._progress("Reconciling", 1, 1)
+            self.publish(connection, register, ", ".join(run.reference for run in snapshots))
+
+    def _inputs_digest(self, connection: Connection) -> str:
+        """Of all that locating and publishing read, besides the registry."""
+        logs = (schema.pmqc_samples, schema.reviews, schema.transitions)
+        inputs = (
+            RULES_VERSION,
+            self._policy,
+            self._evidence.fingerprint(),
+            self._workspace.towns().sha256,
+            [last_id(connection, log) for log in logs],
+        )
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()
+
+
+@contextmanager
+def without_collector() -> Iterator[None]:
+    """A build makes millions of small acyclic objects, which the collector would keep scanning."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,116 @@
+"""The state of a workspace: what readers see, and what needs a person."""
+
+from datetime import UTC, datetime
+
+import msgspec
+from sqlalchemy import func, select
+
+from postos.directory import runs, schema
+from postos.directory.freshness import freshness
+from postos.directory.generations import read_head
+from postos.directory.queries import Reader, View
+from postos.directory.store import last_id
+from postos.domain.filters import StationFilter
+from postos.domain.reports import EvidenceReport, InputReport
+from postos.evidence.store import EvidenceStore
+from postos.fetch.api_lane import stop_record
+from postos.pipeline.summary import evidence_reports, input_report, tier_totals
+from postos.pipeline.workspace import Workspace
+
+_GENERATIONS_SHOWN = 10
+
+
+class GenerationSummary(msgspec.Struct, frozen=True):
+    number: int
+    published_at: str
+    cause: str
+
+
+class Status(msgspec.Struct, kw_only=True):
+    generation: int | None = None
+    newest_generation: int | None = None
+    rolled_back: bool = False
+    stations: int = 0
+    pinned: int = 0
+    tiers: dict[str, int] = {}
+    editions: dict[str, str | None] = {}
+    age_s: int | None = None
+    generations: list[GenerationSummary] = []
+    """The latest ten."""
+    evidence: tuple[EvidenceReport, ...] = ()
+    held: list[InputReport] = []
+    staged: list[InputReport] = []
+    withheld: dict[str, str] = {}
+    """Why each unpublished rule's matches are only candidates."""
+    to_review: int = 0
+    api_stopped: bool = False
+    actions: list[str] = []
+    """What a person should do."""
+
+
+def status(workspace: Workspace) -> Status:
+    report = Status(
+        evidence=evidence_reports(EvidenceStore(workspace.evidence_dir).manifests()),
+        api_stopped=stop_record(workspace.raw_dir) is not None,
+    )
+    if workspace.store.exists():
+        with workspace.store.read() as connection:
+            known = runs.all_runs(connection)
+            report.held = [input_report(connection, run) for run in runs.open_holds(known)]
+            report.staged = [input_report(connection, run) for run in known if run.outcome is None]
+            is_published = read_head(connection).generation is not None
+        if is_published:
+            with Reader(workspace.store).view() as view:
+                _describe(report, view)
+    report.actions = _actions(report)
+    return report
+
+
+def quarantined_rows(workspace: Workspace, every_run: bool) -> list[runs.RejectedRow]:
+    """By default, of each UF's current snapshot, whatever is held, and each kind's last file."""
+    with workspace.store.read() as connection:
+        known = runs.all_runs(connection)
+        last_of_kind = {(run.input_key, run.from_api): run for run in known}
+        current = (*runs.latest_snapshots(known).values(), *runs.open_holds(known))
+        shown = known if every_run else [*current, *last_of_kind.values()]
+        return runs.rejected_rows(connection, {run.id for run in shown})
+
+
+def _describe(report: Status, view: View) -> None:
+    connection, table = view.connection, schema.generations.c
+    report.generation, report.rolled_back = view.generation.number, view.head.pinned
+    report.newest_generation = last_id(connection, schema.generations)
+    report.tiers = tier_totals(view.generation.coverage)
+    report.stations = sum(report.tiers.values())
+    report.pinned = report.stations - report.tiers["L5"]
+    report.editions, report.age_s = freshness(view, datetime.now(UTC))
+    latest = select(table.number, table.published_at, table.cause).order_by(table.number.desc())
+    rows = connection.execute(latest.limit(_GENERATIONS_SHOWN)).all()
+    report.generations = [GenerationSummary(*row) for row in reversed(rows)]
+    report.withheld = {r.rule: r.note for r in view.accuracy() if r.matches and not r.published}
+    flagged = schema.station_versions.c.review_reasons != "[]"
+    to_review = select(func.count()).where(flagged, *view.where(StationFilter()))
+    report.to_review = connection.scalar(to_review) or 0
+
+
+def _actions(report: Status) -> list[str]:
+    actions = [
+        f"{held.file} is held: {held.note}. Mend the file, or run `postos publish --accept-held`."
+        for held in report.held
+    ]
+    if report.staged:
+        actions.append(f"{len(report.staged)} staged runs wait for `postos publish`.")
+    if report.rolled_back:
+        actions.append(
+            f"Readers are rolled back to generation {report.generation}; "
+            f"`postos publish` moves them to {report.newest_generation}."
+        )
+    if report.api_stopped:
+        actions.append(
+            "ANP's API lane is stopped; when it is safe, run `postos fetch api --resume`."
+        )
+    if report.to_review:
+        actions.append(f"{report.to_review:,} stations wait in `postos review list`.")
+    if report.generation is None and not actions:
+        actions.append("Nothing is published yet; run `postos sync` or `postos build FILE`.")
+    return actions

@@ -1,0 +1,105 @@
+"""The folder that holds one directory's raw files, batches, evidence, settings and database."""
+
+import os
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import msgspec
+
+from postos.directory.store import Store
+from postos.domain.errors import InputError, StoreError
+from postos.domain.municipality import MunicipalityTable, bundled_table
+from postos.domain.progress import Progress, no_progress
+from postos.domain.settings import ReceitaSettings, ReviewSettings, Settings
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+DEFAULT_ROOT = "postos-data"
+MAX_SETTINGS_BYTES = 1 << 20
+
+
+class Workspace:
+    """Stores no absolute path to its own files, so it can be copied or moved."""
+
+    def __init__(
+        self, root: str | os.PathLike[str] | None = None, database_url: str | None = None
+    ) -> None:
+        self.root = Path(root or os.environ.get("POSTOS_WORKSPACE") or DEFAULT_ROOT).absolute()
+        self.database_url = database_url or os.environ.get("POSTOS_DATABASE_URL") or None
+        self.raw_dir = self.root / "raw"
+        self.batches_dir = self.root / "batches"
+        self.evidence_dir = self.root / "evidence"
+        self.reports_dir = self.root / "reports"
+        self.towns_path = self.root / "municipalities.json"
+        self.store = Store(self.database_url or self.root / "directory.sqlite")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.store.close()
+
+    @cached_property
+    def settings(self) -> Settings:
+        settings = _read_settings(self.root / "postos.toml")
+        share_url = os.environ.get("POSTOS_RECEITA_SHARE_URL") or settings.receita.share_url
+        token = os.environ.get("POSTOS_REVIEW_TOKEN") or settings.review.token
+        return msgspec.structs.replace(
+            settings, receita=ReceitaSettings(share_url), review=ReviewSettings(token)
+        )
+
+    def towns(self) -> MunicipalityTable:
+        """The table that `sync` last refreshed, else the bundled one."""
+        if self.towns_path.exists():
+            return MunicipalityTable(self.towns_path.read_bytes(), bundled_table().reference)
+        return bundled_table()
+
+    @contextmanager
+    def lock(self, progress: Progress = no_progress) -> Iterator[None]:
+        """One writer at a time; a second waits. A disk failure inside becomes a StoreError."""
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            try:
+                self._lock.acquire(blocking=False)
+            except TimeoutError:
+                progress("Waiting for another build in this workspace", 0, 0)
+                self._lock.acquire()
+            try:
+                yield
+            finally:
+                self._lock.release()
+        except OSError as error:
+            raise StoreError(
+                f"{error.filename or self.root}: {error.strerror or error}; "
+                "check the free disk space and the permissions, then run again"
+            ) from error
+
+    @cached_property
+    def _lock(self) -> "BaseFileLock":
+        # Imported here because it brings in asyncio, which a query should not wait for.
+        from filelock import FileLock
+
+        return FileLock(self.root / ".lock")
+
+
+def utc_now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _read_settings(path: Path) -> Settings:
+    if not path.is_file():
+        return Settings()
+    if path.stat().st_size > MAX_SETTINGS_BYTES:
+        raise InputError(f"{path} is over 1 MiB, so it cannot be a settings file")
+    try:
+        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Settings)
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}; see docs/settings.md") from None

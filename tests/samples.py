@@ -1,0 +1,67 @@
+"""Invented stations, written in ANP's layouts."""
+
+import csv
+import json
+
+from postos.domain.cnpj import with_check_digits
+
+HEADER = (
+    "CODIGOISIMP AUTORIZACAO DATAPUBLICACAO RAZAOSOCIAL CNPJ ENDERECO COMPLEMENTO BAIRRO CEP UF "
+    "MUNICIPIO BANDEIRA DATAVINCULACAO"
+).split()
+API_KEYS = (
+    "codigoSIMP autorizacao dataPublicacao razaoSocial cnpj endereco complemento bairro cep uf "
+    "municipio distribuidora dataVinculacao"
+).split()
+
+
+def cnpj(number):
+    return with_check_digits(f"{number:08}0001")
+
+
+def row(number, **changes):
+    """Station `number`, in Cuiabá. `point=(lat, lon)` and `products=[...]` reach API pages only."""
+    values = (
+        *(str(1000 + number), f"PR/MT{number:07}", "01/03/2024", f"POSTO EXEMPLO {number} LTDA"),
+        *(cnpj(number), f"RUA DAS ACÁCIAS,  {10 * number}", "", "CENTRO", "78005000", "MT"),
+        *("CUIABA", "VIBRA", "15/03/2024"),
+    )
+    return dict(zip(HEADER, values, strict=True)) | changes
+
+
+def rows(count, start=1, **changes):
+    return [row(number, **changes) for number in range(start, start + count)]
+
+
+def write_registry(path, stations, delimiter=";", encoding="utf-8"):
+    with path.open("w", encoding=encoding, newline="") as stream:
+        writer = csv.DictWriter(stream, HEADER, delimiter=delimiter, extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(stations)
+    return path
+
+
+def api_record(station):
+    latitude, longitude = station.get("point", ("", ""))
+    products = station.get("products", ["GASOLINA C COMUM"])
+    return {key: station[name] for key, name in zip(API_KEYS, HEADER, strict=True)} | {
+        "produtos": [{"produto": name, "tancagem": 15, "qtdeBicos": 4} for name in products],
+        "latitude": str(latitude),
+        "longitude": str(longitude),
+        "srid": "4674" if latitude else "",
+        "src": "SIRGAS2000" if latitude else "",
+        "dataObtencao": "15/06/2024" if latitude else "",
+    }
+
+
+def write_api_page(path, stations, page=1, pages=1, total=None):
+    paging = {"numeroPagina": page, "totalPagina": pages, "totalRegistro": total or len(stations)}
+    reply = {
+        "status": 200,
+        "title": "Dados Encontrados",
+        "succeeded": True,
+        "data": [api_record(station) for station in stations],
+        "searchPageFilter": paging | {"tamanhoPagina": 5000},
+    }
+    path.write_text(json.dumps(reply), encoding="utf-8")
+    return path
