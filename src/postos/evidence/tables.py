@@ -1,0 +1,71 @@
+"""The evidence in use, as one Parquet file for each source family."""
+
+import struct
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from postos.domain.atomic import replacing
+from postos.evidence.catalog import Catalog, Family, digest
+from postos.evidence.merging import RECORD_TYPES
+
+_ARROW_TYPES: dict[object, str] = {
+    int: "int64",
+    float: "double",
+    float | None: "double",
+    bool: "bool",
+    bytes: "binary",
+}
+_WKB_POINT = struct.Struct("<BIdd")
+
+
+def write_table(catalog: Catalog, family: Family, rows: Sequence[Any]) -> str:
+    """The table's name, which depends on its rows alone; empty if there are none."""
+    if not rows:
+        return ""
+    name = f"{family}-{digest(msgspec.msgpack.encode(rows))}.parquet"
+    if not catalog.object_path(name).exists():
+        import pyarrow.parquet as pq
+
+        with replacing(catalog.object_path(name)) as scratch, scratch.open("wb") as stream:
+            pq.write_table(_geo_table(family, rows), stream, write_page_checksum=True)
+    return name
+
+
+def read_table(catalog: Catalog, family: Family, name: str) -> list[Any]:
+    if not name:
+        return []
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    record, path = RECORD_TYPES[family], catalog.object_path(name)
+    try:
+        file = pq.ParquetFile(pa.BufferReader(path.read_bytes()), page_checksum_verification=True)
+        table = file.read(record.__struct_fields__, use_threads=False)
+        columns = [table[field].to_pylist() for field in record.__struct_fields__]
+    except (OSError, KeyError, pa.ArrowException) as error:
+        raise catalog.damaged(path) from error
+    return list(map(record, *columns))
+
+
+def _geo_table(family: Family, rows: Sequence[Any]) -> Any:
+    """GeoParquet wherever there is a place, so that a GIS opens the evidence as it lies."""
+    import pyarrow as pa
+
+    columns = {
+        field.name: pa.array(
+            list(map(attrgetter(field.name), rows)), _ARROW_TYPES.get(field.type, "string")
+        )
+        for field in msgspec.structs.fields(RECORD_TYPES[family])
+    }
+    if family == "receita":
+        return pa.table(columns)
+    geometry, types = ("wkb", []) if family == "boundaries" else ("geometry", ["Point"])
+    if types:
+        points = [_WKB_POINT.pack(1, 1, row.longitude, row.latitude) for row in rows]
+        columns[geometry] = pa.array(points, "binary")
+    described = {geometry: {"encoding": "WKB", "geometry_types": types}}
+    geo = {"version": "1.1.0", "primary_column": geometry, "columns": described}
+    return pa.table(columns, metadata={"geo": msgspec.json.encode(geo)})

@@ -1,0 +1,73 @@
+"""CNEFE in IBGE's GeoJSON edition, which has a file for each municipality."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from postos.domain.evidence import CnefePoint
+from postos.domain.progress import Progress, no_progress
+from postos.sources.blocks import GIB
+from postos.sources.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CensusRow, CensusSieve
+from postos.sources.files import SourceFile
+from postos.sources.geojson import read_pieces
+from postos.sources.reading import Reading
+
+MAX_BYTES = 16 * GIB
+
+
+class _Properties(msgspec.Struct, gc=False):
+    address_id: str | int = msgspec.field(name="COD_UNICO_ENDERECO")
+    municipality: int = msgspec.field(name="COD_MUNICIPIO")
+    address: str | None = msgspec.field(name="LOGRAD_NUM")
+    level: int = msgspec.field(name="NV_GEO_COORD")
+    species: int = msgspec.field(name="COD_ESPECIE")
+    name: str | int | None = msgspec.field(name="DSC_ESTABELECIMENTO", default=None)
+    district: str | int | None = msgspec.field(name="DSC_LOCALIDADE", default=None)
+    postal_code: str | int | None = msgspec.field(name="CEP", default=None)
+
+
+class _Point(msgspec.Struct, gc=False):
+    coordinates: tuple[float, ...]
+
+
+class _Feature(msgspec.Struct, gc=False):
+    properties: _Properties
+    geometry: _Point | None
+
+
+def read_cnefe_geojson(
+    source: SourceFile, addresses: Iterable[tuple[str, str]], progress: Progress = no_progress
+) -> Reading[CnefePoint]:
+    sieve = CensusSieve(addresses, source.name)
+    municipalities: set[int] = set()
+    rows = 0
+    for piece in read_pieces(source, _Feature, MAX_BYTES, progress):
+        rows += len(piece.features)
+        for feature in piece.features:
+            fields = feature.properties
+            municipalities.add(fields.municipality)
+            if fields.species == OTHER_ESTABLISHMENT and fields.level in ADDRESS_LEVELS:
+                sieve.offer(_row(feature))
+    return sieve.reading(rows, set(map(str, municipalities)))
+
+
+def _row(feature: _Feature) -> CensusRow:
+    fields = feature.properties
+    # LOGRAD_NUM is the street, a comma, the number and its modifier: `ESTRADA VELHA, 10 KM`.
+    street, comma, rest = (fields.address or "").rpartition(", ")
+    number, _, modifier = rest.strip().partition(" ")
+    position = feature.geometry.coordinates if feature.geometry else ()
+    longitude, latitude = position[:2] if len(position) >= 2 else (0.0, 0.0)
+    return CensusRow(
+        address_id=str(fields.address_id),
+        municipality_ibge=str(fields.municipality),
+        street=street if comma else rest,
+        number=number if comma else "",
+        modifier=modifier if comma else "",
+        latitude=latitude,
+        longitude=longitude,
+        level=fields.level,
+        name=str(fields.name or ""),
+        district=str(fields.district or ""),
+        postal_code=str(fields.postal_code or ""),
+    )

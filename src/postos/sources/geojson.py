@@ -1,0 +1,101 @@
+"""A GeoJSON FeatureCollection, decoded a few megabytes at a time.
+
+msgspec decodes only whole documents, so the text is cut between two features and each piece is
+closed into a collection of its own. A cut in the wrong place cannot decode, which makes it safe.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from postos.domain.errors import InputError, LimitError
+from postos.domain.progress import Progress
+from postos.sources.blocks import unpacked_blocks
+from postos.sources.files import MIB, SourceFile
+
+PIECE_BYTES = 4 * MIB
+MAX_FEATURE_BYTES = 64 * MIB
+_CUTS_TRIED = 4
+_BETWEEN_OBJECTS = re.compile(rb"\}\s*(,)\s*\{")
+_DEGREES = re.compile(r"4326|4674|CRS:?84", re.IGNORECASE)
+
+Feature = TypeVar("Feature")
+
+
+class _CrsName(msgspec.Struct):
+    name: str = "CRS84"
+
+
+class _Crs(msgspec.Struct):
+    properties: _CrsName
+
+
+class Piece(msgspec.Struct, Generic[Feature]):
+    """Some features, and whichever members of the collection stand beside them in the text."""
+
+    features: list[Feature]
+    crs: _Crs | None = None
+    timestamp: str | None = None
+
+
+def read_pieces(
+    source: SourceFile, feature: type[Feature], max_bytes: int, progress: Progress
+) -> Iterator[Piece[Feature]]:
+    piece_type: Any = Piece
+    # Not strict, since GIS programs save the same attribute as a number or as text.
+    decoder = msgspec.json.Decoder(piece_type[feature], strict=False)
+    try:
+        for piece in _decode(unpacked_blocks(source, max_bytes, progress), decoder):
+            if piece.crs and not _DEGREES.search(piece.crs.properties.name):
+                raise InputError(
+                    f"{source.name} is in {piece.crs.properties.name[:40]!r}; "
+                    "save it in EPSG:4674 or EPSG:4326"
+                )
+            yield piece
+    except RecursionError:
+        raise LimitError(f"{source.name}: its JSON is nested too deeply to be data") from None
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"{source.name}: unexpected layout ({error}); use the file as it was published"
+        ) from error
+    except ValueError as error:
+        raise InputError(
+            f"{source.name} is cut or is not UTF-8 JSON ({error}); download it again"
+        ) from error
+
+
+def _decode(blocks: Iterator[bytes], decoder: msgspec.json.Decoder[Any]) -> Iterator[Piece[Any]]:
+    text = bytearray(next(blocks, b"").removeprefix(codecs.BOM_UTF8))
+    piece_bytes = PIECE_BYTES
+    for block in blocks:
+        text += block
+        if len(text) < piece_bytes:
+            continue
+        if found := _leading_piece(text, decoder):
+            piece, cut = found
+            yield piece
+            text[: cut + 1] = b'{"features":['
+            piece_bytes = PIECE_BYTES
+        elif len(text) > MAX_FEATURE_BYTES:
+            raise ValueError(f"no feature ends within {MAX_FEATURE_BYTES // MIB} MiB")
+        else:
+            piece_bytes *= 2
+    yield decoder.decode(text)
+
+
+def _leading_piece(
+    text: bytearray, decoder: msgspec.json.Decoder[Any]
+) -> tuple[Piece[Any], int] | None:
+    """The features before some comma late in the text, and that comma's offset."""
+    commas = _BETWEEN_OBJECTS.finditer(text, len(text) * 3 // 4)
+    for _, comma in zip(range(_CUTS_TRIED), commas, strict=False):
+        try:
+            return decoder.decode(text[: comma.start(1)] + b"]}"), comma.start(1)
+        except msgspec.ValidationError:
+            raise
+        except msgspec.DecodeError:
+            continue
+    return None
