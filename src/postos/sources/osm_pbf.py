@@ -1,0 +1,147 @@
+"""Fuel sites in an OpenStreetMap PBF file, in one pass and with memory for the sites alone.
+
+A file lists nodes, then ways, then relations, and each refers to those before it. Read from its
+last block to its first, every node or way is therefore known to be wanted by the time it comes.
+"""
+
+from collections.abc import Generator, Iterator
+from typing import IO
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+from postos.domain.errors import InputError
+from postos.domain.evidence import OsmSite
+from postos.domain.progress import Progress, no_progress
+from postos.sources.blocks import GIB, read_ahead, seekable
+from postos.sources.files import MIB, SourceFile
+from postos.sources.osm_block import Block, Element
+from postos.sources.osm_format import Extent, UnsupportedError, inflate, read_layout
+from postos.sources.osm_tags import MAX_SITES, Point, SiteCollector, is_fuel_site
+from postos.sources.reading import Reading, refuse_over
+
+MAX_BYTES = 8 * GIB
+MAX_ELEMENTS = 400_000_000
+_BATCH_BYTES = MIB
+
+
+def read_osm_pbf(source: SourceFile, progress: Progress = no_progress) -> Reading[OsmSite]:
+    try:
+        with seekable(source, MAX_BYTES) as stream:
+            return _read(stream, source.name, progress)
+    except UnsupportedError as error:
+        raise InputError(
+            f"{source.name} {error}; use a plain extract, such as Geofabrik's"
+        ) from error
+    except (ValueError, IndexError, OverflowError, DecodeError, isal_zlib.error) as error:
+        raise InputError(
+            f"{source.name} is a cut or damaged PBF file ({error}); download it again"
+        ) from error
+
+
+def _read(stream: IO[bytes], file_name: str, progress: Progress) -> Reading[OsmSite]:
+    header, extents = read_layout(stream)
+
+    def blocks() -> Iterator[Block]:
+        done = 0
+        for batch in read_ahead(_inflated(stream, extents[::-1])):
+            yield from map(Block, batch)
+            done += len(batch)
+            progress(file_name, done, len(extents))
+
+    search = _Search()
+    elements = 0
+    for block in blocks():
+        elements += len(block)
+        search.take_in_reverse(block)
+        refuse_over(elements, MAX_ELEMENTS, "elements", file_name)
+        refuse_over(len(search.found), MAX_SITES, "fuel sites", file_name)
+    # What is still missing is not in the file, unless the file is out of order.
+    if not header.is_sorted and search.missing_ways:
+        for block in blocks():
+            search.take_ways(block)
+    if not header.is_sorted and search.missing_nodes:
+        for block in blocks():
+            search.take_nodes(block)
+    sites = SiteCollector(file_name)
+    for element in search.found:
+        sites.add(element.osm_type, element.osm_id, element.tags, search.points_of(element))
+    return sites.reading(elements, header.timestamp)
+
+
+def _inflated(stream: IO[bytes], extents: list[Extent]) -> Generator[list[bytes], None, None]:
+    """In batches, since handing each small block to another thread would cost more than it saves."""
+    batch: list[bytes] = []
+    size_bytes = 0
+    for extent in extents:
+        batch.append(inflate(stream, extent))
+        size_bytes += len(batch[-1])
+        if size_bytes >= _BATCH_BYTES:
+            yield batch
+            batch, size_bytes = [], 0
+    yield batch
+
+
+class _Search:
+    """The fuel elements found so far, and the ways and nodes that they are made of."""
+
+    def __init__(self) -> None:
+        self.found: list[Element] = []
+        self.missing_ways: set[int] = set()
+        self.missing_nodes: set[int] = set()
+        self._way_nodes: dict[int, list[int]] = {}
+        self._points: dict[int, Point] = {}
+        self._sorted_nodes: NDArray[np.int64] | None = None
+        self._next_node_id = np.iinfo(np.int64).max
+
+    def take_in_reverse(self, block: Block) -> None:
+        for element in block.fuel_elements():
+            if is_fuel_site(element.osm_type, element.tags):
+                self.found.append(element)
+                if element.osm_type == "relation":
+                    self.missing_ways.update(element.parts)
+                elif element.osm_type == "way":
+                    self._want_nodes(element.parts)
+        if (way_ids := block.way_id_range) and any(map(way_ids.__contains__, self.missing_ways)):
+            self.take_ways(block)
+        if self._may_hold_wanted_node(block):
+            self.take_nodes(block)
+
+    def take_ways(self, block: Block) -> None:
+        for way_id, nodes in block.way_nodes(self.missing_ways):
+            self._way_nodes[way_id] = nodes
+            self.missing_ways.discard(way_id)
+            self._want_nodes(nodes)
+
+    def take_nodes(self, block: Block) -> None:
+        for node_id, point in block.node_points(self._wanted_nodes()):
+            self._points[node_id] = point
+            self.missing_nodes.discard(node_id)
+
+    def points_of(self, element: Element) -> list[Point]:
+        if element.point:
+            return [element.point]
+        nodes = element.parts
+        if element.osm_type == "relation":
+            nodes = [node for way in element.parts for node in self._way_nodes.get(way, ())]
+        return [self._points[node] for node in set(nodes) if node in self._points]
+
+    def _may_hold_wanted_node(self, block: Block) -> bool:
+        """A block's ids run from its first to the first of the block after it."""
+        first_id = block.first_node_id
+        if first_id is None or block.has_plain_nodes:
+            return block.has_plain_nodes
+        wanted, next_id = self._wanted_nodes(), self._next_node_id
+        self._next_node_id = first_id
+        return bool(wanted.searchsorted(first_id) < wanted.searchsorted(next_id))
+
+    def _want_nodes(self, nodes: list[int]) -> None:
+        self.missing_nodes.update(node for node in nodes if node not in self._points)
+        self._sorted_nodes = None
+
+    def _wanted_nodes(self) -> NDArray[np.int64]:
+        if self._sorted_nodes is None:
+            self._sorted_nodes = np.array(sorted(self.missing_nodes), np.int64)
+        return self._sorted_nodes

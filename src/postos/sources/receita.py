@@ -1,0 +1,153 @@
+"""Receita Federal's Estabelecimentos: 74 million rows, of which the stations' own are wanted.
+
+A record starts with its CNPJ, so numpy looks at the first bytes of each line and only the records
+of a station's company are parsed. Phones and e-mails are never kept, nor quoted in a message.
+"""
+
+import csv
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from postos.domain.address import postal_code
+from postos.domain.errors import InputError
+from postos.domain.evidence import ReceitaEstablishment
+from postos.domain.progress import Progress, no_progress
+from postos.sources.blocks import GIB, MAX_ROW_BYTES, unpacked_blocks
+from postos.sources.files import SourceFile
+from postos.sources.reading import Reading, refuse_over, skipped_note
+
+MAX_BYTES = 32 * GIB
+MAX_ESTABLISHMENTS = 500_000
+COLUMNS = 30
+
+_STATUSES = {"01": "nula", "02": "ativa", "03": "suspensa", "04": "inapta", "08": "baixada"}
+_PARTITION = re.compile(r"(?:Y|Estabelecimentos)(\d)(?!\d)", re.IGNORECASE)
+_AFTER_ROOT = int.from_bytes(b'";"', "little")
+_ROOT_BYTES, _START_BYTES = 8, 17
+_HASH_BITS = 22
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+
+
+def read_receita(
+    source: SourceFile, cnpjs: Collection[str], progress: Progress = no_progress
+) -> Reading[ReceitaEstablishment]:
+    is_wanted_root = np.zeros(1 << _HASH_BITS, bool)
+    roots = b"".join(cnpj.encode()[:_ROOT_BYTES].ljust(_ROOT_BYTES) for cnpj in cnpjs)
+    is_wanted_root[_hashed(np.frombuffer(roots, "<u8"))] = True
+    found: dict[str, ReceitaEstablishment] = {}
+    rows = parsed = malformed = 0
+    for text, bounds in _record_blocks(source, progress):
+        starts = bounds[:-1]
+        rows += len(starts)
+        is_parsed = is_wanted_root[_hashed(_eight_bytes_at(text, starts + 1))]
+        is_parsed[0] = True  # a sample, so that a changed layout shows even where no station does
+        for position in np.flatnonzero(is_parsed).tolist():
+            fields = _fields(text[bounds[position] : bounds[position + 1]])
+            parsed += 1
+            malformed += fields is None
+            if fields and (cnpj := "".join(fields[:3])) in cnpjs and cnpj not in found:
+                found[cnpj] = _establishment(cnpj, fields)
+        refuse_over(len(found), MAX_ESTABLISHMENTS, "stations", source.name)
+    fault = f"looked at lack Receita's {COLUMNS} columns"
+    note = skipped_note(malformed, parsed, fault, source.name)
+    return Reading(list(found.values()), rows, [_partition(source)], note)
+
+
+def _record_blocks(
+    source: SourceFile, progress: Progress
+) -> Iterator[tuple[bytes, NDArray[np.intp]]]:
+    """Text, and the offsets that bound its whole records. A record may span lines and blocks."""
+    rest = b""
+    for block in unpacked_blocks(source, MAX_BYTES, progress):
+        text = rest + block.replace(b"\0", b"")
+        starts = _record_starts(text)
+        if len(text) >= _START_BYTES and not (len(starts) and starts[0] == 0):
+            raise _changed_layout(source)
+        if len(starts) > 1:
+            yield text, starts
+        rest = text[starts[-1] :] if len(starts) else text
+        if len(rest) > MAX_ROW_BYTES:
+            raise _changed_layout(source)
+    if _fields(rest) is None:
+        raise InputError(
+            f"{source.name} is cut, or its last row lacks Receita's {COLUMNS} columns; "
+            "download it again"
+        )
+    yield rest, np.array([0, len(rest)])
+
+
+def _record_starts(text: bytes) -> NDArray[np.intp]:
+    """The lines that open with a quoted field of eight characters."""
+    characters = np.frombuffer(text, np.uint8)
+    starts = np.concatenate(([0], np.flatnonzero(characters == ord("\n")) + 1))
+    starts = starts[starts <= len(text) - _START_BYTES]
+    if not len(starts):
+        return starts
+    after_root = _eight_bytes_at(text, starts + 1 + _ROOT_BYTES) & np.uint64(0xFFFFFF)
+    return starts[(characters[starts] == ord('"')) & (after_root == _AFTER_ROOT)]
+
+
+def _eight_bytes_at(text: bytes, offsets: NDArray[np.intp]) -> NDArray[np.uint64]:
+    at_every_byte: NDArray[np.uint64] = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))
+    return at_every_byte[offsets]
+
+
+def _hashed(roots: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """A slot in a bitmap. A collision only costs the parsing of one more record."""
+    return (roots * _HASH_FACTOR) >> np.uint64(64 - _HASH_BITS)
+
+
+def _fields(record: bytes) -> list[str] | None:
+    """None unless the record is whole and laid out as expected."""
+    line = record.decode("latin-1").rstrip("\r\n\x1a ")
+    # Receita quotes every field but does not always double the quotes within one.
+    fields = [field.replace('""', '"') for field in line[1:-1].split('";"')]
+    if len(fields) > COLUMNS:
+        with suppress(csv.Error):
+            fields = next(csv.reader([line], delimiter=";"))
+    is_whole = len(fields) == COLUMNS and line.endswith('"')
+    return fields if is_whole and fields[5].zfill(2) in _STATUSES and len(fields[19]) <= 2 else None
+
+
+def _establishment(cnpj: str, fields: list[str]) -> ReceitaEstablishment:
+    def text(*columns: int) -> str:
+        return " ".join(word for column in columns for word in fields[column].split())
+
+    return ReceitaEstablishment(
+        cnpj=cnpj,
+        trade_name=text(4),
+        status=_STATUSES[fields[5].zfill(2)],
+        opened_on=_iso_date(fields[10]),
+        street=text(13, 14),
+        number=text(15),
+        complement=text(16),
+        district=text(17),
+        postal_code=postal_code(fields[18]),
+        uf=text(19),
+        municipality_code_receita=text(20),
+    )
+
+
+def _iso_date(digits: str) -> str:
+    try:
+        return date.fromisoformat(digits).isoformat()
+    except ValueError:  # empty or zeros
+        return ""
+
+
+def _partition(source: SourceFile) -> str:
+    """The digit that Receita gives the same partition every month; else the file's name."""
+    found = _PARTITION.search(source.name) or _PARTITION.search(source.path.name)
+    return found[1] if found else source.name
+
+
+def _changed_layout(source: SourceFile) -> InputError:
+    return InputError(
+        f"{source.name} is not in Receita's layout of quoted fields with no header; "
+        "use the file as it was published"
+    )
