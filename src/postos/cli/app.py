@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from postos.cli import build, query, status, steps
+from postos.cli import build, query, status, steps, sync
 from postos.cli.options import EXIT_FAILED
 from postos.cli.present import warn
 from postos.domain.errors import PostosError
@@ -16,6 +16,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "build": build.build,
+    "sync": sync.sync,
     "status": status.status,
     "list": query.list_stations,
     "near": query.near,
@@ -23,6 +24,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "changes": status.changes,
     "quarantine": status.quarantine,
     "record": steps.record,
+    "fetch": sync.fetch,
     "prepare": steps.prepare,
     "load": steps.load,
     "extract": steps.extract,

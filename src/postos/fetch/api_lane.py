@@ -9,8 +9,9 @@ import msgspec
 from filelock import FileLock
 
 from postos.domain.atomic import replacing
+from postos.domain.errors import RefusedError
 from postos.fetch.clock import Clock
-from postos.fetch.errors import FetchError, LaneStoppedError, StatusError, TransientError
+from postos.fetch.errors import LaneStoppedError, StatusError, TransientError
 
 INTERVAL_S = 5.0
 BACKOFF_S = (10.0, 30.0, 90.0)
@@ -118,7 +119,7 @@ class ApiLane:
         if pace.lookup_day != today:
             pace.lookup_day, pace.lookup_count = today, 0
         if pace.lookup_count >= MAX_LOOKUPS_PER_DAY:
-            raise FetchError(
+            raise RefusedError(
                 f"today's {MAX_LOOKUPS_PER_DAY:,} look-ups are used up; "
                 "fetch the whole UF with --uf, or go on tomorrow"
             )

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from postos.domain.errors import InputError
 from postos.domain.progress import Progress
 from postos.fetch.bodies import MIB, capped, format_size, refuse_over, refuse_web_page
 from postos.fetch.client import Client
@@ -16,7 +15,7 @@ from postos.fetch.raw import Entry, RawFile, RawStore, Role
 from postos.fetch.transport import Reply
 
 Check = Callable[[str, Path], None]
-"""Given a source's name and a new file, raises InputError unless it is that source's data."""
+"""Given a source's name and a new file, raises BadContentError unless it is that data."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class Downloader:
         with claim(self.raw.partial_dir, f"{wanted.source}-{wanted.key}", wanted.name) as partial:
             try:
                 yield partial
-            except (BadContentError, InputError):
+            except BadContentError:
                 partial.clear()
                 raise
 

@@ -1,4 +1,4 @@
-"""Why a download failed. The class decides whether it is tried again."""
+"""Why a download failed. The class decides on a retry, and the pipeline adds the remedy."""
 
 from postos.domain.errors import PostosError
 
@@ -46,5 +46,5 @@ class StatusError(FetchError):
         return self.status in (408, 429) or self.status >= 500
 
 
-class LaneStoppedError(FetchError):
+class LaneStoppedError(PostosError):
     """The API lane has a STOP record, which only an operator lifts."""

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import IO
 
-from postos.domain.errors import InputError, PostosError
+from postos.domain.errors import PostosError
 from postos.fetch.download import Downloader, Fetched, Wanted
 from postos.fetch.errors import BadContentError, StatusError, TransientError
 
@@ -46,7 +46,7 @@ def download_each(job: Job, files: Iterable[Wanted]) -> Iterator[Fetched | Faile
     for wanted in files:
         try:
             yield job.downloader.download(wanted)
-        except (StatusError, TransientError, BadContentError, InputError) as error:
+        except (StatusError, TransientError, BadContentError) as error:
             if isinstance(error, StatusError) and error.is_refusal:
                 raise
             # Receita's address is of no use to a person without its token.

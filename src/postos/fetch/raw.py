@@ -79,6 +79,11 @@ class RawStore:
     def last_good(self, source: str, key: str) -> Entry | None:
         return self.latest(source, key, "whole")
 
+    def last_good_edition(self, source: str, key: str) -> str | None:
+        """With an empty key, the newest edition of anything from the source."""
+        good = (e for e in self.entries() if e.source == source and e.role == "whole")
+        return max((entry.edition for entry in good if key in ("", entry.key)), default=None)
+
     def record(self, entry: Entry, downloaded: Path | None = None) -> None:
         """Add an entry, first moving `downloaded` into place as its last file."""
         with self._locked():

@@ -25,6 +25,8 @@ def fetch_receita(job: Job) -> Iterator[Outcome]:
     downloader, token = job.downloader, _share_token(job.receita_share_url)
     login = {"Authorization": "Basic " + b64encode(f"{token}:".encode()).decode()}
     month, sizes = _newest_full_month(downloader.client, login)
+    if month < (downloader.raw.last_good_edition("receita", "") or ""):
+        raise BadContentError(f"the share has gone back to {month}, older than the copy held")
     folder = f"https://{RECEITA}/public.php/dav/files/{token}/{month}/"
     files = [
         Wanted("receita", name[-5], month, folder + name, name, 8 * GIB, True, headers=login)
@@ -44,8 +46,8 @@ def _share_token(share_url: str) -> str:
         return match[1]
     fault = "does not end in /s/ and a token" if share_url else "is not set"
     raise InputError(
-        f"Receita's share link {fault} "
-        "(POSTOS_RECEITA_SHARE_URL, or share_url under [receita] in postos.toml)"
+        f"Receita's share link {fault}; copy it from {LANDING_PAGE_URL} into "
+        "POSTOS_RECEITA_SHARE_URL, or into share_url under [receita] in postos.toml"
     )
 
 

@@ -1,0 +1,159 @@
+"""`sync` and `fetch`, the two commands that use the network."""
+
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from postos.cli import options as opt
+from postos.cli.build import print_summary, print_warnings
+from postos.cli.present import print_json, print_table, progress_bars, say, warn
+from postos.domain.errors import InputError
+
+if TYPE_CHECKING:
+    from postos.pipeline.sync_fetch import SourceReport
+
+DAILY_SOURCES = ("municipalities", "boundaries", "registry", "api")
+OPTIONAL_SOURCES = ("pmqc", "osm", "cnefe", "receita", "overture")
+_SOURCES = DAILY_SOURCES + OPTIONAL_SOURCES
+
+Ufs = Annotated[
+    list[str] | None,
+    typer.Option("--uf", metavar="UF", help="Limit the API and CNEFE to states, such as SP,RJ."),
+]
+
+
+def sync(
+    workspace: opt.WorkspaceOption = None,
+    uf: Ufs = None,
+    extras: Annotated[
+        list[str] | None,
+        typer.Option("--with", metavar="SOURCE", help=f"{','.join(OPTIONAL_SOURCES)} or all."),
+    ] = None,
+    accept_held: opt.AcceptHeld = False,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Fetch the official sources, then build: the daily job."""
+    named = _values(extras, "--with", lambda name: _one_of(name, (*OPTIONAL_SOURCES, "all")))
+    sources = [*DAILY_SOURCES, *(s for s in OPTIONAL_SOURCES if s in named or "all" in named)]
+    ufs = _ufs(uf)
+
+    from postos.pipeline import sync as step
+    from postos.pipeline.build import BuildOptions
+    from postos.pipeline.sync_fetch import FetchRequest, Listener
+
+    request, options = FetchRequest(sources, ufs), BuildOptions(accept_held=accept_held)
+    with opt.open_workspace(workspace) as place, progress_bars() as progress:
+        result = step.sync(place, request, options, Listener(progress, _announce))
+    if as_json:
+        print_json(result)
+    else:
+        _print_sources(result.sources)
+        if result.build:
+            say()
+            print_summary(result.build)
+    if result.build:
+        print_warnings(result.build)
+    _finish(result.sources, held=bool(result.build and result.build.held))
+
+
+def fetch(
+    source: Annotated[str, typer.Argument(help=f"One of {', '.join(_SOURCES)}.")],
+    workspace: opt.WorkspaceOption = None,
+    uf: Ufs = None,
+    cnpj: Annotated[
+        list[str] | None,
+        typer.Option("--cnpj", metavar="CNPJ", help="api: look these up; 1,000 a day at most."),
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="api: lift a STOP and go on.")] = False,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Download one source into the workspace, without building."""
+    from postos.domain.cnpj import parse_cnpj
+
+    source = _parsed(source, "SOURCE", lambda name: _one_of(name, _SOURCES))
+    ufs, cnpjs = _ufs(uf), _values(cnpj, "--cnpj", parse_cnpj)
+    if source != "api" and (cnpjs or resume):
+        raise typer.BadParameter("--cnpj and --resume belong to `fetch api`")
+    if ufs and cnpjs:
+        raise typer.BadParameter("give --uf or --cnpj, not both")
+
+    from postos.pipeline import sync_fetch as step
+
+    request = step.FetchRequest([source], ufs, cnpjs, resume)
+    with opt.open_workspace(workspace) as place, progress_bars() as progress:
+        reports = step.fetch(place, request, step.Listener(progress, _announce))
+    if as_json:
+        print_json({"sources": reports})
+    else:
+        _print_sources(reports)
+        flags = ["--workspace", str(workspace)] if workspace else []
+        _print_build_command(reports, [*flags, "--partial"] if cnpjs else flags)
+    _finish(reports, held=False)
+
+
+def _ufs(given: list[str] | None) -> list[str]:
+    from postos.domain.municipality import parse_uf
+
+    return _values(given, "--uf", parse_uf)
+
+
+def _values(given: list[str] | None, option: str, parse: Callable[[str], str]) -> list[str]:
+    """An option may be repeated, or hold a list with commas."""
+    return [_parsed(text, option, parse) for texts in given or () for text in texts.split(",")]
+
+
+def _parsed(text: str, option: str, parse: Callable[[str], str]) -> str:
+    try:
+        return parse(text.strip())
+    except InputError as error:
+        raise typer.BadParameter(str(error), param_hint=option) from error
+
+
+def _one_of(name: str, choices: Sequence[str]) -> str:
+    if name.lower() not in choices:
+        raise InputError(f"{name[:40]!r} is not one of {', '.join(choices)}")
+    return name.lower()
+
+
+def _announce(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def _print_sources(reports: Sequence["SourceReport"]) -> None:
+    from postos.pipeline.sync_fetch import format_size
+
+    rows = []
+    for (source, state), alike in groupby(reports, lambda report: (report.source, report.state)):
+        group = list(alike)
+        edition = max(report.edition or "" for report in group) or None
+        if edition and state in ("failed", "stopped"):
+            edition = f"keeping {edition}"
+        size_bytes = sum(report.size_bytes for report in group)
+        keys = " ".join(report.key for report in group)
+        rows.append((source, state, edition, format_size(size_bytes) if size_bytes else None, keys))
+    print_table(("SOURCE", "STATE", "EDITION", "SIZE", "PARTS"), rows)
+
+
+def _print_build_command(reports: Sequence["SourceReport"], flags: list[str]) -> None:
+    if arrived := [report for report in reports if report.paths]:
+        is_dated = arrived[0].source in ("registry", "api")
+        edition = ["--edition", str(arrived[0].edition)] if is_dated else []
+        paths = [path for report in arrived for path in report.paths]
+        say()
+        say(f"To use it: {shlex.join(['postos', 'build', *flags, *edition, *paths])}")
+
+
+def _finish(reports: Sequence["SourceReport"], held: bool) -> None:
+    for report in reports:
+        if report.error:
+            label = "stopped" if report.state == "stopped" else "error"
+            warn(f"{f'{report.source} {report.key}'.strip()}: {report.error}", label)
+    states = {report.state for report in reports}
+    if "failed" in states:
+        raise typer.Exit(opt.EXIT_FAILED)
+    if held or "stopped" in states:
+        raise typer.Exit(opt.EXIT_HELD)

@@ -1,0 +1,99 @@
+"""The raw store's index, and what pruning may take."""
+
+import hashlib
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import pytest
+
+from postos.domain.errors import StoreError
+from postos.fetch.raw import Entry, RawFile, RawStore
+
+
+def day(number):
+    return datetime(2026, 10, number, tzinfo=UTC)
+
+
+@pytest.fixture
+def raw(tmp_path):
+    return RawStore(tmp_path / "raw")
+
+
+def keep(raw, content, on, key="", role="whole"):
+    downloaded = raw.raw_dir.parent / "downloaded"
+    downloaded.write_bytes(content)
+    file = RawFile(hashlib.sha256(content).hexdigest(), "file.csv", len(content), day(on))
+    raw.record(Entry("api", key, f"{day(on):%F}", (file,), role), downloaded)
+    return raw.path(file)
+
+
+def test_prune_spares_recent_files_and_every_last_good_copy(raw):
+    paths = [
+        keep(raw, b"old", on=1, key="SP"),
+        keep(raw, b"last good of SP", on=2, key="SP"),
+        keep(raw, b"unfinished", on=3, key="SP", role="part"),
+        keep(raw, b"last good of RJ", on=1, key="RJ"),
+        keep(raw, b"recent", on=20, key="SP", role="part"),
+    ]
+    assert raw.prune(day(10)) == len(b"old" + b"unfinished")
+    assert [path.exists() for path in paths] == [False, True, False, True, True]
+    assert (len(raw.entries()), raw.prune(day(10))) == (3, 0)
+
+
+def test_prune_takes_abandoned_partial_downloads(raw):
+    assert raw.prune(day(1)) == 0
+    (raw.partial_dir / "osm-").mkdir(parents=True)
+    (raw.partial_dir / "osm-" / "brazil.osm.pbf").write_bytes(b"12345")
+    assert raw.prune(datetime(2001, 1, 1, tzinfo=UTC)) == 0
+    assert raw.prune(datetime(2999, 1, 1, tzinfo=UTC)) == 5
+
+
+def test_rejecting_a_file_makes_the_one_before_the_last_good(raw):
+    good, bad = keep(raw, b"good", on=1), keep(raw, b"bad", on=2)
+    raw.reject([bad])
+    raw.prune(day(10))
+    assert (raw.last_good_edition("api", ""), good.exists(), bad.exists()) == (
+        "2026-10-01",
+        True,
+        False,
+    )
+
+
+def test_a_local_file_is_copied_in_once(raw, tmp_path):
+    own = tmp_path / "São Paulo.csv"
+    own.write_bytes(b"mine")
+    sha256 = hashlib.sha256(b"mine").hexdigest()
+    kept = raw.keep_local(own, sha256, day(1))
+    assert kept == raw.keep_local(own, sha256, day(2)) == raw.raw_dir / sha256 / own.name
+    assert (kept.read_bytes(), len(raw.entries())) == (b"mine", 1)
+    assert (raw.prune(day(3)), own.exists()) == (4, True)
+
+
+def test_the_store_can_be_moved(raw, tmp_path):
+    keep(raw, b"content", on=1)
+    moved = RawStore(raw.raw_dir.rename(tmp_path / "elsewhere"))
+    assert moved.path(moved.last_good("api", "").files[0]).read_bytes() == b"content"
+
+
+def test_version_1_of_the_index_stays_readable_and_a_torn_line_is_skipped(raw):
+    raw.raw_dir.mkdir()
+    (raw.raw_dir / ".index.jsonl").write_text(
+        '{"source":"osm","key":"","edition":"2026-10-25","files":[{"sha256":"ab","name":"b.pbf",'
+        '"size_bytes":7,"fetched_at":"2026-10-26T03:00:00-03:00"}],"role":"whole","version":1}\n'
+        '{"source":"osm","ke'
+    )
+    keep(raw, b"after the crash", on=27)
+    assert [entry.edition for entry in raw.entries()] == ["2026-10-25", "2026-10-27"]
+
+
+def test_an_index_from_a_later_release_is_not_pruned(raw):
+    raw.raw_dir.mkdir()
+    (raw.raw_dir / ".index.jsonl").write_text('{"version":2}\n')
+    with pytest.raises(StoreError, match="upgrade postos"):
+        raw.prune(day(1))
+
+
+def test_the_offline_side_does_not_load_the_http_library():
+    code = "import sys, postos.fetch.raw, postos.fetch.api_lane; print('requests' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

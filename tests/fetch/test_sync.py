@@ -1,0 +1,164 @@
+"""From stand-in publishers to a published generation, and the two commands."""
+
+import json
+import shlex
+import sys
+
+import pytest
+
+from postos.cli import main
+from postos.cli.sync import DAILY_SOURCES, OPTIONAL_SOURCES
+from postos.fetch.publishers import PUBLISHERS
+from postos.pipeline.build import BuildOptions
+from postos.pipeline.sync import sync
+from postos.pipeline.sync_fetch import FetchRequest, Listener
+from postos.pipeline.workspace import Workspace
+from tests.fetch import publishers as at
+from tests.fetch import samples
+from tests.fetch.publishers import TOKEN, Answer, static
+
+
+def run_sync(site, sources=DAILY_SOURCES):
+    with Workspace(site.root) as workspace:
+        request = FetchRequest(sources, ["DF"])
+        return sync(workspace, request, BuildOptions(), Listener(), site.network)
+
+
+def failed(result):
+    return {report.source: report.edition for report in result.sources if report.state == "failed"}
+
+
+@pytest.fixture
+def postos(site, monkeypatch, capsys):
+    """Runs a command line; returns its exit code, output and error lines."""
+
+    def run(*arguments):
+        monkeypatch.setenv("POSTOS_WORKSPACE", str(site.root))
+        monkeypatch.setattr(sys, "argv", ["postos", *arguments])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        return ending.value.code or 0, out, err.splitlines()
+
+    return run
+
+
+@pytest.fixture
+def small_routes():
+    """One API page, since the commands run on the real clock."""
+    return {
+        at.REGISTRY: Answer(samples.real("es/registry.csv")),
+        at.API: at.api(samples.api_records()),
+        at.MUNICIPALITIES: Answer(b'[{"municipio-id":5300108,"municipio-nome":"Brasilia"}]'),
+        at.BOUNDARIES: Answer(samples.real("es/boundaries.geojson")),
+    }
+
+
+def test_every_source_can_be_named():
+    assert tuple(PUBLISHERS) == DAILY_SOURCES + OPTIONAL_SOURCES
+
+
+def test_all_sources_publish_and_later_runs_change_nothing(site, server, clock):
+    server.routes = samples.daily_routes() | samples.optional_routes()
+    first = run_sync(site, tuple(PUBLISHERS))
+    assert {(report.state, report.error) for report in first.sources} == {("new", None)}
+    assert {report.source for report in first.sources} == set(PUBLISHERS)
+    assert (first.build.stations, first.build.failures) == (2_052 + 6, ())
+    kinds = {report.kind for report in first.build.evidence}
+    assert kinds == {"boundaries", "osm-pbf", "cnefe-csv", "receita", "overture"}
+
+    for later in ({"minutes": 5}, {"days": 1}):
+        clock.advance(**later)
+        server.requests.clear()
+        again = run_sync(site, tuple(PUBLISHERS))
+        assert {report.state for report in again.sources} == {"unchanged"}
+        assert (again.build.generation, again.build.changed) == (first.build.generation, False)
+        asked = " ".join(request.path for request in server.requests)
+        assert not any(big in asked for big in ("261025", "53_DF", "Estabelecimentos", ".parquet"))
+
+    for path in site.root.rglob("*"):
+        if path.is_file() and path.name != "postos.toml":
+            assert TOKEN.encode() not in path.read_bytes()
+
+
+def test_a_failed_source_keeps_its_stations_while_the_rest_moves_on(
+    site, server, clock, small_routes
+):
+    server.routes = small_routes | {at.API: at.api(samples.api_records()[:5])}
+    assert run_sync(site).build.stations == 158 + 5
+    clock.advance(days=1)
+    server.routes = small_routes | {at.REGISTRY: Answer(b"<html>Em manutencao</html>")}
+    result = run_sync(site)
+    assert failed(result) == {"registry": "2026-10-27"}
+    assert (result.build.stations, result.build.changes["added"]) == (158 + 6, 1)
+    assert not result.build.changes.get("absent")
+
+
+def test_damage_that_only_the_build_finds_disowns_the_download(site, server, clock, small_routes):
+    server.routes = small_routes
+    good = run_sync(site).sources[2]
+    clock.advance(days=1)
+    server.routes[at.REGISTRY] = static(small_routes[at.REGISTRY].body[:-60])
+    result = run_sync(site)
+    assert (failed(result), result.build.changed) == ({"registry": "2026-10-27"}, False)
+    assert str(site.raw.path(site.raw.last_good("registry", "").files[0])) == good.paths[0]
+
+
+def test_big_downloads_survive_a_first_run_without_stations(site, server):
+    server.routes = samples.optional_routes()
+    assert failed(run_sync(site, ("registry", "cnefe"))) == {"registry": None, "cnefe": None}
+    assert site.fetch("cnefe", ufs=["DF"])[0].state == "unchanged"
+
+
+def test_sync_prints_each_source_and_the_build(postos, server, small_routes):
+    server.routes = small_routes
+    code, out, err = postos("sync", "--uf", "df")
+    assert code == 0
+    assert [line.split()[:2] for line in out.splitlines()[1:5]] == [
+        [source, "new"] for source in DAILY_SOURCES
+    ]
+    assert "164 stations" in out
+    assert any(line.endswith("automoveis.csv (19.8 KiB)") for line in err)
+    assert postos("status", "--max-age", "36h")[0] == 0
+
+
+def test_sync_publishes_the_rest_and_exits_1_when_a_source_fails(postos, server, small_routes):
+    server.routes = small_routes
+    code, out, err = postos("sync", "--uf", "DF", "--with", "osm,cnefe", "--json")
+    result = json.loads(out)
+    assert (code, result["build"]["stations"]) == (1, 164)
+    assert [source["state"] for source in result["sources"]] == ["new"] * 4 + ["failed"] * 2
+    assert err[-1].startswith("error: cnefe DF: ftp.ibge.gov.br answered HTTP 404; ")
+
+
+def test_a_stopped_lane_is_skipped_with_exit_3(postos, server, small_routes):
+    server.routes = small_routes | {at.API: Answer(status=429, headers={"Retry-After": 7200})}
+    assert postos("fetch", "api", "--uf", "DF")[0] == 3
+    code, out, err = postos("sync", "--uf", "DF")
+    assert (code, len(server.asked(at.API))) == (3, 1)
+    assert "158 stations" in out and err[-1].endswith("run `postos fetch api --resume`")
+
+
+def test_a_look_up_prints_the_command_that_builds_it(postos, server, small_routes):
+    server.routes = small_routes
+    code, out, _ = postos("fetch", "api", "--cnpj", "48.386.351/0001-09")
+    command = shlex.split(out.splitlines()[-1].removeprefix("To use it: postos "))
+    assert (code, command[:2]) == (0, ["build", "--partial"])
+    assert "1 stations" in postos(*command)[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("sync --with google", "'google' is not one of pmqc, osm"),
+        ("sync --uf XX", "'XX' is not a UF"),
+        ("fetch https://files.invalid/x.csv", "is not one of municipalities"),
+        ("fetch api --cnpj 11222333000180", "fails its check digits"),
+        ("fetch osm --resume", "belong to `fetch api`"),
+        ("fetch api --uf SP --cnpj 11222333000181", "not both"),
+    ],
+)
+def test_wrong_usage_is_one_line_and_no_request(postos, server, arguments, cause):
+    code, _, err = postos(*arguments.split())
+    assert (code, len(err), server.requests) == (2, 1, [])
+    assert cause in err[0]
