@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from typing import IO, TypeVar
+from typing import IO, TypeVar, cast
 
 from isal import igzip, igzip_lib, isal_zlib
 
@@ -21,6 +21,8 @@ MAX_ROW_BYTES = MIB
 _READ_AHEAD = 4
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ENCRYPTED_FLAG = 1
+
+IsalError = cast(type[Exception], igzip_lib.IsalError)  # its stub calls it an instance
 
 Item = TypeVar("Item")
 _Blocks = Generator[tuple[bytes, int, int], None, None]
@@ -39,7 +41,7 @@ def unpacked_blocks(source: SourceFile, max_bytes: int, progress: Progress) -> I
                 )
             progress(source.name, done, total)
             yield block
-    except (zipfile.BadZipFile, igzip.BadGzipFile, igzip_lib.IsalError, EOFError) as error:
+    except (zipfile.BadZipFile, igzip.BadGzipFile, IsalError, EOFError) as error:
         raise damaged_archive(source.path, error) from error
 
 
@@ -107,7 +109,7 @@ def _plain_blocks(source: SourceFile, size_bytes: int, max_bytes: int) -> _Block
 
 def _gzip_blocks(source: SourceFile) -> _Blocks:
     size_bytes = source.path.stat().st_size
-    with source.path.open("rb") as packed, igzip.IGzipFile(fileobj=packed) as stream:
+    with source.path.open("rb") as packed, igzip.open(packed) as stream:  # type: ignore[no-untyped-call]
         while block := stream.read(BLOCK_BYTES):
             yield block, packed.tell(), size_bytes
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 import msgspec
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from postos.domain.errors import InputError
 from postos.domain.geo import in_brazil
@@ -44,7 +45,7 @@ def read_boundaries(
     source: SourceFile, progress: Progress = no_progress
 ) -> Reading[tuple[str, bytes]]:
     """Each municipality's code and its valid shape as WKB."""
-    parts: dict[str, list[shapely.Geometry]] = defaultdict(list)
+    parts: dict[str, list[BaseGeometry]] = defaultdict(list)
     features = shapeless = 0
     for piece in read_pieces(source, _Feature, MAX_BYTES, progress):
         for feature in piece.features:
@@ -70,7 +71,7 @@ def _code(feature: _Feature, position: int, file_name: str) -> str:
     )
 
 
-def _areas(feature: _Feature, code: str, file_name: str) -> list[shapely.Geometry]:
+def _areas(feature: _Feature, code: str, file_name: str) -> list[BaseGeometry]:
     geometry = feature.geometry
     if geometry is None:
         return []
@@ -85,7 +86,7 @@ def _areas(feature: _Feature, code: str, file_name: str) -> list[shapely.Geometr
     return [area for area in areas if not area.is_empty]
 
 
-def _enclosed(rings: list[_Ring]) -> shapely.Geometry:
+def _enclosed(rings: list[_Ring]) -> BaseGeometry:
     """What lies inside an odd number of rings.
 
     Some meshes write islands as further rings of one polygon, where GeoJSON means holes. By this
@@ -98,16 +99,16 @@ def _enclosed(rings: list[_Ring]) -> shapely.Geometry:
     return enclosed
 
 
-def _inside(ring: _Ring) -> shapely.Geometry:
+def _inside(ring: _Ring) -> BaseGeometry:
     points = np.array(ring)[:, :2]
     (west, south), (east, north) = points.min(axis=0), points.max(axis=0)
     if not (in_brazil(south, west) and in_brazil(north, east)):
         raise ValueError("outside Brazil")
-    area = shapely.polygons(points)
+    area = shapely.Polygon(points)
     if shapely.is_valid(area):
         return area
     return shapely.make_valid(area, method="structure", keep_collapsed=False)
 
 
-def _union(areas: list[shapely.Geometry]) -> shapely.Geometry:
+def _union(areas: list[BaseGeometry]) -> BaseGeometry:
     return areas[0] if len(areas) == 1 else shapely.union_all(areas)

@@ -76,7 +76,7 @@ class _Parser:
         self.rows = self.malformed = 0
         self._file_name = file_name
         self._separator = max(";,\t", key=header.count)
-        # IBGE quotes nothing, and its text holds stray quotes. A program that saves it again quotes.
+        # IBGE quotes nothing and has stray quotes in its text; a copy saved again is quoted.
         self._is_quoted = self._separator != ";" or '"' in header
         cells = next(csv.reader([header], delimiter=self._separator), [])
         self._names = [name.strip().upper() for name in cells]

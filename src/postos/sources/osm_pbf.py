@@ -9,13 +9,12 @@ from typing import IO
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from isal import isal_zlib
 from numpy.typing import NDArray
 
 from postos.domain.errors import InputError
 from postos.domain.evidence import OsmSite
 from postos.domain.progress import Progress, no_progress
-from postos.sources.blocks import GIB, read_ahead, seekable
+from postos.sources.blocks import GIB, IsalError, read_ahead, seekable
 from postos.sources.files import MIB, SourceFile
 from postos.sources.osm_block import Block, Element
 from postos.sources.osm_format import Extent, UnsupportedError, inflate, read_layout
@@ -35,7 +34,7 @@ def read_osm_pbf(source: SourceFile, progress: Progress = no_progress) -> Readin
         raise InputError(
             f"{source.name} {error}; use a plain extract, such as Geofabrik's"
         ) from error
-    except (ValueError, IndexError, OverflowError, DecodeError, isal_zlib.error) as error:
+    except (ValueError, IndexError, OverflowError, DecodeError, IsalError) as error:
         raise InputError(
             f"{source.name} is a cut or damaged PBF file ({error}); download it again"
         ) from error
@@ -72,7 +71,7 @@ def _read(stream: IO[bytes], file_name: str, progress: Progress) -> Reading[OsmS
 
 
 def _inflated(stream: IO[bytes], extents: list[Extent]) -> Generator[list[bytes], None, None]:
-    """In batches, since handing each small block to another thread would cost more than it saves."""
+    """In batches, since handing single blocks between threads would cost more than it saves."""
     batch: list[bytes] = []
     size_bytes = 0
     for extent in extents:

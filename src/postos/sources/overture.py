@@ -59,7 +59,7 @@ def read_overture(
 def copy_brazil_fuel_rows(remote: IO[bytes], out: Path) -> int:
     """Copy the fuel rows within Brazil's bounds, every column as it is, and count them.
 
-    Reads the footer, the categories of the row groups near Brazil, and those of them that hold fuel.
+    Reads the footer, the categories of the row groups near Brazil, and the groups with fuel.
     """
     with _reporting_damage("The Overture file"):
         file = _PlacesFile(remote, "The Overture file")
@@ -126,7 +126,7 @@ def _reporting_damage(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, pa.ArrowException, shapely.errors.ShapelyError, UnicodeError) as error:
-        # Arrow reports a corrupt page as a bare OSError; a failing disk or link raises more than that.
+        # Arrow reports a corrupt page as a bare OSError; a failing disk gives an errno.
         if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
             raise
         raise InputError(f"{name} is cut or damaged Parquet; download it again") from error

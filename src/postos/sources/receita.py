@@ -89,7 +89,7 @@ def _record_starts(text: bytes) -> NDArray[np.intp]:
     if not len(starts):
         return starts
     after_root = _eight_bytes_at(text, starts + 1 + _ROOT_BYTES) & np.uint64(0xFFFFFF)
-    return starts[(characters[starts] == ord('"')) & (after_root == _AFTER_ROOT)]
+    return np.extract((characters[starts] == ord('"')) & (after_root == _AFTER_ROOT), starts)
 
 
 def _eight_bytes_at(text: bytes, offsets: NDArray[np.intp]) -> NDArray[np.uint64]:
@@ -111,7 +111,9 @@ def _fields(record: bytes) -> list[str] | None:
         with suppress(csv.Error):
             fields = next(csv.reader([line], delimiter=";"))
     is_whole = len(fields) == COLUMNS and line.endswith('"')
-    return fields if is_whole and fields[5].zfill(2) in _STATUSES and len(fields[19]) <= 2 else None
+    # The status and the UF show that no column has moved, which could put a phone in a kept one.
+    is_aligned = is_whole and len(fields[5]) <= 2 and len(fields[19]) <= 2
+    return fields if is_aligned and not fields[19].isdigit() else None
 
 
 def _establishment(cnpj: str, fields: list[str]) -> ReceitaEstablishment:
@@ -121,7 +123,7 @@ def _establishment(cnpj: str, fields: list[str]) -> ReceitaEstablishment:
     return ReceitaEstablishment(
         cnpj=cnpj,
         trade_name=text(4),
-        status=_STATUSES[fields[5].zfill(2)],
+        status=_STATUSES.get(fields[5].zfill(2), ""),
         opened_on=_iso_date(fields[10]),
         street=text(13, 14),
         number=text(15),
