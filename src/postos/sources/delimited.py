@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import TextIO
 
-from postos.domain.errors import InputError
+from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MAX_TABLE_BYTES
 from postos.sources.files import SourceFile
 
 DELIMITERS = ";,\t"
+MAX_LINE_CHARACTERS = 1 << 20
 _DIGITS_AS_NINES = str.maketrans("012345678", "999999999")
 _FIXED_SHAPE = re.compile(r"[-9/:.,]{8,}")
 _SHAPE_SAMPLE_ROWS = 1000
@@ -69,10 +70,12 @@ class Records:
             yield cells
 
     def _lines(self) -> Iterator[str]:
-        self._line = self._text.readline().removeprefix("\ufeff")
+        self._line = self._text.readline(MAX_LINE_CHARACTERS).removeprefix("\ufeff")
         while self._line:
+            if len(self._line) == MAX_LINE_CHARACTERS:
+                raise LimitError(f"{self._file_name} has a line over 1 MiB, so it is not a table")
             yield self._line
-            self._line = self._text.readline()
+            self._line = self._text.readline(MAX_LINE_CHARACTERS)
         self._exhausted = True
 
     def _swallows_rows(self, cells: list[str], width: int) -> bool:

@@ -20,7 +20,7 @@ from postos.sources.workbooks import cell_text, is_workbook, sheets
 
 MAX_TITLE_ROWS = 50
 _HEAD_CHARACTERS = 64 * 1024
-_ENCODING_HINT = "if the file was saved on Windows, pass --encoding cp1252"
+_ENCODING_HINT = "pass --encoding cp1252 for a Windows file, or --encoding utf-16 for Unicode text"
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def text_fault(text: str) -> Fault | None:
     try:
         size_bytes = len(text.encode())
     except UnicodeEncodeError:
-        return Fault("invalid_field", f"the row has invalid bytes; {_ENCODING_HINT}")
+        return Fault("invalid_field", f"invalid bytes; {_ENCODING_HINT}")
     if size_bytes > MAX_ROW_BYTES:
         return Fault("record_too_large", f"{size_bytes:,} bytes; the limit is {MAX_ROW_BYTES:,}")
     return Fault("invalid_field", "the row has a NUL byte") if "\0" in text else None

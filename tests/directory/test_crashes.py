@@ -1,0 +1,140 @@
+"""A build may die anywhere: readers see a whole generation, and a rerun finishes the job."""
+
+import os
+import resource
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+import postos
+from tests.reference import ROOT
+from tests.samples import row, rows, write_api_page, write_registry
+from tests.site import Site
+
+KILL_POINTS = 24
+PACKAGE = str(Path(postos.__file__).parent)
+STEPS = {"sources", "batch", "evidence", "directory", "locate", "pipeline"}
+
+# The children only run a build and exit, so the test runner's own threads cannot harm them.
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    """Two editions and some evidence, so that one build takes every step and publishes twice."""
+    february = rows(12, DATAVINCULACAO="01/02/2025", BANDEIRA="ALE")
+    march = [row(n, DATAVINCULACAO="01/03/2025", point=(-15.6, -56 - n / 99)) for n in range(2, 14)]
+    return [
+        write_registry(tmp_path / "february.csv", february),
+        write_api_page(tmp_path / "march.json", [*march, row(14, MUNICIPIO="SINOP")]),
+        *(ROOT / "examples" / name for name in ("osm-fuel.geojson", "pmqc.csv")),
+    ]
+
+
+@pytest.fixture
+def fresh_site(any_site, request, tmp_path):
+    """Makes copies of one workspace and store that already hold a generation."""
+    any_site.run("build", write_registry(tmp_path / "january.csv", rows(10)))
+
+    def copy(name):
+        url = None
+        if any_site.database_url:
+            postgres = request.getfixturevalue("postgres")
+            template = any_site.database_url.partition("@/")[2].partition("?")[0]
+            url = postgres.url(postgres.new_database(template))
+        return Site(shutil.copytree(any_site.root, tmp_path / name), url)
+
+    return copy
+
+
+def in_child(action):
+    """The exit code of a forked child, negative if a signal ended it."""
+    if (child := os.fork()) == 0:
+        code = 70
+        try:
+            code = action()
+        finally:
+            os._exit(code)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def traced_build(site, inputs, on_call):
+    """Build, calling `on_call` as each of the package's functions is entered or left."""
+
+    def trace(frame, event, _):
+        if event in ("call", "return") and frame.f_code.co_filename.startswith(PACKAGE):
+            on_call(frame.f_code, event)
+
+    sys.setprofile(trace)
+    try:
+        postos.build(inputs, workspace=site.root, database_url=site.database_url)
+    finally:
+        sys.setprofile(None)
+    return 0
+
+
+def spread_over_steps(calls):
+    """Each function's first and last visit are landmarks; the kills fall evenly among them."""
+    visits, numbered = {}, []
+    for code, event in calls:
+        place = (code.co_filename, code.co_qualname, event)
+        if Path(code.co_filename).parent.name in STEPS:
+            visits[place] = visits.get(place, 0) + 1
+            numbered.append((place, visits[place]))
+    landmarks = [(place, n) for place, n in numbered if n in (1, visits[place])]
+    return [landmarks[(len(landmarks) - 1) * i // (KILL_POINTS - 1)] for i in range(KILL_POINTS)]
+
+
+def state(site):
+    status = site.json("status")
+    causes = [generation["cause"] for generation in status["generations"]]
+    return site.stations(), causes, status["editions"], status["staged"], status["held"]
+
+
+def test_sigkill_anywhere(fresh_site, inputs):
+    # A first build fills the caches, so that the traced one and its children take one path.
+    fresh_site("warm-up").run("build", *inputs)
+    undisturbed, calls = fresh_site("undisturbed"), []
+    traced_build(undisturbed, inputs, lambda *call: calls.append(call))
+    final = state(undisturbed)
+    whole = []
+    for generation in (1, 2, 3):
+        undisturbed.run("rollback", generation)
+        whole.append(undisturbed.stations())
+
+    generations_seen = set()
+    points = spread_over_steps(calls)
+    assert {Path(place[0]).parent.name for place, _ in points} == STEPS
+    for index, (place, visit) in enumerate(points):
+        site, countdown = fresh_site(f"killed-{index}"), iter(range(visit - 1, -1, -1))
+
+        def kill_there(code, event, place=place, countdown=countdown):
+            if (code.co_filename, code.co_qualname, event) == place and next(countdown) == 0:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        code = in_child(lambda site=site, kill=kill_there: traced_build(site, inputs, kill))
+        assert code == -signal.SIGKILL, place
+        generations_seen.add(whole.index(site.stations()))
+        site.run("build", *inputs)
+        assert state(site) == final, place
+    assert generations_seen == {0, 1, 2}
+
+
+@pytest.mark.parametrize("room_bytes", [2_000, 40_000, 100_000])
+def test_no_room_to_write(site, inputs, tmp_path, room_bytes):
+    """A file size limit fails writes as a full disk does, in batches and in SQLite's log."""
+    site.run("build", write_registry(tmp_path / "january.csv", rows(10)))
+    undisturbed = Site(shutil.copytree(site.root, tmp_path / "undisturbed"))
+    undisturbed.run("build", *inputs)
+
+    def cramped_build():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, room_bytes))
+        return 0 if "disk space" in site.error("build", *inputs) else 1
+
+    assert in_child(cramped_build) == 0
+    assert len(site.stations()) in (10, 12)
+    site.run("build", *inputs)
+    assert state(site) == state(undisturbed)

@@ -1,0 +1,89 @@
+"""The registry's other three layouts."""
+
+import csv
+
+import pytest
+
+from postos.sources.anp_export import LAYOUT as EXPORT
+from tests.samples import cnpj, row, rows, write_api_page, write_registry
+
+POINT = ("-15:36:00,000", "-56:06:00,000")
+
+
+def write_export(path, products):
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream, delimiter=";")
+        writer.writerow([*(name.split("|")[0] for name in EXPORT.columns), "Status PMQC"])
+        writer.writerows([*row(number).values(), *rest, ""] for number, *rest in products)
+    return path
+
+
+def test_export_rows_fold_to_stations(site, tmp_path):
+    export = write_export(
+        tmp_path / "export.csv",
+        [
+            (1, "GASOLINA C COMUM", "7,5", "4", *POINT),
+            (2, "GASOLINA C COMUM", "15", "2", "", ""),
+            (1, "ETANOL HIDRATADO COMUM", "15", "2", *POINT),
+            (3, "GASOLINA C COMUM", "15", "2", *POINT),
+            (3, "ETANOL HIDRATADO COMUM", "15", "2", "-15.7", "-56.1"),
+        ],
+    )
+    assert site.json("build", export)["inputs"][0]["input"] == 3
+    first, second, contradictory = site.stations().values()
+    assert (first["latitude"], first["longitude"], first["tier"]) == (-15.6, -56.1, "L3")
+    assert first["products"] == [
+        {"name": "ETANOL HIDRATADO COMUM", "tank_m3": 15, "nozzles": 2},
+        {"name": "GASOLINA C COMUM", "tank_m3": 7.5, "nozzles": 4},
+    ]
+    assert (second["tier"], contradictory["tier"]) == ("L5", "L5")
+
+
+def test_normalised_layout(site, tmp_path):
+    (tmp_path / "n.csv").write_text(
+        "cnpj,razao social,nome fantasia,logradouro,numero,cod_ibge,uf,situacao,produtos\n"
+        f"{cnpj(1)},POSTO UM LTDA,Posto Um,RUA A,12,5103403,MT,Suspensa,GNV/ETANOL\n"
+        f"{cnpj(2)},POSTO DOIS LTDA,,RUA A,14,5103403,MT,DESCONHECIDA,\n"
+        f"{cnpj(3)},POSTO TRES LTDA,,RUA A,16,3550308,MT,ATIVA,\n"
+    )
+    site.run("build", tmp_path / "n.csv", "--accept-held")
+    (station,) = site.json("list", "--product", "gás natural")
+    assert (station["trade_name"], station["number"]) == ("Posto Um", "12")
+    assert (station["municipality"], station["authorization"]) == ("Cuiabá", "suspended")
+    assert [r["reason"] for r in site.json("quarantine")] == [
+        "invalid_field",
+        "ambiguous_municipality",
+    ]
+
+
+TWO_TOWNS = [*rows(8), row(9, MUNICIPIO="SINOP")]
+
+
+@pytest.mark.parametrize(
+    ("pages", "is_whole"),
+    [
+        ([(TWO_TOWNS, 1, 1, 9)], True),
+        ([(TWO_TOWNS[:5], 1, 2, 9), (TWO_TOWNS[5:], 2, 2, 9)], True),
+        ([(TWO_TOWNS[4:], 2, 2, 9)], False),
+        ([(TWO_TOWNS, 1, 1, 10)], False),
+        ([(TWO_TOWNS[:5], 1, 2, 10), (TWO_TOWNS[4:], 2, 2, 10)], False),
+        ([(rows(9), 1, 1, 9)], False),
+    ],
+    ids=["one page", "two pages", "page missing", "short", "shifted", "one municipality"],
+)
+def test_only_whole_api_replies_judge_absence(site, tmp_path, pages, is_whole):
+    site.run("build", write_registry(tmp_path / "r.csv", rows(10)))
+    files = [write_api_page(tmp_path / f"{page[1]}.json", *page) for page in pages]
+    (tmp_path / "end.json").write_text('{"title": "Nenhum dado encontrado", "succeeded": false}')
+    result = site.json("build", *files, tmp_path / "end.json", "--edition", "2024-07-01")
+    assert [report["partial"] for report in result["inputs"]] == [not is_whole]
+    assert site.stations()[cnpj(10)]["in_latest_snapshot"] is not is_whole
+
+
+def test_a_new_municipality_comes_with_ibges_reply(site, tmp_path):
+    (tmp_path / "towns.json").write_text(
+        '[{"id": 5199999, "nome": "Vila Nova", "microrregiao": null}]'
+    )
+    registry = write_registry(tmp_path / "r.csv", [row(1), row(2, MUNICIPIO="VILA NOVA")])
+    assert site.json("build", registry, tmp_path / "towns.json")["stations"] == 2
+    assert [s["municipality_ibge"] for s in site.json("list", "--city", "vila nova")] == ["5199999"]

@@ -1,0 +1,83 @@
+"""Past a limit, the refusal comes at once and within a small memory allowance."""
+
+import gzip
+import resource
+import subprocess
+import zipfile
+
+import pytest
+import xlsxwriter
+
+from tests.samples import HEADER
+
+MIB = 1 << 20
+HEADER_LINE = ";".join(HEADER).encode() + b"\n"
+
+
+def sparse_csv(path):
+    with path.open("wb") as stream:
+        stream.write(HEADER_LINE)
+        stream.truncate(101 * MIB)
+
+
+def gzip_bomb(path):
+    path.write_bytes(gzip.compress(HEADER_LINE) + gzip.compress(b"x" * 8 * MIB) * 1000)
+
+
+def zip_bomb(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("registry.csv", HEADER_LINE + b"\n" * 101 * MIB)
+
+
+def one_endless_row(path):
+    path.write_bytes(gzip.compress(HEADER_LINE) + gzip.compress(b";x" * 4 * MIB) * 12)
+
+
+def far_cell(path):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADER)
+        sheet.write("XFD1048576", "x")
+
+
+def nested_json(path):
+    path.write_text('{"succeeded": true, "x": ' + "[" * 200_000 + "]" * 200_000 + "}")
+
+
+def oversized_page(path):
+    with path.open("wb") as stream:
+        stream.write(b'{"succeeded": true, "data": [')
+        stream.truncate(65 * MIB)
+
+
+@pytest.mark.parametrize(
+    ("write", "words"),
+    [
+        (sparse_csv, "limit of 100 MiB"),
+        (gzip_bomb, "line over 1 MiB"),
+        (zip_bomb, "limit of 100 MiB"),
+        (one_endless_row, "line over 1 MiB"),
+        (far_cell, "cells"),
+        (nested_json, "nested too deeply"),
+        (oversized_page, "limit of 64 MiB"),
+    ],
+)
+def test_refusal(site, tmp_path, write, words):
+    def allow_little_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (400 * MIB, 400 * MIB))
+
+    write(tmp_path / "big")
+    build = site.spawn(
+        "build", tmp_path / "big", stderr=subprocess.PIPE, preexec_fn=allow_little_memory
+    )
+    (message,) = build.communicate()[1].splitlines()
+    assert build.returncode == 1
+    assert words in message
+
+
+def test_row_limit(site, tmp_path, monkeypatch):
+    monkeypatch.setattr("postos.sources.tables.MAX_TABLE_ROWS", 3)
+    (tmp_path / "three.csv").write_bytes(HEADER_LINE + b"x\n" * 3)
+    (tmp_path / "four.csv").write_bytes(HEADER_LINE + b"x\n" * 4)
+    site.run("prepare", tmp_path / "three.csv", "--out", tmp_path / "batch")
+    assert "over 3 rows" in site.error("prepare", tmp_path / "four.csv", "--out", tmp_path / "b")
