@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from postos.cli import build, query, status, steps, sync
+from postos.cli import build, query, review, status, steps, sync
 from postos.cli.options import EXIT_FAILED
 from postos.cli.present import warn
 from postos.domain.errors import PostosError
@@ -24,6 +24,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "changes": status.changes,
     "quarantine": status.quarantine,
     "record": steps.record,
+    "check-capture": review.check_capture,
     "fetch": sync.fetch,
     "prepare": steps.prepare,
     "load": steps.load,
@@ -35,6 +36,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)
+app.add_typer(review.commands, name="review")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,242 @@
+"""The review queue, and the verdicts that empty it. A verdict and its generation commit as one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import msgspec
+from sqlalchemy import Connection, and_, or_, select
+
+from postos.directory import reviews, schema
+from postos.directory.generations import read_head
+from postos.directory.queries import Explained, Reader, View, read_generation
+from postos.directory.register import Register
+from postos.directory.store import NOTHING_PUBLISHED
+from postos.domain.crs import geodesic_m
+from postos.domain.errors import InputError, NotFoundError, RefusedError
+from postos.domain.filters import StationFilter
+from postos.domain.location import Candidate, Listing
+from postos.domain.review import Review, acceptance, choose, entry, own_point, sign, usable_point
+from postos.domain.station import Station
+from postos.evidence.store import EvidenceStore
+from postos.locate.points import MAX_OUTSIDE_TOWN_M, SHARED_BY_STATIONS
+from postos.pipeline.publishing import Publisher
+from postos.pipeline.workspace import Workspace, utc_now
+
+_versions, _stations = schema.station_versions.c, schema.stations.c
+_SITE_FAMILIES = ("osm", "cnefe", "overture")
+
+
+class ReviewItem(Station, frozen=True, gc=False):
+    review_reasons: tuple[str, ...]
+    conflict: str | None
+    """How two registry sources disagree about the station."""
+    candidates: tuple[Candidate, ...]
+    """Best first, then the open suggestions."""
+
+
+class BulkAcceptance(msgspec.Struct, frozen=True):
+    accepted: list[str]
+    refused: dict[str, str]
+    """By CNPJ, why a match stays in the queue."""
+    generation: int
+
+
+def queue(
+    workspace: Workspace, wanted: StationFilter, limit: int | None = None, after: str | None = None
+) -> list[ReviewItem]:
+    """The stations that a person should look at, in CNPJ order."""
+    if limit is not None and limit < 1:
+        raise InputError("the limit must be 1 or more")
+    with Reader(workspace.store).view() as view:
+        suggestions = reviews.open_suggestions(view.connection)
+        is_queued = and_(
+            or_(_versions.review_reasons != "[]", _versions.cnpj.in_(suggestions)),
+            _versions.cnpj > (view.get(after).station.cnpj if after else ""),
+        )
+        queued = select(_versions.cnpj).where(is_queued, *view.where(wanted))
+        page = view.connection.scalars(queued.order_by(_versions.cnpj)).all()[:limit]
+        if not page:
+            return []
+        in_conflict = select(_stations.cnpj, _stations.conflict).where(_stations.conflict != "")
+        conflicts = {row.cnpj: row.conflict for row in view.connection.execute(in_conflict)}
+        return [
+            _item(found, suggestions.get(found.station.cnpj, []), conflicts.get(found.station.cnpj))
+            for found in view.explained(wanted, is_queued, _versions.cnpj <= page[-1])
+        ]
+
+
+def accept(
+    workspace: Workspace,
+    key: str,
+    *,
+    reviewer: str,
+    candidate: str | None = None,
+    point: tuple[float, float] | None = None,
+    evidence: str = "",
+) -> Station:
+    """Make `reviewed` the pin, or the best or named candidate, or the reviewer's own point."""
+    signature = sign(reviewer, evidence, utc_now())
+    if point is not None and candidate is not None:
+        raise RefusedError("a candidate and a point were both given; accept one or the other")
+    if point is not None and not signature.evidence:
+        raise RefusedError("a point of your own needs written evidence; say how you know it")
+    with _sitting(workspace) as sitting:
+        station, candidates = sitting.case(key)
+        chosen = choose(candidates, candidate) if point is None else own_point(point, "review")
+        # A suggestion's label names its author, which stays in the log.
+        if chosen.family == "review":
+            chosen = msgspec.structs.replace(chosen, label="", observed_at="")
+        _check_place(workspace, sitting.view, station, chosen)
+        verdict = acceptance(sitting.listing(station), chosen, candidates, signature)
+        return sitting.publish([verdict]).get(key).station
+
+
+def reject(
+    workspace: Workspace,
+    key: str,
+    *,
+    reviewer: str,
+    candidate: str | None = None,
+    evidence: str = "",
+) -> Station:
+    """Bar the pin, or the best or named candidate, for as long as the address stands."""
+    signature = sign(reviewer, evidence, utc_now())
+    with _sitting(workspace) as sitting:
+        station, candidates = sitting.case(key)
+        verdict = entry(
+            "reject", sitting.listing(station), choose(candidates, candidate), signature
+        )
+        return sitting.publish([verdict]).get(key).station
+
+
+def accept_all_l1(workspace: Workspace, *, reviewer: str, evidence: str = "") -> BulkAcceptance:
+    """Accept each queued L1 match that a second family backs; `evidence` excuses none of them."""
+    signature = sign(reviewer, evidence, utc_now())
+    is_queued_l1 = and_(_versions.tier == "L1", _versions.location_quality != "reviewed")
+    verdicts, refused = [], {}
+    with _sitting(workspace) as sitting:
+        for station, candidates, _ in sitting.view.explained(StationFilter(), is_queued_l1):
+            case = sitting.listing(station), candidates[0], candidates
+            try:
+                acceptance(*case, msgspec.structs.replace(signature, evidence=""))
+                verdicts.append(acceptance(*case, signature))
+            except RefusedError as error:
+                refused[station.cnpj] = str(error)
+        view = sitting.publish(verdicts) if verdicts else sitting.view
+        return BulkAcceptance([each.cnpj for each in verdicts], refused, view.generation.number)
+
+
+def suggest(
+    workspace: Workspace, key: str, *, reviewer: str, point: tuple[float, float], evidence: str = ""
+) -> str:
+    """Put a point in the queue, and nowhere else. Returns its candidate key."""
+    signature = sign(reviewer, evidence, utc_now())
+    suggestion = own_point(point, "suggestion")
+    workspace.store.require()
+    with workspace.store.write() as connection:
+        view = _view(connection)
+        station = view.get(key).station
+        _check_place(workspace, view, station, suggestion)
+        listing = reviews.listings(connection, _stations.cnpj == station.cnpj)[station.cnpj]
+        reviews.append(connection, [entry("suggest", listing, suggestion, signature)])
+    return suggestion.key
+
+
+class _Sitting:
+    """One write transaction, in which verdicts are reached on the newest generation."""
+
+    def __init__(self, workspace: Workspace, connection: Connection) -> None:
+        self._workspace, self._connection = workspace, connection
+        self.view = _view(connection)
+        if self.view.head.pinned:
+            raise RefusedError(
+                f"readers are rolled back to generation {self.view.generation.number} and would "
+                "not see a verdict; run `postos publish` first"
+            )
+
+    def case(self, key: str) -> tuple[Station, tuple[Candidate, ...]]:
+        station, candidates, _ = self.view.get(key)
+        suggestions = reviews.open_suggestions(self._connection, station.cnpj)
+        return station, (*candidates, *suggestions.get(station.cnpj, ()))
+
+    def listing(self, station: Station) -> Listing:
+        return self._register.listing(self._register.stations[station.cnpj])
+
+    def publish(self, verdicts: list[Review]) -> View:
+        reviews.append(self._connection, verdicts)
+        Publisher(self._workspace).publish(self._connection, self._register, "review")
+        return _view(self._connection)
+
+    @cached_property
+    def _register(self) -> Register:
+        return Register(self._connection)
+
+
+@contextmanager
+def _sitting(workspace: Workspace) -> Iterator[_Sitting]:
+    workspace.store.require()
+    with workspace.lock(), workspace.store.write() as connection:
+        yield _Sitting(workspace, connection)
+
+
+def _view(connection: Connection) -> View:
+    head = read_head(connection)
+    if head.generation is None:
+        raise NotFoundError(NOTHING_PUBLISHED)
+    generation = read_generation(connection, head.generation)
+    return View(connection, head, generation, {}, is_live=not head.pinned)
+
+
+def _item(found: Explained, suggestions: list[Candidate], conflict: str | None) -> ReviewItem:
+    station = found.station
+    if station.latitude is not None and station.longitude is not None:
+        pin = station.latitude, station.longitude
+        suggestions = [
+            msgspec.structs.replace(each, distance_m=geodesic_m(*pin, *usable_point(each)))
+            for each in suggestions
+        ]
+    return ReviewItem(
+        **msgspec.structs.asdict(station),
+        review_reasons=found.review_reasons + (("suggestion",) if suggestions else ()),
+        conflict=conflict,
+        candidates=(*found.candidates, *suggestions),
+    )
+
+
+def _check_place(workspace: Workspace, view: View, station: Station, chosen: Candidate) -> None:
+    """The checks that ANP's points get, and one site to a station."""
+    latitude, longitude = usable_point(chosen)
+    outside_m = _outside_town_m(workspace, station.municipality_ibge, latitude, longitude)
+    if outside_m > MAX_OUTSIDE_TOWN_M:
+        raise RefusedError(
+            f"the point lies {outside_m / 1000:,.1f} km outside {station.municipality}; "
+            "check its coordinates"
+        )
+    is_there = and_(_versions.latitude == latitude, _versions.longitude == longitude)
+    names_it = _versions.candidates.contains(f'"{chosen.key}"', autoescape=True)
+    is_rival = or_(is_there, names_it) if chosen.family in _SITE_FAMILIES else is_there
+    pins = {
+        other.cnpj: candidate
+        for other, candidates, _ in view.explained(StationFilter(), is_rival)
+        for candidate in candidates
+        if other.cnpj != station.cnpj and candidate.outcome == "pin"
+    }
+    shared = [
+        c for c, pin in pins.items() if (pin.latitude, pin.longitude) == (latitude, longitude)
+    ]
+    for cnpj, pin in pins.items():
+        is_same_site = pin.key == chosen.key or (chosen.family == "review" and cnpj in shared)
+        if pin.family in _SITE_FAMILIES and is_same_site:
+            raise RefusedError(f"{pin.key} already pins station {cnpj}; reject it there first")
+    if len(shared) + 1 >= SHARED_BY_STATIONS:
+        raise RefusedError(f"{len(shared)} other stations are pinned at this point; give its own")
+
+
+def _outside_town_m(workspace: Workspace, town: str, latitude: float, longitude: float) -> float:
+    polygon = EvidenceStore(workspace.evidence_dir).load().boundaries_wkb.get(town)
+    if polygon is None:
+        return 0.0
+    from postos.locate.boundaries import Boundaries  # shapely is slow to import
+
+    return Boundaries({town: polygon}).outside_m([(town, latitude, longitude)])[0]
