@@ -56,7 +56,7 @@ def postos(
     """A trustworthy directory of Brazil's fuel stations, from public data."""
 
 
-def main() -> None:
+def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

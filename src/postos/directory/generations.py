@@ -1,7 +1,6 @@
-"""Publish the stations as a generation, and choose which one readers see."""
+"""Publish the stations as a generation."""
 
 import hashlib
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -10,10 +9,11 @@ import msgspec
 from sqlalchemy import Connection, insert, select, update
 
 from postos.directory import runs, schema
+from postos.directory.head import move_head, read_head
 from postos.directory.register import Register, StationRecord
-from postos.directory.store import append_rows, last_id
+from postos.directory.store import append_rows, last_id, plain_rows
 from postos.domain.brands import brand_key
-from postos.domain.errors import NotFoundError
+from postos.domain.geo import unit_vector
 from postos.domain.location import Decision, Listing, Located, RuleAccuracy
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.states import states_after
@@ -23,14 +23,6 @@ from postos.domain.text import fold
 _CLOSE_PER_STATEMENT = 10_000
 _LAST_SEEN_POSITION = schema.station_versions.c.keys().index("last_seen") - 4
 _encode = msgspec.json.Encoder().encode
-
-
-class Head(NamedTuple):
-    generation: int | None
-    revision: int
-    """Grows whenever an answer to a reader may have changed."""
-    pinned: bool
-    inputs_digest: str
 
 
 class Publication(NamedTuple):
@@ -45,20 +37,13 @@ class Publication(NamedTuple):
     inputs_digest: str
 
 
-def read_head(connection: Connection) -> Head:
-    return Head(*connection.execute(_HEAD).one()[1:])
-
-
-_HEAD = select(schema.head)
-
-
 def publish(connection: Connection, publication: Publication, cause: str, now: str) -> int | None:
     """The new generation's number, or None if no station differs from the newest one."""
     versions = schema.station_versions.c
     open_rows = select(versions.cnpj, versions.digest, versions.id).where(
         versions.to_generation.is_(None)
     )
-    standing = {cnpj: (digest, id_) for cnpj, digest, id_ in connection.execute(open_rows).all()}
+    standing = {cnpj: (digest, id_) for cnpj, digest, id_ in plain_rows(connection, open_rows)}
     newest = last_id(connection, schema.generations)
     rows, replaced = [], []
     for listing, record, values in _versions(publication):
@@ -85,39 +70,8 @@ def publish(connection: Connection, publication: Publication, cause: str, now: s
         _keep_calibration(connection, newest, publication.located.accuracy)
     head = read_head(connection)
     shown = head.generation if head.pinned else newest or None
-    _move_head(connection, generation=shown, inputs_digest=publication.inputs_digest)
+    move_head(connection, generation=shown, inputs_digest=publication.inputs_digest)
     return newest if rows else None
-
-
-def pin(connection: Connection, generation: int | None) -> int:
-    """Show readers this generation, by default the one before theirs, until `unpin`."""
-    if generation is None:
-        generation = (read_head(connection).generation or 0) - 1
-        if generation < 1:
-            raise NotFoundError("there is no earlier generation to roll back to")
-    require_generation(connection, generation)
-    _move_head(connection, generation=generation, pinned=True)
-    return generation
-
-
-def unpin(connection: Connection) -> None:
-    if read_head(connection).pinned:
-        _move_head(connection, generation=last_id(connection, schema.generations), pinned=False)
-
-
-def require_generation(connection: Connection, generation: int) -> None:
-    newest = last_id(connection, schema.generations)
-    if not 1 <= generation <= newest:
-        raise NotFoundError(f"there is no generation {generation}; the newest is {newest}")
-
-
-def unit_vector(latitude: float, longitude: float) -> tuple[float, float, float]:
-    north, east = math.radians(latitude), math.radians(longitude)
-    return math.cos(north) * math.cos(east), math.cos(north) * math.sin(east), math.sin(north)
-
-
-def _move_head(connection: Connection, **values: Any) -> None:
-    connection.execute(update(schema.head).values(revision=schema.head.c.revision + 1, **values))
 
 
 def _json(value: object) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, Connection, RowMapping, func, select
 
 from postos.directory import schema
-from postos.directory.generations import require_generation
+from postos.directory.head import require_generation
 from postos.directory.queries import Explained, View, in_generation
 from postos.directory.register import read_transitions
 from postos.domain.errors import InputError

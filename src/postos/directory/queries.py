@@ -22,12 +22,12 @@ from sqlalchemy import (
 
 from postos.directory import schema
 from postos.directory.filters import conditions
-from postos.directory.generations import Head, read_head, require_generation, unit_vector
+from postos.directory.head import Head, read_head, require_generation
 from postos.directory.store import NOTHING_PUBLISHED, Store, backend
 from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.filters import StationFilter
-from postos.domain.geo import EARTH_RADIUS_M, haversine_m
+from postos.domain.geo import EARTH_RADIUS_M, haversine_m, unit_vector
 from postos.domain.location import Candidate, RuleAccuracy
 from postos.domain.station import NearbyStation, Product, Station
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, select
 
 from postos.directory import schema
 from postos.directory.staging import StagedAssertion, fetch_by_id
-from postos.directory.store import append_rows, backend
+from postos.directory.store import append_rows, backend, plain_rows
 from postos.domain.address import Address, parse_address, postal_code
 from postos.domain.errors import RefusedError
 from postos.domain.evidence import AnpPoint, PmqcPoint
@@ -150,7 +150,7 @@ def current_assertions(connection: Connection) -> list[StagedAssertion]:
     query = select(schema.assertions).where(
         schema.assertions.c.id == schema.stations.c.assertion_id
     )
-    return [StagedAssertion(*row[1:]) for row in connection.execute(query).all()]
+    return [StagedAssertion(*row[1:]) for row in plain_rows(connection, query)]
 
 
 def read_transitions(connection: Connection, cnpj: str | None = None) -> list[Transition]:

@@ -36,7 +36,7 @@ def make_engine(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(driver: sqlite3.Connection, _: object) -> None:
         driver.execute("PRAGMA foreign_keys = ON")
-        driver.execute("PRAGMA cache_size = -65536")
+        driver.execute("PRAGMA cache_size = -131072")
 
     return engine
 

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Table, select
 from postos.batch import format as fmt
 from postos.batch.verify import Batch, is_iso_date
 from postos.directory import schema
-from postos.directory.store import append_rows, last_id
+from postos.directory.store import append_rows, last_id, plain_rows
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.policy import MAX_QUARANTINED_SHARE
 
@@ -176,7 +176,7 @@ def fetch_by_id(
         chunk = wanted[start : start + _IDS_PER_QUERY]
         is_dense = chunk[-1] - chunk[0] < 2 * len(chunk)
         where = table.c.id.between(chunk[0], chunk[-1]) if is_dense else table.c.id.in_(chunk)
-        for row in connection.execute(select(table).where(where)).all():
+        for row in plain_rows(connection, select(table).where(where)):
             found[row[0]] = make(*row[1:])
     return found
 
@@ -211,7 +211,7 @@ def _intern(
     if not rows:
         return {}
     key_columns = list(table.c)[1 : 1 + len(next(iter(rows)))]
-    ids = {row[1:]: row[0] for row in connection.execute(select(table.c.id, *key_columns)).all()}
+    ids = {row[1:]: row[0] for row in plain_rows(connection, select(table.c.id, *key_columns))}
     new_keys = [key for key in rows if key not in ids]
     ids.update((key, id_) for id_, key in enumerate(new_keys, last_id(connection, table) + 1))
     append_rows(connection, table, ((*key, *rows[key]) for key in new_keys))

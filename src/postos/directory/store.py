@@ -11,6 +11,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Engine,
+    Select,
     Table,
     column,
     func,
@@ -61,6 +62,12 @@ def backend(dialect_name: str) -> Backend:
 def last_id(connection: Connection, target: Table) -> int:
     (key,) = target.primary_key
     return int(connection.scalar(select(func.max(key))) or 0)
+
+
+def plain_rows(connection: Connection, query: Select[*tuple[Any, ...]]) -> Sequence[Any]:
+    """The driver's own tuples, for bulk reads of text and numbers, which need no conversion."""
+    with connection.execute(query) as result:
+        return result.cursor.fetchall()
 
 
 def append_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:

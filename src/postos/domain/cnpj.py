@@ -1,6 +1,7 @@
 """The CNPJ, Brazil's company number: twelve digits or letters, then two check digits."""
 
 import re
+from functools import lru_cache
 from operator import mul
 
 from postos.domain.errors import InputError
@@ -24,6 +25,7 @@ def with_check_digits(base: str) -> str:
     return first + _check_digit(first, _WEIGHTS)
 
 
+@lru_cache(maxsize=65_536)  # a build meets each station several times
 def is_valid(cnpj: str) -> bool:
     """Whether the text is a bare, upper-case CNPJ whose check digits hold."""
     # All zeros passes the arithmetic, but it is a placeholder that names no company.

@@ -9,6 +9,10 @@ class InputError(PostosError):
     """A file or value cannot be read as what it should be."""
 
 
+class UnknownFormatError(InputError):
+    """A file is none of the formats that postos reads."""
+
+
 class LimitError(InputError):
     """An input is past a documented limit."""
 

@@ -29,3 +29,8 @@ def haversine_m(lat_a: float, lon_a: float, lat_b: float, lon_b: float) -> float
     east = math.sin(math.radians(lon_b - lon_a) / 2)
     share = north**2 + math.cos(math.radians(lat_a)) * math.cos(math.radians(lat_b)) * east**2
     return 2 * EARTH_RADIUS_M * math.asin(min(1.0, math.sqrt(share)))
+
+
+def unit_vector(latitude: float, longitude: float) -> tuple[float, float, float]:
+    north, east = math.radians(latitude), math.radians(longitude)
+    return math.cos(north) * math.cos(east), math.cos(north) * math.sin(east), math.sin(north)

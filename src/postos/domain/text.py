@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-_NOT_ALPHANUMERIC = re.compile(r"[^A-Z0-9]+")
+_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
+_MARKS_AS_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
 
 
@@ -17,9 +18,9 @@ def ascii_upper(text: str) -> str:
 
 def fold(text: str) -> str:
     """Capital ASCII words, single-spaced: `São  João-del-Rei` gives `SAO JOAO DEL REI`."""
-    return _NOT_ALPHANUMERIC.sub(" ", ascii_upper(text)).strip()
+    return b" ".join(ascii_upper(text).encode().translate(_MARKS_AS_SPACES).split()).decode()
 
 
 def compact(text: str) -> str:
     """Letters and digits only, for names in which spacing is not reliable."""
-    return _NOT_ALPHANUMERIC.sub("", ascii_upper(text))
+    return ascii_upper(text).encode().translate(None, _MARKS).decode()

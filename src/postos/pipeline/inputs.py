@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from postos.batch.format import MANIFEST, STREAMS
 from postos.batch.prepare import BatchRequest
-from postos.domain.errors import InputError
+from postos.domain.errors import InputError, UnknownFormatError
 from postos.domain.municipality import Municipality, MunicipalityTable, table_file
 from postos.domain.reports import Failure
 from postos.evidence.store import EVIDENCE_KINDS, EvidenceFile
@@ -119,10 +119,10 @@ class Intake:
                 continue
             try:
                 found.append(Found(recognise(source, self.encoding), source, given))
-            except InputError as error:
+            except UnknownFormatError:
                 was_named = path == given.path and not source.member
                 is_note = Path(source.name).suffix.lower() in _NOTE_SUFFIXES
-                if was_named or not is_note or "header_mismatch" in str(error):
+                if was_named or not is_note:
                     raise
                 self.warnings.append(f"{source.name} is not data and was passed over")
         self.found += found

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from postos.directory import generations, reviews, runs, schema
 from postos.directory.generations import Publication
+from postos.directory.head import read_head
 from postos.directory.reconcile import judge, reconcile
 from postos.directory.register import Register, pmqc_points
 from postos.directory.store import last_id
@@ -45,7 +46,7 @@ class Publisher:
             with self._workspace.store.write() as connection:
                 self._apply(connection, list(group), retried if accept_held else ())
         with self._workspace.store.write() as connection:
-            if generations.read_head(connection).inputs_digest != self._inputs_digest(connection):
+            if read_head(connection).inputs_digest != self._inputs_digest(connection):
                 self.publish(connection, Register(connection), "evidence or settings")
 
     def publish(self, connection: Connection, register: Register, cause: str) -> None:

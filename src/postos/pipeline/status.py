@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 
 from postos.directory import runs, schema
 from postos.directory.freshness import freshness
-from postos.directory.generations import read_head
+from postos.directory.head import read_head
 from postos.directory.queries import Reader, View
 from postos.directory.store import last_id
 from postos.domain.filters import StationFilter

@@ -12,7 +12,7 @@ import msgspec
 from postos.batch.format import MAX_STREAM_BYTES, Contract, Manifest
 from postos.batch.prepare import BatchRequest, prepare
 from postos.batch.verify import verify
-from postos.directory import generations, runs, staging
+from postos.directory import head, runs, staging
 from postos.directory.register import Register
 from postos.directory.store import backend
 from postos.domain.atomic import replacing
@@ -148,14 +148,14 @@ def publish(workspace: Workspace, accept_held: bool, progress: Progress) -> Buil
         run_ids = {run.run_id for run in waiting + (runs.open_holds(known) if accept_held else [])}
         publisher.settle(run_ids, accept_held)
         with workspace.store.write() as connection:
-            generations.unpin(connection)
+            head.unpin(connection)
             return summarise(connection, publisher, run_ids)
 
 
 def rollback(workspace: Workspace, generation: int | None) -> int:
     workspace.store.require()
     with workspace.store.write() as connection:
-        return generations.pin(connection, generation)
+        return head.pin(connection, generation)
 
 
 def record(

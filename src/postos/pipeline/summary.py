@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection
 
 from postos.directory import runs, schema
-from postos.directory.generations import read_head
+from postos.directory.head import read_head
 from postos.directory.history import KINDS, count_changes
 from postos.directory.queries import read_generation
 from postos.directory.store import last_id

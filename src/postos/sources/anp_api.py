@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -11,6 +12,7 @@ from postos.domain.dates import iso_date
 from postos.domain.errors import InputError
 from postos.domain.evidence import AnpPoint
 from postos.domain.registry import Facts, Fault, RegistryRow
+from postos.domain.station import Product
 from postos.sources.anp_export import in_order, parse_product, read_degrees
 from postos.sources.files import MIB, SourceFile
 from postos.sources.tables import text_fault
@@ -22,7 +24,7 @@ _NO_RESULTS = "nenhum dado encontrado"
 _Value = str | float | None
 
 
-class _Product(msgspec.Struct, gc=False):
+class _Product(msgspec.Struct, frozen=True, gc=False):
     produto: str | None = None
     tancagem: _Value = None
     nozzles: _Value = msgspec.field(default=None, name="qtdeBicos")
@@ -126,7 +128,7 @@ def read_rows(source: SourceFile) -> Iterator[RegistryRow]:
             record.cnpj, record.endereco, record.complemento, record.bairro, record.cep,
             record.uf, record.municipio, record.distribuidora, record.data_vinculacao,
         )  # fmt: skip
-        values = list(map(_text, fields))
+        values = [value.strip() if type(value) is str else _text(value) for value in fields]
         row = RegistryRow(f"{source.name}:{number}", *values)  # type: ignore[arg-type]
         names = [product.produto or "" for product in record.produtos or ()]
         row.fault = text_fault("".join(values + names))
@@ -154,12 +156,15 @@ def _covers_whole_ufs(query: list[Page]) -> bool:
 
 
 def _facts(record: _Record) -> Facts:
-    products = {
-        parse_product(product.produto.strip(), _text(product.tancagem), _text(product.nozzles))
-        for product in record.produtos or ()
-        if product.produto
-    }
-    return Facts(_points(record), None if record.produtos is None else in_order(products))
+    if record.produtos is None:
+        return Facts(_points(record))
+    products = {_product(product) for product in record.produtos if product.produto}
+    return Facts(_points(record), in_order(products))
+
+
+@lru_cache(maxsize=8192)
+def _product(product: _Product) -> Product:
+    return parse_product(_text(product.produto), _text(product.tancagem), _text(product.nozzles))
 
 
 def _points(record: _Record) -> tuple[AnpPoint, ...]:

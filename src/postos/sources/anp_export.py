@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 import msgspec
 
@@ -73,6 +74,7 @@ def read_rows(table: Table) -> Iterator[RegistryRow]:
         yield station.row
 
 
+@lru_cache(maxsize=8192)
 def parse_product(name: str, tank_m3: str, nozzles: str) -> Product:
     try:
         tank = parse_decimal(tank_m3) if tank_m3 else None

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING, Literal, TypeVar, cast
 
@@ -31,7 +32,7 @@ class SourceFile:
     wrapper: Literal["", "gzip", "zip"] = ""
     member: str = ""
 
-    @property
+    @cached_property
     def name(self) -> str:
         return PurePosixPath(self.member).name or self.path.name
 

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from operator import itemgetter
 from typing import NamedTuple
 
-from postos.domain.errors import InputError, LimitError
+from postos.domain.errors import InputError, LimitError, UnknownFormatError
 from postos.domain.policy import MAX_ROW_BYTES, MAX_TABLE_ROWS
 from postos.domain.registry import Fault
 from postos.domain.text import compact
@@ -56,10 +56,6 @@ class Header(NamedTuple):
     cells: list[str]
 
 
-class UnknownTableError(InputError):
-    """No row of the file looks like a known header."""
-
-
 @contextmanager
 def open_table(
     source: SourceFile, layouts: Sequence[Layout], encoding: str | None = None
@@ -76,7 +72,7 @@ def open_table(
                 text = stack.enter_context(open_text(source, encoding))
                 records = iter(Records(text, delimiter, header.row_index, source.name))
         if header is None:
-            raise UnknownTableError(
+            raise UnknownFormatError(
                 f"{source.name} is not a file that postos knows: it has no known header "
                 "(for UTF-16 text, pass --encoding utf-16)"
             )

@@ -1,0 +1,49 @@
+"""The one row that says which generation readers see."""
+
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, select, update
+
+from postos.directory import schema
+from postos.directory.store import last_id
+from postos.domain.errors import NotFoundError
+
+_HEAD = select(schema.head)
+
+
+class Head(NamedTuple):
+    generation: int | None
+    revision: int
+    """Grows whenever an answer to a reader may have changed."""
+    pinned: bool
+    inputs_digest: str
+
+
+def read_head(connection: Connection) -> Head:
+    return Head(*connection.execute(_HEAD).one()[1:])
+
+
+def pin(connection: Connection, generation: int | None) -> int:
+    """Show readers this generation, by default the one before theirs, until `unpin`."""
+    if generation is None:
+        generation = (read_head(connection).generation or 0) - 1
+        if generation < 1:
+            raise NotFoundError("there is no earlier generation to roll back to")
+    require_generation(connection, generation)
+    move_head(connection, generation=generation, pinned=True)
+    return generation
+
+
+def unpin(connection: Connection) -> None:
+    if read_head(connection).pinned:
+        move_head(connection, generation=last_id(connection, schema.generations), pinned=False)
+
+
+def require_generation(connection: Connection, generation: int) -> None:
+    newest = last_id(connection, schema.generations)
+    if not 1 <= generation <= newest:
+        raise NotFoundError(f"there is no generation {generation}; the newest is {newest}")
+
+
+def move_head(connection: Connection, **values: Any) -> None:
+    connection.execute(update(schema.head).values(revision=schema.head.c.revision + 1, **values))
