@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without compiled bytecode every command starts about three times slower.
 export UV_COMPILE_BYTECODE := 1
 
-.PHONY: run test lint setup
+.PHONY: run test lint check-install setup
 
 run: setup
 	$(BIN)/postos build examples --workspace build/example
@@ -17,6 +17,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-install: setup
+	$(BIN)/python scripts/check_install.py
 
 setup: .venv/.synced
 

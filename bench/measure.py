@@ -6,6 +6,9 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+POSTOS = Path(sys.executable).with_name("postos")
 
 # A child's peak memory starts at that of the process that forked it, so the command is started
 # from this small launcher and not from a benchmark that may hold a country's worth of data.
