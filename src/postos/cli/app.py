@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from postos.cli import build, query, review, status, steps, sync
+from postos.cli import accuracy, build, handoff, query, review, status, steps, sync
 from postos.cli.options import EXIT_FAILED
 from postos.cli.present import warn
 from postos.domain.errors import PostosError
@@ -24,6 +24,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "changes": status.changes,
     "quarantine": status.quarantine,
     "record": steps.record,
+    "accuracy": accuracy.accuracy,
+    "handoff": handoff.handoff,
     "check-capture": review.check_capture,
     "fetch": sync.fetch,
     "prepare": steps.prepare,

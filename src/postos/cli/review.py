@@ -32,6 +32,9 @@ def list_queue(
     city: opt.City = None,
     brand: opt.Brand = None,
     search: opt.Search = None,
+    withheld: Annotated[
+        bool, typer.Option("--withheld", help="Also the matches of withheld rules.")
+    ] = False,
     limit: opt.Limit = None,
     after: opt.After = None,
     as_json: opt.JsonOption = False,
@@ -42,7 +45,7 @@ def list_queue(
 
     wanted = StationFilter(uf=uf, city=city, brand=brand, search=search)
     with opt.open_workspace(workspace) as place:
-        items = review.queue(place, wanted, limit, after)
+        items = review.queue(place, wanted, limit, after, withheld=withheld)
     if as_json:
         print_json(items)
     elif items:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from postos.directory import schema
 from postos.directory.register import listing_of
@@ -28,11 +28,11 @@ def append(connection: Connection, entries: Iterable[Review]) -> None:
     append_rows(connection, schema.reviews, rows)
 
 
-def may_read(connection: Connection) -> bool:
-    """A PostGIS reader role is kept from the log, because it holds private suggestions."""
+def may_read(connection: Connection, table: Table) -> bool:
+    """A PostGIS reader role is kept from staging, and from the log with its private suggestions."""
     if connection.dialect.name != "postgresql":
         return True
-    return bool(connection.scalar(select(func.has_table_privilege(schema.reviews.name, "SELECT"))))
+    return bool(connection.scalar(select(func.has_table_privilege(table.name, "SELECT"))))
 
 
 def log(connection: Connection, *conditions: ColumnElement[bool]) -> list[Review]:

@@ -85,10 +85,13 @@ def choose(candidates: Sequence[Candidate], key: str | None) -> Candidate:
             return named[-1]
         raise RefusedError(f"this station has no candidate {key[:40]!r}; it has {keys}")
     standing = [candidate for candidate in candidates if candidate.outcome not in _DISCARDED]
-    is_choice_of_suggestions = len(standing) > 1 and standing[0].rule == "suggestion"
-    if not standing or is_choice_of_suggestions:
+    matched = [candidate for candidate in standing if candidate.outcome != "reference"]
+    suggested = [candidate for candidate in standing if candidate.family == "review"]
+    sampled = [candidate for candidate in standing if candidate.reason != "conflicting_point"]
+    best = matched[:1] or suggested or sampled[:1]
+    if len(best) != 1:
         raise RefusedError(f"no candidate of this station is the best; name one of {keys}")
-    return standing[0]
+    return best[0]
 
 
 def usable_point(candidate: Candidate) -> tuple[float, float]:

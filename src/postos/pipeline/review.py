@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import Connection, and_, or_, select
 
 from postos.directory import reviews, schema
-from postos.directory.generations import read_head
+from postos.directory.head import read_head
 from postos.directory.queries import Explained, Reader, View, read_generation
 from postos.directory.register import Register
 from postos.directory.store import NOTHING_PUBLISHED
@@ -24,6 +24,7 @@ from postos.pipeline.publishing import Publisher
 from postos.pipeline.workspace import Workspace, utc_now
 
 _versions, _stations = schema.station_versions.c, schema.stations.c
+_WITHHELD = "rule_withheld"
 _SITE_FAMILIES = ("osm", "cnefe", "overture")
 
 
@@ -43,15 +44,24 @@ class BulkAcceptance(msgspec.Struct, frozen=True):
 
 
 def queue(
-    workspace: Workspace, wanted: StationFilter, limit: int | None = None, after: str | None = None
+    workspace: Workspace,
+    wanted: StationFilter,
+    limit: int | None = None,
+    after: str | None = None,
+    *,
+    withheld: bool = False,
 ) -> list[ReviewItem]:
-    """The stations that a person should look at, in CNPJ order."""
+    """The stations that a person should look at, in CNPJ order.
+
+    `withheld` adds those whose only match comes from a rule that has not earned publication.
+    """
     if limit is not None and limit < 1:
         raise InputError("the limit must be 1 or more")
     with Reader(workspace.store).view() as view:
         suggestions = reviews.open_suggestions(view.connection)
+        grounds = [_versions.review_reasons != "[]", _versions.cnpj.in_(suggestions)]
         is_queued = and_(
-            or_(_versions.review_reasons != "[]", _versions.cnpj.in_(suggestions)),
+            or_(*grounds, and_(withheld, _versions.reason == _WITHHELD)),
             _versions.cnpj > (view.get(after).station.cnpj if after else ""),
         )
         queued = select(_versions.cnpj).where(is_queued, *view.where(wanted))
@@ -196,9 +206,12 @@ def _item(found: Explained, suggestions: list[Candidate], conflict: str | None) 
             msgspec.structs.replace(each, distance_m=geodesic_m(*pin, *usable_point(each)))
             for each in suggestions
         ]
+    reasons = [*found.review_reasons]
+    reasons += [_WITHHELD] if station.reason == _WITHHELD else []
+    reasons += ["suggestion"] if suggestions else []
     return ReviewItem(
         **msgspec.structs.asdict(station),
-        review_reasons=found.review_reasons + (("suggestion",) if suggestions else ()),
+        review_reasons=tuple(reasons),
         conflict=conflict,
         candidates=(*found.candidates, *suggestions),
     )

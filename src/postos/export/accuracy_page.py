@@ -1,0 +1,37 @@
+"""The accuracy report as one page that needs no network and runs no script."""
+
+import math
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+
+from postos.domain.atomic import replacing
+from postos.export.accuracy import AccuracyReport
+
+_DECADES = 5
+"""The distance axis runs from 1 m to 100 km."""
+
+
+def write_page(report: AccuracyReport, path: Path) -> None:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"metres": _metres, "percent": _percent, "thousands": "{:,}".format}
+    environment.filters["along_axis"] = _along_axis
+    template = files("postos.export").joinpath("accuracy.html.jinja").read_text("utf-8")
+    with replacing(path) as scratch:
+        scratch.write_text(environment.from_string(template).render(report=report), "utf-8")
+
+
+def _metres(distance_m: float | None) -> str:
+    return "-" if distance_m is None else f"{distance_m:,.0f}"
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _along_axis(distance_m: float) -> str:
+    """As a share of a chart's width. The axis is logarithmic, and holds what lies past its ends."""
+    return f"{min(math.log10(max(distance_m, 1)) / _DECADES, 1):.2%}"

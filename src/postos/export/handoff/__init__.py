@@ -1,0 +1,1 @@
+"""The files that Abastevo's loaders take, made from one generation."""
