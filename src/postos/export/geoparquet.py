@@ -1,0 +1,48 @@
+"""Stations as GeoParquet 1.1, with typed columns and their credits in the file's metadata."""
+
+import struct
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from postos.domain.atomic import replacing
+from postos.domain.station import Station
+from postos.export.picture import Picture
+
+_PRODUCT = pa.struct({"name": pa.string(), "tank_m3": pa.float64(), "nozzles": pa.int32()})
+_TYPES = {
+    "products": pa.list_(_PRODUCT),
+    "confirmed_by": pa.list_(pa.string()),
+    **dict.fromkeys(("latitude", "longitude", "error_p95_m"), pa.float64()),
+    **dict.fromkeys(("in_latest_snapshot", "published"), pa.bool_()),
+}
+# With no `crs`, the points are longitude and latitude on WGS 84.
+_GEO = {
+    "version": "1.1.0",
+    "primary_column": "geometry",
+    "columns": {"geometry": {"encoding": "WKB", "geometry_types": ["Point"]}},
+}
+_LITTLE_ENDIAN, _WKB_POINT = 1, 1
+
+
+def write_geoparquet(picture: Picture, path: Path) -> None:
+    columns = {name: _column(picture, name) for name in picture.fields}
+    columns["geometry"] = pa.array(map(_wkb, picture.stations), pa.binary())
+    notes = {"geo": _GEO, "generation": picture.generation, "attribution": picture.attribution}
+    table = pa.table(columns, metadata={key: msgspec.json.encode(notes[key]) for key in notes})
+    with replacing(path) as scratch, scratch.open("wb") as stream:
+        pq.write_table(table, stream, compression="zstd")
+
+
+def _column(picture: Picture, name: str) -> pa.Array:
+    values = msgspec.to_builtins([getattr(station, name) for station in picture.stations])
+    column = pa.array(values, _TYPES.get(name, pa.string()))
+    return column.cast(pa.date32()) if name in ("first_seen", "last_seen") else column
+
+
+def _wkb(station: Station) -> bytes | None:
+    if station.latitude is None:
+        return None
+    return struct.pack("<BIdd", _LITTLE_ENDIAN, _WKB_POINT, station.longitude, station.latitude)

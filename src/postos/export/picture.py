@@ -1,0 +1,48 @@
+"""What every format writes: one generation's stations, and the credits that they need."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from postos.domain.attribution import Attribution, attributions_of
+from postos.domain.location import Candidate
+from postos.domain.station import Station
+
+
+class FlaggedStation(Station, frozen=True, gc=False):
+    published: bool
+    """Whether the point is the station's pin."""
+
+
+class Picture(NamedTuple):
+    """It holds no time of day, so the same generation always gives the same bytes."""
+
+    generation: int
+    stations: Sequence[Station]
+    fields: tuple[str, ...] = Station.__struct_fields__
+
+    @property
+    def attribution(self) -> list[Attribution]:
+        return attributions_of(self.stations)
+
+
+def with_candidate(
+    station: Station, candidates: Iterable[Candidate], errors_p95_m: Mapping[str, float]
+) -> FlaggedStation:
+    """Tier and quality stay as they are, so that a candidate can never pass for a pin."""
+    is_pinned = station.latitude is not None
+    flagged = FlaggedStation(*msgspec.structs.astuple(station), is_pinned)  # type: ignore[call-arg]
+    best = next((candidate for candidate in candidates if candidate.outcome == "withheld"), None)
+    if is_pinned or best is None:
+        return flagged
+    return msgspec.structs.replace(
+        flagged,
+        latitude=best.latitude,
+        longitude=best.longitude,
+        rule=best.rule,
+        reason=best.reason,
+        error_p95_m=errors_p95_m.get(best.rule),
+        location_source=best.source,
+        location_license=best.license,
+    )
