@@ -60,8 +60,9 @@ def queue(
     with Reader(workspace.store).view() as view:
         suggestions = reviews.open_suggestions(view.connection)
         grounds = [_versions.review_reasons != "[]", _versions.cnpj.in_(suggestions)]
+        grounds += [_versions.reason == _WITHHELD] if withheld else []
         is_queued = and_(
-            or_(*grounds, and_(withheld, _versions.reason == _WITHHELD)),
+            or_(*grounds),
             _versions.cnpj > (view.get(after).station.cnpj if after else ""),
         )
         queued = select(_versions.cnpj).where(is_queued, *view.where(wanted))
