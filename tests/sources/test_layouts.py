@@ -39,6 +39,18 @@ def test_export_rows_fold_to_stations(site, tmp_path):
     assert (second["tier"], contradictory["tier"]) == ("L5", "L5")
 
 
+def test_a_retyped_export_row_costs_no_product(site, tmp_path):
+    products = [(1, name, "15", "2", *POINT) for name in ("DIESEL", "ETANOL", "GASOLINA")]
+    export = write_export(tmp_path / "export.csv", products)
+    text = export.read_text(encoding="utf-8").replace("VIBRA", "Vibra", 1)
+    export.write_text(text, encoding="utf-8")
+    assert site.json("build", export)["inputs"][0]["input"] == 1
+    export.write_text(text.replace("VIBRA", "ALE", 1), encoding="utf-8")
+    assert site.json("build", export, "--edition", "2025-01-01")["inputs"][0]["input"] == 2
+    shown = site.json("show", cnpj(1))
+    assert (len(shown["products"]), shown["review_reasons"]) == (3, ["conflicting_evidence"])
+
+
 def test_normalised_layout(site, tmp_path):
     (tmp_path / "n.csv").write_text(
         "cnpj,razao social,nome fantasia,logradouro,numero,cod_ibge,uf,situacao,produtos\n"

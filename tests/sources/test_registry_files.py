@@ -46,6 +46,7 @@ def text(tmp_path):
         lambda text: text.replace("01/03/2024", "2024-03-01").replace("15/03/2024", "15/3/24"),
         lambda text: text.replace(";01310100;", ";1310100;"),
         lambda text: text.replace(cnpj(1), "00.000.001/0001-" + cnpj(1)[-2:]),
+        lambda text: text.replace("1001;", "1001.0;").replace("1002;", "1.002;"),
         lambda text: text.replace("Á", "A\u0301"),
     ],
 )

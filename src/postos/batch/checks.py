@@ -11,7 +11,7 @@ from postos.domain.dates import iso_date
 from postos.domain.errors import InputError
 from postos.domain.geo import point_fault
 from postos.domain.municipality import MunicipalityTable
-from postos.domain.numbers import parse_degrees
+from postos.domain.numbers import parse_degrees, plain_digits
 from postos.domain.registry import Fault, PmqcRow, RegistryRow
 
 
@@ -37,8 +37,9 @@ def assertion_of(row: RegistryRow, towns: MunicipalityTable, contract: Contract)
     cep = row.postal_code
     if len(cep) != 8 or not cep.isdigit():
         cep = postal_code(cep) or cep
+    simp_ref = row.simp_ref if row.simp_ref.isdigit() else plain_digits(row.simp_ref)
     values = (
-        cnpj, row.simp_ref, row.authorization_ref, row.legal_name, row.address, row.complement,
+        cnpj, simp_ref, row.authorization_ref, row.legal_name, row.address, row.complement,
         row.district, cep, uf, town, row.brand, published_at, linked_at,
     )  # fmt: skip
     # The contract's own split, which consumers rely on; stations use the full address parser.
@@ -50,7 +51,7 @@ def assertion_of(row: RegistryRow, towns: MunicipalityTable, contract: Contract)
         source="registry-13col",
         source_key=cnpj,
         checksum=checksum(*values) if is_v1 else checksum("station-assertion-v2", *values),
-        simp_ref=row.simp_ref,
+        simp_ref=simp_ref,
         authorization_ref=row.authorization_ref,
         business_name_raw=row.legal_name,
         business_name_normalized=" ".join(row.legal_name.split()),
@@ -82,17 +83,17 @@ def candidate_of(row: PmqcRow) -> PointCandidate:
     cnpj = _cnpj(row.cnpj, row.fault)
     if not row.sample_ref or not row.observed_at:
         raise RejectedRowError("invalid_field", "the sample id or its date is empty", cnpj)
-    observed_at = _date(row.observed_at, cnpj)
+    observed_at, sample_ref = _date(row.observed_at, cnpj), plain_digits(row.sample_ref)
     latitude, longitude = _point(row, cnpj) if row.latitude or row.longitude else (None, None)
     return PointCandidate(
         schema_version="station-coordinate-candidate-v1",
         source="pmqc",
         source_key=cnpj,
-        sample_ref=row.sample_ref,
+        sample_ref=sample_ref,
         observed_at=observed_at,
         latitude=latitude,
         longitude=longitude,
-        evidence_ref=f"{row.file_name}#{row.sample_ref}",
+        evidence_ref=f"{row.file_name}#{sample_ref}",
         review_state="pending",
     )
 

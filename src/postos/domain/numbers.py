@@ -4,8 +4,15 @@ import re
 
 from postos.domain.errors import InputError
 
-_DECIMAL = re.compile(r"[+-]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE]-\d\d?)?", re.ASCII)
+_DECIMAL = re.compile(r"[+-]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE](?:-\d\d?|\+?0?\d))?", re.ASCII)
 _SEXAGESIMAL = re.compile(r"([+-]?)(\d{1,3}):(\d\d?):(\d\d?(?:[.,]\d+)?)", re.ASCII)
+_FORMATTED_CODE = re.compile(r"(\d+)[.,]0{1,2}|(\d{1,3}(?:[.,\s]\d{3})+)")
+
+
+def plain_digits(code: str) -> str:
+    """A numeric code without the 12.0 or 1.234 that a spreadsheet gave it; other text stays."""
+    found = _FORMATTED_CODE.fullmatch(code)
+    return re.sub(r"\D", "", found[1] or found[2]) if found else code
 
 
 def parse_decimal(text: str) -> float:

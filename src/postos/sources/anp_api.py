@@ -64,7 +64,7 @@ class _Paging(msgspec.Struct, rename="camel"):
 
 
 class _Envelope(msgspec.Struct, rename="camel"):
-    title: str = ""
+    title: str | None = None
     succeeded: bool | None = None
     data: list[_Place] | None = None
     search_page_filter: _Paging | None = None
@@ -90,7 +90,7 @@ class Page(NamedTuple):
 def survey_page(source: SourceFile) -> Page:
     """Read just enough of a reply to place it among others."""
     envelope = source.read_json(_Envelope, MAX_PAGE_BYTES)
-    found_nothing = envelope.title.lower().startswith(_NO_RESULTS)
+    found_nothing = (envelope.title or "").lower().startswith(_NO_RESULTS)
     if not found_nothing and (envelope.succeeded is False or envelope.data is None):
         raise InputError(f"{source.name} is an error reply of ANP's API, not data; fetch it again")
     return Page(source, envelope.search_page_filter, envelope.data or [])

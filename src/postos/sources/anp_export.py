@@ -1,7 +1,7 @@
 """The export of ANP's web consultation: one row per product, with ANP's point."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 
 import msgspec
@@ -12,6 +12,7 @@ from postos.domain.evidence import AnpPoint
 from postos.domain.numbers import parse_decimal, parse_degrees
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
+from postos.domain.text import compact
 from postos.sources.registry_csv import registry_row
 from postos.sources.tables import Layout, Table
 
@@ -42,36 +43,54 @@ LAYOUT = Layout(
 _CNPJ_POSITION = LAYOUT.columns.index("CNPJ")
 
 
-class _Folded(msgspec.Struct, gc=False):
-    row: RegistryRow
-    products: set[Product]
-    coordinates: set[tuple[str, str]]
+class _Site(msgspec.Struct, gc=False):
+    """What all the rows of one CNPJ say together."""
+
+    rows: dict[tuple[str, ...], RegistryRow] = {}
+    products: set[Product] = set()
+    coordinates: set[tuple[str, str]] = set()
+    fault: Fault | None = None
 
 
 def read_rows(table: Table) -> Iterator[RegistryRow]:
-    """One record per station, located at its first row."""
-    stations: dict[tuple[str, ...], _Folded] = {}
+    """One record per station, located at its first row; more only if its rows disagree."""
+    sites: dict[str, _Site] = defaultdict(_Site)
     for row in table.rows:
-        *identity, product, tank_m3, nozzles, latitude, longitude = row.values
-        if len(identity[_CNPJ_POSITION]) != 14:
-            with suppress(InputError):
-                identity[_CNPJ_POSITION] = parse_cnpj(identity[_CNPJ_POSITION])
-        station = stations.get(key := tuple(identity))
-        if station is None:
-            station = stations[key] = _Folded(registry_row(row), set(), set())
-        station.row.fault = station.row.fault or row.fault
-        station.coordinates.add((latitude, longitude))
+        *listing, product, tank_m3, nozzles, latitude, longitude = row.values
+        site = sites[_cnpj_key(listing[_CNPJ_POSITION])]
+        if tuple(listing) not in site.rows:
+            site.rows[tuple(listing)] = registry_row(row)
+        site.fault = site.fault or row.fault
+        site.coordinates.add((latitude, longitude))
         try:
             if product:
-                station.products.add(parse_product(product, tank_m3, nozzles))
+                site.products.add(parse_product(product, tank_m3, nozzles))
         except InputError as error:
-            station.row.fault = station.row.fault or Fault("invalid_field", str(error))
-    for station in stations.values():
-        degrees = {read_degrees(*pair) for pair in station.coordinates if any(pair)}
-        # The export states no datum; ANP's API gives the same points in SIRGAS 2000.
-        points = (AnpPoint(*pair, "anp-web-export", "4674") for pair in sorted(degrees, key=repr))
-        station.row.facts = Facts(tuple(points), in_order(station.products))
-        yield station.row
+            site.fault = site.fault or Fault("invalid_field", str(error))
+    for site in sites.values():
+        yield from _records(site)
+
+
+@lru_cache(maxsize=1024)
+def _cnpj_key(text: str) -> str:
+    try:
+        return parse_cnpj(text)
+    except InputError:
+        return text
+
+
+def _records(site: _Site) -> Iterator[RegistryRow]:
+    degrees = {read_degrees(*pair) for pair in site.coordinates if any(pair)}
+    # The export states no datum; ANP's API gives the same points in SIRGAS 2000.
+    points = (AnpPoint(*pair, "anp-web-export", "4674") for pair in sorted(degrees, key=repr))
+    facts = Facts(tuple(points), in_order(site.products))
+    rows: Iterable[RegistryRow] = site.rows.values()
+    if len(site.rows) > 1:
+        spellings = sorted(site.rows, reverse=True)
+        rows = {tuple(map(compact, listing)): site.rows[listing] for listing in spellings}.values()
+    for row in rows:
+        row.fault, row.facts = site.fault, facts
+        yield row
 
 
 @lru_cache(maxsize=8192)
@@ -83,7 +102,7 @@ def parse_product(name: str, tank_m3: str, nozzles: str) -> Product:
         raise InputError(f"tank or nozzles of {name[:40]!r}: {error}") from error
     if count is not None and not count.is_integer():
         raise InputError(f"nozzles of {name[:40]!r}: {nozzles!r} is not a whole number")
-    return Product(name, tank, None if count is None else int(count))
+    return Product(" ".join(name.split()), tank, None if count is None else int(count))
 
 
 def in_order(products: Iterable[Product]) -> tuple[Product, ...]:

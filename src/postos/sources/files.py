@@ -56,7 +56,7 @@ class SourceFile:
     def read_json(self, shape: type[Document], max_bytes: int) -> Document:
         content = self.read(max_bytes).removeprefix(b"\xef\xbb\xbf")
         try:
-            return msgspec.json.decode(content, type=shape)
+            return msgspec.json.decode(content, type=shape, strict=False)
         except RecursionError:
             raise LimitError(f"{self.name}: its JSON is nested too deeply to be data") from None
         except msgspec.ValidationError as error:

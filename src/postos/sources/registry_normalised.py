@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from postos.domain.numbers import plain_digits
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
 from postos.domain.text import fold
@@ -51,7 +52,7 @@ def read_rows(table: Table) -> Iterator[RegistryRow]:
             brand="",
             brand_linked_at="",
             fault=fault,
-            municipality_ibge=cell["COD_IBGE"].removesuffix(".0"),
+            municipality_ibge=plain_digits(cell["COD_IBGE"]),
             facts=Facts(
                 products=_products(cell["PRODUTOS"]) if "PRODUTOS" in table.present else None,
                 trade_name=cell["NOME_FANTASIA"] if "NOME_FANTASIA" in table.present else None,
