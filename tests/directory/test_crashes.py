@@ -7,6 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
+import psycopg
 import pytest
 
 import postos
@@ -121,6 +122,22 @@ def test_sigkill_anywhere(fresh_site, inputs):
         site.run("build", *inputs)
         assert state(site) == final, place
     assert generations_seen == {0, 1, 2}
+
+
+def test_a_full_server_disk_at_the_last_write(postgis_site, inputs, tmp_path):
+    """The server is made to raise its disk_full error as the head row moves."""
+    postgis_site.run("build", write_registry(tmp_path / "january.csv", rows(10)))
+    before = postgis_site.stations()
+    with psycopg.connect(postgis_site.database_url, autocommit=True) as owner:
+        owner.execute(
+            "CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS "
+            "'BEGIN RAISE disk_full; END'; "
+            "CREATE TRIGGER no_room BEFORE UPDATE ON postos.head EXECUTE FUNCTION no_room()"
+        )
+        assert "disk space" in postgis_site.error("build", *inputs)
+        assert postgis_site.stations() == before
+        owner.execute("DROP FUNCTION no_room CASCADE")
+    assert postgis_site.json("build", *inputs)["new_generations"] == [2, 3]
 
 
 @pytest.mark.parametrize("room_bytes", [2_000, 40_000, 100_000])

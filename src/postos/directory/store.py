@@ -27,6 +27,7 @@ from postos.domain.errors import InputError, NotFoundError, StoreError
 
 NOTHING_PUBLISHED = "there is no directory here yet; run `postos build` or `postos sync` first"
 _VERSION_TABLE = "postos_version"
+_DISK_FULL_CODES = ("53100", "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 
 
 class Backend(Protocol):
@@ -179,7 +180,8 @@ class Store:
             if secret:
                 message = message.replace(str(secret), "***")
         place = self._file or f"database {self._url.database or ''}".strip()
-        is_full = any(sign in message for sign in ("is full", "No space left", "disk I/O error"))
+        code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None)
+        is_full = code in _DISK_FULL_CODES
         remedy = "free some disk space and run again" if is_full else "nothing was half written"
         return StoreError(f"{place}: {message}; {remedy}")
 

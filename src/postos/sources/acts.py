@@ -71,5 +71,10 @@ def _transition(
     if not date:
         raise InputError("the date is empty")
     return Transition(
-        parse_cnpj(cnpj), _MACHINES[state], state, iso_date(date), _SOURCES[kind], reference
+        parse_cnpj(cnpj),
+        _MACHINES[state],
+        state,
+        iso_date(date),
+        _SOURCES[kind],
+        " ".join(reference.split()),
     )
