@@ -54,7 +54,7 @@ class Records:
         lines_read = reader.line_num
         for index, cells in enumerate(reader):
             spans_lines = reader.line_num > lines_read + 1
-            if self._exhausted or (spans_lines and self._swallows_rows(cells, width)):
+            if self._exhausted or (spans_lines and self.swallows_rows(cells, width)):
                 raise InputError(
                     f"{self._file_name}: a quote opened on line {lines_read + 1} is not closed; "
                     "the file is cut, or the quote must be removed"
@@ -78,7 +78,7 @@ class Records:
             self._line = self._text.readline(MAX_LINE_CHARACTERS)
         self._exhausted = True
 
-    def _swallows_rows(self, cells: list[str], width: int) -> bool:
+    def swallows_rows(self, cells: list[str], width: int) -> bool:
         """Whether a cell with line breaks holds about a row's worth of separators."""
         return any(
             ("\n" in cell or "\r" in cell) and cell.count(self._delimiter) >= max(width // 2, 2)

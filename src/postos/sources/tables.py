@@ -122,7 +122,7 @@ def _open_workbook(
     source: SourceFile, layouts: Sequence[Layout]
 ) -> tuple[Header | None, Iterator[list[str]]]:
     tables = []
-    for sheet in sheets(source):
+    for _, sheet in sheets(source):
         records = (list(map(cell_text, cells)) for cells in sheet)
         head = list(islice(records, MAX_TITLE_ROWS + 1))
         if header := best_header(head, layouts):

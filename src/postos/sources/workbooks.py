@@ -21,8 +21,8 @@ def is_workbook(source: SourceFile) -> bool:
     return source.head(4) == ZIP_MAGIC
 
 
-def sheets(source: SourceFile) -> Iterator[Iterator[list[object]]]:
-    """Each sheet's rows, with numbers and dates typed as the sheet has them."""
+def sheets(source: SourceFile) -> Iterator[tuple[str, Iterator[list[object]]]]:
+    """Each sheet's name and rows, with numbers and dates typed as the sheet has them."""
     content = io.BytesIO(source.read(MAX_TABLE_BYTES))
     try:
         with reporting_damage(source.path):
@@ -32,7 +32,7 @@ def sheets(source: SourceFile) -> Iterator[Iterator[list[object]]]:
         for name in workbook.sheet_names:
             sheet = workbook.get_sheet_by_name(name)
             if sheet.height:
-                yield (list(row) for row in sheet.iter_rows())
+                yield name, (list(row) for row in sheet.iter_rows())
     except CalamineError as error:
         raise InputError(f"{source.name} is not a readable .xlsx workbook ({error})") from error
 
