@@ -22,6 +22,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "near": query.near,
     "show": query.show,
     "export": export.export,
+    "enrich": export.enrich,
+    "osm-gaps": export.osm_gaps,
     "changes": status.changes,
     "quarantine": status.quarantine,
     "record": steps.record,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from postos.cli import options as opt
-from postos.cli.present import print_json, say
+from postos.cli.present import counted, print_json, say, warn
 
 if TYPE_CHECKING:
     from postos.domain.attribution import Attribution
@@ -47,6 +47,62 @@ def export(
         f"Generation {report.generation}: {report.stations:,} stations, "
         f"{report.pinned:,} pinned{unpublished}."
     )
+    _print_written(report.files, report.attribution)
+
+
+def enrich(
+    file: Annotated[Path, typer.Argument(help="Your CSV or .xlsx table, with a CNPJ column.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it, in its format.")],
+    cnpj_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Or its number; needed if several fit.")
+    ] = None,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Needed if several sheets have CNPJs.")
+    ] = None,
+    encoding: opt.Encoding = None,
+    workspace: opt.WorkspaceOption = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Add station columns to your own table, by CNPJ."""
+    from postos.pipeline.enrich import enrich_table
+
+    with opt.open_workspace(workspace) as place:
+        report = enrich_table(
+            place, file, out, cnpj_column=cnpj_column, encoding=encoding, sheet=sheet
+        )
+    if report.rows and not report.stations:
+        warn("no row matched a station; the match_reason column says why")
+    if as_json:
+        print_json(report)
+        return
+    say(f"{report.rows:,} rows by {report.cnpj_column!r}: {counted(report.rows_by_status) or '-'}.")
+    say(f"{report.stations:,} stations of generation {report.generation} matched.")
+    if report.renamed:
+        say(f"Renamed so as not to repeat your columns: {', '.join(report.renamed.values())}.")
+    _print_written(report.files, report.attribution)
+
+
+def osm_gaps(
+    directory: Annotated[Path, typer.Argument(help="Where to write the three GeoJSON lists.")],
+    covers: Annotated[
+        str, typer.Option(metavar="UF,UF|BR", help="What your OSM extracts hold whole.")
+    ] = "",
+    workspace: opt.WorkspaceOption = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """List where the directory and OpenStreetMap differ, for mappers to survey."""
+    from postos.pipeline.osm_gaps import write_osm_gaps
+
+    with opt.open_workspace(workspace) as place:
+        report = write_osm_gaps(place, directory, covers)
+    if as_json:
+        print_json(report)
+        return
+    say(f"To check on the ground, not to import: {counted(report.features) or 'nothing'}.")
+    if report.not_judged:
+        say(f"Stations not judged: {counted(report.not_judged)}.")
+    if "outside_extracts" in report.not_judged:
+        say("If your extracts hold whole states, name them with --covers, as RJ,ES or BR.")
     _print_written(report.files, report.attribution)
 
 

@@ -62,7 +62,9 @@ def attributions(
 
     `families` are those that confirm a pin or are shown beside it, which counts as use.
     """
-    licenses = set(filter(None, location_licenses)) - {ANP_LICENSE}
+    stated = set(filter(None, location_licenses)) - {ANP_LICENSE}
+    # An Overture place that merges several datasets joins their licences with AND.
+    licenses = {name for expression in stated for name in expression.split(" AND ")}
     used = {*families, *(_FAMILY_OF_LICENSE.get(name) for name in licenses)}
     others = [
         Attribution("other", "Other points", name, "", "See each station's location_source.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from postos.domain.atomic import replacing
 from postos.domain.attribution import Attribution
 from postos.export.cells import Cell, flat_cells
-from postos.export.picture import Picture
+from postos.export.picture import Picture, credit_lines
 
 # A Brazilian spreadsheet splits any CSV at semicolons, so a cell can also begin after one.
 _FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@－＝＋＠])')
@@ -40,6 +40,6 @@ def credits_path(path: Path) -> Path:
 
 
 def write_credits_beside(path: Path, generation: int, credits: Iterable[Attribution]) -> None:
-    lines = [f"Station data from generation {generation} of a postos directory.", *credits]
+    lines = credit_lines(generation, credits)
     with replacing(credits_path(path)) as scratch:
         scratch.write_bytes("".join(f"{line}\n" for line in lines).encode())

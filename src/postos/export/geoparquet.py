@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from postos.domain.atomic import replacing
 from postos.domain.station import Station
-from postos.export.picture import Picture
+from postos.export.picture import DATE_FIELDS, Picture
 
 _PRODUCT = pa.struct({"name": pa.string(), "tank_m3": pa.float64(), "nozzles": pa.int32()})
 _TYPES = {
@@ -39,7 +39,7 @@ def write_geoparquet(picture: Picture, path: Path) -> None:
 def _column(picture: Picture, name: str) -> pa.Array:
     values = msgspec.to_builtins([getattr(station, name) for station in picture.stations])
     column = pa.array(values, _TYPES.get(name, pa.string()))
-    return column.cast(pa.date32()) if name in ("first_seen", "last_seen") else column
+    return column.cast(pa.date32()) if name in DATE_FIELDS else column
 
 
 def _wkb(station: Station) -> bytes | None:

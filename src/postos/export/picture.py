@@ -9,6 +9,8 @@ from postos.domain.attribution import Attribution, attributions_of
 from postos.domain.location import Candidate
 from postos.domain.station import Station
 
+DATE_FIELDS = ("first_seen", "last_seen")
+
 
 class FlaggedStation(Station, frozen=True, gc=False):
     published: bool
@@ -46,3 +48,8 @@ def with_candidate(
         location_source=best.source,
         location_license=best.license,
     )
+
+
+def credit_lines(generation: int, credits: Iterable[Attribution]) -> list[str]:
+    title = f"Station data from generation {generation} of a postos directory."
+    return [title, *map(str, credits)]

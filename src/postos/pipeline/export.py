@@ -60,6 +60,7 @@ def _picture(view: View, wanted: StationFilter, candidates: bool) -> Picture:
 
 
 def _writer(path: Path) -> Callable[[Picture, Path], None]:
+    """The binary formats' libraries are slow to import, so only the one in use is."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file, such as stations.csv")
     match path.suffix.lower():
@@ -67,8 +68,12 @@ def _writer(path: Path) -> Callable[[Picture, Path], None]:
             return write_csv
         case ".geojson":
             return write_geojson
+        case ".xlsx":
+            from postos.export.workbook import write_workbook
+
+            return write_workbook
         case ".parquet":
-            from postos.export.geoparquet import write_geoparquet  # pyarrow is slow to import
+            from postos.export.geoparquet import write_geoparquet
 
             return write_geoparquet
     raise InputError(f"{path.name} names no format; end it in .csv, .geojson, .xlsx or .parquet")

@@ -1,0 +1,54 @@
+"""Stations as an Excel workbook: codes stay text, and a second sheet holds the credits."""
+
+import io
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from xlsxwriter import Workbook
+
+from postos.domain.atomic import replacing
+from postos.export.cells import flat_cells
+from postos.export.picture import DATE_FIELDS, Picture, credit_lines
+
+# The default is the time of writing, which would make every run differ.
+_CREATED = datetime(2000, 1, 1, tzinfo=UTC)
+_WIDE_FIELDS = ("station_id", "legal_name", "trade_name", "address", "street", "products")
+_WIDE_CHARACTERS, _NARROW_CHARACTERS = 40, 18
+_CODE_FIELDS = ("cnpj", "number", "postal_code", "municipality_ibge", "simp_ref")
+
+
+def write_workbook(picture: Picture, path: Path) -> None:
+    content = io.BytesIO()
+    with Workbook(content, {"in_memory": True, "default_date_format": "yyyy-mm-dd"}) as workbook:
+        workbook.set_properties({"created": _CREATED})
+        _add_stations(workbook, picture)
+        _add_credits(workbook, picture)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.getbuffer())
+
+
+def _add_stations(workbook: Workbook, picture: Picture) -> None:
+    sheet, fields = workbook.add_worksheet("stations"), picture.fields
+    as_text = workbook.add_format({"num_format": "@"})
+    for column, name in enumerate(fields):
+        width = _WIDE_CHARACTERS if name in _WIDE_FIELDS else _NARROW_CHARACTERS
+        sheet.set_column(column, column, width, as_text if name in _CODE_FIELDS else None)
+    sheet.write_row(0, 0, fields, workbook.add_format({"bold": True}))
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, len(picture.stations), len(fields) - 1)
+    for row, station in enumerate(picture.stations, 1):
+        for column, cell in enumerate(flat_cells(station, fields)):
+            if isinstance(cell, str) and fields[column] in DATE_FIELDS:
+                sheet.write_datetime(row, column, date.fromisoformat(cell))
+            elif isinstance(cell, str):
+                # `write` would turn some text into a formula or a link, and text that looks
+                # like rich-text markup is stored unescaped.
+                sheet.write_string(row, column, f" {cell}" if cell.startswith("<r>") else cell)
+            elif cell is not None:
+                sheet.write(row, column, cell)
+
+
+def _add_credits(workbook: Workbook, picture: Picture) -> None:
+    sheet = workbook.add_worksheet("attribution")
+    for row, line in enumerate(credit_lines(picture.generation, picture.attribution)):
+        sheet.write_string(row, 0, line)
