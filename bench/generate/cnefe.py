@@ -71,7 +71,7 @@ def _area(code: str, sector: int) -> str:
 
 
 def _filler(rng: random.Random, codes: Sequence[str], rows: int) -> Iterator[bytes]:
-    """Block faces of a dozen addresses, as the census walks them."""
+    """Block faces of a few addresses, which makes the text compress about as IBGE's does."""
     made = 0
     while True:
         code = codes[made * len(codes) // rows]
@@ -81,10 +81,10 @@ def _filler(rng: random.Random, codes: Sequence[str], rows: int) -> Iterator[byt
             f"{rng.choice(('RUA', 'RUA', 'AVENIDA'))};{rng.choice(('', '', 'DOUTOR'))};{invented(rng)}"
         )
         origin = rng.uniform(-30, -3), rng.uniform(-60, -38)
-        first_id, first_number = rng.randrange(3 * 10**8, 10**9), int(rng.expovariate(1 / 400))
-        for door in range(rng.randint(2, 22)):
+        first_number = int(rng.expovariate(1 / 400))
+        for door in range(rng.randint(1, 9)):
             made += 1
-            address_id = first_id + rng.randrange(3000)
+            address_id = rng.randrange(3 * 10**8, 10**9)
             yield f"{address_id};{face};{_door(rng, origin, first_number + 10 * door)}\r\n".encode()
 
 

@@ -92,7 +92,7 @@ class _Parser:
     def tables(self, first_block: bytes, blocks: Iterator[bytes]) -> Iterator[Any]:
         batch = bytearray()
         for block in chain([first_block], blocks):
-            if block.strip(b"\r\n\x1a ") and not block.endswith(b"\n"):
+            if not block.endswith(b"\n") and block.strip():
                 self._refuse_cut(block)
             # The first block is parsed whole: codes that had changed would be narrowed to nothing.
             batch += (

@@ -2,21 +2,26 @@
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from itertools import accumulate, compress
+from itertools import accumulate, chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from postos.sources.osm_format import MESSAGES, count_varints, delta_decoded, varint, varints
+from postos.sources.osm_format import (
+    MESSAGES,
+    count_varints,
+    delta_decoded,
+    first_signed,
+    varint,
+    varints,
+)
 from postos.sources.osm_tags import OsmType, Point, Tags
 
 _FUEL_STRING = b"\x04fuel"  # as a string table holds it, after its length
 _DEFAULT_GRANULARITY = 100
 _NANODEGREE = 1e-9
 _WAY_MEMBER = 1
-_MAX_VARINT_BYTES = 10
-_CONTINUED = bytes(range(0x80, 0x100))
 
 
 class Element(NamedTuple):
@@ -32,30 +37,32 @@ class Block:
     def __init__(self, content: bytes) -> None:
         self._block = MESSAGES["Block"].FromString(content)
         groups = list(self._block.groups)
-        self._dense = [group.dense for group in groups if group.dense.id]
+        self._dense = [
+            group.dense for group in groups if group.HasField("dense") and group.dense.id
+        ]
         self._nodes = [node for group in groups for node in group.nodes]
-        self._ways: list[bytes] = []
-        self._relations: list[bytes] = []
-        for group in groups:
-            self._ways += group.ways[:]
-            self._relations += group.relations[:]
+        self._ways = [group.ways for group in groups if group.ways]
+        self._relations = [group.relations for group in groups if group.relations]
 
     def __len__(self) -> int:
         dense = sum(count_varints(nodes.id) for nodes in self._dense)
-        return dense + len(self._nodes) + len(self._ways) + len(self._relations)
+        return dense + sum(map(len, (self._nodes, *self._ways, *self._relations)))
 
     @property
     def first_node_id(self) -> int | None:
-        if not self._dense:
-            return None
-        return int(delta_decoded(self._dense[0].id[:_MAX_VARINT_BYTES].rstrip(_CONTINUED))[0])
+        return first_signed(self._dense[0].id) if self._dense else None
+
+    @property
+    def has_plain_nodes(self) -> bool:
+        """Nodes written one by one, as few writers do, in place of dense columns."""
+        return bool(self._nodes)
 
     @property
     def way_id_range(self) -> range:
         """Meaningful only if the file is sorted."""
         if not self._ways:
             return range(0)
-        first, last = (MESSAGES["Way"].FromString(self._ways[end]).id for end in (0, -1))
+        first, last = (MESSAGES["Way"].FromString(self._ways[end][end]).id for end in (0, -1))
         return range(first, last + 1)
 
     def fuel_elements(self) -> Iterator[Element]:
@@ -69,7 +76,7 @@ class Block:
                 yield from self._tagged_nodes(key, value)
 
     def way_nodes(self, way_ids: Collection[int]) -> Iterator[tuple[int, list[int]]]:
-        for way in map(MESSAGES["Way"].FromString, self._ways):
+        for way in map(MESSAGES["Way"].FromString, chain.from_iterable(self._ways)):
             if way.id in way_ids:
                 yield way.id, list(accumulate(way.refs))
 
@@ -82,10 +89,6 @@ class Block:
             ids = np.array([node.id for node in self._nodes])
             for node in compress(self._nodes, _among(ids, sorted_ids)):
                 yield node.id, self._point(node.lat, node.lon)
-
-    @property
-    def has_plain_nodes(self) -> bool:
-        return bool(self._nodes)
 
     @cached_property
     def _strings(self) -> list[bytes]:
@@ -158,17 +161,18 @@ class Block:
         )
 
 
-def _tagged(message_type: Any, messages: list[bytes], key: int, value: int) -> Iterator[Any]:
+def _tagged(message_type: Any, groups: list[Any], key: int, value: int) -> Iterator[Any]:
     """Only a message that holds the value's index, as it is encoded, is worth parsing."""
     encoded = varint(value)
     # Looking for one byte is several times faster than looking for two.
     lead = encoded[0]
-    for message in [message for message in messages if lead in message and encoded in message]:
+    for message in [m for group in groups for m in group[:] if lead in m and encoded in m]:
         element = message_type.FromString(message)
         if (key, value) in zip(element.keys, element.vals, strict=True):
             yield element
 
 
 def _among(ids: NDArray[np.int64], sorted_ids: NDArray[np.int64]) -> NDArray[np.bool_]:
-    low, high = np.searchsorted(sorted_ids, (ids.min(), ids.max() + 1))
+    low, high = sorted_ids.searchsorted((ids.min(), ids.max() + 1))
+    # Left to choose, numpy would build a table as long as the range of the ids.
     return np.isin(ids, sorted_ids[low:high], kind="sort")

@@ -8,7 +8,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from isal import isal_zlib
+from isal import igzip_lib
 from numpy.typing import NDArray
 
 from postos.sources.files import MIB
@@ -17,12 +17,14 @@ MAX_BLOCK_BYTES = 32 * MIB
 _MAX_BLOCK_HEADER_BYTES = 64 * 1024
 _UNDERSTOOD_FEATURES = {"OsmSchema-V0.6", "DenseNodes"}
 _LENGTH = struct.Struct(">I")
+_MAX_VARINT_BYTES = 10
+_UNFINISHED = bytes(range(0x80, 0x100))  # a number's last byte has its top bit clear
 
 # Name, number and type of each field, after osmformat.proto; * marks a repeated one. What is read
 # only now and then is declared as bytes, so that parsing a block leaves it undecoded.
 _SCHEMA = {
     "BlobHeader": "type 1 string, datasize 3 int32",
-    "Blob": "raw 1 bytes, zlib_data 3 bytes",
+    "Blob": "raw 1 bytes, raw_size 2 int32, zlib_data 3 bytes",
     "Header": "*required_features 4 string, *optional_features 5 string, timestamp 32 int64",
     "Block": "strings 1 bytes, *groups 2 Group, granularity 17 int32, lat_offset 19 int64, "
     "lon_offset 20 int64",
@@ -32,6 +34,8 @@ _SCHEMA = {
     "DenseNodes": "id 1 bytes, lat 8 bytes, lon 9 bytes, keys_vals 10 bytes",
     "Way": "id 1 int64, *keys 2 uint32, *vals 3 uint32, *refs 8 sint64",
     "Relation": "id 1 int64, *keys 2 uint32, *vals 3 uint32, *memids 9 sint64, *types 10 int32",
+    "Signed": "*values 1 sint64",
+    "Unsigned": "*values 1 uint32",
 }
 
 
@@ -70,15 +74,16 @@ MESSAGES = _message_types()
 def read_layout(stream: IO[bytes]) -> tuple[Header, list[Extent]]:
     """The file's header, and where its data blocks lie. Damage is a ValueError."""
     extents = list(_extents(stream))
-    if not extents or extents[0][0] != "OSMHeader":
-        raise ValueError("no header block")
+    # Block types have no checksum, so one that is unknown is more likely damage than an extension.
+    if [kind for kind, _ in extents] != ["OSMHeader"] + ["OSMData"] * (len(extents) - 1):
+        raise ValueError("it is not a header followed by data blocks")
     header = MESSAGES["Header"].FromString(inflate(stream, extents[0][1]))
     if unknown := sorted(set(header.required_features) - _UNDERSTOOD_FEATURES):
         raise UnsupportedError(f"needs the PBF feature {unknown[0][:40]!r}")
     moment = f"{datetime.fromtimestamp(header.timestamp, UTC):%Y-%m-%dT%H:%M:%SZ}"
     return (
         Header("Sort.Type_then_ID" in header.optional_features, moment if header.timestamp else ""),
-        [extent for kind, extent in extents if kind == "OSMData"],
+        [extent for _, extent in extents[1:]],
     )
 
 
@@ -89,39 +94,40 @@ def inflate(stream: IO[bytes], extent: Extent) -> bytes:
         return bytes(blob.raw)
     if not blob.HasField("zlib_data"):
         raise UnsupportedError("is not compressed with zlib")
-    inflater = isal_zlib.decompressobj()
-    content = inflater.decompress(blob.zlib_data, MAX_BLOCK_BYTES)
+    inflater = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_ZLIB)
+    # Stating the size lets the output be allocated once.
+    size_bytes = blob.raw_size if 0 < blob.raw_size < MAX_BLOCK_BYTES else MAX_BLOCK_BYTES
+    content = inflater.decompress(blob.zlib_data, size_bytes + 1)
     if not inflater.eof:
         raise ValueError("a block is cut or oversized")
     return content
 
 
 def count_varints(packed: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(packed, np.uint8) < 0x80))
+    return len(packed.translate(None, _UNFINISHED))
 
 
-def varints(packed: bytes) -> NDArray[np.int64]:
-    """Seven bits to a byte, lowest first; the last byte of a number has its top bit clear."""
-    octets = np.frombuffer(packed, np.uint8)
-    ends = np.flatnonzero(octets < 0x80)
-    values = octets[ends].astype(np.int64)
-    longer = np.flatnonzero(octets[ends - 1] >= 0x80)
-    for back in range(1, 11):
-        if not len(longer):
-            return values
-        values[longer] = (values[longer] << 7) | (octets[ends[longer] - back] & 0x7F)
-        longer = longer[octets[ends[longer] - back - 1] >= 0x80]
-    raise ValueError("a number is too long")
+def varints(packed: bytes) -> NDArray[np.uint32]:
+    return np.asarray(_unpacked("Unsigned", packed), np.uint32)
 
 
 def delta_decoded(packed: bytes) -> NDArray[np.int64]:
     """Signed differences, each from the value before."""
-    zigzag = varints(packed)
-    return np.cumsum((zigzag >> 1) ^ -(zigzag & 1))
+    return np.asarray(_unpacked("Signed", packed), np.int64).cumsum()
+
+
+def first_signed(packed: bytes) -> int:
+    head = packed[:_MAX_VARINT_BYTES].rstrip(_UNFINISHED)
+    return int(_unpacked("Signed", head)[0])
 
 
 def varint(number: int) -> bytes:
     return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
+
+
+def _unpacked(message: str, packed: bytes) -> Any:
+    """Packed numbers, wrapped as field 1 of a message so that protobuf's C parser decodes them."""
+    return MESSAGES[message].FromString(b"\x0a" + varint(len(packed)) + packed).values
 
 
 def _extents(stream: IO[bytes]) -> Iterator[tuple[str, Extent]]:

@@ -1,0 +1,69 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from postos.domain.errors import InputError
+from postos.domain.progress import no_progress
+from postos.evidence.inputs import Input
+from postos.evidence.scanning import Job, run_job
+from postos.evidence.workers import run_in_workers
+from postos.sources.files import SourceFile
+from postos.sources.kinds import Kind
+from tests.evidence.samples import fuel_feature, write_features
+
+UNGUARDED_SCRIPT = """
+import sys
+from pathlib import Path
+from postos.evidence.inputs import Input
+from postos.evidence.scanning import Job
+from postos.evidence.workers import run_in_workers
+from postos.sources.files import SourceFile
+from postos.sources.kinds import Kind
+print("started")
+job = Job(Path("store"), Input(Kind.OSM_GEOJSON, SourceFile(Path(sys.argv[1])), "", 0), "")
+print(run_in_workers([job], 1, lambda *_: None)[0].report.rows_kept)
+"""
+
+
+def job_for(path, sites):
+    write_features(path, [fuel_feature(f"node/{n}") for n in range(sites)])
+    return Job(path.parent / "store", Input(Kind.OSM_GEOJSON, SourceFile(path), path.name, 0), "")
+
+
+def test_workers_give_what_one_process_gives(tmp_path):
+    jobs = [job_for(tmp_path / f"{sites}.json", sites) for sites in (1, 2, 3)]
+    labels = set()
+    scans = run_in_workers(list(jobs), 2, lambda label, done, total: labels.add(label))
+    scans.sort(key=lambda scan: scan.report.file)
+    assert scans == [run_job(job, no_progress) for job in jobs]
+    assert labels == {"1.json", "2.json", "3.json"}
+
+
+def test_a_workers_refusal_reaches_the_caller(tmp_path):
+    jobs = [job_for(tmp_path / "good.json", 1), job_for(tmp_path / "bad.json", 1)]
+    (tmp_path / "bad.json").write_text('{"features":[')
+    with pytest.raises(InputError, match=r"^bad\.json is cut"):
+        run_in_workers(jobs, 2, no_progress)
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    job_for(tmp_path / "a.json", 3)
+    (tmp_path / "script.py").write_text(UNGUARDED_SCRIPT)
+    printed = subprocess.check_output([sys.executable, "script.py", "a.json"], cwd=tmp_path)
+    assert printed.split() == [b"started", b"3"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
+def test_a_busy_worker_dies_with_its_parent(tmp_path):
+    os.mkfifo(tmp_path / "endless")
+    command = [sys.executable, "-c", UNGUARDED_SCRIPT, "endless"]
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with (
+        subprocess.Popen(command, cwd=tmp_path, **pipes) as parent,
+        (tmp_path / "endless").open("wb"),
+    ):
+        parent.kill()
+        # The worker shares this stderr, which therefore ends only when the worker has.
+        assert parent.communicate(timeout=30)[1] == b""
