@@ -43,7 +43,7 @@ def write_cnefe(
     seed: int,
     municipalities: Sequence[str] = (),
 ) -> None:
-    """The filler lies in `municipalities`, by default those of the planted rows, and by their share."""
+    """The filler is shared among `municipalities`, by default those of the planted rows."""
     codes = municipalities or sorted(point.municipality_ibge for point in planted)
     distinct = min(filler_rows, DISTINCT_FILLER_ROWS)
     pool = list(islice(_filler(random.Random(seed), codes, distinct), distinct))
@@ -71,7 +71,7 @@ def _area(code: str, sector: int) -> str:
 
 
 def _filler(rng: random.Random, codes: Sequence[str], rows: int) -> Iterator[bytes]:
-    """Block faces of a few addresses, which makes the text compress about as IBGE's does."""
+    """Block faces of a few addresses each, so that the text is not too easy to compress."""
     made = 0
     while True:
         code = codes[made * len(codes) // rows]

@@ -1,4 +1,4 @@
-"""Receita's Estabelecimentos: zipped latin-1, every field quoted, with NULs and quoted separators."""
+"""Receita's Estabelecimentos: zipped latin-1, all quoted, with NULs and quoted separators."""
 
 import random
 from collections.abc import Sequence
