@@ -25,6 +25,7 @@ from tests.reference import real_data
         ("Rua das Acácias, nº 012", "Rua das Acácias", "12", ""),
         ("RUA DAS ACACIAS 1000", "RUA DAS ACACIAS", "1000", ""),
         ("RUA DAS ACACIAS S/N", "RUA DAS ACACIAS", "", ""),
+        ("RUA DAS ACACIAS,  2,331", "RUA DAS ACACIAS", "2331", ""),
         ("RUA 44,  210", "RUA 44", "210", ""),
         ("RUA 44", "RUA 44", "", ""),
         ("ROD. BR 282,  1450", "ROD. BR 282", "1450", ""),

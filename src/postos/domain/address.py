@@ -27,6 +27,7 @@ _NUMBER_AFTER_NAME = re.compile(
     _FLAGS,
 )
 _NUMBER_AFTER_COMMA = re.compile(r"([^,]+),\s?(\d[^,]*).*", _FLAGS)
+_COMMA_IN_NUMBER = re.compile(r"([^,]+), (\d{1,2}),(\d{1,3})", _FLAGS)
 _MORE_THAN_A_NAME = re.compile(r"[\d/]")
 _EDGE_MARKS = " ,;:-/(+"
 
@@ -143,6 +144,8 @@ def _take_plot(pattern: re.Pattern[str], text: str) -> tuple[str, str]:
 
 def _split_number(text: str) -> tuple[str, str]:
     """ANP writes the number after the last comma; people often write no comma at all."""
+    if found := _COMMA_IN_NUMBER.fullmatch(text):
+        return found[1], found[2] + (found[3] if len(found[3]) == 3 else "")
     name, comma, number_text = text.rpartition(",")
     if comma:
         return name, number_text.strip()

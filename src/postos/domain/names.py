@@ -4,7 +4,7 @@ import re
 import string
 from functools import lru_cache
 from importlib import resources
-from typing import NamedTuple
+from itertools import filterfalse
 
 import msgspec
 from rapidfuzz.distance import OSA
@@ -37,11 +37,11 @@ _LETTERS_PER_TYPO = 8
 _MAX_TYPOS = 2
 
 
-class Name(NamedTuple):
+class Name(msgspec.Struct, frozen=True, gc=False):
     key: str
     """Equal for two spellings of one name, however spaced."""
-    rare_words: frozenset[str]
-    words: frozenset[str]
+    rare_words: tuple[str, ...]
+    words: tuple[str, ...]
     is_distinctive: bool
     """Whether the name could identify a station with no other evidence."""
     is_network: bool
@@ -58,45 +58,54 @@ def _sound(word: str) -> str:
     """One spelling for words that sound alike: SOUZA and SOUSA, CAMATTA and CAMATA."""
     if len(word) < 4:
         return word
-    return _NASAL_M.sub("N", _SILENT.sub("", word.replace("PH", "F").translate(_SAME_SOUND)))
+    word = _SILENT.sub("", word.replace("PH", "F").translate(_SAME_SOUND))
+    return _NASAL_M.sub("N", word) if "M" in word else word
 
 
 _COMMON = frozenset(map(_sound, _WORDS.common))
 
 
-@lru_cache(maxsize=16_384)
 def parse_name(text: str, town: str = "") -> Name | None:
     """None if the text holds only generic words. The town's own name identifies nobody in it."""
-    written = split_words(_ROAD_CODE.sub("BR", _CORPORATION.sub("", text)))
-    words = [_WORDS.numerals.get(word) or _sound(word) for word in written if word not in _IGNORED]
-    if not words:
-        return None
-    key, town_key, town_words = "".join(words), *_town_name(town)
-    if key != town_key and town_key and words[-len(town_words) :] == town_words:
-        words = words[: -len(town_words)]
-        key = "".join(words)
-    own = [word for word in words if word not in town_words]
+    if "BR" in text or "/" in text or "." in text:
+        text = _ROAD_CODE.sub("BR", _CORPORATION.sub("", text))
+    written = split_words(text)
+    telling = tuple(filterfalse(_IGNORED.__contains__, written))
+    return _name(telling, town, "REDE" in written or "GRUPO" in written) if telling else None
+
+
+@lru_cache(maxsize=131_072)
+def _name(written: tuple[str, ...], town: str, is_network: bool) -> Name:
+    words = own = tuple(map(_name_word, written))
+    town_words = _town_words(town)
+    if not set(town_words).isdisjoint(words):
+        if len(words) > len(town_words) and words[-len(town_words) :] == town_words:
+            words = words[: -len(town_words)]
+        own = tuple([word for word in words if word not in town_words])
+    key = "".join(words)
     uncommon = [word for word in own if word not in _COMMON and not word.isdigit()]
-    is_network = "REDE" in written or "GRUPO" in written
-    return Name(
-        key,
-        frozenset([word for word in uncommon if len(word) > 2]),
-        frozenset(words),
-        len(key) > 1 and bool(uncommon or len(own) > 1) and not is_network,
-        is_network,
-    )
+    rare = tuple([word for word in uncommon if len(word) > 2])
+    is_distinctive = len(key) > 1 and bool(uncommon or len(own) > 1) and not is_network
+    return Name(key, rare, words, is_distinctive, is_network)
+
+
+def _name_word(word: str) -> str:
+    return _WORDS.numerals.get(word) or _sound(word)
 
 
 @lru_cache(maxsize=8192)
-def _town_name(town: str) -> tuple[str, list[str]]:
-    words = [_WORDS.numerals.get(w) or _sound(w) for w in split_words(town) if w not in _IGNORED]
-    return "".join(words), words
+def _town_words(town: str) -> tuple[str, ...]:
+    return tuple(_name_word(word) for word in split_words(town) if word not in _IGNORED)
+
+
+def share_rare_word(one: Name, other: Name) -> bool:
+    return not set(one.rare_words).isdisjoint(other.rare_words)
 
 
 def one_contains_other(one: Name, other: Name) -> bool:
     """CAMATTA and IRMAOS CAMATTA; never by common words alone."""
-    return not one.rare_words.isdisjoint(other.rare_words) and (
-        one.words <= other.words or other.words <= one.words
+    return share_rare_word(one, other) and (
+        set(one.words).issubset(other.words) or set(other.words).issubset(one.words)
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import filterfalse
 from typing import NamedTuple
 
 import enderecobr
@@ -28,6 +29,8 @@ _ROMAN = {
     for value, units in enumerate(("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"))
     if tens or units
 }
+_SPECIAL_WORDS = STREET_TYPES.union(_NUMBER_WORDS, _ROMAN, _ABBREVIATIONS)
+_PLAIN_NAME = re.compile(r"[A-Z]{2,}(?: [A-Z]{2,})*")
 _DIGITS_AND_LETTERS = re.compile(r"\d+|[A-Z]+")
 _ORDINAL_MARK = re.compile(r"(?<=\d)[ºª°]|(?<=\b1)O\b")
 _STATES = "|".join(UF_CODES)
@@ -49,7 +52,23 @@ class Street(NamedTuple):
 
 @lru_cache(maxsize=131_072)
 def parse_street(text: str) -> Street:
-    standard = enderecobr.padronizar_logradouros(ascii_upper(_ORDINAL_MARK.sub("", text)))
+    return _parse_capitals(ascii_upper(_ORDINAL_MARK.sub("", text)))
+
+
+@lru_cache(maxsize=131_072)
+def _parse_capitals(text: str) -> Street:
+    standard = enderecobr.padronizar_logradouros(text)
+    kind, _, rest = standard.partition(" ")
+    words = rest.split()
+    is_plain = kind in STREET_TYPES and _PLAIN_NAME.fullmatch(rest)
+    if is_plain and _SPECIAL_WORDS.isdisjoint(words) and words[-1] not in _PARTICLES:
+        # Most streets are a person's name, with nothing to convert.
+        key = " ".join(filterfalse(_PARTICLES.__contains__, words))
+        return Street(kind, "" if key in _NO_NAME else key, "")
+    return _parse_standard(standard)
+
+
+def _parse_standard(standard: str) -> Street:
     name = " ".join(_with_digits(_DIGITS_AND_LETTERS.findall(standard)))
     first_word = name.partition(" ")[0]
     kind = first_word if first_word in STREET_TYPES else ""

@@ -16,6 +16,7 @@ MAX_RIVALS = 4
 MAX_PMQC_POINTS = 4
 
 _ORDER = ("pin", "witness", "withheld", "outranked", "set_aside", "rejected", "reference")
+_RANKS = {outcome: rank for rank, outcome in enumerate(_ORDER)}
 
 
 class Ledger:
@@ -28,7 +29,7 @@ class Ledger:
     def best_first(self) -> tuple[Candidate, ...]:
         if len(self._entries) < 2:
             return tuple(self._entries.values())
-        entries = sorted(self._entries.values(), key=lambda entry: _ORDER.index(entry.outcome))
+        entries = sorted(self._entries.values(), key=lambda entry: _RANKS[entry.outcome])
         return tuple(entries[:MAX_CANDIDATES])
 
     def add_offer(self, offer: Offer, outcome: Outcome, reason: str) -> None:
@@ -89,14 +90,15 @@ class Ledger:
         for match, reason in case.barred:
             self._add_site(match.site, match.rule, "set_aside", reason)
         matches = case.matches
-        for neighbour in sorted(neighbours, key=lambda neighbour: neighbour.site.key):
-            rule = next((m.rule for m in matches if m.site is neighbour.site), "neighbour")
+        rules = {match.site.key: match.rule for match in matches}
+        for neighbour in neighbours:
+            rule = rules.get(neighbour.site.key, "neighbour")
             outcome: Outcome = "witness" if neighbour.is_witness else "set_aside"
             self._add_site(neighbour.site, rule, outcome, neighbour.reason)
         for match in matches:
             if match.site.key not in self._entries:
                 self._add_site(match.site, match.rule, *self._fate_of_match(match.site))
-            for site in _first(match.losers):
+            for site in match.losers and _first(match.losers):
                 self._add_site(site, match.rule, "outranked", "weaker_evidence")
         for reason, tie in ties.items():
             for site in _first(tie.sites):

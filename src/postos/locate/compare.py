@@ -1,7 +1,7 @@
 """How a station and a site compare, one aspect at a time: positive for, negative against."""
 
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
-from postos.domain.names import nearly_same_street, one_contains_other
+from postos.domain.names import nearly_same_street, one_contains_other, share_rare_word
 from postos.locate.profiles import Site, Spot, Station
 
 SAME_NAME = 2
@@ -30,7 +30,7 @@ def name(station: Station, site: Site) -> int:
 
 
 def shares_name_word(station: Station, site: Site) -> bool:
-    return any(a.rare_words & b.rare_words for a in station.names for b in site.names)
+    return any(share_rare_word(a, b) for a in station.names for b in site.names)
 
 
 def brand(station: Station, site: Site) -> int:

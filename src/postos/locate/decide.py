@@ -1,7 +1,9 @@
 """One decision for every station: check, match, calibrate, choose, confirm, explain."""
 
+import gc
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from postos.domain.evidence import Evidence, PmqcPoint
@@ -22,6 +24,19 @@ if TYPE_CHECKING:
 __all__ = ["RULES_VERSION", "locate"]
 
 
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Nothing here forms a cycle, and scanning a country's indexes for one doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_cycle_collection()
 def locate(
     listings: Sequence[Listing],
     evidence: Evidence,

@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
-from postos.domain.geo import EARTH_RADIUS_M, haversine_m
+from postos.domain.geo import EARTH_RADIUS_M
 from postos.locate.profiles import Site
 
 T = TypeVar("T")
 
 _CELL_DEGREES = 0.0025
 _DEGREE_M = math.radians(EARTH_RADIUS_M)
-# A degree of longitude is shortest in Brazil's far south.
-_SHORTEST_DEGREE_M = _DEGREE_M * math.cos(math.radians(34))
 _CELLS_PER_ROW = 1_000_000
 
 
@@ -63,7 +61,9 @@ class Grid(Generic[T]):
     def within(self, latitude: float, longitude: float, radius_m: float) -> Sequence[T]:
         if not self._cells:
             return ()
-        reach = radius_m / _SHORTEST_DEGREE_M
+        # Over so short a way the ground is flat to the millimetre.
+        radius_degrees, east_scale = radius_m / _DEGREE_M, math.cos(math.radians(latitude))
+        reach = radius_degrees / east_scale
         west = int((longitude - reach) // _CELL_DEGREES)
         east = int((longitude + reach) // _CELL_DEGREES)
         south = int((latitude - reach) // _CELL_DEGREES)
@@ -73,5 +73,5 @@ class Grid(Generic[T]):
             for row in range(south * _CELLS_PER_ROW, north * _CELLS_PER_ROW + 1, _CELLS_PER_ROW)
             for cell in range(row + west, row + east + 1)
             for lat, lon, item in self._cells.get(cell, ())
-            if haversine_m(latitude, longitude, lat, lon) <= radius_m
+            if math.hypot(lat - latitude, (lon - longitude) * east_scale) <= radius_degrees
         ]

@@ -56,13 +56,13 @@ class Matching:
         self, rules: Iterable[Rule], stations: Iterable[Station], towns: Mapping[str, TownIndex]
     ) -> None:
         waiting = [
-            (station, town)
+            (station.listing.cnpj, station, town)
             for station in stations
             if (town := towns.get(station.listing.municipality_ibge))
         ]
         for rule in rules:
-            waiting = [pair for pair in waiting if pair[0].listing.cnpj not in self.matches]
-            found = [(s, sites) for s, town in waiting if (sites := rule.find(s, town))]
+            waiting = [entry for entry in waiting if entry[0] not in self.matches]
+            found = [(s, sites) for _, s, town in waiting if (sites := rule.find(s, town))]
             self._share_out(rule, found)
 
     def _share_out(self, rule: Rule, found: list[tuple[Station, Sequence[Site]]]) -> None:

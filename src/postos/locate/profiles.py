@@ -90,25 +90,39 @@ def _station(listing: Listing, company: ReceitaEstablishment | None) -> Station:
     if address.weak_number:
         street = address.weak_street_key
         spots.append(Spot(street, loose_street_key(street), "", address.weak_number, None, False))
-    districts, postal_codes = {district_key(listing.district)}, {postal_code(listing.postal_code)}
-    names, receita_spot = [listing.legal_name, listing.trade_name], None
+    district, cep = district_key(listing.district), postal_code(listing.postal_code)
+    other_district = other_cep = trade_name = ""
+    receita_spot = None
     if company and company.uf == listing.uf:
-        names.append(company.trade_name)
-        districts.add(district_key(company.district))
-        postal_codes.add(postal_code(company.postal_code))
-        spot = _spot(join_address(company.street, company.number, company.complement))
-        if spot.street and spot != registry_spot:
-            spots.append(receita_spot := spot)
+        trade_name = company.trade_name
+        other_district, other_cep = district_key(company.district), postal_code(company.postal_code)
+        if receita_spot := _receita_spot(company, listing, registry_spot):
+            spots.append(receita_spot)
     return Station(
         listing,
         registry_spot,
         receita_spot,
         tuple(spots),
-        tuple(filter(None, districts)),
-        tuple(filter(None, postal_codes)),
+        _distinct(district, other_district),
+        _distinct(cep, other_cep),
         brand_key(listing.brand),
-        _names(names, listing.municipality),
+        _names((listing.legal_name, listing.trade_name, trade_name), listing.municipality),
     )
+
+
+def _receita_spot(company: ReceitaEstablishment, listing: Listing, registry: Spot) -> Spot | None:
+    address = listing.address
+    written = company.street, company.number, company.complement
+    if written == (address.street, address.number or "S/N", listing.complement):
+        return None
+    spot = _spot(join_address(*written))
+    return spot if spot.street and spot != registry else None
+
+
+def _distinct(one: str, other: str) -> tuple[str, ...]:
+    if one and other and one != other:
+        return one, other
+    return (one or other,) if one or other else ()
 
 
 def osm_site(row: OsmSite, town_name: str) -> Site:
@@ -131,7 +145,7 @@ def osm_site(row: OsmSite, town_name: str) -> Site:
         district_key(row.district),
         postal_code(row.postal_code) if row.postal_code else "",
         "" if brand == UNBRANDED else brand,
-        _site_names(names, town_name),
+        _names(names, town_name),
         row.cnpj,
     )
 
@@ -150,7 +164,7 @@ def cnefe_site(row: CnefePoint, town_name: str) -> Site:
         district_key(row.district),
         row.postal_code,
         brand_in_name(row.name) if row.is_fuel else "",
-        _site_names([row.name], town_name) if row.is_fuel else (),
+        _names([row.name], town_name) if row.is_fuel else (),
         is_fuel=row.is_fuel,
     )
 
@@ -168,7 +182,7 @@ def overture_site(row: OverturePlace) -> Site:
         "",
         "",
         brand_key(row.brand) or brand_in_name(row.name),
-        _site_names(row.name.split(" - "), ""),
+        _names(row.name.split(" - "), ""),
     )
 
 
@@ -182,13 +196,13 @@ def _spot(address: Address) -> Spot:
 
 
 def _names(texts: Iterable[str], town_name: str) -> tuple[Name, ...]:
-    names = {name.key: name for text in texts if text and (name := parse_name(text, town_name))}
+    names: dict[str, Name] = {}
+    for text in texts:
+        name = parse_name(text, town_name) if text else None
+        # `Posto Atlântica` is a distributor's sign, not a name.
+        if name and name.key not in KNOWN_BRANDS:
+            names.setdefault(name.key, name)
     return tuple(names.values())
-
-
-def _site_names(texts: Iterable[str], town_name: str) -> tuple[Name, ...]:
-    """`Posto Atlântica` on a map is a sign, not a name."""
-    return tuple([name for name in _names(texts, town_name) if name.key not in KNOWN_BRANDS])
 
 
 def _label(name: str, street: str, number: str) -> str:

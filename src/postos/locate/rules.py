@@ -96,18 +96,18 @@ def _not_elsewhere(station: Station, site: Site) -> bool:
 
 
 def _namesakes(station: Station, town: TownIndex) -> Sequence[Site]:
-    return [
-        site
-        for name in station.names
-        for word in (name.key, *name.rare_words)
-        if (holders := town.by_name.get(word)) and len(holders) <= MAX_NAMESAKES
-        for site in holders
-        if compare.name(station, site)
-    ]
+    sites: list[Site] = []
+    for name in station.names:
+        for word in (name.key, *name.rare_words):
+            holders = town.by_name.get(word, ())
+            if len(holders) <= MAX_NAMESAKES:
+                sites += holders
+    return sites and [site for site in dict.fromkeys(sites) if compare.name(station, site)]
 
 
 def _name_and_street(station: Station, town: TownIndex) -> Sequence[Site]:
-    return [site for site in _namesakes(station, town) if compare.street(station, site) > 0]
+    sites = _namesakes(station, town)
+    return sites and [site for site in sites if compare.street(station, site) > 0]
 
 
 def _has_own_name(station: Station, site: Site) -> bool:

@@ -54,8 +54,8 @@ class Neighbourhoods:
             if site.family != pin.family:
                 by_family.setdefault(site.family, []).append(site)
         neighbours: list[Neighbour] = []
-        for family_sites in by_family.values():
-            neighbours += self._judge_family(case, case.station, pin.point, family_sites)
+        for family in sorted(by_family, reverse=True):
+            neighbours += self._judge_family(case, case.station, pin.point, by_family[family])
         return neighbours
 
     def _judge_family(

@@ -1,0 +1,78 @@
+import random
+
+import msgspec
+import pytest
+
+from bench.generate.country import CNEFE_ERROR_M, OSM_ERROR_M, Plan, generate_country
+from postos.domain.geo import haversine_m
+from postos.domain.location import LocationPolicy
+from postos.locate.calibration import clopper_pearson_lower, summarise
+from postos.locate.decide import locate
+
+PLAN = Plan(2500, anp_fault_share=0, name_decoy_share=0.3)
+
+
+@pytest.fixture(scope="module")
+def country():
+    return generate_country(PLAN)
+
+
+@pytest.fixture(scope="module")
+def located(country):
+    return locate(country.listings, country.evidence, [], [], LocationPolicy())
+
+
+def test_a_good_rule_publishes_with_the_planted_error(located):
+    rules = {entry.rule: entry for entry in located.accuracy}
+    for rule, planted_m in (("osm_name_street", OSM_ERROR_M), ("cnefe_name_street", CNEFE_ERROR_M)):
+        assert rules[rule].gated and rules[rule].published
+        assert rules[rule].overall.p50_m == pytest.approx(planted_m * 0.5, rel=0.2)
+        assert rules[rule].error_p95_m == pytest.approx(planted_m * 0.95, rel=0.15)
+    strata = rules["cnefe_name_street"].strata
+    kinds = ("numbered", "unnumbered", "highway")
+    assert sum(strata[kind].n for kind in kinds) == rules["cnefe_name_street"].overall.n
+
+
+def test_a_rule_fooled_by_decoys_is_withheld(located):
+    (bad,) = [entry for entry in located.accuracy if entry.rule == "osm_name"]
+    assert bad.overall.share_within_150_m == pytest.approx(1 - PLAN.name_decoy_share, abs=0.06)
+    assert not bad.published and "90% is needed" in bad.note
+    decisions = located.decisions.values()
+    assert "osm_name" not in {decision.rule for decision in decisions}
+    held = [c for d in decisions for c in d.candidates if c.outcome == "withheld"]
+    assert sum(candidate.rule == "osm_name" for candidate in held) == bad.matches > 0
+
+
+def test_pins_from_sites_are_true_and_no_site_pins_twice(country, located):
+    pins = {cnpj: d for cnpj, d in located.decisions.items() if d.tier in ("L2", "L4")}
+    errors_m = [haversine_m(d.latitude, d.longitude, *country.truth[c]) for c, d in pins.items()]
+    assert len(pins) > 250
+    assert summarise(errors_m).share_within_150_m >= 0.95
+    assert len({decision.candidates[0].key for decision in pins.values()}) == len(pins)
+
+
+def test_shuffled_inputs_give_the_same_result(country, located):
+    def shuffled(rows):
+        return random.Random(7).sample(rows, len(rows))
+
+    families = ("osm", "cnefe", "receita", "overture")
+    evidence = msgspec.structs.replace(
+        country.evidence, **{name: shuffled(getattr(country.evidence, name)) for name in families}
+    )
+    assert locate(shuffled(country.listings), evidence, [], [], LocationPolicy()) == located
+    assert set(located.decisions) == set(country.truth)
+
+
+def test_without_d1_and_d2_l3_and_l4_are_only_candidates(country, located):
+    off = locate(country.listings, country.evidence, [], [], LocationPolicy(False, False))
+    assert {decision.tier for decision in off.decisions.values()} == {"L1", "L2", "L5"}
+    for cnpj, before in located.decisions.items():
+        after = off.decisions[cnpj]
+        if before.tier == "L3" or (before.tier == "L4" and after.tier == "L5"):
+            withheld = [c.key for c in after.candidates if c.outcome == "withheld"]
+            assert after.latitude is None and before.candidates[0].key in withheld
+
+
+def test_29_matches_without_a_miss_are_the_fewest_that_publish():
+    assert clopper_pearson_lower(28, 28) < 0.9 < clopper_pearson_lower(29, 29)
+    assert clopper_pearson_lower(95, 100) == pytest.approx(0.8977, abs=1e-4)

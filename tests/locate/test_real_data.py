@@ -1,0 +1,63 @@
+import pytest
+
+from postos.domain.geo import haversine_m
+from postos.domain.location import LocationPolicy
+from postos.locate.decide import locate
+from tests.locate import real
+
+
+def _best(decision):
+    return next((c for c in decision.candidates if c.outcome in ("pin", "withheld")), None)
+
+
+def test_espirito_santo_is_reached_by_osm_alone(tmp_path):
+    stations, samples = real.listings("es/registry.csv"), real.pmqc("es/pmqc.csv")
+    evidence = real.evidence(tmp_path, stations, "es/osm-fuel.geojson", "es/boundaries.geojson")
+    decisions = locate(stations, evidence, samples, [], LocationPolicy()).decisions
+    found = {cnpj: best for cnpj, decision in decisions.items() if (best := _best(decision))}
+    errors_m = [
+        haversine_m(s.latitude, s.longitude, found[s.cnpj].latitude, found[s.cnpj].longitude)
+        for s in samples
+        if s.cnpj in found
+    ]
+    assert {best.family for best in found.values()} == {"osm"}
+    assert len(found) / len(stations) >= 0.30
+    assert len(errors_m) >= 10
+    assert sum(error_m <= 150 for error_m in errors_m) / len(errors_m) >= 0.95
+    unaided = locate(stations, evidence, [], [], LocationPolicy()).decisions
+    assert found == {cnpj: _best(d) for cnpj, d in unaided.items() if _best(d)}
+
+
+def test_porto_ferreira_is_reached_by_cnefe_alone(tmp_path):
+    stations = real.listings("porto-ferreira/registry.csv")
+    census = real.evidence(
+        tmp_path, stations, "porto-ferreira/qg_810_endereco_Munic3540705.json.zip"
+    )
+    decisions = locate(stations, census, [], [], LocationPolicy()).decisions
+    assert sum(decision.tier == "L4" for decision in decisions.values()) == 5
+    assert sum(_best(decision) is not None for decision in decisions.values()) == 8
+    (angelo_ramos_600,) = [s for s in stations if s.address.site_key == "ANGELO RAMOS|600"]
+    assert decisions[angelo_ramos_600.cnpj].candidates == ()
+
+
+@pytest.fixture(scope="module")
+def rio(tmp_path_factory):
+    stations = real.listings("rj/anp-export-2025-03.xlsx")
+    folder = tmp_path_factory.mktemp("rj")
+    evidence = real.evidence(folder, stations, "rj/niteroi.osm.pbf", "rj/boundaries.geojson")
+    return stations, locate(stations, evidence, real.pmqc("rj/pmqc.csv"), [], LocationPolicy())
+
+
+def test_niteroi_is_confirmed_by_osm_and_nothing_by_pmqc(rio):
+    stations, located = rio
+    confirmed = {
+        (station.municipality, located.decisions[station.cnpj].confirmed_by)
+        for station in stations
+        if located.decisions[station.cnpj].confirmed_by
+    }
+    assert confirmed == {("Niterói", ("osm",))}
+
+
+def test_rio_keeps_nearly_all_of_its_anp_points(rio):
+    assert sum(decision.rule is not None for decision in rio[1].decisions.values()) >= 1900
+    assert rio[1].points_without_boundary == 0
