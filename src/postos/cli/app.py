@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from postos.cli import accuracy, build, export, handoff, query, review, status, steps, sync
+from postos.cli import accuracy, build, export, handoff, query, review, serve, status, steps, sync
 from postos.cli.options import EXIT_FAILED
 from postos.cli.present import warn
 from postos.domain.errors import PostosError
@@ -21,6 +21,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "list": query.list_stations,
     "near": query.near,
     "show": query.show,
+    "serve": serve.serve,
     "export": export.export,
     "enrich": export.enrich,
     "osm-gaps": export.osm_gaps,

@@ -1,0 +1,40 @@
+"""The application: its routes, its pages and what every answer carries."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.middleware.gzip import GZipMiddleware
+
+from postos.directory.queries import Reader
+from postos.pipeline.workspace import Workspace
+from postos.web import errors, openapi, pages, reports, review, stations
+from postos.web.headers import SecurityHeaders
+from postos.web.tiles import Tiles
+
+# Compressing an ordinary page of stations would cost more time than it saves.
+_COMPRESS_ABOVE_BYTES = 64 * 1024
+
+
+def create_app(workspace: Workspace, tiles: Tiles | None = None) -> FastAPI:
+    """It keeps no state of its own, and may start before anything is published."""
+    app = FastAPI(
+        title="postos",
+        summary="A directory of Brazil's fuel stations, from public data.",
+        version=version("postos"),
+        docs_url=None,
+        redoc_url=None,
+        responses=openapi.FAILURES,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.workspace = workspace
+    app.state.reader = Reader(workspace.store)
+    app.state.review_token = workspace.settings.review.token
+    app.state.tiles = tiles
+    for router in (stations.router, reports.router, review.router, pages.router):
+        app.include_router(router)
+    pages.mount_files(app)
+    errors.install_handlers(app)
+    openapi.add_shapes(app)
+    app.add_middleware(GZipMiddleware, minimum_size=_COMPRESS_ABOVE_BYTES, compresslevel=1)
+    app.add_middleware(SecurityHeaders, tiles=tiles)
+    return app

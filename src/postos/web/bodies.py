@@ -1,0 +1,71 @@
+"""What a request's body may hold, and how it is read within a bound."""
+
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import Depends, HTTPException, Request
+from starlette.requests import ClientDisconnect
+
+from postos.domain.capture import Fix
+from postos.domain.errors import InputError
+
+MAX_BODY_BYTES = 16 * 1024
+
+StationKey = Annotated[str, msgspec.Meta(max_length=64, description="A CNPJ or a station id.")]
+
+
+class CaptureRequest(Fix, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Where a device says that it was, in WGS 84. `taken_at` needs its UTC offset."""
+
+    station: StationKey
+
+
+class Position(msgspec.Struct, forbid_unknown_fields=True):
+    latitude: float
+    longitude: float
+
+    def pair(self) -> tuple[float, float]:
+        return self.latitude, self.longitude
+
+
+class _Signed(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    station: StationKey
+    reviewer: str
+    evidence: str = ""
+
+
+class Rejection(_Signed, kw_only=True):
+    """Without a `candidate` key it is of the pin, or else of the best candidate."""
+
+    candidate: str | None = None
+
+
+class Acceptance(Rejection, kw_only=True):
+    """Of the pin, a `candidate` by its key, or a `point` of your own, which needs `evidence`."""
+
+    point: Position | None = None
+
+
+class Suggestion(_Signed, kw_only=True):
+    point: Position
+
+
+def body_as(shape: type[msgspec.Struct]) -> Any:
+    """A dependency that decodes the request's JSON as `shape`."""
+
+    async def decoded(request: Request) -> msgspec.Struct:
+        try:
+            return msgspec.json.decode(await _read(request), type=shape)
+        except (msgspec.DecodeError, UnicodeError, ClientDisconnect) as error:
+            raise InputError(f"the body is not valid: {error!s:.200}") from None
+
+    return Depends(decoded)
+
+
+async def _read(request: Request) -> bytes:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise HTTPException(413, f"a body holds at most {MAX_BODY_BYTES:,} bytes")
+    return body

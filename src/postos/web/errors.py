@@ -1,0 +1,66 @@
+"""Every failure in one shape: a status, a stable code and a line for people."""
+
+import logging
+from collections.abc import Mapping
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy.exc import TimeoutError as NoFreeConnectionError
+from starlette.exceptions import HTTPException
+
+from postos.directory.store import NOTHING_PUBLISHED
+from postos.domain.errors import InputError, NotFoundError, RefusedError, StoreError
+from postos.web.answers import json_response
+from postos.web.shapes import Error, Failure
+
+_CODES = {
+    400: "invalid_request",
+    401: "unauthorized",
+    403: "review_disabled",
+    404: "not_found",
+    405: "method_not_allowed",
+    409: "refused",
+    413: "too_large",
+    500: "internal_error",
+    503: "unavailable",
+}
+_RETRY_SOON = {"Retry-After": "5"}
+_FAULTS_SHOWN = 5
+
+_log = logging.getLogger(__name__)
+
+
+def install_handlers(app: FastAPI) -> None:
+    expected = (
+        *(InputError, NotFoundError, RefusedError, StoreError),
+        *(HTTPException, RequestValidationError, NoFreeConnectionError),
+    )
+    # Starlette logs what reaches the handler of `Exception`, and only that.
+    for kind in (*expected, Exception):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(_: Request, error: Exception) -> Response:
+    match error:
+        case HTTPException():
+            return _failure(error.status_code, error.detail, error.headers)
+        case RequestValidationError():
+            faults = error.errors()[:_FAULTS_SHOWN]
+            return _failure(400, "; ".join(f"{f['loc'][-1]!s:.40}: {f['msg']}" for f in faults))
+        case InputError():
+            return _failure(400, str(error))
+        case NotFoundError() if str(error).startswith(NOTHING_PUBLISHED):
+            return _failure(503, NOTHING_PUBLISHED, _RETRY_SOON)
+        case NotFoundError():
+            return _failure(404, str(error))
+        case RefusedError():
+            return _failure(409, str(error))
+        case StoreError() | NoFreeConnectionError():
+            # The cause names the store's address, which is for the operator alone.
+            _log.error("error: %s", error)
+            return _failure(503, "the directory cannot be reached; try again soon", _RETRY_SOON)
+    return _failure(500, "the server failed; its log says why")
+
+
+def _failure(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    return json_response(Failure(Error(_CODES.get(status, _CODES[400]), message)), status, headers)

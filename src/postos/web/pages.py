@@ -1,0 +1,55 @@
+"""The map and the API's reference page, with their files and the two routes only the map uses."""
+
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from postos.directory.map_points import map_points
+from postos.directory.queries import View
+from postos.domain.municipality import UF_CODES
+from postos.web.answers import from_view, json_response
+from postos.web.parameters import Filters
+
+_STATIC = Path(__file__).with_name("static")
+_LIBRARIES = {
+    "leaflet": ("xstatic.pkg.leaflet", "data"),
+    "markercluster": ("xstatic.pkg.leaflet_markercluster", "data"),
+    "swagger": ("fastapi_offline", "static"),
+}
+
+router = APIRouter(include_in_schema=False)
+
+
+def mount_files(app: FastAPI) -> None:
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    for name, package in _LIBRARIES.items():
+        app.mount(f"/lib/{name}", StaticFiles(packages=[package]))
+
+
+@router.get("/")
+async def map_page() -> Response:
+    return FileResponse(_STATIC / "index.html")
+
+
+@router.get("/docs")
+async def reference_page() -> Response:
+    return FileResponse(_STATIC / "reference.html")
+
+
+@router.get("/map/settings")
+async def map_settings(request: Request) -> Response:
+    state = request.app.state
+    return json_response(
+        {"tiles": state.tiles, "review": bool(state.review_token), "ufs": sorted(UF_CODES)}
+    )
+
+
+@router.get("/map/points")
+def points(request: Request, query: Annotated[Filters, Query()]) -> Response:
+    def present(view: View) -> Response:
+        return json_response(map_points(view, query.wanted())._asdict())
+
+    return from_view(request, present)

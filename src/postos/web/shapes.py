@@ -1,0 +1,118 @@
+"""The documents that the API answers with. Fields may be added, never renamed or removed."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+import msgspec
+
+from postos.directory.history import Changes, LocationRevision, Revision
+from postos.domain.attribution import Attribution
+from postos.domain.location import Candidate
+from postos.domain.states import Transition
+from postos.domain.station import NearbyStation, Station
+from postos.export.accuracy import Coverage
+from postos.pipeline.review import ReviewItem
+
+_Listed = TypeVar("_Listed", bound=Station)
+
+
+class Error(msgspec.Struct):
+    code: str
+    message: str
+
+
+class Failure(msgspec.Struct):
+    error: Error
+
+
+class Page(msgspec.Struct):
+    generation: int
+    truncated: bool
+    next: str | None
+    attribution: list[Attribution]
+
+
+class StationPage(Page):
+    """While `truncated`, more stations match: ask again with `after` set to `next`."""
+
+    stations: Sequence[Station]
+
+
+class NearbyPage(StationPage):
+    """Nearest first. While `truncated`, ask again with `after` set to `next`."""
+
+    stations: Sequence[NearbyStation]
+
+
+class Point(msgspec.Struct):
+    type: Literal["Point"]
+    coordinates: tuple[float, float]
+
+
+class Feature(msgspec.Struct):
+    """The properties are the station's fields, with `distance_m` in a nearby search."""
+
+    type: Literal["Feature"]
+    id: str
+    geometry: Point | None
+    properties: Station
+
+
+class FeatureCollection(Page):
+    type: Literal["FeatureCollection"]
+    features: list[Feature]
+
+
+class StationDetail(Station, frozen=True, gc=False):
+    """A station with its history, and every candidate point with why it won or lost."""
+
+    candidates: tuple[Candidate, ...]
+    review_reasons: tuple[str, ...]
+    history: list[Revision]
+    location_revisions: list[LocationRevision]
+    transitions: list[Transition]
+    conflict: str | None
+    generation: int
+    attribution: list[Attribution]
+
+
+class ChangesPage(Changes, frozen=True, kw_only=True):
+    """A station may be under several headings, and is on one page only."""
+
+    truncated: bool
+    next: str | None
+
+
+class CoverageReport(Coverage, frozen=True):
+    """Stations by tier, in all and by UF, without those that have a successor."""
+
+    generation: int
+    published_at: str
+    coverage: dict[str, Coverage]
+
+
+class Health(msgspec.Struct):
+    """`age_s` is that of the stalest UF's snapshot, and null if one is undated."""
+
+    status: Literal["ok"]
+    generation: int
+    published_at: str
+    rolled_back: bool
+    editions: dict[str, str | None]
+    age_s: int | None
+
+
+class ReviewQueue(msgspec.Struct):
+    truncated: bool
+    next: str | None
+    attribution: list[Attribution]
+    stations: Sequence[ReviewItem]
+
+
+class Suggested(msgspec.Struct):
+    candidate: str
+
+
+def cut(found: Sequence[_Listed], limit: int) -> tuple[Sequence[_Listed], str | None]:
+    """A page and its cursor, from a query that asked for one station more than `limit`."""
+    return found[:limit], found[limit - 1].cnpj if len(found) > limit else None

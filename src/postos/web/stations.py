@@ -1,0 +1,84 @@
+"""Routes that find stations, and the capture check."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from postos.directory.history import dossier, station_history
+from postos.directory.queries import View
+from postos.domain import capture
+from postos.domain.attribution import attributions_of
+from postos.domain.station import Station
+from postos.export.geojson import feature_collection
+from postos.web.answers import GEOJSON, from_view, json_response, reader_of
+from postos.web.bodies import CaptureRequest, body_as
+from postos.web.credits import credits_for
+from postos.web.openapi import gives, gives_tagged, takes
+from postos.web.parameters import ListQuery, NearQuery, PageQuery
+from postos.web.shapes import NearbyPage, StationDetail, StationPage, cut
+
+router = APIRouter(prefix="/v1", tags=["Stations"])
+
+
+@router.get("/stations/near", responses=gives_tagged(NearbyPage, geojson=True))
+def nearby_stations(request: Request, query: Annotated[NearQuery, Query()]) -> Response:
+    """The pinned stations around a point, nearest first."""
+
+    def present(view: View) -> Response:
+        circle = query.lat, query.lon, query.radius
+        return _page(view, view.near(*circle, query.wanted(), query.limit + 1, query.after), query)
+
+    return from_view(request, present, query.generation)
+
+
+@router.get("/stations", responses=gives_tagged(StationPage, geojson=True))
+def list_stations(request: Request, query: Annotated[ListQuery, Query()]) -> Response:
+    """Stations in CNPJ order: by city, search, bounding box or any other filter."""
+    box, selection = query.box(), (query.wanted(), query.limit + 1, query.after)
+
+    def present(view: View) -> Response:
+        return _page(view, view.in_box(box, *selection) if box else view.page(*selection), query)
+
+    return from_view(request, present, query.generation)
+
+
+# A path, because a masked CNPJ holds a slash.
+@router.get("/stations/{key:path}", responses=gives_tagged(StationDetail))
+def show_station(
+    request: Request,
+    key: Annotated[str, Path(max_length=64, description="A CNPJ, masked or not, or a station id.")],
+) -> Response:
+    """One station: its facts, its history and every candidate point."""
+
+    def present(view: View) -> Response:
+        found = view.get(key)
+        known = dossier(found, station_history(view, found.station.cnpj))
+        credits = credits_for([found.station], found.candidates)
+        detail = StationDetail(**known, generation=view.generation.number, attribution=credits)
+        return json_response(detail)
+
+    return from_view(request, present)
+
+
+@router.post(
+    "/check-capture", responses=gives(capture.CaptureResult), openapi_extra=takes(CaptureRequest)
+)
+def check_capture(
+    request: Request, fix: Annotated[CaptureRequest, body_as(CaptureRequest)]
+) -> Response:
+    """Whether a device's fix is within 150 m of a reviewed station. Nothing is stored."""
+    with reader_of(request).view() as view:
+        station = view.get(fix.station).station
+    return json_response(capture.check_capture(station, fix, datetime.now(UTC)))
+
+
+def _page(view: View, found: Sequence[Station], query: PageQuery) -> Response:
+    stations, cursor = cut(found, query.limit)
+    generation, truncated = view.generation.number, cursor is not None
+    if query.format == "geojson":
+        body = feature_collection(stations, generation=generation, truncated=truncated, next=cursor)
+        return Response(body, media_type=GEOJSON)
+    credits = attributions_of(stations)
+    return json_response(StationPage(generation, truncated, cursor, credits, stations))
