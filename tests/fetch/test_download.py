@@ -163,7 +163,7 @@ def test_a_bad_reply_never_replaces_good_data(site, server, clock, body, answer,
     (report,) = site.fetch("registry")
     assert (report.state, report.edition) == ("failed", "2026-10-27")
     assert cause in report.error
-    assert report.error.endswith(f"https://www.gov.br{REGISTRY} and run `postos build FILE`")
+    assert f"https://www.gov.br{REGISTRY} and run `postos build FILE --edition" in report.error
     assert site.raw.path(site.raw.last_good("registry", "").files[0]).read_bytes() == body
     assert len(server.requests) == 2
 

@@ -2,7 +2,9 @@
 
 import json
 import shlex
+import signal
 import sys
+import threading
 
 import pytest
 
@@ -137,6 +139,20 @@ def test_a_stopped_lane_is_skipped_with_exit_3(postos, server, small_routes):
     code, out, err = postos("sync", "--uf", "DF")
     assert (code, len(server.asked(at.API))) == (3, 1)
     assert "158 stations" in out and err[-1].endswith("run `postos fetch api --resume`")
+
+
+def test_ctrl_c_says_so_and_keeps_the_sources_already_fetched(postos, server, small_routes):
+    def press_ctrl_c(request):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return Answer(b"{}", cut_at=1)
+
+    server.routes = small_routes | {at.API: [press_ctrl_c, small_routes[at.API]]}
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    code, _, err = postos("sync", "--uf", "DF")
+    signal.signal(signal.SIGINT, before)
+    assert code == 130
+    assert "interrupted: what had arrived is kept; run the same command to go on" in err
+    assert postos("fetch", "registry")[1].splitlines()[1].split()[:2] == ["registry", "unchanged"]
 
 
 def test_a_look_up_prints_the_command_that_builds_it(postos, server, small_routes):

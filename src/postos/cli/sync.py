@@ -2,7 +2,8 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,7 @@ from postos.cli.present import print_json, print_table, progress_bars, say, warn
 from postos.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from postos.pipeline.sync_fetch import SourceReport
+    from postos.pipeline.sync_fetch import Listener, SourceReport
 
 DAILY_SOURCES = ("municipalities", "boundaries", "registry", "api")
 OPTIONAL_SOURCES = ("pmqc", "osm", "cnefe", "receita", "overture")
@@ -43,11 +44,11 @@ def sync(
 
     from postos.pipeline import sync as step
     from postos.pipeline.build import BuildOptions
-    from postos.pipeline.sync_fetch import FetchRequest, Listener
+    from postos.pipeline.sync_fetch import FetchRequest
 
     request, options = FetchRequest(sources, ufs), BuildOptions(accept_held=accept_held)
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        result = step.sync(place, request, options, Listener(progress, _announce))
+    with opt.open_workspace(workspace) as place, _listening() as listener:
+        result = step.sync(place, request, options, listener)
     if as_json:
         print_json(result)
     else:
@@ -84,8 +85,8 @@ def fetch(
     from postos.pipeline import sync_fetch as step
 
     request = step.FetchRequest([source], ufs, cnpjs, resume)
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        reports = step.fetch(place, request, step.Listener(progress, _announce))
+    with opt.open_workspace(workspace) as place, _listening() as listener:
+        reports = step.fetch(place, request, listener)
     if as_json:
         print_json({"sources": reports})
     else:
@@ -119,8 +120,16 @@ def _one_of(name: str, choices: Sequence[str]) -> str:
     return name.lower()
 
 
-def _announce(line: str) -> None:
-    print(line, file=sys.stderr)
+@contextmanager
+def _listening() -> Iterator["Listener"]:
+    from postos.pipeline.sync_fetch import Listener
+
+    try:
+        with progress_bars() as progress:
+            yield Listener(progress, lambda line: print(line, file=sys.stderr))
+    except KeyboardInterrupt:
+        warn("what had arrived is kept; run the same command to go on", "interrupted")
+        raise
 
 
 def _print_sources(reports: Sequence["SourceReport"]) -> None:
@@ -140,8 +149,7 @@ def _print_sources(reports: Sequence["SourceReport"]) -> None:
 
 def _print_build_command(reports: Sequence["SourceReport"], flags: list[str]) -> None:
     if arrived := [report for report in reports if report.paths]:
-        is_dated = arrived[0].source in ("registry", "api")
-        edition = ["--edition", str(arrived[0].edition)] if is_dated else []
+        edition = ["--edition", day] if (day := arrived[0].edition_for_build) else []
         paths = [path for report in arrived for path in report.paths]
         say()
         say(f"To use it: {shlex.join(['postos', 'build', *flags, *edition, *paths])}")

@@ -13,7 +13,6 @@ from postos.pipeline.sync_content import cause_of
 from postos.pipeline.sync_fetch import FetchRequest, Listener, SourceReport, by_hand, fetch
 from postos.pipeline.workspace import Workspace
 
-_DATED_BY_THE_FETCH = ("registry", "api")
 _SEARCHED_FOR_STATIONS = ("cnefe", "receita")
 
 
@@ -35,7 +34,7 @@ def sync(
     with workspace.lock(listener.progress):
         reports = fetch(workspace, request, listener, network)
         inputs = [
-            BuildInput(Path(path), report.edition if report.source in _DATED_BY_THE_FETCH else None)
+            BuildInput(Path(path), report.edition_for_build)
             for report in reports
             for path in report.paths
         ]

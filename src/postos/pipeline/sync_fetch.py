@@ -24,6 +24,9 @@ from postos.pipeline.workspace import Workspace
 
 __all__ = ["FetchRequest", "Listener", "SourceReport", "by_hand", "fetch", "format_size"]
 
+# These carry no date of their own. Built without one, they would pass for an older snapshot.
+_DATED_BY_THE_FETCH = ("registry", "api")
+
 
 @dataclass(frozen=True)
 class FetchRequest:
@@ -52,6 +55,10 @@ class SourceReport(msgspec.Struct, frozen=True):
     paths: tuple[str, ...] = ()
     size_bytes: int = 0
     error: str | None = None
+
+    @property
+    def edition_for_build(self) -> str | None:
+        return self.edition if self.source in _DATED_BY_THE_FETCH else None
 
 
 def fetch(
@@ -82,7 +89,8 @@ def fetch(
 
 def by_hand(source: str, url: str = "") -> str:
     where = url or PUBLISHERS[source].by_hand_url
-    return f"download it in a browser from {where} and run `postos build FILE`"
+    edition = " --edition YYYY-MM-DD" if source in _DATED_BY_THE_FETCH else ""
+    return f"download it in a browser from {where} and run `postos build FILE{edition}`"
 
 
 def _refuse_offline(outcomes: list[Outcome]) -> None:
