@@ -78,7 +78,8 @@ def _filler(rng: random.Random, codes: Sequence[str], rows: int) -> Iterator[byt
         face = (
             f"{_area(code, rng.randrange(999))};{rng.randint(1, 30)};{rng.randint(1, 8)};"
             f"{rng.randrange(10**7, 10**8)};JARDIM {invented(rng, 1)};"
-            f"{rng.choice(('RUA', 'RUA', 'AVENIDA'))};{rng.choice(('', '', 'DOUTOR'))};{invented(rng)}"
+            f"{rng.choice(('RUA', 'RUA', 'AVENIDA'))};{rng.choice(('', '', 'DOUTOR'))};"
+            f"{invented(rng)}"
         )
         origin = rng.uniform(-30, -3), rng.uniform(-60, -38)
         first_number = int(rng.expovariate(1 / 400))

@@ -179,6 +179,11 @@ def test_cnpj_tags(tmp_path, tags, expected):
     assert read_osm_geojson(source(path)).records[0].cnpj == expected
 
 
+def test_names_lose_odd_spaces_and_control_characters(tmp_path):
+    path = write_features(tmp_path / "a.json", [fuel_feature("node/1", name="Posto\xa0Sol\0")])
+    assert read_osm_geojson(source(path)).records[0].name == "Posto Sol"
+
+
 def test_a_long_collection_is_cut_only_between_features(tmp_path):
     misleading = {"name": "},{" * 300, "@relations": [{"rel": 1}, {"rel": 2}]}
     features = [fuel_feature(f"node/{n}", **misleading) for n in range(1, 6001)]

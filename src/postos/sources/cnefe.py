@@ -10,7 +10,7 @@ from postos.domain.evidence import CnefePoint
 from postos.domain.fuel_words import is_fuel_name
 from postos.domain.geo import in_brazil
 from postos.domain.street import parse_street
-from postos.sources.reading import Reading, join_notes, refuse_over, skipped_note
+from postos.sources.reading import Reading, join_notes, refuse_over, skipped_note, tidy
 
 OTHER_ESTABLISHMENT = 6
 ADDRESS_LEVELS = (1, 2, 3)
@@ -84,10 +84,10 @@ class CensusSieve:
                 number,
                 *point,
                 level=int(row.level),
-                name=row.name.strip(),
+                name=tidy(row.name),
                 is_fuel=is_fuel,
                 km=km,
-                district=row.district.strip(),
+                district=tidy(row.district),
                 postal_code=postal_code(row.postal_code),
             )
         )

@@ -11,7 +11,7 @@ from postos.domain.cnpj import is_valid
 from postos.domain.evidence import OsmSite
 from postos.domain.geo import in_brazil
 from postos.domain.text import compact
-from postos.sources.reading import Reading, join_notes, refuse_over
+from postos.sources.reading import Reading, join_notes, refuse_over, tidy
 
 MAX_SITES = 200_000
 _CNPJ_TAGS = ("ref:vatin", "ref:CNPJ", "ref:cnpj", "cnpj", "CNPJ")
@@ -64,7 +64,7 @@ class SiteCollector:
 
 def _site(osm_type: OsmType, osm_id: int, point: Point, tags: Tags) -> OsmSite:
     def first(*keys: str) -> str:
-        return next((tags[key].strip() for key in keys if key in tags), "")
+        return next((tidy(tags[key]) for key in keys if key in tags), "")
 
     return OsmSite(
         osm_type,

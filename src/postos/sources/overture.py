@@ -19,7 +19,7 @@ from postos.domain.geo import EAST, NORTH, SOUTH, WEST
 from postos.domain.progress import Progress, no_progress
 from postos.sources.blocks import GIB, seekable
 from postos.sources.files import SourceFile
-from postos.sources.reading import Reading, refuse_over
+from postos.sources.reading import Reading, refuse_over, tidy
 
 MAX_BYTES = 16 * GIB
 MAX_PLACES = 500_000
@@ -163,7 +163,7 @@ def _primary_name(named: dict[str, Any]) -> str:
 
 
 def _text(value: str | None) -> str:
-    return (value or "").strip()
+    return tidy(value or "")
 
 
 def _clipped(places: list[OverturePlace], boundaries_wkb: Sequence[bytes]) -> list[OverturePlace]:

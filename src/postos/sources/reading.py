@@ -1,5 +1,6 @@
 """What a pass over one evidence file yields."""
 
+import re
 from typing import Generic, TypeVar
 
 import msgspec
@@ -7,6 +8,8 @@ import msgspec
 from postos.domain.errors import InputError, LimitError
 
 MAX_UNREADABLE_SHARE = 0.01
+
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
 Record = TypeVar("Record")
 
@@ -17,6 +20,11 @@ class Reading(msgspec.Struct, Generic[Record], frozen=True):
     scopes: list[str] = []
     """The municipalities or the partition that the file speaks for, kept rows or not."""
     note: str = ""
+
+
+def tidy(text: str) -> str:
+    """Single-spaced, and without control characters that a terminal would obey."""
+    return _BLANKS.sub(" ", text).strip()
 
 
 def skipped_note(skipped: int, rows: int, fault: str, file_name: str) -> str:

@@ -19,7 +19,7 @@ from postos.domain.evidence import ReceitaEstablishment
 from postos.domain.progress import Progress, no_progress
 from postos.sources.blocks import GIB, MAX_ROW_BYTES, unpacked_blocks
 from postos.sources.files import SourceFile
-from postos.sources.reading import Reading, refuse_over, skipped_note
+from postos.sources.reading import Reading, refuse_over, skipped_note, tidy
 
 MAX_BYTES = 32 * GIB
 MAX_ESTABLISHMENTS = 500_000
@@ -118,7 +118,7 @@ def _fields(record: bytes) -> list[str] | None:
 
 def _establishment(cnpj: str, fields: list[str]) -> ReceitaEstablishment:
     def text(*columns: int) -> str:
-        return " ".join(word for column in columns for word in fields[column].split())
+        return tidy(" ".join(fields[column] for column in columns))
 
     return ReceitaEstablishment(
         cnpj=cnpj,
