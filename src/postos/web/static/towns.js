@@ -1,0 +1,70 @@
+// Names of towns, at the middle of their stations, to find one's way without base tiles.
+
+import { element } from "./dom.js";
+import { map } from "./map.js";
+
+const MAX_LABELS = 40;
+const TOWN_GAP_PX = 70;
+const CLEARANCE_PX = 28;
+const LETTER_PX = { width: 7, height: 16 };
+
+const labels = L.layerGroup().addTo(map);
+map.createPane("towns");
+// A frame later, when the clusters have taken their places.
+map.on("moveend", () => requestAnimationFrame(label));
+let towns = [];
+
+export function nameTowns(pins) {
+  const byTown = new Map();
+  for (const { town, uf, position } of pins) {
+    const sum = byTown.get(town + uf) ?? { name: town, count: 0, lat: 0, lng: 0 };
+    sum.count += 1;
+    sum.lat += position.lat;
+    sum.lng += position.lng;
+    byTown.set(town + uf, sum);
+  }
+  towns = [...byTown.values()]
+    .sort((a, b) => b.count - a.count)
+    .map(({ name, count, lat, lng }) => ({ name, middle: L.latLng(lat / count, lng / count) }));
+  label();
+}
+
+/** Larger towns first, each on a free side of its middle; one with no free side stays unnamed. */
+function label() {
+  labels.clearLayers();
+  if (map.getContainer().classList.contains("has-tiles")) return;
+  const bounds = map.getBounds();
+  const taken = clusterBoxes();
+  const named = [];
+  const inView = towns.filter(({ middle }) => bounds.contains(middle));
+  for (const { name, middle } of inView.slice(0, MAX_LABELS)) {
+    const at = map.latLngToContainerPoint(middle);
+    if (named.some((other) => other.distanceTo(at) < TOWN_GAP_PX)) continue;
+    const box = sidesOf(at, name).find((side) => !taken.some((other) => other.overlaps(side)));
+    if (!box) continue;
+    taken.push(box);
+    named.push(at);
+    const icon = L.divIcon({
+      html: element("span", {}, name),
+      className: "town",
+      iconSize: box.getSize(),
+      iconAnchor: at.subtract(box.min),
+    });
+    L.marker(middle, { icon, pane: "towns", interactive: false, keyboard: false }).addTo(labels);
+  }
+}
+
+function sidesOf(at, name) {
+  const half = L.point(name.length * LETTER_PX.width, LETTER_PX.height).divideBy(2);
+  const { x, y } = half.add([CLEARANCE_PX, CLEARANCE_PX]);
+  const centres = [[0, y], [0, -y], [x, 0], [-x, 0]].map((offset) => at.add(offset));
+  return centres.map((centre) => L.bounds(centre.subtract(half), centre.add(half)));
+}
+
+function clusterBoxes() {
+  const { x, y } = map.getContainer().getBoundingClientRect();
+  return [...document.querySelectorAll(".cluster")].map((cluster) => {
+    const { left, top, right, bottom } = cluster.getBoundingClientRect();
+    return L.bounds([left - x, top - y], [right - x, bottom - y]);
+  });
+}
