@@ -25,7 +25,7 @@ _ANP = Attribution(
     "Fonte: ANP",
     ANP_LICENSE,
     "https://www.gov.br/anp/pt-br/centrais-de-conteudo/dados-abertos",
-    "ANP publishes the registry as open data and names no licence for it.",
+    "Published as open data with no licence of its own; ANP's site states CC BY-ND 3.0.",
 )
 _OSM = Attribution(
     "osm",

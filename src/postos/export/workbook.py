@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from xlsxwriter import Workbook
+from xlsxwriter.worksheet import Worksheet
 
 from postos.domain.atomic import replacing
 from postos.export.cells import flat_cells
@@ -41,11 +42,18 @@ def _add_stations(workbook: Workbook, picture: Picture) -> None:
             if isinstance(cell, str) and fields[column] in DATE_FIELDS:
                 sheet.write_datetime(row, column, date.fromisoformat(cell))
             elif isinstance(cell, str):
-                # `write` would turn some text into a formula or a link, and text that looks
-                # like rich-text markup is stored unescaped.
-                sheet.write_string(row, column, f" {cell}" if cell.startswith("<r>") else cell)
+                _write_text(sheet, row, column, cell)
             elif cell is not None:
                 sheet.write(row, column, cell)
+
+
+def _write_text(sheet: Worksheet, row: int, column: int, text: str) -> None:
+    """Plain `write` would turn some text into a formula or a link."""
+    if text.startswith("<r>"):
+        # XlsxWriter would store this unescaped, taking it for its own rich-text markup.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(row, column, text)
 
 
 def _add_credits(workbook: Workbook, picture: Picture) -> None:

@@ -94,7 +94,7 @@ class _Register:
         if not text:
             return _Match("missing_cnpj", "the CNPJ cell is empty")
         # A number cell can lose more zeros than `parse_cnpj` restores; a known station is proof.
-        if len(text) > _COMPANY_CHARACTERS and (station := self._stations.get(text.zfill(14))):
+        if station := self._stations.get(text.zfill(14)):
             return _Match("matched", None, station)
         try:
             cnpj = parse_cnpj(text)
@@ -104,13 +104,14 @@ class _Register:
             return _Match("matched", None, station)
         if cnpj[:_COMPANY_CHARACTERS] in self._companies:
             return _Match("not_in_directory", "only other branches of this company are listed")
-        return _Match("not_in_directory", f"no such station in this directory of {self._extent}")
+        return _Match("not_in_directory", f"not in the directory, which holds {self._extent}")
 
 
 def _check_destination(path: Path, out: Path, table: UserCsv | UserWorkbook) -> None:
     if any(target.exists() and target.samefile(path) for target in (out, credits_path(out))):
         raise InputError(f"--out would overwrite the input {path.name}; give another name")
-    suffixes = (".csv", ".tsv", ".txt") if isinstance(table, UserCsv) else (".xlsx", ".xlsm")
+    workbook = ".xlsm" if path.suffix.lower() == ".xlsm" else ".xlsx"
+    suffixes = [".csv", ".tsv", ".txt"] if isinstance(table, UserCsv) else [workbook]
     if out.is_dir() or out.suffix.lower() not in suffixes:
         raise InputError(f"the output keeps the input's format; give --out a {suffixes[0]} file")
 

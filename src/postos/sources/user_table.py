@@ -75,8 +75,7 @@ class _UserRecords(Records):
 
 
 def _read_csv(source: SourceFile, column: str | None, encoding: str | None) -> UserCsv:
-    with open_text(source, encoding) as stream:
-        text = stream.read()
+    text, codec = _decode(source, encoding)
     _refuse_bad_bytes(text, source.name)
     lines = io.StringIO(text, newline="")
     # A lone column shows no separator, and then the comma wins.
@@ -87,7 +86,16 @@ def _read_csv(source: SourceFile, column: str | None, encoding: str | None) -> U
     rows = _recorded(text, lines, _csv_rows(lines, delimiter, columns, source.name), records)
     cnpj_by_row = _cnpj_by_row(rows, columns, source.name)
     decimal_mark = _decimal_mark(samples[delimiter], delimiter)
-    return UserCsv(columns, cnpj_by_row, records, delimiter, decimal_mark, _codec(source, encoding))
+    return UserCsv(columns, cnpj_by_row, records, delimiter, decimal_mark, codec)
+
+
+def _decode(source: SourceFile, encoding: str | None) -> tuple[str, str]:
+    """The text, and the codec that gives it back its own byte-order mark or none."""
+    with open_text(source, encoding) as stream:
+        text, codec = stream.read(), codecs.lookup(stream.encoding).name
+    if codec == "utf-16" and source.head(2) == codecs.BOM_UTF16_BE:
+        return f"\ufeff{text}", "utf-16-be"
+    return text, "utf-8" if codec == "utf-8-sig" and source.head(3) != codecs.BOM_UTF8 else codec
 
 
 def _refuse_bad_bytes(text: str, file_name: str) -> None:
@@ -120,12 +128,6 @@ def _recorded(
         records.append((text[start : lines.tell()], len(cells)))
         start = lines.tell()
         yield cells
-
-
-def _codec(source: SourceFile, encoding: str | None) -> str:
-    """The one that writes the file's own first bytes again."""
-    name = codecs.lookup(encoding or "utf-8").name
-    return "utf-8" if name == "utf-8-sig" and source.head(3) != codecs.BOM_UTF8 else name
 
 
 def _decimal_mark(rows: Rows, delimiter: str) -> str:
