@@ -208,6 +208,13 @@ def test_a_rejected_site_neither_pins_nor_confirms():
     assert (with_point.tier, with_point.confirmed_by) == ("L3", ())
 
 
+def test_taking_back_an_acceptance_does_not_revive_the_one_before():
+    first = decide(station(), osm=[osm_at_address(10)]).candidates[0]
+    second = decide(station(anp=api_point(*at(900)))).candidates[0]
+    words = [(first, True), (second, True), (second, False)]
+    assert decide(station(), verdicts=[verdict(station(), *word) for word in words]).tier == "L5"
+
+
 def test_an_acceptance_outlives_its_source_but_not_the_address():
     candidate = decide(station(), osm=[osm_at_address(10)]).candidates[0]
     yes, no = verdict(station(), candidate, True), verdict(station(), candidate, False)

@@ -28,7 +28,9 @@ _NUMBER_AFTER_NAME = re.compile(
 )
 _NUMBER_AFTER_COMMA = re.compile(r"([^,]+),\s?(\d[^,]*).*", _FLAGS)
 _COMMA_IN_NUMBER = re.compile(r"([^,]+), (\d{1,2}),(\d{1,3})", _FLAGS)
-_MORE_THAN_A_NAME = re.compile(r"[\d/]")
+_NAME_AND_NUMBER = re.compile(r"([^,]+), ([0-9]{1,7})")
+_NAME = re.compile(r"[A-Za-zÀ-ÿ][A-Za-zÀ-ÿ ]*[A-Za-zÀ-ÿ]")
+_MARKERS = frozenset("QUADRA QD QDA LOTE LOTES LOT LT LTS SN SNR SNO SEM".split())
 _EDGE_MARKS = " ,;:-/(+"
 
 
@@ -77,6 +79,8 @@ def parse_number(text: str) -> tuple[str, str]:
 
 def parse_address(line: str, complement: str = "") -> Address:
     text = " ".join(line.split())
+    if not complement and (plain := _NAME_AND_NUMBER.fullmatch(text)) and _is_only_a_name(plain[1]):
+        return _plain_address(line, plain[1], plain[2])
     km, text = _take_km(text)
     block, text = _take_plot(_BLOCK, text)
     lot, text = _take_plot(_LOT, text)
@@ -111,8 +115,17 @@ def join_address(street: str, number: str, complement: str = "") -> Address:
     """The address of a source that gives street and number apart."""
     line = f"{street}, {number}"
     is_plain = not number or (number.isascii() and number.isdigit() and len(number) <= 7)
-    if complement or not is_plain or _MORE_THAN_A_NAME.search(street):
+    if complement or not is_plain or not _is_only_a_name(street):
         return parse_address(line, complement)
+    return _plain_address(line, street, number)
+
+
+def _is_only_a_name(street: str) -> bool:
+    """Most streets are, and need none of the searches for a kilometre, a plot or S/N."""
+    return _NAME.fullmatch(street) is not None and _MARKERS.isdisjoint(street.upper().split())
+
+
+def _plain_address(line: str, street: str, number: str) -> Address:
     kind, key, road = parse_street(street)
     return Address(line, street, kind, key, number.lstrip("0"), "", road, None, "", "", "", "")
 

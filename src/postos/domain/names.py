@@ -1,7 +1,6 @@
 """Names of businesses and streets, reduced to the words that tell one from another."""
 
 import re
-import string
 from functools import lru_cache
 from importlib import resources
 from itertools import filterfalse
@@ -9,7 +8,7 @@ from itertools import filterfalse
 import msgspec
 from rapidfuzz.distance import OSA
 
-from postos.domain.text import ascii_upper
+from postos.domain.text import split_words
 
 
 class _WordLists(msgspec.Struct):
@@ -26,7 +25,6 @@ _WORDS = msgspec.json.decode(
     (resources.files("postos.domain") / "data" / "name_words.json").read_bytes(), type=_WordLists
 )
 _IGNORED = _WORDS.generic | _WORDS.signs
-_PUNCTUATION_TO_SPACE = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
 _SAME_SOUND = str.maketrans("YZWK", "ISVC")
 _SILENT = re.compile(r"([A-Z])(?=\1)|(?<![CLN])H")
 _NASAL_M = re.compile(r"M(?![AEIOU])")
@@ -46,11 +44,6 @@ class Name(msgspec.Struct, frozen=True, gc=False):
     """Whether the name could identify a station with no other evidence."""
     is_network: bool
     """Whether it says that it is a chain's."""
-
-
-def split_words(text: str) -> list[str]:
-    """The words of `fold(text)`, several times faster."""
-    return ascii_upper(text).encode().translate(_PUNCTUATION_TO_SPACE).decode().split()
 
 
 @lru_cache(maxsize=65_536)

@@ -32,7 +32,7 @@ _ROMAN = {
 _SPECIAL_WORDS = STREET_TYPES.union(_NUMBER_WORDS, _ROMAN, _ABBREVIATIONS)
 _PLAIN_NAME = re.compile(r"[A-Z]{2,}(?: [A-Z]{2,})*")
 _DIGITS_AND_LETTERS = re.compile(r"\d+|[A-Z]+")
-_ORDINAL_MARK = re.compile(r"(?<=\d)[ºª°]|(?<=\b1)O\b")
+_ORDINAL_MARK = re.compile(r"[ºª°O](?:(?<=\d[ºª°])|(?<=\b1O)\b)")
 _STATES = "|".join(UF_CODES)
 # With fewer than three digits, AL 5 is an alameda unless a highway word comes before it.
 _ROAD = re.compile(

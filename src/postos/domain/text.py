@@ -16,9 +16,13 @@ def ascii_upper(text: str) -> str:
     return text.upper()
 
 
+def split_words(text: str) -> list[str]:
+    return ascii_upper(text).encode().translate(_MARKS_AS_SPACES).decode().split()
+
+
 def fold(text: str) -> str:
     """Capital ASCII words, single-spaced: `São  João-del-Rei` gives `SAO JOAO DEL REI`."""
-    return b" ".join(ascii_upper(text).encode().translate(_MARKS_AS_SPACES).split()).decode()
+    return " ".join(split_words(text))
 
 
 def compact(text: str) -> str:

@@ -141,8 +141,8 @@ def _note(reason: str, overall: ErrorSummary, bound: float | None) -> str:
         return ""
     if overall.n < FEWEST_TO_PUBLISH:
         return (
-            f"only {overall.n} of its matches have an ANP or PMQC point to be checked against, "
-            f"and at least {FEWEST_TO_PUBLISH} are needed; add such points, or review its matches"
+            f"an ANP or PMQC point could check {overall.n} of its matches, and at least "
+            f"{FEWEST_TO_PUBLISH} are needed; add such points, or review its matches"
         )
     return (
         f"{_within(overall)} of {overall.n} checked matches lie within {WITHIN_M:.0f} m, which "

@@ -1,14 +1,13 @@
 """One decision for every station: check, match, calibrate, choose, confirm, explain."""
 
-import gc
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from postos.domain.collector import without_collector
 from postos.domain.evidence import Evidence, PmqcPoint
 from postos.domain.location import Candidate, Decision, Listing, Located, LocationPolicy, Verdict
-from postos.locate import RULES_VERSION, reasons
+from postos.locate import reasons
 from postos.locate.calibration import Calibration
 from postos.locate.candidates import Ledger
 from postos.locate.cases import Case, attach_matches
@@ -21,22 +20,8 @@ from postos.locate.witnesses import Neighbourhoods
 if TYPE_CHECKING:
     from postos.locate.boundaries import Boundaries
 
-__all__ = ["RULES_VERSION", "locate"]
 
-
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """Nothing here forms a cycle, and scanning a country's indexes for one doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_cycle_collection()
+@without_collector()
 def locate(
     listings: Sequence[Listing],
     evidence: Evidence,

@@ -32,12 +32,13 @@ def standings(listings: Sequence[Listing], verdicts: Sequence[Verdict]) -> dict[
 
 
 def _standing(history: list[Verdict], address_key: str) -> Standing:
-    last_words: dict[str, Verdict] = {}
-    for verdict in reversed(history):
-        if verdict.address_key == address_key:
-            last_words.setdefault(verdict.candidate.key, verdict)
+    standing = [verdict for verdict in history if verdict.address_key == address_key]
+    last_words = {verdict.candidate.key: verdict.accepted for verdict in standing}
+    rejected = frozenset(key for key, accepted in last_words.items() if not accepted)
+    # An acceptance replaces those before it for good, even if it is itself taken back.
+    accepted = next((verdict for verdict in reversed(standing) if verdict.accepted), None)
     return Standing(
-        accepted=next((verdict for verdict in last_words.values() if verdict.accepted), None),
-        rejected=frozenset(key for key, verdict in last_words.items() if not verdict.accepted),
+        accepted=None if accepted and accepted.candidate.key in rejected else accepted,
+        rejected=rejected,
         reopened=history[-1].address_key != address_key,
     )

@@ -17,6 +17,7 @@ from postos.directory import staging
 from postos.directory.register import current_assertions, listing_of
 from postos.directory.store import Store
 from postos.domain.atomic import replacing
+from postos.domain.collector import without_collector
 from postos.domain.location import Listing
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.progress import Progress, no_progress
@@ -24,7 +25,7 @@ from postos.domain.reports import BuildResult
 from postos.evidence.store import EvidenceStore, ExtractReport
 from postos.fetch.raw import RawStore
 from postos.pipeline.inputs import BuildInput, Intake
-from postos.pipeline.publishing import Publisher, without_collector
+from postos.pipeline.publishing import Publisher
 from postos.pipeline.summary import evidence_reports, settled_run_ids, summarise
 from postos.pipeline.workspace import Workspace, utc_now
 

@@ -4,28 +4,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
-from sqlalchemy import Connection, select
 
-from postos.batch.format import REGISTRY_KEY
-from postos.directory import reviews, schema
+from postos.directory import provenance
 from postos.directory.queries import Reader, View
+from postos.domain.collector import without_collector
 from postos.domain.crs import geodesic_m
-from postos.domain.evidence import AnpPoint
 from postos.domain.filters import StationFilter
 from postos.domain.location import LocationPolicy
-from postos.domain.registry import Facts
 from postos.domain.review import WITNESS_RADIUS_M, sign
 from postos.evidence.store import EvidenceStore
 from postos.export.handoff.contract import Caps, sha256_of_all
 from postos.export.handoff.folder import write_folder
 from postos.export.handoff.placements import Placement, Sources, point_of
 from postos.export.handoff.plan import Handoff, Provenance, assemble
-from postos.pipeline.publishing import without_collector
 from postos.pipeline.workspace import Workspace, utc_now
 
 LOADER_CAPS = Caps()
-
-_PointOfStation = tuple[str, float | None, float | None]
 
 
 def hand_off(
@@ -36,18 +30,18 @@ def hand_off(
         with Reader(workspace.store).view(as_published=True) as view:
             placements = _placements(view)
             policy = _policy_as_published(placements, workspace.settings.locations)
-            provenance = _provenance(view, policy)
+            origin = _provenance(view, policy)
         if reviewer is not None:
             name = sign(reviewer, "", utc_now()).reviewer
             placements = [_signed(placement, name) for placement in placements]
         sources = Sources(EvidenceStore(workspace.evidence_dir).load())
-        handoff = assemble(placements, sources, provenance, caps)
+        handoff = assemble(placements, sources, origin, caps)
     write_folder(folder, handoff.files)
     return handoff
 
 
 def _placements(view: View) -> list[Placement]:
-    given, reviewers = _anp_points(view.connection), _reviewers(view)
+    given, reviewers = provenance.anp_points(view.connection), provenance.reviewers(view)
     placements = []
     for station, candidates, _ in view.explained(StationFilter()):
         anp = Placement(station, candidates).anp
@@ -61,29 +55,6 @@ def _placements(view: View) -> list[Placement]:
             )
         )
     return placements
-
-
-def _anp_points(connection: Connection) -> dict[_PointOfStation, AnpPoint]:
-    if not reviews.may_read(connection, schema.facts):
-        return {}
-    facts = schema.facts.c
-    in_use = select(facts.cnpj, facts.facts).where(facts.id == schema.stations.c.points_id)
-    return {
-        (cnpj, point.latitude, point.longitude): point
-        for cnpj, text in connection.execute(in_use)
-        for point in msgspec.json.decode(text, type=Facts).points or ()
-    }
-
-
-def _reviewers(view: View) -> dict[_PointOfStation, str]:
-    if not reviews.may_read(view.connection, schema.reviews):
-        return {}
-    columns = schema.reviews.c
-    came_before = columns.recorded_at <= view.generation.published_at
-    return {
-        (entry.cnpj, entry.candidate.latitude, entry.candidate.longitude): entry.reviewer
-        for entry in reviews.log(view.connection, columns.action == "accept", came_before)
-    }
 
 
 def _signed(placement: Placement, reviewer: str) -> Placement:
@@ -106,16 +77,6 @@ def _policy_as_published(placements: Sequence[Placement], today: LocationPolicy)
 
 
 def _provenance(view: View, policy: LocationPolicy) -> Provenance:
-    runs, outcomes = schema.runs.c, schema.run_outcomes.c
-    published_at = view.generation.published_at
-    applied = select(runs.source_sha256, runs.from_api).where(
-        runs.input_key == REGISTRY_KEY,
-        runs.loaded_at <= published_at,
-        outcomes.run == runs.id,
-        outcomes.outcome == "applied",
-    )
-    rows = view.connection.execute(applied).all()
-    from_api = [row.source_sha256 for row in rows if row.from_api]
-    from_files = [row.source_sha256 for row in rows if not row.from_api]
+    from_files, from_api = provenance.registry_hashes(view)
     hashes = sha256_of_all(from_files or from_api), sha256_of_all(from_api or from_files)
-    return Provenance(published_at, *hashes, policy)
+    return Provenance(view.generation.published_at, *hashes, policy)

@@ -1,9 +1,7 @@
 """From staged runs to what readers see: reconcile, locate and publish, in one transaction each."""
 
-import gc
 import hashlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from itertools import groupby
 
 from sqlalchemy import Connection
@@ -14,6 +12,7 @@ from postos.directory.head import read_head
 from postos.directory.reconcile import judge, reconcile
 from postos.directory.register import Register, pmqc_points
 from postos.directory.store import last_id
+from postos.domain.collector import without_collector
 from postos.domain.progress import Progress, no_progress
 from postos.evidence.store import EvidenceStore
 from postos.locate import RULES_VERSION
@@ -108,15 +107,3 @@ class Publisher:
             [last_id(connection, log) for log in logs],
         )
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
-
-
-@contextmanager
-def without_collector() -> Iterator[None]:
-    """A build makes millions of small acyclic objects, which the collector would keep scanning."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

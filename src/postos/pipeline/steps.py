@@ -16,6 +16,7 @@ from postos.directory import head, runs, staging
 from postos.directory.register import Register
 from postos.directory.store import backend
 from postos.domain.atomic import replacing
+from postos.domain.collector import without_collector
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.location import Located
 from postos.domain.municipality import MunicipalityTable, bundled_table
@@ -25,7 +26,7 @@ from postos.evidence.store import EVIDENCE_KINDS, EvidenceStore
 from postos.fetch.raw import RawStore
 from postos.pipeline.build import known_listings
 from postos.pipeline.inputs import BuildInput, Intake
-from postos.pipeline.publishing import Publisher, without_collector
+from postos.pipeline.publishing import Publisher
 from postos.pipeline.summary import evidence_reports, input_report, settled_run_ids, summarise
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.sources.acts import read_acts
