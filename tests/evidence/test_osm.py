@@ -135,6 +135,14 @@ def test_a_history_file_is_refused(tmp_path):
         read_osm_pbf(source(path))
 
 
+def test_unknown_features_that_are_not_all_text_are_refused(tmp_path):
+    path = write_elements(tmp_path / "a.pbf", multipolygon(), "pbf,pbf_compression=none")
+    content = path.read_bytes().replace(b"OsmSchema", b"OsmSc\x98ema")
+    path.write_bytes(content.replace(b"DenseNodes", b"DenseNdsoe"))
+    with pytest.raises(InputError, match="needs the PBF feature"):
+        read_osm_pbf(source(path))
+
+
 def test_damage_anywhere_is_refused_or_harmless(tmp_path):
     path, sites, rng = tmp_path / "a.osm.pbf", planted_sites(6), random.Random(3)
     write_osm(path, sites, 300, seed=1)

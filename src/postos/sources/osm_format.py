@@ -78,7 +78,7 @@ def read_layout(stream: IO[bytes]) -> tuple[Header, list[Extent]]:
     if [kind for kind, _ in extents] != ["OSMHeader"] + ["OSMData"] * (len(extents) - 1):
         raise ValueError("it is not a header followed by data blocks")
     header = MESSAGES["Header"].FromString(inflate(stream, extents[0][1]))
-    if unknown := sorted(set(header.required_features) - _UNDERSTOOD_FEATURES):
+    if unknown := [name for name in header.required_features if name not in _UNDERSTOOD_FEATURES]:
         raise UnsupportedError(f"needs the PBF feature {unknown[0][:40]!r}")
     moment = f"{datetime.fromtimestamp(header.timestamp, UTC):%Y-%m-%dT%H:%M:%SZ}"
     return (
