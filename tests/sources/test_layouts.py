@@ -92,6 +92,15 @@ def test_only_whole_api_replies_judge_absence(site, tmp_path, pages, is_whole):
     assert site.stations()[cnpj(10)]["in_latest_snapshot"] is not is_whole
 
 
+def test_two_ufs_with_equal_totals_are_both_whole(site, tmp_path):
+    goias = [row(11, UF="GO", MUNICIPIO="GOIANIA"), row(12, UF="GO", MUNICIPIO="ANAPOLIS")]
+    for uf, stations in (("mt", TWO_TOWNS[-2:]), ("go", goias)):
+        for page, station in enumerate(stations, start=1):
+            write_api_page(tmp_path / f"{uf}-{page}.json", [station], page, pages=2, total=2)
+    (report,) = site.json("build", tmp_path)["inputs"]
+    assert (report["accepted"], report["partial"]) == (4, False)
+
+
 def test_a_new_municipality_comes_with_ibges_reply(site, tmp_path):
     (tmp_path / "towns.json").write_text(
         '[{"id": 5199999, "nome": "Vila Nova", "microrregiao": null}]'

@@ -98,14 +98,9 @@ def survey_page(source: SourceFile) -> Page:
 
 def group_pages(pages: Sequence[Page]) -> list[PageSet]:
     """Whole UFs share a snapshot; incomplete and targeted replies share a partial one."""
-    queries: dict[object, list[Page]] = defaultdict(list)
-    for page in pages:
-        paging = page.paging
-        is_one_of_many = paging is not None and paging.total_pagina > 1
-        queries[paging.total_registro if paging and is_one_of_many else page.source].append(page)
     whole: list[tuple[set[str | None], list[SourceFile]]] = []
     partial: list[SourceFile] = []
-    for query in queries.values():
+    for query in _queries(pages):
         sources = [page.source for page in query if page.places]
         if not _covers_whole_ufs(query):
             partial += sources
@@ -137,6 +132,23 @@ def read_rows(source: SourceFile) -> Iterator[RegistryRow]:
         except InputError as error:
             row.fault = row.fault or Fault("invalid_field", str(error))
         yield row
+
+
+def _queries(pages: Sequence[Page]) -> Iterator[list[Page]]:
+    """The pages of each query. A reply does not name its query, but does state its total."""
+    by_total: dict[int, list[Page]] = defaultdict(list)
+    for page in pages:
+        if page.paging is None or page.paging.total_pagina <= 1:
+            yield [page]
+        elif page.places:
+            by_total[page.paging.total_registro].append(page)
+    for total, same_total in by_total.items():
+        # More records than the total mean that two UFs happen to share it.
+        is_shared = sum(len(page.places) for page in same_total) > total
+        by_uf: dict[str | None, list[Page]] = defaultdict(list)
+        for page in same_total:
+            by_uf[page.places[0].uf if is_shared else None].append(page)
+        yield from by_uf.values()
 
 
 def _covers_whole_ufs(query: list[Page]) -> bool:
