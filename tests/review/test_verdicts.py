@@ -152,6 +152,13 @@ def test_a_suggestion_is_private_until_accepted_and_its_author_stays_so(any_town
     assert "field-crew" not in any_town.run("show", t.NOWHERE, "--json").out
 
 
+def test_status_counts_the_stations_that_the_queue_lists(any_town):
+    before = len(queued(any_town))
+    for station, number in ((t.NOWHERE, 7), (t.BY_ADDRESS, 1)):
+        any_town.run("review", "suggest", station, *SIGNED, *at(moved(place(number), 30)))
+    assert any_town.json("status")["to_review"] == len(queued(any_town)) == before + 1
+
+
 def test_a_suggestion_leaves_no_trace_when_turned_down_or_outdated(town, tmp_path):
     town.run("review", "suggest", t.NOWHERE, *SIGNED, *at(place(7)))
     town.run("review", "reject", t.NOWHERE, *SIGNED)

@@ -1,21 +1,30 @@
-"""A reader's filter as SQL conditions on `station_versions`."""
+"""What a reader asks for, as SQL conditions on `station_versions`."""
 
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, false, or_
+from sqlalchemy import ColumnElement, Double, and_, bindparam, false, or_
 
 from postos.directory.schema import station_versions
 from postos.domain.brands import brand_key
 from postos.domain.errors import InputError
 from postos.domain.filters import StationFilter
+from postos.domain.geo import EARTH_RADIUS_M, unit_vector
 from postos.domain.location import QUALITIES
 from postos.domain.municipality import UF_CODES, bundled_table, parse_uf
 from postos.domain.products import product_words
 from postos.domain.text import compact, fold
 
+MAX_RADIUS_M = 5_000_000
 MAX_SEARCH_WORDS = 20
 _versions = station_versions.c
+
+
+def in_generation(number: Any) -> ColumnElement[bool]:
+    is_open = or_(_versions.to_generation.is_(None), _versions.to_generation > number)
+    return and_(_versions.from_generation <= number, is_open)
 
 
 def conditions(
@@ -44,6 +53,34 @@ def conditions(
     if not wanted.all:
         found.append(_versions.succeeded_by.is_(None))
     return found
+
+
+def _squared_chord() -> ColumnElement[float]:
+    """From a station to (:x, :y, :z) through the unit sphere; it grows with the distance."""
+    x, y, z = (_versions[axis] - bindparam(f"to_{axis}", type_=Double) for axis in "xyz")
+    return x * x + y * y + z * z
+
+
+CHORD = _squared_chord()
+
+
+def circle(latitude: float, longitude: float, radius_m: float) -> dict[str, float]:
+    """The values that `CHORD` and each store's `around_point` bind."""
+    if not (abs(latitude) <= 90 and abs(longitude) <= 180):
+        raise InputError("latitude must be within ±90 and longitude within ±180 degrees")
+    if not 0 <= radius_m <= MAX_RADIUS_M:
+        raise InputError(f"the radius must be between 0 and {MAX_RADIUS_M:,} metres")
+    angle = radius_m / EARTH_RADIUS_M
+    spread = math.sin(angle) / max(math.cos(math.radians(latitude)), 1e-12)
+    half_height = math.degrees(angle)
+    half_width = math.degrees(math.asin(spread)) if spread < 1 else 360
+    x, y, z = unit_vector(latitude, longitude)
+    return {
+        "latitude": latitude, "longitude": longitude, "radius_m": radius_m,
+        "to_x": x, "to_y": y, "to_z": z, "chord": (2 * math.sin(angle / 2)) ** 2,
+        "south": latitude - half_height, "north": latitude + half_height,
+        "west": longitude - half_width, "east": longitude + half_width,
+    }  # fmt: skip
 
 
 def _city_codes(

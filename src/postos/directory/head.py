@@ -23,6 +23,11 @@ def read_head(connection: Connection) -> Head:
     return Head(*connection.execute(_HEAD).one()[1:])
 
 
+def newest_generation(connection: Connection) -> int:
+    """Past the head's after a rollback; 0 if there is none."""
+    return last_id(connection, schema.generations)
+
+
 def pin(connection: Connection, generation: int | None) -> int:
     """Show readers this generation, by default the one before theirs, until `unpin`."""
     if generation is None:
@@ -36,11 +41,11 @@ def pin(connection: Connection, generation: int | None) -> int:
 
 def unpin(connection: Connection) -> None:
     if read_head(connection).pinned:
-        move_head(connection, generation=last_id(connection, schema.generations), pinned=False)
+        move_head(connection, generation=newest_generation(connection), pinned=False)
 
 
 def require_generation(connection: Connection, generation: int) -> None:
-    newest = last_id(connection, schema.generations)
+    newest = newest_generation(connection)
     if not 1 <= generation <= newest:
         raise NotFoundError(f"there is no generation {generation}; the newest is {newest}")
 

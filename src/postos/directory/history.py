@@ -8,8 +8,9 @@ from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, Connection, RowMapping, func, select
 
 from postos.directory import schema
+from postos.directory.filters import in_generation
 from postos.directory.head import require_generation
-from postos.directory.queries import Explained, View, in_generation
+from postos.directory.queries import Explained, View
 from postos.directory.register import read_transitions
 from postos.domain.errors import InputError
 from postos.domain.geo import haversine_m
@@ -22,6 +23,12 @@ _versions = schema.station_versions.c
 _FIELDS = [name for name in Station.__struct_fields__ if name not in ("last_seen", "error_p95_m")]
 _JSON_FIELDS = ("products", "confirmed_by")
 _POINT = {"latitude", "longitude"}
+
+
+class GenerationSummary(msgspec.Struct, frozen=True):
+    number: int
+    published_at: str
+    cause: str
 
 
 class Change(msgspec.Struct, frozen=True, kw_only=True):
@@ -73,6 +80,14 @@ class StationHistory(msgspec.Struct, frozen=True, kw_only=True):
     location_revisions: list[LocationRevision]
     transitions: list[Transition]
     conflict: str | None
+
+
+def latest_generations(connection: Connection, count: int) -> list[GenerationSummary]:
+    """Oldest first."""
+    table = schema.generations.c
+    latest = select(table.number, table.published_at, table.cause).order_by(table.number.desc())
+    rows = connection.execute(latest.limit(count)).all()
+    return [GenerationSummary(*row) for row in reversed(rows)]
 
 
 def changes(view: View, start: int | None = None, end: int | None = None) -> Changes:

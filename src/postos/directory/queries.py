@@ -1,6 +1,5 @@
 """Read one generation: by key, by page, by distance and by box."""
 
-import math
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -8,30 +7,19 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Double,
-    Select,
-    and_,
-    bindparam,
-    or_,
-    select,
-    tuple_,
-)
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, select, tuple_
 
 from postos.directory import schema
-from postos.directory.filters import conditions
+from postos.directory.filters import CHORD, circle, conditions, in_generation
 from postos.directory.head import Head, read_head, require_generation
 from postos.directory.store import NOTHING_PUBLISHED, Store, backend
 from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.filters import StationFilter
-from postos.domain.geo import EARTH_RADIUS_M, haversine_m, unit_vector
+from postos.domain.geo import haversine_m
 from postos.domain.location import Candidate, RuleAccuracy
 from postos.domain.station import NearbyStation, Product, Station
 
-MAX_RADIUS_M = 5_000_000
 _Statement = Select[*tuple[Any, ...]]
 EVERY_STATION = StationFilter(all=True)
 
@@ -69,16 +57,20 @@ class Explained(NamedTuple):
     review_reasons: tuple[str, ...]
 
 
-def in_generation(number: Any) -> ColumnElement[bool]:
-    is_open = or_(_versions.to_generation.is_(None), _versions.to_generation > number)
-    return and_(_versions.from_generation <= number, is_open)
-
-
 def read_generation(connection: Connection, number: int) -> Generation:
     table = schema.generations
     row = connection.execute(select(table).where(table.c.number == number)).one()
     documents = (*row[3:], _calibration(connection, number, "errors"))
     return Generation(*row[:3], *map(msgspec.json.decode, documents))
+
+
+def view_within(connection: Connection) -> "View":
+    """What readers will see once the caller's own transaction commits."""
+    head = read_head(connection)
+    if head.generation is None:
+        raise NotFoundError(NOTHING_PUBLISHED)
+    generation = read_generation(connection, head.generation)
+    return View(connection, head, generation, {}, is_live=not head.pinned)
 
 
 class Reader:
@@ -136,7 +128,7 @@ class View:
             statement = self._select(wanted).where(_versions.cnpj > bindparam("after"))
             statement = statement.order_by(_versions.cnpj).limit(bindparam("limit"))
             self._statements[wanted] = statement
-        values = {"after": self._cnpj(after) if after else "", "limit": _checked(limit)}
+        values = {"after": self._cnpj(after) if after else "", "limit": checked_limit(limit)}
         return [
             Station(*self._fields(row)) for row in self.connection.execute(statement, values).all()
         ]
@@ -151,19 +143,19 @@ class View:
         after: str | None = None,
     ) -> list[NearbyStation]:
         """Nearest first, by great-circle distance."""
-        values = _circle(latitude, longitude, radius_m) | {"limit": _checked(limit)}
+        values = circle(latitude, longitude, radius_m) | {"limit": checked_limit(limit)}
         if (statement := self._statements.get(("near", wanted))) is None:
             around = backend(self.connection.dialect.name).around_point()
-            statement = self._select(wanted).where(around, bindparam("chord") >= _CHORD)
-            statement = statement.order_by(_CHORD, _versions.cnpj).limit(bindparam("limit"))
+            statement = self._select(wanted).where(around, bindparam("chord") >= CHORD)
+            statement = statement.order_by(CHORD, _versions.cnpj).limit(bindparam("limit"))
             self._statements["near", wanted] = statement
         if after:
             last = self._cnpj(after)
             is_last = in_generation(self.generation.number) & (_versions.cnpj == last)
-            chord = self.connection.scalar(select(_CHORD).where(is_last), values)
+            chord = self.connection.scalar(select(CHORD).where(is_last), values)
             if chord is None:
                 raise NotFoundError(f"no pinned station {after[:40]!r} to continue after")
-            statement = statement.where(tuple_(_CHORD, _versions.cnpj) > (chord, last))
+            statement = statement.where(tuple_(CHORD, _versions.cnpj) > (chord, last))
         nearby = []
         for row in self.connection.execute(statement, values).all():
             fields = self._fields(row)
@@ -185,7 +177,7 @@ class View:
             _versions.longitude.between(west, east),
             _versions.cnpj > (self._cnpj(after) if after else ""),
         )
-        statement = statement.order_by(_versions.cnpj).limit(_checked(limit))
+        statement = statement.order_by(_versions.cnpj).limit(checked_limit(limit))
         return [Station(*self._fields(row)) for row in self.connection.execute(statement).all()]
 
     def explained(self, wanted: StationFilter, *extra: ColumnElement[bool]) -> list[Explained]:
@@ -241,34 +233,7 @@ class View:
         return fields
 
 
-def _squared_chord() -> ColumnElement[float]:
-    """From a station to (:x, :y, :z) through the unit sphere; it grows with the distance."""
-    x, y, z = (_versions[axis] - bindparam(f"to_{axis}", type_=Double) for axis in "xyz")
-    return x * x + y * y + z * z
-
-
-_CHORD = _squared_chord()
-
-
-def _circle(latitude: float, longitude: float, radius_m: float) -> dict[str, float]:
-    if not (abs(latitude) <= 90 and abs(longitude) <= 180):
-        raise InputError("latitude must be within ±90 and longitude within ±180 degrees")
-    if not 0 <= radius_m <= MAX_RADIUS_M:
-        raise InputError(f"the radius must be between 0 and {MAX_RADIUS_M:,} metres")
-    angle = radius_m / EARTH_RADIUS_M
-    spread = math.sin(angle) / max(math.cos(math.radians(latitude)), 1e-12)
-    half_height = math.degrees(angle)
-    half_width = math.degrees(math.asin(spread)) if spread < 1 else 360
-    x, y, z = unit_vector(latitude, longitude)
-    return {
-        "latitude": latitude, "longitude": longitude, "radius_m": radius_m,
-        "to_x": x, "to_y": y, "to_z": z, "chord": (2 * math.sin(angle / 2)) ** 2,
-        "south": latitude - half_height, "north": latitude + half_height,
-        "west": longitude - half_width, "east": longitude + half_width,
-    }  # fmt: skip
-
-
-def _checked(limit: int | None) -> int:
+def checked_limit(limit: int | None) -> int:
     if limit is not None and limit < 1:
         raise InputError("the limit must be 1 or more")
     return min(limit or _NO_LIMIT, _NO_LIMIT)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, func, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from postos.directory import schema
 from postos.directory.register import listing_of
@@ -26,13 +26,6 @@ def append(connection: Connection, entries: Iterable[Review]) -> None:
         for entry in entries
     )
     append_rows(connection, schema.reviews, rows)
-
-
-def may_read(connection: Connection, table: Table) -> bool:
-    """A PostGIS reader role is kept from staging, and from the log with its private suggestions."""
-    if connection.dialect.name != "postgresql":
-        return True
-    return bool(connection.scalar(select(func.has_table_privilege(table.name, "SELECT"))))
 
 
 def log(connection: Connection, *conditions: ColumnElement[bool]) -> list[Review]:
@@ -70,7 +63,7 @@ def open_suggestions(connection: Connection, cnpj: str | None = None) -> dict[st
     if cnpj:
         suggested = suggested.where(_reviews.cnpj == cnpj)
     entries = log(connection, _reviews.cnpj.in_(suggested.correlate(None)))
-    stations = listings(connection, _stations.cnpj.in_(suggested))
+    stations = _listings(connection, _stations.cnpj.in_(suggested))
     found = defaultdict(list)
     for last in {(entry.cnpj, entry.candidate.key): entry for entry in entries}.values():
         if last.action == "suggest" and last.address_key == stations[last.cnpj].address_key:
@@ -81,7 +74,11 @@ def open_suggestions(connection: Connection, cnpj: str | None = None) -> dict[st
     return dict(found)
 
 
-def listings(connection: Connection, which: ColumnElement[bool]) -> dict[str, Listing]:
+def listing(connection: Connection, cnpj: str) -> Listing:
+    return _listings(connection, _stations.cnpj == cnpj)[cnpj]
+
+
+def _listings(connection: Connection, which: ColumnElement[bool]) -> dict[str, Listing]:
     """By CNPJ, a few stations' names and addresses, without loading the whole register."""
     is_current = schema.assertions.c.id == _stations.assertion_id
     rows = connection.execute(select(schema.assertions).where(is_current, which))

@@ -65,6 +65,13 @@ def last_id(connection: Connection, target: Table) -> int:
     return int(connection.scalar(select(func.max(key))) or 0)
 
 
+def may_read(connection: Connection, target: Table) -> bool:
+    """A PostGIS reader role is kept from staging, and from reviews, which may be private."""
+    if connection.dialect.name != "postgresql":
+        return True
+    return bool(connection.scalar(select(func.has_table_privilege(target.name, "SELECT"))))
+
+
 def plain_rows(connection: Connection, query: Select[*tuple[Any, ...]]) -> Sequence[Any]:
     """The driver's own tuples, for bulk reads of text and numbers, which need no conversion."""
     with connection.execute(query) as result:

@@ -5,15 +5,14 @@ from contextlib import contextmanager
 from functools import cached_property
 
 import msgspec
-from sqlalchemy import Connection, and_, or_, select
+from sqlalchemy import Connection
 
-from postos.directory import reviews, schema
-from postos.directory.head import read_head
-from postos.directory.queries import Explained, Reader, View, read_generation
+from postos.directory import review_queue, reviews
+from postos.directory.queries import Explained, Reader, View, view_within
 from postos.directory.register import Register
-from postos.directory.store import NOTHING_PUBLISHED
+from postos.directory.review_queue import RULE_WITHHELD
 from postos.domain.crs import geodesic_m
-from postos.domain.errors import InputError, NotFoundError, RefusedError
+from postos.domain.errors import RefusedError
 from postos.domain.filters import StationFilter
 from postos.domain.location import Candidate, Listing
 from postos.domain.review import Review, acceptance, choose, entry, own_point, sign, usable_point
@@ -23,8 +22,6 @@ from postos.locate.points import MAX_OUTSIDE_TOWN_M, SHARED_BY_STATIONS
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.workspace import Workspace, utc_now
 
-_versions, _stations = schema.station_versions.c, schema.stations.c
-_WITHHELD = "rule_withheld"
 _SITE_FAMILIES = ("osm", "cnefe", "overture")
 
 
@@ -55,25 +52,9 @@ def queue(
 
     `withheld` adds those whose only match comes from a rule that has not earned publication.
     """
-    if limit is not None and limit < 1:
-        raise InputError("the limit must be 1 or more")
     with Reader(workspace.store).view() as view:
-        suggestions = reviews.open_suggestions(view.connection)
-        grounds = [_versions.review_reasons != "[]", _versions.cnpj.in_(suggestions)]
-        grounds += [_versions.reason == _WITHHELD] if withheld else []
-        is_queued = and_(
-            or_(*grounds),
-            _versions.cnpj > (view.get(after).station.cnpj if after else ""),
-        )
-        queued = select(_versions.cnpj).where(is_queued, *view.where(wanted))
-        page = view.connection.scalars(queued.order_by(_versions.cnpj)).all()[:limit]
-        if not page:
-            return []
-        in_conflict = select(_stations.cnpj, _stations.conflict).where(_stations.conflict != "")
-        conflicts = {row.cnpj: row.conflict for row in view.connection.execute(in_conflict)}
         return [
-            _item(found, suggestions.get(found.station.cnpj, []), conflicts.get(found.station.cnpj))
-            for found in view.explained(wanted, is_queued, _versions.cnpj <= page[-1])
+            _item(*queued) for queued in review_queue.page(view, wanted, limit, after, withheld)
         ]
 
 
@@ -124,10 +105,9 @@ def reject(
 def accept_all_l1(workspace: Workspace, *, reviewer: str, evidence: str = "") -> BulkAcceptance:
     """Accept each queued L1 match that a second family backs; `evidence` excuses none of them."""
     signature = sign(reviewer, evidence, utc_now())
-    is_queued_l1 = and_(_versions.tier == "L1", _versions.location_quality != "reviewed")
     verdicts, refused = [], {}
     with _sitting(workspace) as sitting:
-        for station, candidates, _ in sitting.view.explained(StationFilter(), is_queued_l1):
+        for station, candidates, _ in review_queue.l1_matches(sitting.view):
             case = sitting.listing(station), candidates[0], candidates
             try:
                 acceptance(*case, msgspec.structs.replace(signature, evidence=""))
@@ -146,10 +126,10 @@ def suggest(
     suggestion = own_point(point, "suggestion")
     workspace.store.require()
     with workspace.store.write() as connection:
-        view = _view(connection)
+        view = view_within(connection)
         station = view.get(key).station
         _check_place(workspace, view, station, suggestion)
-        listing = reviews.listings(connection, _stations.cnpj == station.cnpj)[station.cnpj]
+        listing = reviews.listing(connection, station.cnpj)
         reviews.append(connection, [entry("suggest", listing, suggestion, signature)])
     return suggestion.key
 
@@ -159,7 +139,7 @@ class _Sitting:
 
     def __init__(self, workspace: Workspace, connection: Connection) -> None:
         self._workspace, self._connection = workspace, connection
-        self.view = _view(connection)
+        self.view = view_within(connection)
         if self.view.head.pinned:
             raise RefusedError(
                 f"readers are rolled back to generation {self.view.generation.number} and would "
@@ -177,7 +157,7 @@ class _Sitting:
     def publish(self, verdicts: list[Review]) -> View:
         reviews.append(self._connection, verdicts)
         Publisher(self._workspace).publish(self._connection, self._register, "review")
-        return _view(self._connection)
+        return view_within(self._connection)
 
     @cached_property
     def _register(self) -> Register:
@@ -191,14 +171,6 @@ def _sitting(workspace: Workspace) -> Iterator[_Sitting]:
         yield _Sitting(workspace, connection)
 
 
-def _view(connection: Connection) -> View:
-    head = read_head(connection)
-    if head.generation is None:
-        raise NotFoundError(NOTHING_PUBLISHED)
-    generation = read_generation(connection, head.generation)
-    return View(connection, head, generation, {}, is_live=not head.pinned)
-
-
 def _item(found: Explained, suggestions: list[Candidate], conflict: str | None) -> ReviewItem:
     station = found.station
     if station.latitude is not None and station.longitude is not None:
@@ -208,7 +180,7 @@ def _item(found: Explained, suggestions: list[Candidate], conflict: str | None) 
             for each in suggestions
         ]
     reasons = [*found.review_reasons]
-    reasons += [_WITHHELD] if station.reason == _WITHHELD else []
+    reasons += [RULE_WITHHELD] if station.reason == RULE_WITHHELD else []
     reasons += ["suggestion"] if suggestions else []
     return ReviewItem(
         **msgspec.structs.asdict(station),
@@ -227,15 +199,9 @@ def _check_place(workspace: Workspace, view: View, station: Station, chosen: Can
             f"the point lies {outside_m / 1000:,.1f} km outside {station.municipality}; "
             "check its coordinates"
         )
-    is_there = and_(_versions.latitude == latitude, _versions.longitude == longitude)
-    names_it = _versions.candidates.contains(f'"{chosen.key}"', autoescape=True)
-    is_rival = or_(is_there, names_it) if chosen.family in _SITE_FAMILIES else is_there
-    pins = {
-        other.cnpj: candidate
-        for other, candidates, _ in view.explained(StationFilter(), is_rival)
-        for candidate in candidates
-        if other.cnpj != station.cnpj and candidate.outcome == "pin"
-    }
+    site_key = chosen.key if chosen.family in _SITE_FAMILIES else None
+    pins = review_queue.rival_pins(view, latitude, longitude, site_key)
+    pins.pop(station.cnpj, None)
     shared = [
         c for c, pin in pins.items() if (pin.latitude, pin.longitude) == (latitude, longitude)
     ]

@@ -3,14 +3,12 @@
 from datetime import UTC, datetime
 
 import msgspec
-from sqlalchemy import func, select
 
-from postos.directory import runs, schema
+from postos.directory import review_queue, runs
 from postos.directory.freshness import freshness
-from postos.directory.head import read_head
+from postos.directory.head import newest_generation, read_head
+from postos.directory.history import GenerationSummary, latest_generations
 from postos.directory.queries import Reader, View
-from postos.directory.store import last_id
-from postos.domain.filters import StationFilter
 from postos.domain.reports import EvidenceReport, InputReport
 from postos.evidence.store import EvidenceStore
 from postos.fetch.api_lane import stop_record
@@ -18,12 +16,6 @@ from postos.pipeline.summary import evidence_reports, input_report, tier_totals
 from postos.pipeline.workspace import Workspace
 
 _GENERATIONS_SHOWN = 10
-
-
-class GenerationSummary(msgspec.Struct, frozen=True):
-    number: int
-    published_at: str
-    cause: str
 
 
 class Status(msgspec.Struct, kw_only=True):
@@ -77,20 +69,15 @@ def quarantined_rows(workspace: Workspace, every_run: bool) -> list[runs.Rejecte
 
 
 def _describe(report: Status, view: View) -> None:
-    connection, table = view.connection, schema.generations.c
     report.generation, report.rolled_back = view.generation.number, view.head.pinned
-    report.newest_generation = last_id(connection, schema.generations)
+    report.newest_generation = newest_generation(view.connection)
     report.tiers = tier_totals(view.generation.coverage)
     report.stations = sum(report.tiers.values())
     report.pinned = report.stations - report.tiers["L5"]
     report.editions, report.age_s = freshness(view, datetime.now(UTC))
-    latest = select(table.number, table.published_at, table.cause).order_by(table.number.desc())
-    rows = connection.execute(latest.limit(_GENERATIONS_SHOWN)).all()
-    report.generations = [GenerationSummary(*row) for row in reversed(rows)]
+    report.generations = latest_generations(view.connection, _GENERATIONS_SHOWN)
     report.withheld = {r.rule: r.note for r in view.accuracy() if r.matches and not r.published}
-    flagged = schema.station_versions.c.review_reasons != "[]"
-    to_review = select(func.count()).where(flagged, *view.where(StationFilter()))
-    report.to_review = connection.scalar(to_review) or 0
+    report.to_review = review_queue.count(view)
 
 
 def _actions(report: Status) -> list[str]:

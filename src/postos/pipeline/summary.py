@@ -5,11 +5,10 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
 
-from postos.directory import runs, schema
-from postos.directory.head import read_head
+from postos.directory import runs
+from postos.directory.head import newest_generation, read_head
 from postos.directory.history import KINDS, count_changes
 from postos.directory.queries import read_generation
-from postos.directory.store import last_id
 from postos.domain.reports import BuildResult, EvidenceReport, InputReport
 from postos.evidence.store import ExtractReport
 from postos.pipeline.publishing import Publisher
@@ -36,7 +35,7 @@ def summarise(
     if head.pinned:
         warnings.append(
             f"readers stay on generation {head.generation} after a rollback; `postos publish` "
-            f"moves them to {last_id(connection, schema.generations)}"
+            f"moves them to {newest_generation(connection)}"
         )
     return BuildResult(
         generation=head.generation,

@@ -1,0 +1,54 @@
+"""What lies behind a generation: its registry files, ANP's points as given, and its reviewers.
+
+A role that may not read staging or the review log gets no points and no reviewers.
+"""
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from postos.batch.format import REGISTRY_KEY
+from postos.directory import reviews, schema
+from postos.directory.queries import View
+from postos.directory.store import may_read
+from postos.domain.evidence import AnpPoint
+from postos.domain.registry import Facts
+
+PointOfStation = tuple[str, float | None, float | None]
+"""CNPJ, latitude and longitude."""
+
+
+def registry_hashes(view: View) -> tuple[list[str], list[str]]:
+    """The SHA-256 of each applied snapshot: those from files, and those from the API."""
+    runs, outcomes = schema.runs.c, schema.run_outcomes.c
+    applied = select(runs.source_sha256, runs.from_api).where(
+        runs.input_key == REGISTRY_KEY,
+        runs.loaded_at <= view.generation.published_at,
+        outcomes.run == runs.id,
+        outcomes.outcome == "applied",
+    )
+    rows = view.connection.execute(applied).all()
+    from_files = [row.source_sha256 for row in rows if not row.from_api]
+    return from_files, [row.source_sha256 for row in rows if row.from_api]
+
+
+def anp_points(connection: Connection) -> dict[PointOfStation, AnpPoint]:
+    if not may_read(connection, schema.facts):
+        return {}
+    facts = schema.facts.c
+    in_use = select(facts.cnpj, facts.facts).where(facts.id == schema.stations.c.points_id)
+    return {
+        (cnpj, point.latitude, point.longitude): point
+        for cnpj, text in connection.execute(in_use)
+        for point in msgspec.json.decode(text, type=Facts).points or ()
+    }
+
+
+def reviewers(view: View) -> dict[PointOfStation, str]:
+    if not may_read(view.connection, schema.reviews):
+        return {}
+    columns = schema.reviews.c
+    came_before = columns.recorded_at <= view.generation.published_at
+    return {
+        (entry.cnpj, entry.candidate.latitude, entry.candidate.longitude): entry.reviewer
+        for entry in reviews.log(view.connection, columns.action == "accept", came_before)
+    }

@@ -1,0 +1,80 @@
+"""Which stations wait for a reviewer, and which already stand where one would put a pin."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, and_, func, or_, select
+
+from postos.directory import reviews, schema
+from postos.directory.queries import Explained, View, checked_limit
+from postos.directory.store import may_read
+from postos.domain.filters import StationFilter
+from postos.domain.location import Candidate
+
+RULE_WITHHELD = "rule_withheld"
+
+_versions, _stations = schema.station_versions.c, schema.stations.c
+
+
+class Queued(NamedTuple):
+    found: Explained
+    suggestions: list[Candidate]
+    conflict: str | None
+
+
+def page(
+    view: View, wanted: StationFilter, limit: int | None, after: str | None, withheld: bool
+) -> list[Queued]:
+    """In CNPJ order."""
+    most = checked_limit(limit)
+    suggestions = reviews.open_suggestions(view.connection)
+    is_queued = and_(
+        _is_queued(suggestions, withheld),
+        _versions.cnpj > (view.get(after).station.cnpj if after else ""),
+    )
+    queued = select(_versions.cnpj).where(is_queued, *view.where(wanted))
+    cnpjs = view.connection.scalars(queued.order_by(_versions.cnpj)).all()[:most]
+    if not cnpjs:
+        return []
+    in_conflict = select(_stations.cnpj, _stations.conflict).where(_stations.conflict != "")
+    conflicts = {row.cnpj: row.conflict for row in view.connection.execute(in_conflict)}
+    return [
+        Queued(found, suggestions.get(found.station.cnpj, []), conflicts.get(found.station.cnpj))
+        for found in view.explained(wanted, is_queued, _versions.cnpj <= cnpjs[-1])
+    ]
+
+
+def count(view: View) -> int:
+    """The whole queue's length, less the suggestions if this role may not read them."""
+    connection = view.connection
+    sees_suggestions = all(may_read(connection, t) for t in (schema.reviews, schema.assertions))
+    suggestions = reviews.open_suggestions(connection) if sees_suggestions else {}
+    is_queued = _is_queued(suggestions, withheld=False)
+    query = select(func.count()).where(is_queued, *view.where(StationFilter()))
+    return connection.scalar(query) or 0
+
+
+def l1_matches(view: View) -> list[Explained]:
+    is_waiting = and_(_versions.tier == "L1", _versions.location_quality != "reviewed")
+    return view.explained(StationFilter(), is_waiting)
+
+
+def rival_pins(
+    view: View, latitude: float, longitude: float, site_key: str | None
+) -> dict[str, Candidate]:
+    """By CNPJ, the pins at this point, and those of the stations that list this site."""
+    is_rival = and_(_versions.latitude == latitude, _versions.longitude == longitude)
+    if site_key:
+        is_rival = or_(is_rival, _versions.candidates.contains(f'"{site_key}"', autoescape=True))
+    return {
+        station.cnpj: candidate
+        for station, candidates, _ in view.explained(StationFilter(), is_rival)
+        for candidate in candidates
+        if candidate.outcome == "pin"
+    }
+
+
+def _is_queued(suggested_cnpjs: Collection[str], withheld: bool) -> ColumnElement[bool]:
+    grounds = [_versions.review_reasons != "[]", _versions.cnpj.in_(list(suggested_cnpjs))]
+    grounds += [_versions.reason == RULE_WITHHELD] if withheld else []
+    return or_(*grounds)
