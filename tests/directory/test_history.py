@@ -140,6 +140,15 @@ def test_over_one_percent_quarantined_is_held(build):
     build([*rows(98), row(100, CNPJ="1")], "2025-01-02", code=3)
 
 
+def test_the_contract_setting_accepts_reversed_dates(any_site, build):
+    reversed_dates = rows(1, DATAVINCULACAO="01/01/2020")
+    assert build(reversed_dates, None, code=3)["inputs"][0]["reasons"] == {"date_reversal": 1}
+    (any_site.root / "postos.toml").write_text('[registry]\ncontract = "v2"\n')
+    assert build(reversed_dates, None)["stations"] == 1
+    (any_site.root / "postos.toml").write_text('[registry]\ncontrato = "v2"\n')
+    assert "contrato" in any_site.error("publish")
+
+
 def test_an_undated_file_can_only_be_a_ufs_first(any_site, build, tmp_path):
     undated = {"DATAPUBLICACAO": "", "DATAVINCULACAO": ""}
     for _ in range(2):

@@ -32,7 +32,7 @@ def assertion_of(row: RegistryRow, towns: MunicipalityTable, contract: Contract)
     published_at, linked_at = _date(row.published_at, cnpj), _date(row.brand_linked_at, cnpj)
     is_v1 = contract == "v1"
     if is_v1 and linked_at and linked_at < published_at:
-        detail = f"brand link of {linked_at} precedes publication; --contract v2 accepts this"
+        detail = f"brand link of {linked_at} precedes publication; contract v2 accepts this"
         raise RejectedRowError("date_reversal", detail, cnpj)
     cep = row.postal_code
     if len(cep) != 8 or not cep.isdigit():

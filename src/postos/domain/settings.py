@@ -1,5 +1,7 @@
 """What postos.toml may hold. An unknown key is an error, so no typo passes for a choice."""
 
+from typing import Literal
+
 import msgspec
 
 from postos.domain.location import LocationPolicy
@@ -19,7 +21,12 @@ class ReviewSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return "ReviewSettings(...)"
 
 
+class RegistrySettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    contract: Literal["v1", "v2"] = "v1"
+
+
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    registry: RegistrySettings = RegistrySettings()
     locations: LocationPolicy = LocationPolicy()
     mirrors: dict[str, str] = {}
     receita: ReceitaSettings = ReceitaSettings()

@@ -98,7 +98,8 @@ class _Build:
         towns = self._workspace.towns()
         if table := self._intake.refreshed_towns(towns):
             towns = MunicipalityTable(table, towns.reference)
-        requests = {request.run_id: request for request in self._intake.batch_requests(towns)}
+        wanted = self._intake.batch_requests(towns, self._workspace.settings.registry.contract)
+        requests = {request.run_id: request for request in wanted}
         directories = self._prepare(requests)
         reports = self._extract(directories)
         if table:

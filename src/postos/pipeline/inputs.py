@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from postos.batch.format import MANIFEST, STREAMS
+from postos.batch.format import MANIFEST, STREAMS, Contract
 from postos.batch.prepare import BatchRequest
 from postos.domain.errors import InputError, UnknownFormatError
 from postos.domain.municipality import Municipality, MunicipalityTable, table_file
@@ -83,9 +83,11 @@ class Intake:
                     merged[town.ibge] = Municipality(town.uf, town.ibge, town.aliases + known)
         return table_file(merged.values()) if self.of_kind(Kind.LOCALIDADES) else None
 
-    def batch_requests(self, towns: MunicipalityTable) -> list[BatchRequest]:
+    def batch_requests(
+        self, towns: MunicipalityTable, contract: Contract = "v1"
+    ) -> list[BatchRequest]:
         """A batch for each registry table and PMQC file, and for each set of API pages."""
-        request = partial(BatchRequest, towns=towns)
+        request = partial(BatchRequest, towns=towns, contract=contract)
         requests = [
             request(
                 registry=(source,),
