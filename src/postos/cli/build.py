@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from postos.cli import options as opt
-from postos.cli.present import counted, print_json, progress_bars, say, warn
+from postos.cli.present import accounting, counted, print_json, progress_bars, say, warn
 
 if TYPE_CHECKING:
     from postos.domain.reports import BuildResult, EvidenceReport, InputReport
@@ -89,9 +89,7 @@ def _print_input(report: "InputReport") -> None:
     kind = f"partial {report.kind}" if report.partial else report.kind
     say(f"{report.file}: {kind}, edition {report.edition or 'unknown'}, {report.outcome}")
     reasons = f" ({counted(report.reasons)})" if report.reasons else ""
-    say(
-        f"  {report.input:,} records = {report.accepted:,} accepted + {report.duplicates:,} "
-        f"duplicates + {report.quarantined:,} quarantined{reasons}"
-    )
+    line = accounting(report.input, report.accepted, report.duplicates, report.quarantined)
+    say(f"  {line}{reasons}")
     if report.note and report.outcome != "held":
         say(f"  {report.note}")

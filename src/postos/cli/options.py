@@ -1,9 +1,10 @@
 """The options that several commands share."""
 
 import re
+from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -12,27 +13,31 @@ from postos.domain.errors import InputError
 if TYPE_CHECKING:
     from postos.pipeline.workspace import Workspace
 
-EXIT_FAILED, EXIT_USAGE, EXIT_HELD = 1, 2, 3
+EXIT_FAILED, EXIT_HELD = 1, 3
 _DURATION = re.compile(r"(\d{1,6}(?:\.\d+)?) ?([smhdw]?)", re.ASCII)
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "": "days", "w": "weeks"}
+
+Value = TypeVar("Value")
+
+
+def parsed(text: str, parse: Callable[[str], Value], option: str | None = None) -> Value:
+    """A value that a rule refuses is wrong usage."""
+    try:
+        return parse(text.strip())
+    except InputError as error:
+        raise typer.BadParameter(str(error), param_hint=option) from error
 
 
 def _date(text: str) -> str:
     from postos.domain.dates import iso_date
 
-    try:
-        return iso_date(text.strip())
-    except InputError as error:
-        raise typer.BadParameter(str(error)) from error
+    return parsed(text, iso_date)
 
 
 def _degrees(text: str) -> float:
     from postos.domain.numbers import parse_degrees
 
-    try:
-        return parse_degrees(text.strip())
-    except InputError as error:
-        raise typer.BadParameter(str(error)) from error
+    return parsed(text, parse_degrees)
 
 
 def duration(text: str) -> timedelta:

@@ -4,8 +4,12 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from postos.domain.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from postos.domain.station import Station
 
 # Source text could otherwise move the cursor or recolour a terminal.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -50,6 +54,17 @@ def text_of(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def accounting(records: int, accepted: int, duplicates: int, quarantined: int) -> str:
+    return (
+        f"{records:,} records = {accepted:,} accepted + {duplicates:,} duplicates + "
+        f"{quarantined:,} quarantined"
+    )
+
+
+def name_and_city(station: "Station") -> tuple[str, str]:
+    return station.trade_name or station.legal_name, f"{station.municipality}/{station.uf}"
 
 
 def counted(counts: dict[str, int]) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from postos.cli import options as opt
-from postos.cli.present import print_json, print_table, say, text_of
+from postos.cli.present import name_and_city, print_json, print_table, say, text_of
 
 if TYPE_CHECKING:
     from postos.directory.history import StationHistory
@@ -91,7 +91,7 @@ def show(
 
 
 def _cells(station: "Station") -> tuple[object, ...]:
-    name, city = station.trade_name or station.legal_name, f"{station.municipality}/{station.uf}"
+    name, city = name_and_city(station)
     return station.cnpj, name, station.brand, city, station.location_quality, station.address
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 import typer
 
 from postos.cli import options as opt
-from postos.cli.present import print_json, print_table, say, warn
+from postos.cli.present import name_and_city, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
     from postos.domain.station import Station
@@ -180,7 +180,7 @@ def _cells(item: "ReviewItem") -> tuple[object, ...]:
         each.key + (f" ({each.distance_m:,.0f} m)" if each.distance_m else "")
         for each in item.candidates
     )
-    name, city = item.trade_name or item.legal_name, f"{item.municipality}/{item.uf}"
+    name, city = name_and_city(item)
     return item.cnpj, name, city, item.tier, ", ".join(item.review_reasons), candidates or None
 
 

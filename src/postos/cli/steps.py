@@ -11,7 +11,7 @@ import typer
 
 from postos.cli import options as opt
 from postos.cli.build import finish, print_evidence
-from postos.cli.present import counted, print_json, progress_bars, say, warn
+from postos.cli.present import accounting, counted, print_json, progress_bars, say, warn
 
 
 class Contract(StrEnum):
@@ -47,10 +47,8 @@ def prepare(
         return
     for source in manifest.inputs:
         counts = manifest.counts[source.key]
-        say(
-            f"{source.reference}: {counts.input:,} records = {counts.accepted:,} accepted + "
-            f"{counts.duplicates:,} duplicates + {counts.quarantined:,} quarantined"
-        )
+        line = accounting(counts.input, counts.accepted, counts.duplicates, counts.quarantined)
+        say(f"{source.reference}: {line}")
     say(f"Wrote batch {manifest.run_id} to {out}." if written else f"Nothing changed in {out}.")
 
 

@@ -75,7 +75,7 @@ def fetch(
     """Download one source into the workspace, without building."""
     from postos.domain.cnpj import parse_cnpj
 
-    source = _parsed(source, "SOURCE", lambda name: _one_of(name, _SOURCES))
+    source = opt.parsed(source, lambda name: _one_of(name, _SOURCES), "SOURCE")
     ufs, cnpjs = _ufs(uf), _values(cnpj, "--cnpj", parse_cnpj)
     if source != "api" and (cnpjs or resume):
         raise typer.BadParameter("--cnpj and --resume belong to `fetch api`")
@@ -104,14 +104,7 @@ def _ufs(given: list[str] | None) -> list[str]:
 
 def _values(given: list[str] | None, option: str, parse: Callable[[str], str]) -> list[str]:
     """An option may be repeated, or hold a list with commas."""
-    return [_parsed(text, option, parse) for texts in given or () for text in texts.split(",")]
-
-
-def _parsed(text: str, option: str, parse: Callable[[str], str]) -> str:
-    try:
-        return parse(text.strip())
-    except InputError as error:
-        raise typer.BadParameter(str(error), param_hint=option) from error
+    return [opt.parsed(text, parse, option) for texts in given or () for text in texts.split(",")]
 
 
 def _one_of(name: str, choices: Sequence[str]) -> str:
