@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
-from postos.domain.location import ANP_LICENSE, IBGE_LICENSE, OSM_LICENSE
+from postos.domain.location import ANP_LICENSE, IBGE_LICENSE, OSM_LICENSE, OVERTURE_LICENSE
 from postos.domain.station import Station
 
 
@@ -44,14 +44,14 @@ _CNEFE = Attribution(
 _OVERTURE = Attribution(
     "overture",
     "Overture Maps Foundation",
-    "CDLA-Permissive-2.0",
+    OVERTURE_LICENSE,
     "https://docs.overturemaps.org/attribution/",
     "Places from Foursquare are under Apache-2.0, and those from AllThePlaces under CC0-1.0.",
 )
 _FAMILY_OF_LICENSE = {
     OSM_LICENSE: "osm",
     IBGE_LICENSE: "cnefe",
-    **dict.fromkeys((_OVERTURE.license, "Apache-2.0", "CC0-1.0"), "overture"),
+    **dict.fromkeys((OVERTURE_LICENSE, "Apache-2.0", "CC0-1.0"), "overture"),
 }
 
 

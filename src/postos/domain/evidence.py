@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+OsmType = Literal["node", "way", "relation"]
+
 
 class AnpPoint(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """ANP's own point for a station, unchecked. The degrees are None if they could not be read."""
@@ -29,7 +31,7 @@ class PmqcPoint(msgspec.Struct, frozen=True, gc=False):
 
 
 class OsmSite(msgspec.Struct, frozen=True, gc=False):
-    osm_type: Literal["node", "way", "relation"]
+    osm_type: OsmType
     osm_id: int
     latitude: float
     longitude: float
@@ -46,6 +48,15 @@ class OsmSite(msgspec.Struct, frozen=True, gc=False):
     extracted_at: str = ""
     """The extract's timestamp in RFC 3339, if it states one."""
     source_sha256: str = ""
+
+    @property
+    def element(self) -> str:
+        """As in OpenStreetMap's URLs: `node/1`."""
+        return f"{self.osm_type}/{self.osm_id}"
+
+    @property
+    def candidate_key(self) -> str:
+        return f"osm:{self.element}"
 
 
 class CnefePoint(msgspec.Struct, frozen=True, gc=False):
@@ -72,7 +83,7 @@ class ReceitaEstablishment(msgspec.Struct, frozen=True, gc=False):
     cnpj: str
     trade_name: str
     status: str
-    """One of nula, ativa, suspensa, inapta, baixada."""
+    """One of nula, ativa, suspensa, inapta and baixada; empty if the code is unknown."""
     opened_on: str
     street: str
     number: str

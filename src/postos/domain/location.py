@@ -1,6 +1,7 @@
 """The vocabulary of locating: what goes in, and the decision that comes out for each station."""
 
-from typing import Literal
+from collections.abc import Collection, Mapping
+from typing import Literal, get_args
 
 import msgspec
 
@@ -17,6 +18,7 @@ QUALITIES = ("reviewed", "osm-mapped", "anp-reported", "address-point", "unknown
 ANP_LICENSE = "ANP-open-data"
 OSM_LICENSE = "ODbL-1.0"
 IBGE_LICENSE = "IBGE-open-data"
+OVERTURE_LICENSE = "CDLA-Permissive-2.0"
 
 
 class LocationPolicy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -134,3 +136,12 @@ class Located(msgspec.Struct, frozen=True, kw_only=True):
     accuracy: list[RuleAccuracy]
     points_without_boundary: int
     """ANP points that could not be checked against their municipality."""
+
+
+def tier_totals(counts: Collection[Mapping[str, int]]) -> dict[str, int]:
+    """The stations of several areas by tier, with every tier present and in order."""
+    return {tier: sum(area.get(tier, 0) for area in counts) for tier in get_args(Tier)}
+
+
+def count_pinned(tiers: Mapping[str, int]) -> int:
+    return sum(count for tier, count in tiers.items() if tier != "L5")

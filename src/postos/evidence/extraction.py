@@ -9,7 +9,7 @@ from postos.domain.errors import InputError
 from postos.domain.location import Listing
 from postos.domain.progress import Progress
 from postos.evidence.catalog import Catalog, ExtractReport, Family, Index, Scan
-from postos.evidence.filters import StationFilter, cnefe_filter, receita_filter
+from postos.evidence.filters import SearchTerms, cnefe_filter, receita_filter
 from postos.evidence.inputs import Input
 from postos.evidence.merging import after_adding, merged_rows
 from postos.evidence.scanning import Job
@@ -32,7 +32,7 @@ class Extraction:
         self._catalog, self._get_listings = catalog, listings
         self._rescan_above_share = rescan_above_share
         self._scans, self._tables = list(index.scans), dict(index.tables)
-        self._filters: dict[Family, StationFilter] = {}
+        self._filters: dict[Family, SearchTerms] = {}
         self._reports: dict[str, ExtractReport] = {}
 
     def run(self, inputs: Sequence[Input], progress: Progress) -> tuple[Index, list[ExtractReport]]:
@@ -94,7 +94,7 @@ class Extraction:
             return stations.name
         return self._tables.get("boundaries", "") if family == "overture" else ""
 
-    def _station_filter(self, family: Family) -> StationFilter | None:
+    def _station_filter(self, family: Family) -> SearchTerms | None:
         if family == "receita" and family not in self._filters:
             self._filters[family] = receita_filter(self._catalog, self._listings)
         if family == "cnefe" and family not in self._filters:

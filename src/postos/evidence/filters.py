@@ -28,7 +28,7 @@ class Coverage(NamedTuple):
         )
 
 
-class StationFilter:
+class SearchTerms:
     """The search terms of every station, grouped by the scope in which they can be found."""
 
     def __init__(self, catalog: Catalog, terms: dict[str, list[tuple[str, ...]]]) -> None:
@@ -52,14 +52,14 @@ class StationFilter:
         return Coverage(len(stations) - covered, len(stations))
 
 
-def receita_filter(catalog: Catalog, listings: Sequence[Listing]) -> StationFilter:
+def receita_filter(catalog: Catalog, listings: Sequence[Listing]) -> SearchTerms:
     """Any partition may hold any CNPJ."""
-    return StationFilter(catalog, {"": [(listing.cnpj,) for listing in listings]})
+    return SearchTerms(catalog, {"": [(listing.cnpj,) for listing in listings]})
 
 
 def cnefe_filter(
     catalog: Catalog, listings: Sequence[Listing], receita: Sequence[ReceitaEstablishment]
-) -> StationFilter:
+) -> SearchTerms:
     """Each station's municipality and numbered addresses: the registry's and Receita's."""
     at_receita = {
         entry.cnpj: f"{entry.street}, {entry.number}"
@@ -72,7 +72,7 @@ def cnefe_filter(
         at_registry = address.published if address.number or address.weak_number else ""
         lines = ("", at_registry, at_receita.get(listing.cnpj, ""))
         terms.setdefault(code, []).append(tuple(code + _SEPARATOR + line for line in lines))
-    return StationFilter(catalog, terms)
+    return SearchTerms(catalog, terms)
 
 
 def cnefe_addresses(terms: Sequence[str]) -> list[tuple[str, str]]:

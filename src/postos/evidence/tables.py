@@ -1,6 +1,5 @@
 """The evidence in use, as one Parquet file for each source family."""
 
-import struct
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import msgspec
 
 from postos.domain.atomic import replacing
+from postos.domain.geoparquet import geo_metadata, wkb_point
 from postos.evidence.catalog import Catalog, Family, digest
 from postos.evidence.merging import RECORD_TYPES
 
@@ -18,7 +18,6 @@ _ARROW_TYPES: dict[object, str] = {
     bool: "bool",
     bytes: "binary",
 }
-_WKB_POINT = struct.Struct("<BIdd")
 
 
 def write_table(catalog: Catalog, family: Family, rows: Sequence[Any]) -> str:
@@ -64,8 +63,7 @@ def _geo_table(family: Family, rows: Sequence[Any]) -> Any:
         return pa.table(columns)
     geometry, types = ("wkb", []) if family == "boundaries" else ("geometry", ["Point"])
     if types:
-        points = [_WKB_POINT.pack(1, 1, row.longitude, row.latitude) for row in rows]
+        points = [wkb_point(row.latitude, row.longitude) for row in rows]
         columns[geometry] = pa.array(points, "binary")
-    described = {geometry: {"encoding": "WKB", "geometry_types": types}}
-    geo = {"version": "1.1.0", "primary_column": geometry, "columns": described}
+    geo = geo_metadata(geometry, types)
     return pa.table(columns, metadata={"geo": msgspec.json.encode(geo)})

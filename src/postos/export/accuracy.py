@@ -1,12 +1,10 @@
 """The measured error of each rule and the coverage of each UF, as one report."""
 
-from collections import Counter
 from collections.abc import Mapping
-from typing import get_args
 
 import msgspec
 
-from postos.domain.location import RuleAccuracy, Tier
+from postos.domain.location import RuleAccuracy, count_pinned, tier_totals
 
 
 class Coverage(msgspec.Struct, frozen=True):
@@ -34,7 +32,7 @@ def accuracy_report(
     tiers_by_uf: Mapping[str, Mapping[str, int]],
     rules: list[RuleAccuracy],
 ) -> AccuracyReport:
-    total = _coverage(sum(map(Counter, tiers_by_uf.values()), Counter[str]()))
+    total = _coverage(*tiers_by_uf.values())
     return AccuracyReport(
         **msgspec.structs.asdict(total),
         generation=generation,
@@ -44,6 +42,6 @@ def accuracy_report(
     )
 
 
-def _coverage(counts: Mapping[str, int]) -> Coverage:
-    tiers = {tier: counts.get(tier, 0) for tier in get_args(Tier)}
-    return Coverage(sum(tiers.values()), sum(tiers.values()) - tiers["L5"], tiers)
+def _coverage(*areas: Mapping[str, int]) -> Coverage:
+    tiers = tier_totals(areas)
+    return Coverage(sum(tiers.values()), count_pinned(tiers), tiers)

@@ -1,6 +1,5 @@
 """Stations as GeoParquet 1.1, with typed columns and their credits in the file's metadata."""
 
-import struct
 from pathlib import Path
 
 import msgspec
@@ -8,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from postos.domain.atomic import replacing
+from postos.domain.geoparquet import geo_metadata, wkb_point
 from postos.domain.station import Station
 from postos.export.picture import DATE_FIELDS, Picture
 
@@ -18,13 +18,7 @@ _TYPES = {
     **dict.fromkeys(("latitude", "longitude", "error_p95_m"), pa.float64()),
     **dict.fromkeys(("in_latest_snapshot", "published"), pa.bool_()),
 }
-# With no `crs`, the points are longitude and latitude on WGS 84.
-_GEO = {
-    "version": "1.1.0",
-    "primary_column": "geometry",
-    "columns": {"geometry": {"encoding": "WKB", "geometry_types": ["Point"]}},
-}
-_LITTLE_ENDIAN, _WKB_POINT = 1, 1
+_GEO = geo_metadata("geometry", ["Point"])
 
 
 def write_geoparquet(picture: Picture, path: Path) -> None:
@@ -43,6 +37,6 @@ def _column(picture: Picture, name: str) -> pa.Array:
 
 
 def _wkb(station: Station) -> bytes | None:
-    if station.latitude is None:
+    if station.latitude is None or station.longitude is None:
         return None
-    return struct.pack("<BIdd", _LITTLE_ENDIAN, _WKB_POINT, station.longitude, station.latitude)
+    return wkb_point(station.latitude, station.longitude)

@@ -59,10 +59,6 @@ def find_gaps(located: Iterable[Located], evidence: Evidence, whole_ufs: Collect
     )
 
 
-def element_of(site: OsmSite) -> str:
-    return f"{site.osm_type}/{site.osm_id}"
-
-
 class _Points:
     def __init__(self, places: Iterable[Station | OsmSite]) -> None:
         vectors = [
@@ -87,7 +83,7 @@ def _osm_candidates(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _pairs(located: Sequence[Located], sites: Sequence[OsmSite]) -> list[Pair]:
-    by_key = {f"osm:{element_of(site)}": site for site in sites}
+    by_key = {site.candidate_key: site for site in sites}
     pairs = []
     for station, candidates in located:
         chosen = (c for c in candidates if c.outcome in ("pin", "witness", "withheld"))
@@ -123,7 +119,7 @@ def _lone_sites(located: Sequence[Located], evidence: Evidence) -> list[LoneSite
     lone = [
         site
         for site in evidence.osm
-        if f"osm:{element_of(site)}" not in considered
+        if site.candidate_key not in considered
         and site.cnpj not in cnpjs
         and not pins.any_near(site.latitude, site.longitude)
     ]

@@ -7,7 +7,7 @@ from postos.domain.brands import brand_key
 from postos.domain.evidence import OsmSite
 from postos.domain.station import Station
 from postos.export.geojson import collection_of, feature
-from postos.export.osm_gaps import Gaps, LoneSite, Pair, element_of
+from postos.export.osm_gaps import Gaps, LoneSite, Pair
 
 Feature = dict[str, object]
 
@@ -68,12 +68,12 @@ def _probable(pair: Pair) -> Feature:
 
 def _at_site(site: OsmSite, **properties: object) -> Feature:
     mapped = {
-        "osm_url": f"https://www.openstreetmap.org/{element_of(site)}",
+        "osm_url": f"https://www.openstreetmap.org/{site.element}",
         "osm_name": site.name or None,
         "osm_brand": site.brand or None,
         "osm_cnpj": site.cnpj or None,
     }
-    return feature(element_of(site), site.latitude, site.longitude, mapped | properties)
+    return feature(site.element, site.latitude, site.longitude, mapped | properties)
 
 
 def _facts(station: Station) -> dict[str, object]:

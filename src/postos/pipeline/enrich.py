@@ -64,8 +64,8 @@ def enrich_table(
     table = read_user_table(path, cnpj_column, encoding, sheet)
     _check_destination(path, out, table)
     with Reader(workspace.store).view(as_published=True) as view:
-        generation, register = view.generation.number, _Register(view.page(EVERY_STATION))
-    matches = {text: register.match(text) for text in set(table.cnpj_by_row.values())}
+        generation, lookup = view.generation.number, _Lookup(view.page(EVERY_STATION))
+    matches = {text: lookup.match(text) for text in set(table.cnpj_by_row.values())}
     stations = {match.station for match in matches.values() if match.station}
     names, credits = _free_names(table.columns.names), attributions_of(stations)
     with replacing(out) as scratch:
@@ -83,7 +83,7 @@ def enrich_table(
     )
 
 
-class _Register:
+class _Lookup:
     def __init__(self, stations: Sequence[Station]) -> None:
         self._stations = {station.cnpj: station for station in stations}
         self._companies = {station.cnpj[:_COMPANY_CHARACTERS] for station in stations}

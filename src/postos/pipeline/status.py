@@ -9,10 +9,11 @@ from postos.directory.freshness import freshness
 from postos.directory.head import newest_generation, read_head
 from postos.directory.history import GenerationSummary, latest_generations
 from postos.directory.queries import Reader, View
+from postos.domain.location import count_pinned, tier_totals
 from postos.domain.reports import EvidenceReport, InputReport
 from postos.evidence.store import EvidenceStore
 from postos.fetch.api_lane import stop_record
-from postos.pipeline.summary import evidence_reports, input_report, tier_totals
+from postos.pipeline.summary import evidence_reports, input_report
 from postos.pipeline.workspace import Workspace
 
 _GENERATIONS_SHOWN = 10
@@ -71,9 +72,9 @@ def quarantined_rows(workspace: Workspace, every_run: bool) -> list[runs.Rejecte
 def _describe(report: Status, view: View) -> None:
     report.generation, report.rolled_back = view.generation.number, view.head.pinned
     report.newest_generation = newest_generation(view.connection)
-    report.tiers = tier_totals(view.generation.coverage)
+    report.tiers = tier_totals(view.generation.coverage.values())
     report.stations = sum(report.tiers.values())
-    report.pinned = report.stations - report.tiers["L5"]
+    report.pinned = count_pinned(report.tiers)
     report.editions, report.age_s = freshness(view, datetime.now(UTC))
     report.generations = latest_generations(view.connection, _GENERATIONS_SHOWN)
     report.withheld = {r.rule: r.note for r in view.accuracy() if r.matches and not r.published}

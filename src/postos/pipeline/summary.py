@@ -1,6 +1,5 @@
 """Account for every row of a build, and for what it changed."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
@@ -9,11 +8,10 @@ from postos.directory import runs
 from postos.directory.head import newest_generation, read_head
 from postos.directory.history import KINDS, count_changes
 from postos.directory.queries import read_generation
+from postos.domain.location import count_pinned, tier_totals
 from postos.domain.reports import BuildResult, EvidenceReport, InputReport
 from postos.evidence.store import ExtractReport
 from postos.pipeline.publishing import Publisher
-
-TIERS = ("L1", "L2", "L3", "L4", "L5")
 
 
 def settled_run_ids(connection: Connection) -> set[str]:
@@ -28,7 +26,7 @@ def summarise(
 ) -> BuildResult:
     head, made = read_head(connection), publisher.new_generations
     coverage = read_generation(connection, head.generation).coverage if head.generation else {}
-    tiers = tier_totals(coverage)
+    tiers = tier_totals(coverage.values())
     own_runs = [run for run in runs.all_runs(connection) if run.run_id in run_ids]
     inputs = tuple(input_report(connection, run, run.run_id in settled_before) for run in own_runs)
     warnings = list(publisher.warnings)
@@ -43,7 +41,7 @@ def summarise(
         changed=bool(made),
         held=any(report.outcome == "held" for report in inputs),
         stations=sum(tiers.values()),
-        pinned=sum(tiers.values()) - tiers["L5"],
+        pinned=count_pinned(tiers),
         tiers=tiers,
         changes=count_changes(connection, made[0] - 1, made[-1])
         if made
@@ -51,11 +49,6 @@ def summarise(
         inputs=inputs,
         warnings=tuple(warnings),
     )
-
-
-def tier_totals(coverage: dict[str, dict[str, int]]) -> dict[str, int]:
-    totals = sum(map(Counter, coverage.values()), Counter[str]())
-    return {tier: totals[tier] for tier in TIERS}
 
 
 def input_report(connection: Connection, run: runs.Run, is_replay: bool = False) -> InputReport:

@@ -11,9 +11,9 @@ from typing import IO, TypeVar, cast
 
 from isal import igzip, igzip_lib, isal_zlib
 
-from postos.domain.errors import InputError, LimitError
+from postos.domain.errors import InputError
 from postos.domain.progress import Progress
-from postos.sources.files import MIB, ZIP_MAGIC, SourceFile, damaged_archive
+from postos.sources.files import MIB, ZIP_MAGIC, SourceFile, damaged_archive, refuse_oversize
 
 GIB = 1024 * MIB
 BLOCK_BYTES = MIB
@@ -35,10 +35,7 @@ def unpacked_blocks(source: SourceFile, max_bytes: int, progress: Progress) -> I
     try:
         for block, done, total in read_ahead(_blocks(source, max_bytes)):
             unpacked_bytes += len(block)
-            if unpacked_bytes > max_bytes:
-                raise LimitError(
-                    f"{source.name} is over the limit of {max_bytes // MIB:,} MiB; split the file"
-                )
+            refuse_oversize(unpacked_bytes, max_bytes, source.name)
             progress(source.name, done, total)
             yield block
     except (zipfile.BadZipFile, igzip.BadGzipFile, IsalError, EOFError) as error:

@@ -71,12 +71,12 @@ class SourceFile:
             return cast(IO[bytes], stack.enter_context(gzip.open(self.path)))
         if self.wrapper == "zip":
             archive = stack.enter_context(zipfile.ZipFile(self.path))
-            _refuse_over(archive.getinfo(self.member).file_size, max_bytes, self.name)
+            refuse_oversize(archive.getinfo(self.member).file_size, max_bytes, self.name)
             try:
                 return stack.enter_context(archive.open(self.member))
             except (RuntimeError, NotImplementedError) as error:
                 raise InputError(f"{self.path.name}: {error}; unpack it first") from error
-        _refuse_over(self.path.stat().st_size, max_bytes, self.name)
+        refuse_oversize(self.path.stat().st_size, max_bytes, self.name)
         return stack.enter_context(self.path.open("rb"))
 
 
@@ -132,7 +132,7 @@ def reporting_damage(path: Path) -> Iterator[None]:
         raise damaged_archive(path, error) from error
 
 
-def _refuse_over(size_bytes: int, max_bytes: int | None, name: str) -> None:
+def refuse_oversize(size_bytes: int, max_bytes: int | None, name: str) -> None:
     if max_bytes is not None and size_bytes > max_bytes:
         raise LimitError(f"{name} is over the limit of {max_bytes // MIB:,} MiB; split the file")
 
@@ -151,6 +151,6 @@ class _Capped(io.RawIOBase):
         view = memoryview(buffer)
         chunk = self._stream.read(len(view))
         self._read_bytes += len(chunk)
-        _refuse_over(self._read_bytes, self._max_bytes, self._name)
+        refuse_oversize(self._read_bytes, self._max_bytes, self._name)
         view[: len(chunk)] = chunk
         return len(chunk)

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Collection, Mapping
-from typing import Literal
 
 import msgspec
 
 from postos.domain.address import postal_code
 from postos.domain.cnpj import is_valid
-from postos.domain.evidence import OsmSite
+from postos.domain.evidence import OsmSite, OsmType
 from postos.domain.geo import in_brazil
 from postos.domain.text import compact
 from postos.sources.reading import Reading, join_notes, refuse_over, tidy
@@ -16,7 +15,6 @@ from postos.sources.reading import Reading, join_notes, refuse_over, tidy
 MAX_SITES = 200_000
 _CNPJ_TAGS = ("ref:vatin", "ref:CNPJ", "ref:cnpj", "cnpj", "CNPJ")
 
-OsmType = Literal["node", "way", "relation"]
 Tags = Mapping[str, str]
 Point = tuple[float, float]
 """Latitude, then longitude."""

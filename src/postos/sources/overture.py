@@ -16,6 +16,7 @@ from postos.domain.atomic import replacing
 from postos.domain.errors import InputError
 from postos.domain.evidence import OverturePlace
 from postos.domain.geo import EAST, NORTH, SOUTH, WEST
+from postos.domain.location import OVERTURE_LICENSE
 from postos.domain.progress import Progress, no_progress
 from postos.sources.blocks import GIB, seekable
 from postos.sources.files import SourceFile
@@ -25,7 +26,6 @@ MAX_BYTES = 16 * GIB
 MAX_PLACES = 500_000
 CLIP_MARGIN_DEG = 0.02
 """About 2 km, because a simplified boundary cuts off stations along a coast."""
-DEFAULT_LICENSE = "CDLA-Permissive-2.0"
 
 _FUEL_CATEGORIES = ("gas_station", "truck_gas_station")
 _CATEGORY_COLUMNS = ("basic_category", "taxonomy.primary", "categories.primary")
@@ -154,7 +154,7 @@ def _place(row: dict[str, Any]) -> OverturePlace | None:
         locality=_text(address.get("locality")),
         postal_code=postal_code(_text(address.get("postcode"))),
         confidence=None if confidence is None else float(confidence),
-        license=" AND ".join(sorted(filter(None, licenses))) or DEFAULT_LICENSE,
+        license=" AND ".join(sorted(filter(None, licenses))) or OVERTURE_LICENSE,
     )
 
 

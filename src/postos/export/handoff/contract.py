@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -16,7 +16,6 @@ Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$")]
 Filled = Annotated[str, Meta(pattern=r"\S")]
 Latitude = Annotated[float, Meta(ge=SOUTH, le=NORTH)]
 Longitude = Annotated[float, Meta(ge=WEST, le=EAST)]
-OsmType = Literal["node", "way", "relation"]
 
 MIB = 1 << 20
 

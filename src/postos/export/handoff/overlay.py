@@ -9,10 +9,10 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from postos.domain.evidence import OsmSite
+from postos.domain.evidence import OsmSite, OsmType
 from postos.domain.station import Station
 from postos.export.handoff import contract
-from postos.export.handoff.contract import Cap, Cnpj, OsmType, Part, Sha256, degrees, sha256
+from postos.export.handoff.contract import Cap, Cnpj, Part, Sha256, degrees, sha256
 from postos.export.handoff.placements import Placement, Sources
 
 ENVELOPE_FILE, ASSERTIONS_FILE = "map-envelope.json", "map-assertions-combined.json"

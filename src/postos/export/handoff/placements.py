@@ -56,7 +56,7 @@ class Sources:
     """The evidence behind the candidates. After a rollback it may no longer hold them all."""
 
     def __init__(self, evidence: Evidence) -> None:
-        self._osm = {f"osm:{site.osm_type}/{site.osm_id}": site for site in evidence.osm}
+        self._osm = {site.candidate_key: site for site in evidence.osm}
         self._cnefe: dict[tuple[str, float | None, float | None], CnefePoint] = {}
         self._doors: dict[tuple[str, str, str], list[CnefePoint]] = defaultdict(list)
         for row in evidence.cnefe:
