@@ -34,7 +34,7 @@ def prepare(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Write a station-batch-v1 folder from registry and PMQC files."""
-    from postos.pipeline.steps import PrepareOptions, prepare_files
+    from postos.pipeline.prepare import PrepareOptions, prepare_files
 
     chosen_id = str(run_id) if run_id else None
     options = PrepareOptions(municipalities, contract.value, chosen_id, edition, encoding, partial)
@@ -131,10 +131,10 @@ def record(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Record official acts and operator verifications."""
-    from postos.pipeline import steps
+    from postos.pipeline.record import record_acts
 
     with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        recorded, result = steps.record(place, file, encoding, progress)
+        recorded, result = record_acts(place, file, encoding, progress)
     if as_json:
         print_json({"recorded": recorded, "generation": result.generation})
     else:
@@ -150,10 +150,10 @@ def prune(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Delete old raw files and batches; never history."""
-    from postos.pipeline import steps
+    from postos.pipeline import prune as step
 
     with opt.open_workspace(workspace) as place:
-        freed_bytes = steps.prune(place, timedelta(days=30) if older_than is None else older_than)
+        freed_bytes = step.prune(place, timedelta(days=30) if older_than is None else older_than)
     if as_json:
         print_json({"freed_bytes": freed_bytes})
     else:

@@ -1,0 +1,72 @@
+"""Write a batch from a user's files, with no workspace."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from postos.batch.format import MAX_STREAM_BYTES, Contract, Manifest
+from postos.batch.prepare import BatchRequest, prepare
+from postos.domain.collector import without_collector
+from postos.domain.errors import InputError
+from postos.domain.municipality import MunicipalityTable, bundled_table
+from postos.domain.progress import Progress
+from postos.pipeline.inputs import BuildInput, Intake
+from postos.pipeline.workspace import utc_now
+from postos.sources.files import MIB, SourceFile
+from postos.sources.kinds import Kind
+
+MAX_MUNICIPALITIES_BYTES = 4 * MIB
+
+
+class PrepareOptions(NamedTuple):
+    municipalities: Path | None
+    contract: Contract
+    run_id: str | None
+    edition: str | None
+    encoding: str | None
+    partial: bool
+
+
+class PreparedBatch(NamedTuple):
+    manifest: Manifest
+    written: bool
+    warnings: list[str]
+
+
+def prepare_files(
+    paths: Sequence[Path], out: Path, options: PrepareOptions, progress: Progress
+) -> PreparedBatch:
+    intake = Intake(options.encoding)
+    intake.add([BuildInput(path, options.edition, options.partial) for path in paths])
+    for item in intake.found:
+        if item.kind not in (Kind.REGISTRY, Kind.ANP_API, Kind.PMQC):
+            raise InputError(
+                f"{item.source.name} is {item.kind} data; a batch holds registry and PMQC rows"
+            )
+    towns = bundled_table()
+    if options.municipalities:
+        content = SourceFile(options.municipalities).read(MAX_MUNICIPALITIES_BYTES)
+        towns = MunicipalityTable(content, options.municipalities.name)
+    snapshots = [request for request in intake.batch_requests(towns) if request.registry]
+    if len(snapshots) > 1:
+        raise InputError("a batch holds one registry snapshot; prepare each file on its own")
+    samples = tuple(item.source for item in intake.of_kind(Kind.PMQC))
+    if not snapshots and not samples:
+        raise InputError("the API replies hold no station, so there is nothing to prepare")
+    request = replace(
+        snapshots[0] if snapshots else BatchRequest(towns=towns),
+        pmqc=samples,
+        edition=options.edition,
+        encoding=options.encoding,
+        contract=options.contract,
+        chosen_run_id=options.run_id,
+    )
+    with without_collector():
+        manifest, written = prepare(request, out, utc_now()[:10], progress)
+    too_big = [
+        f"{output.path} is over the 100 MiB that `load` takes; `build` has no such cap"
+        for output in manifest.outputs
+        if output.bytes > MAX_STREAM_BYTES
+    ]
+    return PreparedBatch(manifest, written, intake.warnings + too_big)

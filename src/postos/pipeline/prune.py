@@ -1,0 +1,22 @@
+"""Free a workspace's disk space. History is never touched."""
+
+import shutil
+from datetime import UTC, datetime, timedelta
+
+from postos.evidence.store import EvidenceStore
+from postos.fetch.raw import RawStore
+from postos.pipeline.workspace import Workspace
+
+
+def prune(workspace: Workspace, older_than: timedelta) -> int:
+    """Delete old raw files and batches, and evidence no longer in use. Returns the bytes freed."""
+    workspace.store.require()
+    cutoff = datetime.now(UTC) - older_than
+    with workspace.lock():
+        freed_bytes = RawStore(workspace.raw_dir).prune(cutoff)
+        freed_bytes += EvidenceStore(workspace.evidence_dir).prune()
+        for batch in workspace.batches_dir.glob("*"):
+            if batch.is_dir() and batch.stat().st_mtime < cutoff.timestamp():
+                freed_bytes += sum(file.stat().st_size for file in batch.iterdir())
+                shutil.rmtree(batch)
+    return freed_bytes
