@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from anyio import CapacityLimiter
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
@@ -13,6 +14,8 @@ from postos.web.tiles import Tiles
 
 # Compressing an ordinary page of stations would cost more time than it saves.
 _COMPRESS_ABOVE_BYTES = 64 * 1024
+# A nearby query is so short that more threads only fight over the interpreter's lock.
+_NEARBY_THREADS = 2
 
 
 def create_app(workspace: Workspace, tiles: Tiles | None = None) -> FastAPI:
@@ -30,6 +33,7 @@ def create_app(workspace: Workspace, tiles: Tiles | None = None) -> FastAPI:
     app.state.reader = Reader(workspace.store)
     app.state.review_token = workspace.settings.review.token
     app.state.tiles = tiles
+    app.state.nearby_lane = CapacityLimiter(_NEARBY_THREADS)
     for router in (stations.router, reports.router, review.router, pages.router):
         app.include_router(router)
     pages.mount_files(app)

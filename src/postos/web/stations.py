@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated
 
+from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from postos.directory.history import dossier, station_history
@@ -23,14 +24,15 @@ router = APIRouter(prefix="/v1", tags=["Stations"])
 
 
 @router.get("/stations/near", responses=gives_tagged(NearbyPage, geojson=True))
-def nearby_stations(request: Request, query: Annotated[NearQuery, Query()]) -> Response:
+async def nearby_stations(request: Request, query: Annotated[NearQuery, Query()]) -> Response:
     """The pinned stations around a point, nearest first."""
 
     def present(view: View) -> Response:
         circle = query.lat, query.lon, query.radius
         return _page(view, view.near(*circle, query.wanted(), query.limit + 1, query.after), query)
 
-    return from_view(request, present, query.generation)
+    lane = request.app.state.nearby_lane
+    return await to_thread.run_sync(from_view, request, present, query.generation, limiter=lane)
 
 
 @router.get("/stations", responses=gives_tagged(StationPage, geojson=True))

@@ -4,7 +4,8 @@ import { text } from "./language.js";
 
 export function get(path, parameters = {}, { signal, token } = {}) {
   const given = Object.entries(parameters).filter(([, value]) => value);
-  return call(`${path}?${new URLSearchParams(given)}`, { signal, headers: bearing(token) });
+  const url = given.length ? `${path}?${new URLSearchParams(given)}` : path;
+  return call(url, { signal, headers: bearing(token) });
 }
 
 export function post(path, body, token) {

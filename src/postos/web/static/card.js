@@ -18,7 +18,12 @@ export async function showCard(key, signal, canReview) {
     station.succeeded_by && link(`#station/${station.succeeded_by}`, text.successor),
     whereabouts(station),
     canReview && link(`#review/${station.cnpj}`, text.review_this),
-    part(text.candidates, "ul", "candidates", station.candidates.map((c, i) => candidateCard(c, i))),
+    part(
+      text.candidates,
+      "ul",
+      "candidates",
+      station.candidates.map((c, i) => candidateCard(c, i)),
+    ),
     part(text.facts, "dl", "facts", facts(station)),
     station.products.length && products(station.products),
     part(text.history, "ol", "history", history(station)),
@@ -57,7 +62,8 @@ function whereabouts(station) {
     "div",
     { className: "whereabouts", role: "group", ariaLabel: text.location },
     qualityLabel(station.location_quality),
-    isPinned && element("p", {}, error === null ? text.error_unknown : text.error(formatDistance(error))),
+    isPinned &&
+      element("p", {}, error === null ? text.error_unknown : text.error(formatDistance(error))),
     element("dl", {}, details),
   );
 }
@@ -98,7 +104,12 @@ function history(station) {
     .reverse()
     .map(([day, lines]) => {
       const date = element("time", { className: "muted" }, formatDay(day));
-      return element("li", {}, date, lines.map((line) => element("p", {}, line)));
+      return element(
+        "li",
+        {},
+        date,
+        lines.map((line) => element("p", {}, line)),
+      );
     });
 }
 

@@ -17,9 +17,16 @@ export async function showCoverage(signal) {
   fill(
     byId("coverage"),
     element("h2", {}, text.coverage),
-    element("p", { className: "muted" }, text.published(report.generation, formatDay(report.published_at))),
+    element(
+      "p",
+      { className: "muted" },
+      text.published(report.generation, formatDay(report.published_at)),
+    ),
     element("ul", { className: "tiers" }, key),
-    table(["UF", text.stations, text.pinned, term("tier")], [row(element("b", {}, text.total), report), ...rows]),
+    table(
+      ["UF", text.stations, text.pinned, term("tier")],
+      [row(element("b", {}, text.total), report), ...rows],
+    ),
   );
 }
 

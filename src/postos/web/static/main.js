@@ -22,7 +22,6 @@ function showSection(sections) {
     link.ariaCurrent = link.hash === tab ? "page" : null;
   }
   byId("panel").scrollTop = 0;
-  clearProblem();
   clearSpotlight();
   return sections.get(name)(keyParts.join("/"), nextSignal());
 }
@@ -43,10 +42,12 @@ async function start() {
   if (tiles) addBaseTiles(tiles);
   startSearch(ufs);
   const route = reporting(() => showSection(sections));
+  addEventListener("hashchange", clearProblem);
   addEventListener("hashchange", route);
   addEventListener("keydown", leaveOnEscape);
-  await Promise.all([route(), refreshPins({ reframe: true })]);
+  await route();
 }
 
 translatePage();
+reporting(refreshPins)({ reframe: true });
 reporting(start)();

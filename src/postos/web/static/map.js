@@ -4,7 +4,10 @@ import { element } from "./dom.js";
 import { text } from "./language.js";
 import { QUALITIES, qualityLabel } from "./parts.js";
 
-const BRAZIL = [[-33.8, -74], [5.3, -34.8]];
+const BRAZIL = [
+  [-33.8, -74],
+  [5.3, -34.8],
+];
 
 export const isPhone = matchMedia("(max-width: 760px)");
 
@@ -37,8 +40,9 @@ export function addBaseTiles({ url, origin, credit }) {
 }
 
 export function frame(bounds, maxZoom) {
-  const margin = isPhone.matches ? 20 : 50;
-  if (bounds.isValid()) map.fitBounds(bounds, { padding: [margin, margin], maxZoom, animate: false });
+  const margin = isPhone.matches ? 12 : 50;
+  if (bounds.isValid())
+    map.fitBounds(bounds, { padding: [margin, margin], maxZoom, animate: false });
 }
 
 /** West, south, east and north, within what the API accepts. */

@@ -11,7 +11,12 @@ const ICON = L.divIcon({ className: "own-point", iconSize: [28, 28] });
 export function ownPointForm(station, decide, signal) {
   const inputs = [degreesInput("latitude", 90), degreesInput("longitude", 180)];
   const typed = () => Object.fromEntries(inputs.map((input) => [input.name, input.valueAsNumber]));
-  const marker = L.marker([0, 0], { icon: ICON, draggable: true, zIndexOffset: 2000, title: text.move });
+  const marker = L.marker([0, 0], {
+    icon: ICON,
+    draggable: true,
+    zIndexOffset: 2000,
+    title: text.move,
+  });
   const place = ({ latlng }) => {
     marker.setLatLng(latlng).addTo(map);
     [inputs[0].value, inputs[1].value] = [latlng.lat.toFixed(6), latlng.lng.toFixed(6)];
@@ -38,7 +43,14 @@ export function ownPointForm(station, decide, signal) {
 }
 
 function degreesInput(name, limit) {
-  return element("input", { name, type: "number", step: "any", min: -limit, max: limit, required: true });
+  return element("input", {
+    name,
+    type: "number",
+    step: "any",
+    min: -limit,
+    max: limit,
+    required: true,
+  });
 }
 
 function pointFields(inputs) {

@@ -58,12 +58,21 @@ export function coordinates({ latitude, longitude }) {
 }
 
 export function table(header, rows) {
-  const line = (tag, cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
+  const line = (tag, cells) =>
+    element(
+      "tr",
+      {},
+      cells.map((cell) => element(tag, {}, cell)),
+    );
   return element(
     "table",
     {},
     element("thead", {}, line("th", header)),
-    element("tbody", {}, rows.map((cells) => line("td", cells))),
+    element(
+      "tbody",
+      {},
+      rows.map((cells) => line("td", cells)),
+    ),
   );
 }
 

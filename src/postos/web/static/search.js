@@ -20,8 +20,16 @@ let typingTimer;
 
 export function startSearch(ufs) {
   const any = () => new Option(text.any, "");
-  fill(form.elements.uf, any(), ufs.map((uf) => new Option(uf)));
-  fill(form.elements.min_quality, any(), QUALITIES.map((name) => new Option(term(name), name)));
+  fill(
+    form.elements.uf,
+    any(),
+    ufs.map((uf) => new Option(uf)),
+  );
+  fill(
+    form.elements.min_quality,
+    any(),
+    QUALITIES.map((name) => new Option(term(name), name)),
+  );
   form.onsubmit = (event) => {
     event.preventDefault();
     applyAfter(0);
@@ -40,7 +48,8 @@ export function filterByUf(uf) {
 export async function refreshPins({ reframe }) {
   const answer = await get("map/points", filters, { signal: nextPinsSignal() });
   const pins = answer.pins.map(([cnpj, name, latitude, longitude, quality, town, uf]) => {
-    return { cnpj, name, position: L.latLng(latitude, longitude), quality, town, uf };
+    const position = L.latLng(latitude, longitude);
+    return { cnpj, name, position, worldPoint: map.project(position, 0), quality, town, uf };
   });
   // By now the user may have opened a station, which keeps the map.
   if (reframe && !location.hash.includes("/")) {

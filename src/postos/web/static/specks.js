@@ -12,10 +12,7 @@ const layer = Object.assign(L.gridLayer({ opacity: 0.5, zIndex: 2 }), { createTi
 let specks = [];
 
 export function drawSpecks(pins, maxZoom) {
-  specks = pins.map(({ position, quality }) => {
-    const { x, y } = map.project(position, 0);
-    return { x, y, colour: colours[quality] };
-  });
+  specks = pins;
   layer.remove();
   L.setOptions(layer, { maxZoom });
   layer.addTo(map);
@@ -28,11 +25,15 @@ function createTile(tile) {
   context.scale(devicePixelRatio, devicePixelRatio);
   const scale = 2 ** tile.z;
   let inUse;
-  for (const { x, y, colour } of specks) {
+  for (const {
+    worldPoint: { x, y },
+    quality,
+  } of specks) {
     const left = x * scale - tile.x * TILE_PX - SPECK_PX / 2;
     const top = y * scale - tile.y * TILE_PX - SPECK_PX / 2;
     if (left < -SPECK_PX || left > TILE_PX || top < -SPECK_PX || top > TILE_PX) continue;
-    if (colour !== inUse) context.fillStyle = inUse = colour;
+    if (quality !== inUse) context.fillStyle = colours[quality];
+    inUse = quality;
     context.fillRect(left, top, SPECK_PX, SPECK_PX);
   }
   return canvas;

@@ -6,6 +6,7 @@ import { candidateName, letter } from "./parts.js";
 
 // A lone point needs its surroundings; several need room between them.
 const CLOSEST_ZOOM = { alone: 17, together: 20 };
+const SAME_SPOT_M = 3;
 
 const layers = L.layerGroup().addTo(map);
 let viewBefore = null;
@@ -28,7 +29,8 @@ export function spotlight(station) {
     if (!pin || candidate.outcome !== "set_aside") bounds.extend(position);
   });
   viewBefore ??= [map.getCenter(), map.getZoom()];
-  frame(bounds, station.candidates.length > 1 ? CLOSEST_ZOOM.together : CLOSEST_ZOOM.alone);
+  const isSpread = station.candidates.some(({ distance_m }) => distance_m > SAME_SPOT_M);
+  frame(bounds, isSpread ? CLOSEST_ZOOM.together : CLOSEST_ZOOM.alone);
 }
 
 /** The map goes back to where the user had it. */

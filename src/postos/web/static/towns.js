@@ -5,7 +5,7 @@ import { map } from "./map.js";
 
 const MAX_LABELS = 40;
 const TOWN_GAP_PX = 70;
-const CLEARANCE_PX = 28;
+const CLEARANCE_PX = 36;
 const LETTER_PX = { width: 7, height: 16 };
 
 const labels = L.layerGroup().addTo(map);
@@ -54,11 +54,14 @@ function label() {
   }
 }
 
+/** The boxes below and above a point that hold the name within the view. */
 function sidesOf(at, name) {
   const half = L.point(name.length * LETTER_PX.width, LETTER_PX.height).divideBy(2);
-  const { x, y } = half.add([CLEARANCE_PX, CLEARANCE_PX]);
-  const centres = [[0, y], [0, -y], [x, 0], [-x, 0]].map((offset) => at.add(offset));
-  return centres.map((centre) => L.bounds(centre.subtract(half), centre.add(half)));
+  const view = L.bounds([0, 0], map.getSize());
+  return [CLEARANCE_PX, -CLEARANCE_PX]
+    .map((offset) => at.add([0, offset]))
+    .map((centre) => L.bounds(centre.subtract(half), centre.add(half)))
+    .filter((box) => view.contains(box));
 }
 
 function clusterBoxes() {

@@ -1,0 +1,81 @@
+"""A real `postos serve` process, and a real browser that can reach nothing else."""
+
+import re
+import shutil
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+import requests
+from playwright.sync_api import sync_playwright
+
+TOKEN = "a-token-for-tests"
+SCRIPT_NAME = "<script>document.title='run'</script><img src=x onerror=alert(1)>"
+
+_OFFLINE_FLAGS = (
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+)
+
+
+class Server:
+    def __init__(self, url):
+        self.url, self.session = url, requests.Session()
+        self.session.trust_env = False
+
+    def request(self, path, body=None, token=None, **options):
+        """A POST if there is a body."""
+        method = "GET" if body is None and "data" not in options else "POST"
+        headers = options.pop("headers", {}) | (
+            {"Authorization": f"Bearer {token}"} if token else {}
+        )
+        return self.session.request(method, self.url + path, json=body, headers=headers, **options)
+
+    def json(self, path, body=None, token=None):
+        response = self.request(path, body, token)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def error(self, path, body=None, token=None, **options):
+        """The status, code and message of a failure."""
+        response = self.request(path, body, token, **options)
+        error = response.json()["error"]
+        return response.status_code, error["code"], error["message"]
+
+
+@contextmanager
+def serving(site, token="", tiles="none"):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POSTOS_REVIEW_TOKEN", token)
+        process = site.spawn("serve", "--port", 0, "--tiles", tiles, stdout=subprocess.PIPE)
+    with process:
+        try:
+            server = Server(re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0])
+            with server.session:
+                yield server
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
+def find_chromium():
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+
+
+@contextmanager
+def running_chromium(path):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=_OFFLINE_FLAGS)
+        yield browser
+        browser.close()
+
+
+def new_page(browser, **options):
+    """Every request for anything but loopback is aborted inside the browser."""
+    context = browser.new_context(**options)
+    context.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), lambda route: route.abort())
+    return context.new_page()

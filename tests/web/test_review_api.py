@@ -1,0 +1,64 @@
+"""Verdicts over HTTP: the token, the gate, and what stays private."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.web.serving import TOKEN
+
+IPE, JATOBA, AROEIRA, UNPINNED = (
+    "EXEMP001000101 EXEMP002000156 EXEMP005000190 EXEMP011000147".split()
+)
+
+
+def signed(station, **more):
+    return {"station": station, "reviewer": "tests", **more}
+
+
+@pytest.mark.parametrize("token", [None, "wrong", TOKEN[:-1], TOKEN + "x", "senha-é"])
+def test_the_queue_and_the_verdicts_need_the_token(review_server, token):
+    assert review_server.error(f"/v1/review/queue?token={TOKEN}", token=token)[0] == 401
+    for verdict in ("accept", "reject", "suggest"):
+        failure = review_server.error(f"/v1/review/{verdict}", signed(IPE), token)
+        assert failure[:2] == (401, "unauthorized")
+
+
+def test_accepting_empties_the_queue_and_lets_a_capture_pass(review_server):
+    def capture(latitude):
+        fix = {"latitude": latitude, "longitude": -56.0858, "accuracy_m": 10}
+        fix |= {"station": IPE, "taken_at": datetime.now(UTC).isoformat()}
+        return review_server.json("/v1/check-capture", fix)["reason"]
+
+    def first_queued():
+        return review_server.json("/v1/review/queue?limit=1", token=TOKEN)["next"]
+
+    assert (first_queued(), capture(-15.6036)) == (IPE, "not_reviewed")
+    station = review_server.json("/v1/review/accept", signed(IPE), TOKEN)
+    assert (station["location_quality"], station["confirmed_by"]) == ("reviewed", ["cnefe", "osm"])
+    assert first_queued() == JATOBA
+    assert (capture(-15.6036), capture(-15.606)) == ("within_radius", "too_far")
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ({"reviewer": " "}, "named reviewer"),
+        ({"evidence": "a\0b"}, "printable"),
+        ({"candidate": "osm:node/0"}, "no candidate"),
+        ({"point": {"latitude": -15.6, "longitude": -56.1}}, "needs written evidence"),
+        ({"point": {"latitude": -56.1, "longitude": -15.6}, "evidence": "seen"}, "swapped"),
+    ],
+)
+def test_the_gate_refuses_as_it_does_on_the_command_line(review_server, more, words):
+    status, code, message = review_server.error("/v1/review/accept", signed(AROEIRA, **more), TOKEN)
+    assert (status, code) == (409, "refused")
+    assert words in message
+
+
+def test_a_suggestion_shows_only_in_the_queue(review_server):
+    body = signed(UNPINNED, point={"latitude": -15.61, "longitude": -56.07})
+    key = review_server.json("/v1/review/suggest", body, TOKEN)["candidate"]
+    queue = review_server.request(f"/v1/review/queue?search={UNPINNED}", token=TOKEN)
+    assert queue.json()["stations"][0]["candidates"][-1]["key"] == key
+    assert queue.headers["cache-control"] == "no-store"
+    assert key not in review_server.request(f"/v1/stations/{UNPINNED}").text

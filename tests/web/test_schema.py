@@ -1,0 +1,65 @@
+"""Generated requests, valid and not: no 500, and every answer as OpenAPI describes it."""
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from tests.web.serving import TOKEN
+
+IPE = "EXEMP001000101"
+CHECKS = [
+    not_a_server_error,
+    status_code_conformance,
+    content_type_conformance,
+    response_schema_conformance,
+]
+
+
+@pytest.fixture(scope="module")
+def schema(review_server):
+    return schemathesis.openapi.from_dict(review_server.json("/openapi.json"))
+
+
+def check(case, server):
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    return case.call_and_validate(server.url, server.session, headers=headers, checks=CHECKS)
+
+
+def test_generated_requests(schema, review_server):
+    operations = [result.ok() for result in schema.get_all_operations()]
+    assert len(operations) == 12
+    for operation in operations:
+        strategies = [operation.as_strategy(generation_mode=mode) for mode in GenerationMode]
+
+        @given(st.one_of(strategies))
+        @settings(max_examples=20, suppress_health_check=list(HealthCheck))
+        def run(case):
+            # A random key finds no station, and would leave the rest of the body untried.
+            if isinstance(case.body, dict) and "station" in case.body:
+                case.body["station"] = IPE
+            check(case, review_server)
+
+        run()
+
+
+@pytest.mark.parametrize(
+    ("path", "parts"),
+    [
+        ("/v1/stations", {}),
+        ("/v1/stations", {"query": {"format": "geojson"}}),
+        ("/v1/stations/near", {"query": {"lat": -15.6, "lon": -56.08, "radius": 9000}}),
+        ("/v1/stations/{key}", {"path_parameters": {"key": IPE}}),
+        ("/v1/changes", {"query": {"from": 0}}),
+        ("/v1/review/queue", {}),
+    ],
+)
+def test_full_answers_fit_their_schemas(schema, review_server, path, parts):
+    assert check(schema[path]["GET"].Case(**parts), review_server).status_code == 200
