@@ -1,6 +1,9 @@
 """The limits and thresholds that decide what is read and what is published."""
 
-MAX_TABLE_BYTES = 100 << 20
+MIB = 1 << 20
+GIB = 1 << 30
+
+MAX_TABLE_BYTES = 100 * MIB
 MAX_TABLE_ROWS = 500_000
 MAX_ROW_BYTES = 8 << 10
 

@@ -15,10 +15,10 @@ from threading import Thread
 from typing import IO, Any, cast
 
 from postos.domain.errors import InputError, PostosError
+from postos.domain.policy import MIB
 from postos.domain.progress import Progress
 from postos.evidence.catalog import Scan
 from postos.evidence.scanning import Job, run_job
-from postos.sources.files import MIB
 
 MAX_WORKERS = 8
 MIN_SHARED_BYTES = 8 * MIB

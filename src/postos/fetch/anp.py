@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from postos.fetch.bodies import GIB, MIB
+from postos.domain.policy import GIB, MAX_TABLE_BYTES
 from postos.fetch.download import Wanted
 from postos.fetch.errors import FetchError, StatusError
 from postos.fetch.job import Failed, Job, Outcome, download_each
@@ -22,7 +22,7 @@ _MONTHS_OPEN_TO_REVISION = 2
 def fetch_registry(job: Job) -> Iterator[Outcome]:
     edition = job.today.isoformat()
     yield job.downloader.download(
-        Wanted("registry", "", edition, REGISTRY_URL, _REGISTRY_NAME, 100 * MIB)
+        Wanted("registry", "", edition, REGISTRY_URL, _REGISTRY_NAME, MAX_TABLE_BYTES)
     )
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from postos.fetch.bodies import MIB, refuse_web_page
+from postos.domain.policy import MIB
+from postos.fetch.bodies import refuse_web_page
 from postos.fetch.errors import BadContentError
 
 MAX_PAGE_BYTES = 64 * MIB

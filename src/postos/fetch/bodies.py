@@ -6,10 +6,9 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO
 
+from postos.domain.policy import GIB, MIB
 from postos.fetch.errors import BadContentError
 
-MIB = 1 << 20
-GIB = 1 << 30
 GZIP_MAGIC = b"\x1f\x8b"
 _WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|!--|html|head|body)", re.IGNORECASE)
 

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from postos.domain.policy import MIB
 from postos.domain.progress import Progress
-from postos.fetch.bodies import MIB, capped, format_size, refuse_over, refuse_web_page
+from postos.fetch.bodies import capped, format_size, refuse_over, refuse_web_page
 from postos.fetch.client import Client
 from postos.fetch.errors import BadContentError, TransientError
 from postos.fetch.origins import host_of, without_secrets

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, timedelta
 
-from postos.fetch.bodies import GIB
+from postos.domain.policy import GIB
 from postos.fetch.download import Fetched, Wanted
 from postos.fetch.errors import BadContentError, StatusError
 from postos.fetch.job import Job, Outcome

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from postos.domain.municipality import UF_CODES
-from postos.fetch.bodies import GIB, MIB
+from postos.domain.policy import GIB, MIB
 from postos.fetch.download import Wanted
 from postos.fetch.job import Job, Outcome, download_each
 from postos.fetch.origins import IBGE_API, IBGE_FILES

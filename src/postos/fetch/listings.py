@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from urllib.parse import unquote, urlencode
 from xml.etree import ElementTree
 
-from postos.fetch.bodies import MIB
+from postos.domain.policy import MIB
 from postos.fetch.client import Client
 from postos.fetch.errors import BadContentError
 

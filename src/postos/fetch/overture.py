@@ -6,7 +6,8 @@ from typing import IO, cast
 
 import msgspec
 
-from postos.fetch.bodies import GIB, MIB, format_size
+from postos.domain.policy import GIB, MIB
+from postos.fetch.bodies import format_size
 from postos.fetch.client import Client
 from postos.fetch.download import Downloader, Fetched, Wanted
 from postos.fetch.errors import BadContentError

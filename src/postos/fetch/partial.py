@@ -11,7 +11,8 @@ import msgspec
 from filelock import FileLock
 
 from postos.domain.errors import StoreError
-from postos.fetch.bodies import GZIP_MAGIC, MIB, format_size, gunzipped
+from postos.domain.policy import MIB
+from postos.fetch.bodies import GZIP_MAGIC, format_size, gunzipped
 
 SPARE_DISK_BYTES = 64 * MIB
 _CONTENT_RANGE = re.compile(r"bytes (\d{1,18})-\d+/(\d{1,18})")

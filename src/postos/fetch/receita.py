@@ -5,7 +5,8 @@ from base64 import b64encode
 from collections.abc import Iterator
 
 from postos.domain.errors import InputError
-from postos.fetch.bodies import GIB, format_size
+from postos.domain.policy import GIB
+from postos.fetch.bodies import format_size
 from postos.fetch.client import Client
 from postos.fetch.download import Wanted
 from postos.fetch.errors import BadContentError, StatusError

@@ -12,10 +12,10 @@ from typing import IO, TypeVar, cast
 from isal import igzip, igzip_lib, isal_zlib
 
 from postos.domain.errors import InputError
+from postos.domain.policy import MIB
 from postos.domain.progress import Progress
-from postos.sources.files import MIB, ZIP_MAGIC, SourceFile, damaged_archive, refuse_oversize
+from postos.sources.files import ZIP_MAGIC, SourceFile, damaged_archive, refuse_oversize
 
-GIB = 1024 * MIB
 BLOCK_BYTES = MIB
 MAX_ROW_BYTES = MIB
 _READ_AHEAD = 4

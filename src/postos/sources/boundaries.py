@@ -10,8 +10,8 @@ from shapely.geometry.base import BaseGeometry
 
 from postos.domain.errors import InputError
 from postos.domain.geo import in_brazil
+from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.blocks import GIB
 from postos.sources.files import SourceFile
 from postos.sources.geojson import read_pieces
 from postos.sources.reading import Reading, skipped_note

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import msgspec
 
 from postos.domain.evidence import CnefePoint
+from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.blocks import GIB
 from postos.sources.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CensusRow, CensusSieve
 from postos.sources.files import SourceFile
 from postos.sources.geojson import read_pieces

@@ -15,13 +15,14 @@ from typing import IO, TYPE_CHECKING, Literal, TypeVar, cast
 import msgspec
 
 from postos.domain.errors import InputError, LimitError
+from postos.domain.policy import MIB as MIB
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-MIB = 1 << 20
 MAX_ZIP_MEMBERS = 10_000
 ZIP_MAGIC = b"PK\x03\x04"
+OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
 
 Document = TypeVar("Document")
 

@@ -12,9 +12,10 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from postos.domain.errors import InputError, LimitError
+from postos.domain.policy import MIB
 from postos.domain.progress import Progress
 from postos.sources.blocks import unpacked_blocks
-from postos.sources.files import MIB, SourceFile
+from postos.sources.files import SourceFile
 
 PIECE_BYTES = 4 * MIB
 MAX_FEATURE_BYTES = 64 * MIB

@@ -8,8 +8,8 @@ import msgspec
 
 from postos.domain.errors import InputError
 from postos.domain.evidence import OsmSite, OsmType
+from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.blocks import GIB
 from postos.sources.files import SourceFile
 from postos.sources.geojson import read_pieces
 from postos.sources.osm_tags import Point, SiteCollector, is_fuel_site

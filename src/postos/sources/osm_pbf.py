@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from postos.domain.errors import InputError
 from postos.domain.evidence import OsmSite
+from postos.domain.policy import GIB, MIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.blocks import GIB, IsalError, read_ahead, seekable
-from postos.sources.files import MIB, SourceFile
+from postos.sources.blocks import IsalError, read_ahead, seekable
+from postos.sources.files import SourceFile
 from postos.sources.osm_block import Block, Element
 from postos.sources.osm_format import Extent, UnsupportedError, inflate, read_layout
 from postos.sources.osm_tags import MAX_SITES, Point, SiteCollector, is_fuel_site

@@ -17,8 +17,9 @@ from postos.domain.errors import InputError
 from postos.domain.evidence import OverturePlace
 from postos.domain.geo import EAST, NORTH, SOUTH, WEST
 from postos.domain.location import OVERTURE_LICENSE
+from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.blocks import GIB, seekable
+from postos.sources.blocks import seekable
 from postos.sources.files import SourceFile
 from postos.sources.reading import Reading, refuse_over, tidy
 

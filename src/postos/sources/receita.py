@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from postos.domain.address import postal_code
 from postos.domain.errors import InputError
 from postos.domain.evidence import ReceitaEstablishment
+from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.blocks import GIB, MAX_ROW_BYTES, unpacked_blocks
+from postos.sources.blocks import MAX_ROW_BYTES, unpacked_blocks
 from postos.sources.files import SourceFile
 from postos.sources.reading import Reading, refuse_over, skipped_note, tidy
 

@@ -4,7 +4,7 @@ import re
 
 from postos.domain.errors import InputError, UnknownFormatError
 from postos.sources import pmqc, registry
-from postos.sources.files import SourceFile
+from postos.sources.files import OLD_OFFICE_MAGIC, SourceFile
 from postos.sources.kinds import Kind
 from postos.sources.tables import open_table
 
@@ -27,7 +27,6 @@ _JSON_MARKS = {
 }
 _RECEITA_TOWN_NAMES = re.compile(rb'"\d{4}";"[^";]+"\r?\n')
 _WEB_PAGE = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|head|body|\?xml)", re.IGNORECASE)
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
 def is_companion(source: SourceFile) -> bool:
@@ -48,7 +47,7 @@ def recognise(source: SourceFile, encoding: str | None = None) -> Kind:
         raise UnknownFormatError(f"{source.name} is empty; download it again")
     if _WEB_PAGE.match(head):
         raise InputError(f"{source.name} is a web page or XML, not data; download the file itself")
-    if head.startswith(_OLD_EXCEL):
+    if head.startswith(OLD_OFFICE_MAGIC):
         raise InputError(f"{source.name} is an old or locked workbook; save it as .xlsx or CSV")
     with open_table(source, [*registry.READERS, pmqc.LAYOUT], encoding) as table:
         return Kind.PMQC if table.layout is pmqc.LAYOUT else Kind.REGISTRY

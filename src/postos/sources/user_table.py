@@ -16,12 +16,11 @@ from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MAX_TABLE_BYTES, MAX_TABLE_ROWS
 from postos.domain.text import compact
 from postos.sources.delimited import DELIMITERS, Records, open_text
-from postos.sources.files import SourceFile, unwrap
+from postos.sources.files import OLD_OFFICE_MAGIC, SourceFile, unwrap
 from postos.sources.tables import MAX_TITLE_ROWS, text_fault
 from postos.sources.workbooks import cell_text, is_workbook, sheets
 
 _SAMPLE_ROWS = 1000
-_OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
 _CNPJ_IN_TEXT = re.compile(r"\d{3}/?\d{4}-?\d\d")
 _DECIMAL_COMMA = re.compile(r"(?:R\$\s?)?-?[\d.]*\d,\d+")
 _DECIMAL_POINT = re.compile(r"(?:R\$\s?)?-?[\d,]*\d\.\d+")
@@ -61,7 +60,7 @@ def read_user_table(
     sources = unwrap(path)
     if len(sources) != 1:
         raise InputError(f"{path.name} holds {len(sources)} files; give one CSV or .xlsx file")
-    if sources[0].head(4) == _OLD_OFFICE_MAGIC:
+    if sources[0].head(4) == OLD_OFFICE_MAGIC:
         raise InputError(f"{path.name} is an old or password-protected workbook; save it as .xlsx")
     if is_workbook(sources[0]):
         return _read_workbook(sources[0], column, sheet)

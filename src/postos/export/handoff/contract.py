@@ -10,14 +10,13 @@ from msgspec import Meta
 
 from postos.domain.errors import RefusedError
 from postos.domain.geo import EAST, NORTH, SOUTH, WEST, in_brazil
+from postos.domain.policy import MIB
 
 Cnpj = Annotated[str, Meta(pattern=r"^[0-9A-Z]{12}[0-9]{2}$")]
 Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$")]
 Filled = Annotated[str, Meta(pattern=r"\S")]
 Latitude = Annotated[float, Meta(ge=SOUTH, le=NORTH)]
 Longitude = Annotated[float, Meta(ge=WEST, le=EAST)]
-
-MIB = 1 << 20
 
 
 class Cap(NamedTuple):
