@@ -159,7 +159,10 @@ def map_load(port: int) -> str:
             times_s.append(page.evaluate(_WHEN_USABLE) / 1000)
             shown = page.text_content("#count")
             page.context.close()
-    return f"usable in {statistics.median(times_s):.2f} s with an empty cache ({shown})"
+    return (
+        f"usable in {statistics.median(times_s):.2f} s in a new browser profile, "
+        f"{times_s[0]:.2f} s for a generation's first visitor ({shown})"
+    )
 
 
 def run(folder: Path, listings: list[Listing], requests: int) -> bool:

@@ -2,8 +2,7 @@
 
 import pytest
 
-from postos.domain.cnpj import format_cnpj
-from tests.samples import cnpj
+from tests.samples import cnpj, format_cnpj
 
 IPE = "EXEMP001000101"
 NEAR = "/v1/stations/near?lat=-15.6036&lon=-56.0858"

@@ -51,11 +51,20 @@ def test_each_generation_appears_whole_without_a_restart(any_site, tmp_path):
         assert tags[0] != tags[1]
 
 
+def test_the_map_follows_a_new_generation(site, tmp_path):
+    site.run("build", write_registry(tmp_path / "first.csv", rows(3)))
+    with serving(site) as server:
+        assert server.json("/map/points")["unpinned"] == 3
+        site.run("build", write_registry(tmp_path / "next.csv", rows(4)), "--edition", "2026-01-01")
+        assert server.json("/map/points")["unpinned"] == 4
+
+
 def test_a_store_that_is_down_is_503_and_keeps_its_address(postgis_site, postgres, tmp_path):
     postgis_site.run("build", write_registry(tmp_path / "registry.csv", rows(3)))
     database = postgis_site.database_url.split("/")[3].partition("?")[0]
     with serving(postgis_site) as server:
         assert server.json("/map/points")["unpinned"] == 3
+        assert server.json("/v1/stations/near?lat=-15.6&lon=-56.1")["stations"] == []
         postgres.execute(f"ALTER DATABASE {database} ALLOW_CONNECTIONS false")
         postgres.execute(
             "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity "

@@ -2,7 +2,6 @@
 
 from importlib.metadata import version
 
-from anyio import CapacityLimiter
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
@@ -14,12 +13,10 @@ from postos.web.tiles import Tiles
 
 # Compressing an ordinary page of stations would cost more time than it saves.
 _COMPRESS_ABOVE_BYTES = 64 * 1024
-# A nearby query is so short that more threads only fight over the interpreter's lock.
-_NEARBY_THREADS = 2
 
 
 def create_app(workspace: Workspace, tiles: Tiles | None = None) -> FastAPI:
-    """It keeps no state of its own, and may start before anything is published."""
+    """It holds nothing but caches, and may start before anything is published."""
     app = FastAPI(
         title="postos",
         summary="A directory of Brazil's fuel stations, from public data.",
@@ -33,7 +30,7 @@ def create_app(workspace: Workspace, tiles: Tiles | None = None) -> FastAPI:
     app.state.reader = Reader(workspace.store)
     app.state.review_token = workspace.settings.review.token
     app.state.tiles = tiles
-    app.state.nearby_lane = CapacityLimiter(_NEARBY_THREADS)
+    app.state.whole_map = None, b""
     for router in (stations.router, reports.router, review.router, pages.router):
         app.include_router(router)
     pages.mount_files(app)

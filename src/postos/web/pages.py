@@ -3,14 +3,16 @@
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from postos.directory.map_points import map_points
 from postos.directory.queries import View
+from postos.domain.filters import StationFilter
 from postos.domain.municipality import UF_CODES
-from postos.web.answers import from_view, json_response
+from postos.web.answers import JSON, from_view, json_response
 from postos.web.parameters import Filters
 
 _STATIC = Path(__file__).with_name("static")
@@ -50,6 +52,18 @@ async def map_settings(request: Request) -> Response:
 @router.get("/map/points")
 def points(request: Request, query: Annotated[Filters, Query()]) -> Response:
     def present(view: View) -> Response:
-        return json_response(map_points(view, query.wanted())._asdict())
+        wanted, state = query.wanted(), request.app.state
+        if wanted != StationFilter():
+            return Response(_encoded_points(view, wanted), media_type=JSON)
+        # Every visit starts with all the pins, which is the one costly answer worth keeping.
+        shown, body = state.whole_map
+        if shown != (view.head, view.generation):
+            body = _encoded_points(view, wanted)
+            state.whole_map = (view.head, view.generation), body
+        return Response(body, media_type=JSON)
 
     return from_view(request, present)
+
+
+def _encoded_points(view: View, wanted: StationFilter) -> bytes:
+    return msgspec.json.encode(map_points(view, wanted)._asdict())

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated
 
-from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
 from postos.directory.history import dossier, station_history
 from postos.directory.queries import View
@@ -31,8 +31,10 @@ async def nearby_stations(request: Request, query: Annotated[NearQuery, Query()]
         circle = query.lat, query.lon, query.radius
         return _page(view, view.near(*circle, query.wanted(), query.limit + 1, query.after), query)
 
-    lane = request.app.state.nearby_lane
-    return await to_thread.run_sync(from_view, request, present, query.generation, limiter=lane)
+    if request.app.state.workspace.database_url:
+        return await run_in_threadpool(from_view, request, present, query.generation)
+    # SQLite answers this sooner than a thread takes it over, and never makes a reader wait.
+    return from_view(request, present, query.generation)
 
 
 @router.get("/stations", responses=gives_tagged(StationPage, geojson=True))
