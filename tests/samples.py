@@ -19,6 +19,10 @@ def cnpj(number):
     return with_check_digits(f"{number:08}0001")
 
 
+def format_cnpj(text):
+    return f"{text[:2]}.{text[2:5]}.{text[5:8]}/{text[8:12]}-{text[12:]}"
+
+
 def row(number, **changes):
     """Station `number`, in Cuiabá. `point=(lat, lon)` and `products=[...]` reach API pages only."""
     values = (

@@ -10,6 +10,7 @@ import shapely
 from bench.generate.cnefe import write_cnefe
 from bench.generate.overture import write_overture
 from bench.generate.receita import EMAIL, PHONE, write_receita
+from bench.generate.receita import row as receita_row
 from postos.domain.errors import InputError, StoreError
 from postos.domain.evidence import Evidence, OverturePlace
 from postos.evidence.store import EvidenceStore
@@ -145,6 +146,18 @@ def test_receita_is_replaced_by_partition_and_keeps_no_contacts(store, tmp_path)
     assert store.load().receita == [establishment(2)]
     everything = b"".join(stored(tmp_path / "evidence").values())
     assert not any(secret.encode() in everything for secret in (PHONE, EMAIL, str(tmp_path)))
+
+
+def test_an_older_receita_month_does_not_replace_a_newer(store, tmp_path):
+    def month(day, serial):
+        path = tmp_path / f"K3241.K03200Y0.D{day}.ESTABELE"
+        path.write_bytes(receita_row(establishment(serial)))
+        return store.extract(given(Kind.RECEITA, path), lambda: STATIONS)[0]
+
+    month("91213", 1)
+    month("00110", 2)
+    assert month("91110", 3).note.startswith("not used")
+    assert store.load().receita == [establishment(2)]
 
 
 def test_a_few_new_stations_do_not_cost_a_scan(store, tmp_path):

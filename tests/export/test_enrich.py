@@ -8,9 +8,9 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from postos.domain.cnpj import format_cnpj, with_check_digits
+from postos.domain.cnpj import with_check_digits
 from tests.reference import real_data
-from tests.samples import cnpj
+from tests.samples import cnpj, format_cnpj
 
 ONE, TWO = cnpj(1), cnpj(2)
 

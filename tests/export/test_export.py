@@ -10,12 +10,14 @@ import pyogrio
 import pytest
 import shapely
 
+from bench.generate.receita import row as receita_row
 from postos.domain.attribution import attributions
 from postos.domain.station import Station
+from tests.evidence.samples import establishment
 from tests.export.conftest import HOSTILE_NAMES
 from tests.reference import ROOT
 from tests.review.town import ANP_ONLY, BY_ADDRESS, NAMED, NOWHERE, place
-from tests.samples import cnpj, rows, write_registry
+from tests.samples import cnpj, row, rows, write_registry
 
 SUFFIXES = (".csv", ".geojson", ".xlsx", ".parquet")
 FIELDS = (
@@ -92,6 +94,14 @@ def assert_gdal_reads_the_town(path):
     by_cnpj = dict(zip(cnpjs, shapely.from_wkb(points), strict=True))
     assert (meta["crs"], len(by_cnpj), by_cnpj[NOWHERE]) == ("EPSG:4326", 9, None)
     assert (by_cnpj[ANP_ONLY].y, by_cnpj[ANP_ONLY].x) == place(4)
+
+
+def test_trade_names_earn_receita_its_credit(site, tmp_path):
+    site.run("build", write_registry(tmp_path / "r.csv", [row(1)]))
+    assert "Receita" not in site.run("export", tmp_path / "a.csv").out
+    (tmp_path / "receita.csv").write_bytes(receita_row(establishment(1, cnpj=cnpj(1))))
+    site.run("build", tmp_path / "receita.csv")
+    assert "Fonte: Receita Federal" in site.run("export", tmp_path / "a.csv").out
 
 
 def test_workbook_keeps_codes_as_text_and_holds_its_credits(town, tmp_path):

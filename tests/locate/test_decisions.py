@@ -215,6 +215,14 @@ def test_taking_back_an_acceptance_does_not_revive_the_one_before():
     assert decide(station(), verdicts=[verdict(station(), *word) for word in words]).tier == "L5"
 
 
+def test_a_rejection_of_anps_point_lapses_when_anp_corrects_it():
+    wrong = station(anp=api_point(*at(0)))
+    no = verdict(wrong, decide(wrong).candidates[0], False)
+    assert decide(station(anp=api_point(*at(20))), verdicts=[no]).tier == "L5"
+    corrected = decide(station(anp=api_point(*at(900))), verdicts=[no])
+    assert (corrected.tier, corrected.review_reasons) == ("L3", ("review_reopened",))
+
+
 def test_an_acceptance_outlives_its_source_but_not_the_address():
     candidate = decide(station(), osm=[osm_at_address(10)]).candidates[0]
     yes, no = verdict(station(), candidate, True), verdict(station(), candidate, False)

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, insert, select, update
 from postos.directory import runs, schema
 from postos.directory.head import move_head, read_head
 from postos.directory.register import Register, StationRecord
-from postos.directory.store import append_rows, last_id, plain_rows
+from postos.directory.store import append_rows, last_id, may, plain_rows
 from postos.domain.brands import brand_key
 from postos.domain.geo import unit_vector
 from postos.domain.location import Decision, Listing, Located, RuleAccuracy
@@ -35,6 +35,16 @@ class Publication(NamedTuple):
     """By CNPJ, for stations whose registry gives none."""
     towns: MunicipalityTable
     inputs_digest: str
+
+
+def may_publish(connection: Connection) -> bool:
+    return may(connection, "INSERT", schema.station_versions)
+
+
+def log_positions(connection: Connection) -> list[int]:
+    """How far the append-only inputs of a publication have grown."""
+    logs = (schema.pmqc_samples, schema.reviews, schema.transitions)
+    return [last_id(connection, log) for log in logs]
 
 
 def publish(connection: Connection, publication: Publication, cause: str, now: str) -> int | None:

@@ -69,8 +69,8 @@ def create_schema(connection: Connection) -> None:
         connection.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}")
 
 
-def may_publish(connection: Connection) -> bool:
-    return bool(connection.scalar(text("SELECT has_table_privilege('stations', 'INSERT')")))
+def may(connection: Connection, privilege: str, target: Table) -> bool:
+    return bool(connection.scalar(select(func.has_table_privilege(target.name, privilege))))
 
 
 def insert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:

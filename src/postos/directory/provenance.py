@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from postos.batch.format import REGISTRY_KEY
 from postos.directory import reviews, schema
 from postos.directory.queries import View
-from postos.directory.store import may_read
+from postos.directory.store import may
 from postos.domain.evidence import AnpPoint
 from postos.domain.registry import Facts
 
@@ -32,7 +32,7 @@ def registry_hashes(view: View) -> tuple[list[str], list[str]]:
 
 
 def anp_points(connection: Connection) -> dict[PointOfStation, AnpPoint]:
-    if not may_read(connection, schema.facts):
+    if not may(connection, "SELECT", schema.facts):
         return {}
     facts = schema.facts.c
     in_use = select(facts.cnpj, facts.facts).where(facts.id == schema.stations.c.points_id)
@@ -44,7 +44,7 @@ def anp_points(connection: Connection) -> dict[PointOfStation, AnpPoint]:
 
 
 def reviewers(view: View) -> dict[PointOfStation, str]:
-    if not may_read(view.connection, schema.reviews):
+    if not may(view.connection, "SELECT", schema.reviews):
         return {}
     columns = schema.reviews.c
     came_before = columns.recorded_at <= view.generation.published_at

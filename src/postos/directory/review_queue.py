@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, and_, func, or_, select
 
 from postos.directory import reviews, schema
 from postos.directory.queries import Explained, View, checked_limit
-from postos.directory.store import may_read
+from postos.directory.store import may
 from postos.domain.filters import StationFilter
 from postos.domain.location import Candidate
 
@@ -47,7 +47,9 @@ def page(
 def count(view: View) -> int:
     """The whole queue's length, less the suggestions if this role may not read them."""
     connection = view.connection
-    sees_suggestions = all(may_read(connection, t) for t in (schema.reviews, schema.assertions))
+    sees_suggestions = all(
+        may(connection, "SELECT", t) for t in (schema.reviews, schema.assertions)
+    )
     suggestions = reviews.open_suggestions(connection) if sees_suggestions else {}
     is_queued = _is_queued(suggestions, withheld=False)
     query = select(func.count()).where(is_queued, *view.where(StationFilter()))

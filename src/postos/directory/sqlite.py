@@ -60,7 +60,7 @@ def create_schema(connection: Connection) -> None:
     """The file is the schema."""
 
 
-def may_publish(connection: Connection) -> bool:
+def may(connection: Connection, privilege: str, target: Table) -> bool:
     return True
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, Literal, Protocol, cast
 
 from sqlalchemy import (
     URL,
@@ -40,7 +40,7 @@ class Backend(Protocol):
     def begin_read(self, connection: Connection) -> None: ...
     def begin_write(self, connection: Connection) -> None: ...
     def create_schema(self, connection: Connection) -> None: ...
-    def may_publish(self, connection: Connection) -> bool: ...
+    def may(self, connection: Connection, privilege: str, target: Table) -> bool: ...
     def around_point(self) -> ColumnElement[bool]: ...
     def insert_rows(
         self, connection: Connection, target: Table, rows: Iterable[Sequence[Any]]
@@ -65,11 +65,9 @@ def last_id(connection: Connection, target: Table) -> int:
     return int(connection.scalar(select(func.max(key))) or 0)
 
 
-def may_read(connection: Connection, target: Table) -> bool:
-    """A PostGIS reader role is kept from staging, and from reviews, which may be private."""
-    if connection.dialect.name != "postgresql":
-        return True
-    return bool(connection.scalar(select(func.has_table_privilege(target.name, "SELECT"))))
+def may(connection: Connection, privilege: Literal["SELECT", "INSERT"], target: Table) -> bool:
+    """A PostGIS role may be limited to staging, or kept from reviews, which can be private."""
+    return backend(connection.dialect.name).may(connection, privilege, target)
 
 
 def plain_rows(connection: Connection, query: Select[*tuple[Any, ...]]) -> Sequence[Any]:

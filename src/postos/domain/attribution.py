@@ -48,6 +48,13 @@ _OVERTURE = Attribution(
     "https://docs.overturemaps.org/attribution/",
     "Places from Foursquare are under Apache-2.0, and those from AllThePlaces under CC0-1.0.",
 )
+_RECEITA = Attribution(
+    "receita",
+    "Fonte: Receita Federal",
+    "Receita-open-data",
+    "https://www.gov.br/receitafederal/dados",
+    "Trade names that the registry does not give are from the open CNPJ data.",
+)
 _FAMILY_OF_LICENSE = {
     OSM_LICENSE: "osm",
     IBGE_LICENSE: "cnefe",
@@ -70,11 +77,13 @@ def attributions(
         Attribution("other", "Other points", name, "", "See each station's location_source.")
         for name in sorted(licenses - _FAMILY_OF_LICENSE.keys())
     ]
-    return [_ANP, *(entry for entry in (_OSM, _CNEFE, _OVERTURE) if entry.family in used), *others]
+    known = (_OSM, _CNEFE, _OVERTURE, _RECEITA)
+    return [_ANP, *(entry for entry in known if entry.family in used), *others]
 
 
 def attributions_of(stations: Collection[Station]) -> list[Attribution]:
-    return attributions(
-        (station.location_license for station in stations),
-        (family for station in stations for family in station.confirmed_by),
-    )
+    families = {family for station in stations for family in station.confirmed_by}
+    # Of ANP's own layouts none has trade names.
+    if any(station.trade_name for station in stations):
+        families.add("receita")
+    return attributions((station.location_license for station in stations), families)

@@ -53,7 +53,3 @@ def parse_cnpj(text: str) -> str:
     if not is_valid(bare):
         raise InputError(f"CNPJ {text[:40]!r} fails its check digits")
     return bare
-
-
-def format_cnpj(cnpj: str) -> str:
-    return f"{cnpj[:2]}.{cnpj[2:5]}.{cnpj[5:8]}/{cnpj[8:12]}-{cnpj[12:]}"

@@ -11,7 +11,7 @@ from postos.domain.progress import Progress
 from postos.evidence.catalog import Catalog, ExtractReport, Family, Index, Scan
 from postos.evidence.filters import SearchTerms, cnefe_filter, receita_filter
 from postos.evidence.inputs import Input
-from postos.evidence.merging import after_adding, merged_rows
+from postos.evidence.merging import after_adding, is_outdated, merged_rows
 from postos.evidence.scanning import Job
 from postos.evidence.tables import write_table
 from postos.evidence.workers import run_jobs
@@ -41,7 +41,7 @@ class Extraction:
         for wave in _WAVES:
             scans = self._scan([given for given in distinct if given.family in wave], progress)
             for family in wave:
-                if of_family := [scan for scan in scans if scan.family == family]:
+                if of_family := self._up_to_date([s for s in scans if s.family == family]):
                     self._put_in_use(family, of_family)
         index = Index(scans=sorted(self._scans, key=lambda scan: scan.family), tables=self._tables)
         return index, [
@@ -59,6 +59,12 @@ class Extraction:
                     f"{given.source.name} is searched for known stations and there are none yet; "
                     "build with a registry file first, or give both together"
                 )
+
+    def _up_to_date(self, scans: list[Scan]) -> list[Scan]:
+        outdated = [scan.key for scan in scans if is_outdated(scan, self._scans + scans)]
+        for key in outdated:
+            self._reports[key] = replace(self._reports[key], note="not used: a later month is")
+        return [scan for scan in scans if scan.key not in outdated]
 
     def _scan(self, inputs: Sequence[Input], progress: Progress) -> list[Scan]:
         cached = {given.key: scan for given in inputs if (scan := self._reusable_scan(given))}

@@ -31,7 +31,18 @@ _IDENTITY: dict[Family, Callable[[Any], Any]] = {
     "receita": attrgetter("cnpj"),
     "overture": attrgetter("place_id"),
 }
+_RECEITA_DAY = re.compile(r"\.D(\d{5})\.ESTABELE")
 _EDITION_MARKS = re.compile(r"[0-9a-f]{8,}(?:-[0-9a-f]{4,})*|latest|\..*|[^a-z]")
+
+
+def is_outdated(scan: Scan, others: Sequence[Scan]) -> bool:
+    """Whether another scan is a later month of the same Receita partition."""
+    day = _RECEITA_DAY.search(scan.report.file)
+    rivals = (_RECEITA_DAY.search(o.report.file) for o in others if o.scopes == scan.scopes)
+    # Only the year's last digit is given, so later means less than five years on.
+    return day is not None and any(
+        rival and 0 < (int(rival[1]) - int(day[1])) % 100_000 < 50_000 for rival in rivals
+    )
 
 
 def after_adding(catalog: Catalog, earlier: Sequence[Scan], given: Sequence[Scan]) -> list[Scan]:

@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from postos.domain.policy import MAX_API_PAGE_BYTES
 from postos.fetch.api_lane import ApiLane, stop_record
-from postos.fetch.api_pages import MAX_PAGE_BYTES, Page, is_whole, parse_page
+from postos.fetch.api_pages import Page, is_whole, parse_page
 from postos.fetch.client import read_body
 from postos.fetch.download import Fetched, Wanted
 from postos.fetch.errors import (
@@ -100,10 +101,10 @@ class _Harvest:
     def _ask(self, so_far: Entry, query: str, label: str) -> Entry:
         """Save one more reply, and return the entry that now ends with it."""
         url, name = f"{API_URL}?{query}", f"anp-api-{label}.json"
-        require_disk(self._raw.raw_dir, MAX_PAGE_BYTES)
+        require_disk(self._raw.raw_dir, MAX_API_PAGE_BYTES)
         is_lookup = query.startswith("cnpj=")
         body = self._lane.ask(url, lambda: self._request(url), is_lookup=is_lookup)
-        wanted = Wanted("api", so_far.key, self._edition, url, name, MAX_PAGE_BYTES)
+        wanted = Wanted("api", so_far.key, self._edition, url, name, MAX_API_PAGE_BYTES)
         with self._downloader.scratch(wanted) as partial:
             partial.path.write_bytes(body)
             return self._downloader.keep(wanted, partial, {}, "part", so_far.files).entry
@@ -111,7 +112,7 @@ class _Harvest:
     def _request(self, url: str) -> bytes:
         # Nobody has recorded the status of "no records", so a 404 is judged by its body.
         with self._downloader.client.open(url, accept=(200, 404)) as reply:
-            body = read_body(reply, MAX_PAGE_BYTES)
+            body = read_body(reply, MAX_API_PAGE_BYTES)
         if reply.status == 200:
             parse_page(body)
             return body

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from postos.domain.policy import MIB
 from postos.fetch.bodies import refuse_web_page
 from postos.fetch.errors import BadContentError
 
-MAX_PAGE_BYTES = 64 * MIB
 MAX_PAGES = 100
 _NO_RECORDS_TITLE = "nenhum dado encontrado"
 

@@ -135,7 +135,7 @@ def osm_site(row: OsmSite, town_name: str) -> Site:
     if operator and not operator.is_network:
         names.append(row.operator)
     return Site(
-        f"osm:{row.osm_type}/{row.osm_id}",
+        row.candidate_key,
         "osm",
         OSM_LICENSE,
         row.latitude,

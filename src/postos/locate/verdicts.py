@@ -5,7 +5,10 @@ from collections.abc import Sequence
 
 import msgspec
 
+from postos.domain.geo import haversine_m
 from postos.domain.location import Listing, Verdict
+
+CORRECTED_M = 50.0
 
 
 class Standing(msgspec.Struct, frozen=True, gc=False):
@@ -13,7 +16,7 @@ class Standing(msgspec.Struct, frozen=True, gc=False):
     rejected: frozenset[str] = frozenset()
     """Candidate keys."""
     reopened: bool = False
-    """The address has changed since the station was last reviewed."""
+    """The station's last verdict has lapsed."""
 
 
 UNREVIEWED = Standing()
@@ -25,14 +28,14 @@ def standings(listings: Sequence[Listing], verdicts: Sequence[Verdict]) -> dict[
     for verdict in verdicts:
         history[verdict.cnpj].append(verdict)
     return {
-        listing.cnpj: _standing(history[listing.cnpj], listing.address_key)
+        listing.cnpj: _standing(history[listing.cnpj], listing)
         for listing in listings
         if listing.cnpj in history
     }
 
 
-def _standing(history: list[Verdict], address_key: str) -> Standing:
-    standing = [verdict for verdict in history if verdict.address_key == address_key]
+def _standing(history: list[Verdict], listing: Listing) -> Standing:
+    standing = [verdict for verdict in history if not _has_lapsed(verdict, listing)]
     last_words = {verdict.candidate.key: verdict.accepted for verdict in standing}
     rejected = frozenset(key for key, accepted in last_words.items() if not accepted)
     # An acceptance replaces those before it for good, even if it is itself taken back.
@@ -40,5 +43,19 @@ def _standing(history: list[Verdict], address_key: str) -> Standing:
     return Standing(
         accepted=None if accepted and accepted.candidate.key in rejected else accepted,
         rejected=rejected,
-        reopened=history[-1].address_key != address_key,
+        reopened=_has_lapsed(history[-1], listing),
     )
+
+
+def _has_lapsed(verdict: Verdict, listing: Listing) -> bool:
+    """With the address; and a rejection of ANP's point also once ANP has corrected it."""
+    if verdict.address_key != listing.address_key:
+        return True
+    then, now = verdict.candidate, listing.anp_point
+    if verdict.accepted or then.key != "anp" or now is None:
+        return False
+    if now.latitude is None or now.longitude is None:
+        return False
+    if then.latitude is None or then.longitude is None:
+        return True
+    return haversine_m(then.latitude, then.longitude, now.latitude, now.longitude) > CORRECTED_M

@@ -6,12 +6,11 @@ from itertools import groupby
 
 from sqlalchemy import Connection
 
-from postos.directory import generations, reviews, runs, schema
+from postos.directory import generations, reviews, runs
 from postos.directory.generations import Publication
 from postos.directory.head import read_head
 from postos.directory.reconcile import judge, reconcile
 from postos.directory.register import Register, pmqc_points
-from postos.directory.store import last_id
 from postos.domain.collector import without_collector
 from postos.domain.progress import Progress, no_progress
 from postos.evidence.store import EvidenceStore
@@ -98,12 +97,11 @@ class Publisher:
 
     def _inputs_digest(self, connection: Connection) -> str:
         """Of all that locating and publishing read, besides the registry."""
-        logs = (schema.pmqc_samples, schema.reviews, schema.transitions)
         inputs = (
             RULES_VERSION,
             self._policy,
             self._evidence.fingerprint(),
             self._workspace.towns().sha256,
-            [last_id(connection, log) for log in logs],
+            generations.log_positions(connection),
         )
         return hashlib.sha256(repr(inputs).encode()).hexdigest()

@@ -7,8 +7,8 @@ import msgspec
 
 from postos.batch.verify import verify
 from postos.directory import head, runs, staging
+from postos.directory.generations import may_publish
 from postos.directory.register import Register
-from postos.directory.store import backend
 from postos.domain.atomic import replacing
 from postos.domain.collector import without_collector
 from postos.domain.errors import InputError
@@ -37,7 +37,7 @@ def load(
                 if run_id not in staging.manifest_hashes(connection):
                     staging.orderable_snapshots(batch, staging.known_snapshots(connection))
                 staging.stage(connection, batch, utc_now())
-                if not backend(connection.dialect.name).may_publish(connection):
+                if not may_publish(connection):
                     own = (run for run in runs.staged_runs(connection) if run.run_id == run_id)
                     return BuildResult(inputs=tuple(input_report(connection, run) for run in own))
                 settled = settled_run_ids(connection)

@@ -11,14 +11,14 @@ import msgspec
 from postos.domain.dates import iso_date
 from postos.domain.errors import InputError
 from postos.domain.evidence import AnpPoint
+from postos.domain.policy import MAX_API_PAGE_BYTES
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
 from postos.sources.anp_export import in_order, parse_product, read_degrees
-from postos.sources.files import MIB, SourceFile
+from postos.sources.files import SourceFile
 from postos.sources.tables import text_fault
 from postos.sources.workbooks import cell_text
 
-MAX_PAGE_BYTES = 64 * MIB
 _NO_RESULTS = "nenhum dado encontrado"
 
 _Value = str | float | None
@@ -89,7 +89,7 @@ class Page(NamedTuple):
 
 def survey_page(source: SourceFile) -> Page:
     """Read just enough of a reply to place it among others."""
-    envelope = source.read_json(_Envelope, MAX_PAGE_BYTES)
+    envelope = source.read_json(_Envelope, MAX_API_PAGE_BYTES)
     found_nothing = (envelope.title or "").lower().startswith(_NO_RESULTS)
     if not found_nothing and (envelope.succeeded is False or envelope.data is None):
         raise InputError(f"{source.name} is an error reply of ANP's API, not data; fetch it again")
@@ -116,7 +116,7 @@ def group_pages(pages: Sequence[Page]) -> list[PageSet]:
 
 
 def read_rows(source: SourceFile) -> Iterator[RegistryRow]:
-    records = source.read_json(_Reply, MAX_PAGE_BYTES).data or []
+    records = source.read_json(_Reply, MAX_API_PAGE_BYTES).data or []
     for number, record in enumerate(records, start=1):
         fields = (
             record.simp, record.autorizacao, record.data_publicacao, record.razao_social,

@@ -15,7 +15,7 @@ from typing import IO, TYPE_CHECKING, Literal, TypeVar, cast
 import msgspec
 
 from postos.domain.errors import InputError, LimitError
-from postos.domain.policy import MIB as MIB
+from postos.domain.policy import MIB
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

@@ -11,7 +11,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from isal import igzip_lib
 from numpy.typing import NDArray
 
-from postos.sources.files import MIB
+from postos.domain.policy import MIB
 
 MAX_BLOCK_BYTES = 32 * MIB
 _MAX_BLOCK_HEADER_BYTES = 64 * 1024

@@ -27,7 +27,7 @@ MAX_ESTABLISHMENTS = 500_000
 COLUMNS = 30
 
 _STATUSES = {"01": "nula", "02": "ativa", "03": "suspensa", "04": "inapta", "08": "baixada"}
-_PARTITION = re.compile(r"(?:Y|Estabelecimentos)(\d)(?!\d)", re.IGNORECASE)
+_PARTITION = re.compile(r"(?:K\d+Y|Estabelecimentos)(\d)(?!\d)", re.IGNORECASE)
 _AFTER_ROOT = int.from_bytes(b'";"', "little")
 _ROOT_BYTES, _START_BYTES = 8, 17
 _HASH_BITS = 22
