@@ -96,7 +96,7 @@ def changes(view: View, start: int | None = None, end: int | None = None) -> Cha
     start = end - 1 if start is None else start
     require_generation(view.connection, end)
     if not 0 <= start <= end:
-        raise InputError(f"--from must be between 0 and {end}")
+        raise InputError(f"the generation to compare from must be between 0 and {end}")
     return changes_between(view.connection, start, end)
 
 

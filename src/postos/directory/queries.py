@@ -12,9 +12,9 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, select, tup
 from postos.directory import schema
 from postos.directory.filters import CHORD, circle, conditions, in_generation
 from postos.directory.head import Head, read_head, require_generation
-from postos.directory.store import NOTHING_PUBLISHED, Store, backend
+from postos.directory.store import Store, backend
 from postos.domain.cnpj import parse_cnpj
-from postos.domain.errors import InputError, NotFoundError
+from postos.domain.errors import InputError, NotFoundError, NothingPublishedError
 from postos.domain.filters import StationFilter
 from postos.domain.geo import haversine_m
 from postos.domain.location import Candidate, RuleAccuracy
@@ -68,7 +68,7 @@ def view_within(connection: Connection) -> "View":
     """What readers will see once the caller's own transaction commits."""
     head = read_head(connection)
     if head.generation is None:
-        raise NotFoundError(NOTHING_PUBLISHED)
+        raise NothingPublishedError
     generation = read_generation(connection, head.generation)
     return View(connection, head, generation, {}, is_live=not head.pinned)
 
@@ -88,7 +88,7 @@ class Reader:
         with self.store.read() as connection:
             head = read_head(connection)
             if head.generation is None:
-                raise NotFoundError(NOTHING_PUBLISHED + " (`postos status` shows what is held)")
+                raise NothingPublishedError
             if generation is not None:
                 require_generation(connection, generation)
                 yield View(connection, head, read_generation(connection, generation), {}, False)

@@ -23,9 +23,8 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from postos.directory import migrations
-from postos.domain.errors import InputError, NotFoundError, StoreError
+from postos.domain.errors import InputError, NothingPublishedError, StoreError
 
-NOTHING_PUBLISHED = "there is no directory here yet; run `postos build` or `postos sync` first"
 _VERSION_TABLE = "postos_version"
 _DISK_FULL_CODES = ("53100", "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 
@@ -121,12 +120,12 @@ class Store:
             connection.rollback()
 
     def require(self) -> None:
-        """Raise NotFoundError unless there is a directory, and migrate it if it is behind."""
+        """Raise NothingPublishedError unless there is a directory, and migrate it if it is behind."""
         if self._is_current:
             return
         revision = self._stored_revision()
         if revision is None:
-            raise NotFoundError(NOTHING_PUBLISHED)
+            raise NothingPublishedError
         if revision != migrations.REVISIONS[-1]:
             with self.write():
                 pass

@@ -18,7 +18,15 @@ class LimitError(InputError):
 
 
 class NotFoundError(PostosError):
-    """The station, generation or directory asked for does not exist."""
+    """The station or generation asked for does not exist."""
+
+
+class NothingPublishedError(NotFoundError):
+    def __init__(self) -> None:
+        super().__init__(
+            "nothing is published yet; run `postos build` or `postos sync`, "
+            "or see what is held with `postos status`"
+        )
 
 
 class RefusedError(PostosError):

@@ -8,8 +8,13 @@ from fastapi.exceptions import RequestValidationError
 from sqlalchemy.exc import TimeoutError as NoFreeConnectionError
 from starlette.exceptions import HTTPException
 
-from postos.directory.store import NOTHING_PUBLISHED
-from postos.domain.errors import InputError, NotFoundError, RefusedError, StoreError
+from postos.domain.errors import (
+    InputError,
+    NotFoundError,
+    NothingPublishedError,
+    RefusedError,
+    StoreError,
+)
 from postos.web.answers import json_response
 from postos.web.shapes import Error, Failure
 
@@ -32,7 +37,7 @@ _log = logging.getLogger(__name__)
 
 def install_handlers(app: FastAPI) -> None:
     expected = (
-        *(InputError, NotFoundError, RefusedError, StoreError),
+        *(InputError, NotFoundError, NothingPublishedError, RefusedError, StoreError),
         *(HTTPException, RequestValidationError, NoFreeConnectionError),
     )
     # Starlette logs what reaches the handler of `Exception`, and only that.
@@ -49,8 +54,8 @@ async def _answer(_: Request, error: Exception) -> Response:
             return _failure(400, "; ".join(f"{f['loc'][-1]!s:.40}: {f['msg']}" for f in faults))
         case InputError():
             return _failure(400, str(error))
-        case NotFoundError() if str(error).startswith(NOTHING_PUBLISHED):
-            return _failure(503, NOTHING_PUBLISHED, _RETRY_SOON)
+        case NothingPublishedError():
+            return _failure(503, str(error), _RETRY_SOON)
         case NotFoundError():
             return _failure(404, str(error))
         case RefusedError():
