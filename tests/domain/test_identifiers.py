@@ -1,4 +1,5 @@
 import csv
+from uuid import UUID, uuid5
 
 import brutils
 import pytest
@@ -12,6 +13,7 @@ from postos.domain.errors import InputError
 from postos.domain.geo import point_fault
 from postos.domain.municipality import bundled_table
 from postos.domain.products import product_words
+from postos.domain.station import station_id
 from tests.reference import real_data
 
 
@@ -109,6 +111,12 @@ def test_products_as_people_say_them():
     assert product_words("gnv") <= product_words("GÁS NATURAL VEICULAR")
     assert product_words("diesel s-10") <= product_words("ÓLEO DIESEL B S10 - COMUM")
     assert not product_words("diesel s10") <= product_words("ÓLEO DIESEL B S500 - COMUM")
+
+
+@given(st.integers(1, 10**12 - 1))
+def test_station_ids_are_version_5_uuids(base):
+    cnpj, namespace = with_check_digits(f"{base:012}"), UUID("6f1d5c0e8a434f6b9c572b7e0d3a91c4")
+    assert station_id(cnpj) == str(uuid5(namespace, cnpj))
 
 
 def test_points():

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -142,13 +143,13 @@ def _read_stream(
         found == (output.sha256, output.bytes, output.rows),
         f"the hash, size or line count of {name} differs from its manifest",
     )
-    *lines, unterminated = content.split(b"\n")
-    _require(not unterminated, f"{name} has no final line feed")
-    _require(max(map(len, lines), default=0) <= fmt.MAX_LINE_BYTES, f"{name} has a line over 1 MiB")
+    _require(content[-1:] in (b"", b"\n"), f"{name} has no final line feed")
+    longest = max(map(len, BytesIO(content)), default=0)
+    _require(longest <= fmt.MAX_LINE_BYTES + 1, f"{name} has a line over 1 MiB")
     decode = msgspec.json.Decoder(shape).decode
     records: list[Record] = []
     try:
-        records.extend(map(decode, lines))
+        records.extend(map(decode, BytesIO(content)))
     except (ValueError, RecursionError) as error:
         raise _BrokenRuleError(f"{name}:{len(records) + 1}: {error}") from error
     return records

@@ -49,39 +49,45 @@ def log_positions(connection: Connection) -> list[int]:
 
 def publish(connection: Connection, publication: Publication, cause: str, now: str) -> int | None:
     """The new generation's number, or None if no station differs from the newest one."""
-    versions = schema.station_versions.c
-    open_rows = select(versions.cnpj, versions.digest, versions.id).where(
-        versions.to_generation.is_(None)
+    number = last_id(connection, schema.generations) + 1
+    is_new = _replace_versions(connection, publication, number)
+    if is_new:
+        _add_generation(connection, publication, number, cause, now)
+    newest = number if is_new else number - 1
+    _keep_calibration(connection, newest, publication.located.accuracy)
+    head = read_head(connection)
+    shown = head.generation if head.pinned else newest
+    move_head(connection, generation=shown, inputs_digest=publication.inputs_digest)
+    return number if is_new else None
+
+
+def _replace_versions(connection: Connection, publication: Publication, number: int) -> bool:
+    """Give each station that differs a row from this generation on; False if none does."""
+    table = schema.station_versions
+    open_rows = select(table.c.cnpj, table.c.digest, table.c.id).where(
+        table.c.to_generation.is_(None)
     )
     standing = {cnpj: (digest, id_) for cnpj, digest, id_ in plain_rows(connection, open_rows)}
-    newest = last_id(connection, schema.generations)
-    rows, replaced = [], []
-    for listing, record, values in _versions(publication):
-        digest = hashlib.blake2b(_encode(values), digest_size=16).hexdigest()
-        old_digest, old_id = standing.get(listing.cnpj, (None, None))
-        if digest != old_digest:
-            # Set only now: being seen again is no change.
-            values[_LAST_SEEN_POSITION] = record.last_seen or None
-            decision = publication.located.decisions[listing.cnpj]
-            rows.append(
-                (newest + 1, None, digest, *values, *_lookup_keys(values, listing, decision))
-            )
-            replaced += [old_id] if old_id else []
-    if rows:
-        newest += 1
-        _add_generation(connection, publication, newest, cause, now)
-        for start in range(0, len(replaced), _CLOSE_PER_STATEMENT):
-            closing = versions.id.in_(replaced[start : start + _CLOSE_PER_STATEMENT])
-            connection.execute(
-                update(schema.station_versions).where(closing).values(to_generation=newest)
-            )
-        append_rows(connection, schema.station_versions, rows)
-    if newest:
-        _keep_calibration(connection, newest, publication.located.accuracy)
-    head = read_head(connection)
-    shown = head.generation if head.pinned else newest or None
-    move_head(connection, generation=shown, inputs_digest=publication.inputs_digest)
-    return newest if rows else None
+    replaced: list[int] = []
+
+    # Lazily, so that PostGIS stores some rows while the next are made.
+    def new_rows() -> Iterator[tuple[Any, ...]]:
+        for listing, record, values in _versions(publication):
+            digest = hashlib.blake2b(_encode(values), digest_size=16).hexdigest()
+            old_digest, old_id = standing.get(listing.cnpj, (None, None))
+            if digest != old_digest:
+                # Set only now: being seen again is no change.
+                values[_LAST_SEEN_POSITION] = record.last_seen or None
+                replaced.extend([old_id] if old_id else [])
+                decision = publication.located.decisions[listing.cnpj]
+                yield number, None, digest, *values, *_lookup_keys(values, listing, decision)
+
+    rows_before = last_id(connection, table)
+    append_rows(connection, table, new_rows())
+    for start in range(0, len(replaced), _CLOSE_PER_STATEMENT):
+        closing = table.c.id.in_(replaced[start : start + _CLOSE_PER_STATEMENT])
+        connection.execute(update(table).where(closing).values(to_generation=number))
+    return last_id(connection, table) > rows_before
 
 
 def _json(value: object) -> str:

@@ -120,7 +120,7 @@ class Store:
             connection.rollback()
 
     def require(self) -> None:
-        """Raise NothingPublishedError unless there is a directory, and migrate it if it is behind."""
+        """Raise NothingPublishedError unless there is a directory; migrate it if it is behind."""
         if self._is_current:
             return
         revision = self._stored_revision()

@@ -12,11 +12,13 @@ _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE)
 _SPREADSHEET_WRAPPING = re.compile(r"""^'|^="(.*)"$|^(\d{12,14})[.,]0+$""")
 _WEIGHTS = (6, 5, 4, 3, 2, 9, 8, 7, 6, 5, 4, 3, 2)
 _FIRST_WEIGHTS = _WEIGHTS[1:]
+_VALUES = bytes((code - ord("0")) % 256 for code in range(256))
+_DIGIT_BY_REMAINDER = "00987654321"
 
 
 def _check_digit(characters: str, weights: tuple[int, ...]) -> str:
-    remainder = (sum(map(mul, characters.encode(), weights)) - ord("0") * sum(weights)) % 11
-    return "0" if remainder < 2 else str(11 - remainder)
+    values = characters.encode().translate(_VALUES)
+    return _DIGIT_BY_REMAINDER[sum(map(mul, values, weights)) % 11]
 
 
 def with_check_digits(base: str) -> str:

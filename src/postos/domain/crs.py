@@ -1,14 +1,13 @@
 """Coordinate reference systems, and distance on the ellipsoid."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pyproj import Geod, Transformer
+if TYPE_CHECKING:
+    from pyproj import Transformer
 
 SIRGAS_2000 = "EPSG:4674"
 WGS_84 = "EPSG:4326"
-
-_ELLIPSOID = Geod(ellps="WGS84")
 
 
 class Transformed(NamedTuple):
@@ -27,11 +26,15 @@ def to_wgs84(latitude: float, longitude: float, crs: str) -> Transformed:
 
 def geodesic_m(lat_a: float, lon_a: float, lat_b: float, lon_b: float) -> float:
     """On the WGS 84 ellipsoid, to 0.1 m, so that a limit is applied to the figure shown."""
-    return round(float(_ELLIPSOID.inv(lon_a, lat_a, lon_b, lat_b)[2]), 1)
+    from pyproj import Geod  # slow to import, and a build never needs it
+
+    return round(float(Geod(ellps="WGS84").inv(lon_a, lat_a, lon_b, lat_b)[2]), 1)
 
 
 @cache
-def _transformation(crs: str) -> tuple[Transformer, str]:
+def _transformation(crs: str) -> tuple["Transformer", str]:
+    from pyproj import Transformer
+
     transformer = Transformer.from_crs(crs, WGS_84)
     return transformer, (
         f"{crs} to {WGS_84}: {transformer.description}; "

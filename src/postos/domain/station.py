@@ -1,11 +1,11 @@
 """A station as readers see it, in Python, JSON, exports and HTTP alike."""
 
-import uuid
+import hashlib
 
 import msgspec
 
 # Changing this would change every station's id.
-_ID_NAMESPACE = uuid.UUID("6f1d5c0e-8a43-4f6b-9c57-2b7e0d3a91c4")
+_ID_NAMESPACE = bytes.fromhex("6f1d5c0e8a434f6b9c572b7e0d3a91c4")
 
 
 class Product(msgspec.Struct, frozen=True, gc=False):
@@ -58,5 +58,8 @@ class NearbyStation(Station, frozen=True, gc=False):
 
 
 def station_id(cnpj: str) -> str:
-    """Derived from the CNPJ, so that every workspace gives a station the same id."""
-    return str(uuid.uuid5(_ID_NAMESPACE, cnpj))
+    """The CNPJ's version 5 UUID, so that every workspace gives a station the same id."""
+    # uuid.uuid5 gives the same, at three times the cost.
+    text = hashlib.sha1(_ID_NAMESPACE + cnpj.encode(), usedforsecurity=False).hexdigest()
+    variant = "89ab"[int(text[16], 16) & 3]
+    return f"{text[:8]}-{text[8:12]}-5{text[13:16]}-{variant}{text[17:20]}-{text[20:32]}"
