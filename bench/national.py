@@ -136,6 +136,7 @@ def main() -> None:
         twin = Path(shutil.copytree(workspace, Path(scratch, "twin")))
         timed_build("Next day: registry", twin, "2026-01-02", second_day / "registry.csv")
         timed_build("Next day: registry and API", workspace, "2026-01-02", second_day)
+        timed_build("A quiet day: registry and API", workspace, "2026-01-03", second_day)
         if not options.no_baselines:
             print_baselines(folder, country)
 

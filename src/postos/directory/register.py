@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from operator import itemgetter
 
 import msgspec
+from msgspec.structs import astuple
 from sqlalchemy import Connection, func, select
 
 from postos.directory import schema
@@ -41,6 +43,15 @@ class StationRecord(msgspec.Struct, gc=False):
     points_edition: str = ""
     products_edition: str = ""
     trade_name_edition: str = ""
+
+
+_substance = itemgetter(
+    *(
+        position
+        for position, name in enumerate(StationRecord.__struct_fields__)
+        if name != "last_seen" and not name.endswith("_edition")
+    )
+)
 
 
 class Register:
@@ -105,13 +116,21 @@ class Register:
         self._new_steps.append(step)
         return True
 
+    def differs_from_store(self) -> bool:
+        """Whether anything has changed but the editions at which things were last seen."""
+        return bool(self._new_steps) or any(
+            cnpj not in self._stored
+            or _substance(astuple(record)) != _substance(self._stored[cnpj])
+            for cnpj, record in self.stations.items()
+        )
+
     def save(self) -> None:
-        rows = map(msgspec.structs.astuple, self.stations.values())
+        rows = map(astuple, self.stations.values())
         changed = {row[1]: row for row in rows if row != self._stored.get(row[1])}
         if changed:
             store = backend(self._connection.dialect.name)
             store.upsert_rows(self._connection, schema.stations, changed.values())
-        steps = map(msgspec.structs.astuple, self._new_steps)
+        steps = map(astuple, self._new_steps)
         append_rows(self._connection, schema.transitions, steps)
         self._stored |= changed
         self._new_steps = []

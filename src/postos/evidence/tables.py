@@ -11,6 +11,7 @@ from postos.domain.geoparquet import geo_metadata, wkb_point
 from postos.evidence.catalog import Catalog, Family, digest
 from postos.evidence.merging import RECORD_TYPES
 
+_GROUP_ROWS = 16_384  # written a group at a time, so that no second copy of the rows is held
 _ARROW_TYPES: dict[object, str] = {
     int: "int64",
     float: "double",
@@ -28,8 +29,14 @@ def write_table(catalog: Catalog, family: Family, rows: Sequence[Any]) -> str:
     if not catalog.object_path(name).exists():
         import pyarrow.parquet as pq
 
-        with replacing(catalog.object_path(name)) as scratch, scratch.open("wb") as stream:
-            pq.write_table(_geo_table(family, rows), stream, write_page_checksum=True)
+        schema = _geo_table(family, []).schema
+        with (
+            replacing(catalog.object_path(name)) as scratch,
+            scratch.open("wb") as stream,
+            pq.ParquetWriter(stream, schema, write_page_checksum=True) as writer,
+        ):
+            for start in range(0, len(rows), _GROUP_ROWS):
+                writer.write_table(_geo_table(family, rows[start : start + _GROUP_ROWS]))
     return name
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from postos.directory import generations, reviews, runs
 from postos.directory.generations import Publication
-from postos.directory.head import read_head
+from postos.directory.head import move_head, read_head
 from postos.directory.reconcile import judge, reconcile
 from postos.directory.register import Register, pmqc_points
 from postos.domain.collector import without_collector
@@ -44,7 +44,7 @@ class Publisher:
             with self._workspace.store.write() as connection:
                 self._apply(connection, list(group), retried if accept_held else ())
         with self._workspace.store.write() as connection:
-            if read_head(connection).inputs_digest != self._inputs_digest(connection):
+            if self._is_outdated(connection):
                 self.publish(connection, Register(connection), "evidence or settings")
 
     def publish(self, connection: Connection, register: Register, cause: str) -> None:
@@ -93,7 +93,14 @@ class Publisher:
             register = Register(connection)
             reconcile(connection, register, snapshots)
             self._progress("Reconciling", 1, 1)
-            self.publish(connection, register, ", ".join(run.reference for run in snapshots))
+            if register.differs_from_store() or self._is_outdated(connection):
+                self.publish(connection, register, ", ".join(run.reference for run in snapshots))
+            else:
+                register.save()
+                move_head(connection)  # last_seen has moved, so cached answers are old
+
+    def _is_outdated(self, connection: Connection) -> bool:
+        return read_head(connection).inputs_digest != self._inputs_digest(connection)
 
     def _inputs_digest(self, connection: Connection) -> str:
         """Of all that locating and publishing read, besides the registry."""
