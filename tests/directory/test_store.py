@@ -7,6 +7,7 @@ import psycopg
 import pytest
 from sqlalchemy import func, select, text
 
+import postos
 from postos.directory import schema
 from postos.domain.errors import StoreError
 from tests.reference import ROOT
@@ -111,6 +112,20 @@ def test_roles(postgis_site, postgres, batch, tmp_path):
     for command in (("show", cnpj(1)), ("status",), ("changes",), ("quarantine",), ("accuracy",)):
         reader.run(*command)
     assert "permission denied" in reader.error("rollback", 1)
+
+
+def test_an_open_directory_outlives_its_connection(postgis_site, batch):
+    postgis_site.run("load", batch)
+    with postos.open(database_url=postgis_site.database_url) as directory:
+        assert directory.generation == 1
+        with psycopg.connect(postgis_site.database_url) as admin:
+            ended = admin.execute(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+                "WHERE datname = current_database() AND pid <> pg_backend_pid() "
+                "AND backend_type = 'client backend'"
+            )
+            assert (True,) in ended.fetchall()
+        assert len(directory.list()) == 200
 
 
 def test_an_apps_own_tables_are_left_alone(postgres, batch, tmp_path):

@@ -37,7 +37,6 @@ def make_engine(url: URL) -> Engine:
         url.set(drivername="postgresql+psycopg"),
         connect_args={"connect_timeout": url.query.get("connect_timeout", 10)},
         isolation_level="AUTOCOMMIT",
-        pool_pre_ping=True,
     )
 
     @event.listens_for(engine, "connect")

@@ -1,6 +1,6 @@
 """Open a directory in SQLite or PostGIS, keep its schema current, and hand out transactions."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -144,7 +144,9 @@ class Store:
             return
         try:
             with self._engine.connect() as connection:
-                (self._backend.begin_write if writes else self._backend.begin_read)(connection)
+                _begin(
+                    connection, self._backend.begin_write if writes else self._backend.begin_read
+                )
                 yield connection
                 connection.commit()
         except (DBAPIError, self._backend.DriverError) as error:
@@ -188,6 +190,17 @@ class Store:
         is_full = code in _DISK_FULL_CODES
         remedy = "free some disk space and run again" if is_full else "nothing was half written"
         return StoreError(f"{place}: {message}; {remedy}")
+
+
+def _begin(connection: Connection, begin: Callable[[Connection], None]) -> None:
+    """BEGIN doubles as the ping: a pooled connection that the server has dropped is made anew."""
+    try:
+        begin(connection)
+    except DBAPIError as error:
+        if not error.connection_invalidated:
+            raise
+        connection.rollback()
+        begin(connection)
 
 
 def _parse(location: Path | str) -> URL:
