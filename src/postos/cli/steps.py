@@ -72,10 +72,10 @@ def extract(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Reduce big sources to evidence, which the next publish uses."""
-    from postos.pipeline import steps
+    from postos.pipeline import extract as step
 
     with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        reports = steps.extract(place, files, progress)
+        reports = step.extract(place, files, progress)
     (print_json if as_json else print_evidence)(reports)
 
 

@@ -9,9 +9,11 @@ from sqlalchemy import Connection
 from postos.directory import generations, reviews, runs
 from postos.directory.generations import Publication
 from postos.directory.head import move_head, read_head
+from postos.directory.queries import read_generation
 from postos.directory.reconcile import judge, reconcile
 from postos.directory.register import Register, pmqc_points
 from postos.domain.collector import without_collector
+from postos.domain.errors import RefusedError
 from postos.domain.progress import Progress, no_progress
 from postos.evidence.store import EvidenceStore
 from postos.locate import RULES_VERSION
@@ -52,6 +54,7 @@ class Publisher:
         register.save()
         if not register.stations:
             return
+        self._require_evidence(connection)
         with without_collector():
             publication = self.locate(connection, register)
             self._progress("Publishing", 0, 0)
@@ -98,6 +101,18 @@ class Publisher:
             else:
                 register.save()
                 move_head(connection)  # last_seen has moved, so cached answers are old
+
+    def _require_evidence(self, connection: Connection) -> None:
+        """On a shared database, publishing from the wrong workspace would drop pins."""
+        folder, shown = self._workspace.evidence_dir, read_head(connection).generation
+        if shown is None or folder.exists():
+            return
+        coverage = read_generation(connection, shown).coverage
+        if any("L2" in tiers or "L4" in tiers for tiers in coverage.values()):
+            raise RefusedError(
+                "the directory has pins from evidence that this workspace lacks; publish from the "
+                f"workspace that holds it, or create {folder} to go on without them"
+            )
 
     def _is_outdated(self, connection: Connection) -> bool:
         return read_head(connection).inputs_digest != self._inputs_digest(connection)

@@ -13,7 +13,8 @@ from postos.domain.location import count_pinned, tier_totals
 from postos.domain.reports import EvidenceReport, InputReport
 from postos.evidence.store import EvidenceStore
 from postos.fetch.api_lane import stop_record
-from postos.pipeline.summary import evidence_reports, input_report
+from postos.pipeline.extract import evidence_reports
+from postos.pipeline.summary import input_report
 from postos.pipeline.workspace import Workspace
 
 _GENERATIONS_SHOWN = 10

@@ -1,6 +1,5 @@
 """The steps of a build, singly, and the rollback of one."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,15 +10,11 @@ from postos.directory.generations import may_publish
 from postos.directory.register import Register
 from postos.domain.atomic import replacing
 from postos.domain.collector import without_collector
-from postos.domain.errors import InputError
 from postos.domain.location import Located
 from postos.domain.progress import Progress
-from postos.domain.reports import BuildResult, EvidenceReport
-from postos.evidence.store import EVIDENCE_KINDS, EvidenceStore
-from postos.pipeline.build import known_listings
-from postos.pipeline.inputs import BuildInput, Intake
+from postos.domain.reports import BuildResult
 from postos.pipeline.publishing import Publisher
-from postos.pipeline.summary import evidence_reports, input_report, settled_run_ids, summarise
+from postos.pipeline.summary import input_report, settled_run_ids, summarise
 from postos.pipeline.workspace import Workspace, utc_now
 
 
@@ -44,21 +39,6 @@ def load(
             publisher.settle([run_id], accept_held)
             with workspace.store.read() as connection:
                 return summarise(connection, publisher, [run_id], settled)
-
-
-def extract(
-    workspace: Workspace, paths: Sequence[Path], progress: Progress
-) -> tuple[EvidenceReport, ...]:
-    intake = Intake()
-    intake.add([BuildInput(path) for path in paths], workspace.root)
-    for item in intake.found:
-        if item.kind not in EVIDENCE_KINDS:
-            raise InputError(f"{item.source.name} is {item.kind} data; give it to `postos build`")
-    with workspace.lock(progress), without_collector():
-        reports = EvidenceStore(workspace.evidence_dir).extract(
-            intake.evidence_files(), lambda: known_listings(workspace.store), progress=progress
-        )
-    return evidence_reports(reports)
 
 
 def locate(workspace: Workspace, progress: Progress) -> tuple[Located, Path]:

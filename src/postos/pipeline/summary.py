@@ -1,6 +1,6 @@
 """Account for every row of a build, and for what it changed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from sqlalchemy import Connection
 
@@ -9,8 +9,7 @@ from postos.directory.head import newest_generation, read_head
 from postos.directory.history import KINDS, count_changes
 from postos.directory.queries import read_generation
 from postos.domain.location import count_pinned, tier_totals
-from postos.domain.reports import BuildResult, EvidenceReport, InputReport
-from postos.evidence.store import ExtractReport
+from postos.domain.reports import BuildResult, InputReport
 from postos.pipeline.publishing import Publisher
 
 
@@ -72,8 +71,3 @@ def input_report(connection: Connection, run: runs.Run, is_replay: bool = False)
         reasons=reasons,
         note=note,
     )
-
-
-def evidence_reports(reports: Sequence[ExtractReport]) -> tuple[EvidenceReport, ...]:
-    fields = EvidenceReport.__struct_fields__
-    return tuple(EvidenceReport(**{name: getattr(r, name) for name in fields}) for r in reports)

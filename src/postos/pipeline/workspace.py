@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
-from postos.directory.store import Store
 from postos.domain.errors import InputError, StoreError
 from postos.domain.municipality import MunicipalityTable, bundled_table
 from postos.domain.progress import Progress, no_progress
@@ -19,6 +18,8 @@ from postos.domain.settings import ReceitaSettings, ReviewSettings, Settings
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
+
+    from postos.directory.store import Store
 
 DEFAULT_ROOT = "postos-data"
 MAX_SETTINGS_BYTES = 1 << 20
@@ -37,13 +38,20 @@ class Workspace:
         self.evidence_dir = self.root / "evidence"
         self.reports_dir = self.root / "reports"
         self.towns_path = self.root / "municipalities.json"
-        self.store = Store(self.database_url or self.root / "directory.sqlite")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.store.close()
+        if "store" in vars(self):
+            self.store.close()
+
+    @cached_property
+    def store(self) -> "Store":
+        # Imported here, since some steps need no database and would wait half a second for it.
+        from postos.directory.store import Store
+
+        return Store(self.database_url or self.root / "directory.sqlite")
 
     @cached_property
     def settings(self) -> Settings:
