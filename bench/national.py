@@ -1,8 +1,8 @@
 """Generate a whole country in its publishers' layouts, build it, then build the next day.
 
-python -m bench.national [--scale 1] [--folder DIR]
+python -m bench.national [--scale 0.05] [--folder DIR]
 
-Scale 1 is Brazil, and takes about 15 GB of disk. The baselines are the plain way to filter each
+Scale 1 is Brazil, and takes about 10 GB of disk. The baselines are the plain way to filter each
 big source, timed on one file and scaled by bytes. A --folder is kept, and its files are reused.
 """
 
