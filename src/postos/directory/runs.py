@@ -35,6 +35,11 @@ class Run(msgspec.Struct, frozen=True):
     def is_registry(self) -> bool:
         return self.input_key == REGISTRY_KEY
 
+    @property
+    def is_settled(self) -> bool:
+        """A held run is not, since it may be judged again."""
+        return self.outcome in ("applied", "stale")
+
 
 class RejectedRow(msgspec.Struct, frozen=True):
     row_locator: str

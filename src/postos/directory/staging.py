@@ -126,11 +126,11 @@ def refuse_contradictions(connection: Connection, batch: Batch) -> None:
             )
 
 
-def stage(connection: Connection, batch: Batch, loaded_at: str) -> bool:
-    """Stage one run per input. False if the batch was staged before."""
+def stage(connection: Connection, batch: Batch, loaded_at: str) -> None:
+    """Stage one run per input, unless the batch was staged before."""
     run_id = batch.manifest.run_id.lower()
     if run_id in manifest_hashes(connection):
-        return False
+        return
     members = _stage_registry(connection, batch)
     samples = {
         (row.source_key, row.identity()): (
@@ -158,7 +158,6 @@ def stage(connection: Connection, batch: Batch, loaded_at: str) -> bool:
             if row.source == source.key
         )
         append_rows(connection, schema.quarantine, rejected)
-    return True
 
 
 def ids_in(ranges_json: str) -> list[int]:

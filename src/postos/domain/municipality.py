@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 
 import msgspec
@@ -83,7 +83,12 @@ def table_file(official: Iterable[Municipality]) -> bytes:
 
 @cache
 def bundled_table() -> MunicipalityTable:
-    return MunicipalityTable(_bundled("municipalities.json"), "ibge-localidades")
+    return localidades_table(_bundled("municipalities.json"))
+
+
+@lru_cache(maxsize=2)  # a build asks for its table at several steps
+def localidades_table(content: bytes) -> MunicipalityTable:
+    return MunicipalityTable(content, "ibge-localidades")
 
 
 def _bundled(name: str) -> bytes:

@@ -19,7 +19,7 @@ from postos.directory.store import Store
 from postos.domain.atomic import replacing
 from postos.domain.collector import without_collector
 from postos.domain.location import Listing
-from postos.domain.municipality import MunicipalityTable
+from postos.domain.municipality import localidades_table
 from postos.domain.progress import Progress, no_progress
 from postos.domain.reports import BuildResult
 from postos.evidence.store import EvidenceStore, ExtractReport
@@ -45,7 +45,6 @@ class BuildOptions:
     accept_held: bool = False
     keep_going: bool = False
     """List unreadable files in the result's `failures`, and go on with the rest."""
-    rescan_above_share: float = RESCAN_ABOVE_SHARE
 
 
 def build(
@@ -98,7 +97,7 @@ class _Build:
         publisher = Publisher(self._workspace, self._progress)
         towns = self._workspace.towns()
         if table := self._intake.refreshed_towns(towns):
-            towns = MunicipalityTable(table, towns.reference)
+            towns = localidades_table(table)
         wanted = self._intake.batch_requests(towns, self._workspace.settings.registry.contract)
         requests = {request.run_id: request for request in wanted}
         directories = self._prepare(requests)
@@ -150,7 +149,7 @@ class _Build:
         extract = partial(
             EvidenceStore(self._workspace.evidence_dir).extract,
             listings=lru_cache(lambda: known_listings(self._store, batches)),
-            rescan_above_share=self._options.rescan_above_share,
+            rescan_above_share=RESCAN_ABOVE_SHARE,
             progress=self._progress,
         )
         files = self._intake.evidence_files()

@@ -85,7 +85,7 @@ class Publisher:
         self, connection: Connection, group: list[runs.Run], accepted: Collection[str]
     ) -> None:
         # Another workspace on the same database may have come first.
-        done = {run.id for run in runs.all_runs(connection) if run.outcome in ("applied", "stale")}
+        done = {run.id for run in runs.all_runs(connection) if run.is_settled}
         passed = judge(connection, [run for run in group if run.id not in done], accepted)
         snapshots = [run for run in passed if run.is_registry]
         for run in passed:

@@ -14,7 +14,7 @@ from postos.pipeline.publishing import Publisher
 
 
 def settled_run_ids(connection: Connection) -> set[str]:
-    return {run.run_id for run in runs.all_runs(connection) if run.outcome in ("applied", "stale")}
+    return {run.run_id for run in runs.all_runs(connection) if run.is_settled}
 
 
 def summarise(

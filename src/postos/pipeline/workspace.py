@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 import msgspec
 
 from postos.domain.errors import InputError, StoreError
-from postos.domain.municipality import MunicipalityTable, bundled_table
+from postos.domain.municipality import MunicipalityTable, bundled_table, localidades_table
 from postos.domain.progress import Progress, no_progress
 from postos.domain.settings import ReceitaSettings, ReviewSettings, Settings
 
@@ -65,7 +65,7 @@ class Workspace:
     def towns(self) -> MunicipalityTable:
         """The table that `sync` last refreshed, else the bundled one."""
         if self.towns_path.exists():
-            return MunicipalityTable(self.towns_path.read_bytes(), bundled_table().reference)
+            return localidades_table(self.towns_path.read_bytes())
         return bundled_table()
 
     @contextmanager
