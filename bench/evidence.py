@@ -76,7 +76,7 @@ def osm_files(folder: Path, country: Country, elements: int, as_published: bool)
 
 
 def overture_files(folder: Path, country: Country, rows: int, as_published: bool) -> list[Path]:
-    write_overture(folder / "places.parquet", country.evidence.overture, rows, SEED)
+    write_overture(folder / "places.parquet", country.evidence.places["overture"], rows, SEED)
     return [folder / "places.parquet"]
 
 
@@ -131,7 +131,7 @@ SOURCES = {
         300_000,
         9_000_000,
         overture_files,
-        lambda found: {place.place_id for place in found.overture},
+        lambda found: {place.place_id for place in found.places["overture"]},
         None,
     ),
 }

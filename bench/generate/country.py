@@ -18,7 +18,7 @@ from postos.domain.evidence import (
     CnefePoint,
     Evidence,
     OsmSite,
-    OverturePlace,
+    Place,
     ReceitaEstablishment,
 )
 from postos.domain.location import Listing
@@ -234,8 +234,8 @@ class _Generator:
         )
 
     def _add_overture(self, _cnpj: str, plot: _Plot) -> None:
-        self._evidence.overture.append(
-            OverturePlace(
+        self._evidence.places.setdefault("overture", []).append(
+            Place(
                 f"{self._rng.getrandbits(128):032x}",
                 *self._near(plot, OVERTURE_ERROR_M),
                 name=f"Posto {plot.name}",

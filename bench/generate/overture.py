@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
 
-from postos.domain.evidence import OverturePlace
+from postos.domain.evidence import Place
 
 GROUP_ROWS = 20_000
 _CATEGORIES = np.array(["restaurant", "bar", "pharmacy", "school", "ev_charging_station"])
@@ -22,7 +22,7 @@ _GEO = {
 
 def write_overture(
     path: Path,
-    planted: Sequence[OverturePlace],
+    planted: Sequence[Place],
     filler_rows: int,
     seed: int,
     *,
@@ -49,12 +49,12 @@ def write_overture(
 
 def _filler(
     rng: np.random.Generator, rows: int, west: float, east: float
-) -> list[tuple[OverturePlace, str]]:
+) -> list[tuple[Place, str]]:
     longitudes, latitudes = rng.uniform(west, east, rows), rng.uniform(-40, 10, rows)
     categories = rng.choice(_CATEGORIES, rows)
     is_fuel = (np.abs(longitudes + 51) > 24) & (rng.random(rows) < 0.01)
     return [
-        (OverturePlace(f"{key:032x}", y, x, f"Place {key % 99_991}", confidence=0.5), category)
+        (Place(f"{key:032x}", y, x, f"Place {key % 99_991}", confidence=0.5), category)
         for key, y, x, category in zip(
             rng.integers(1 << 62, size=rows).tolist(),
             latitudes.tolist(),
@@ -65,9 +65,7 @@ def _filler(
     ]
 
 
-def _table(
-    planted: list[OverturePlace], filler: list[tuple[OverturePlace, str]], old_categories: bool
-) -> pa.Table:
+def _table(planted: list[Place], filler: list[tuple[Place, str]], old_categories: bool) -> pa.Table:
     places = planted + [place for place, _ in filler]
     category = pa.array(["gas_station"] * len(planted) + [kind for _, kind in filler], pa.string())
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from sqlalchemy import func, select
 
-from postos.directory import schema
+from postos.directory.stores import schema
 from tests.samples import cnpj, row, rows, write_api_page, write_registry
 from tests.site import Site
 

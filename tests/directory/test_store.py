@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import func, select, text
 
 import postos
-from postos.directory import schema
+from postos.directory.stores import schema
 from postos.domain.errors import StoreError
 from tests.reference import ROOT
 from tests.samples import cnpj, row, rows, write_registry

@@ -7,16 +7,16 @@ import shapely
 
 from bench.generate.overture import GROUP_ROWS, write_overture
 from postos.domain.errors import InputError
-from postos.domain.evidence import OverturePlace
+from postos.domain.evidence import Place
 from postos.sources.overture import copy_brazil_fuel_rows, read_overture
 from tests.evidence.samples import source
 
 LICENSE = "CDLA-Permissive-2.0"
-MAINLAND = OverturePlace(
+MAINLAND = Place(
     "a", -21.85, -47.48, "Posto Sol", "Shell", "Rua A, 1", "Leme", "13660000", 0.9, "Apache-2.0"
 )
-NORONHA = OverturePlace("b", -3.84, -32.41, license=LICENSE)
-LISBON = OverturePlace("c", 38.7, -9.1, license=LICENSE)
+NORONHA = Place("b", -3.84, -32.41, license=LICENSE)
+LISBON = Place("c", 38.7, -9.1, license=LICENSE)
 
 
 class CountingFile(io.FileIO):
@@ -61,7 +61,7 @@ def test_closed_and_foreign_stations_are_left_out(tmp_path):
     }
     pq.write_table(pa.table(table), tmp_path / "a.parquet")
     assert read_overture(source(tmp_path / "a.parquet"), []).records == [
-        OverturePlace("open", -25.5, -54.6, license=LICENSE)
+        Place("open", -25.5, -54.6, license=LICENSE)
     ]
 
 

@@ -12,7 +12,7 @@ from bench.generate.overture import write_overture
 from bench.generate.receita import EMAIL, PHONE, write_receita
 from bench.generate.receita import row as receita_row
 from postos.domain.errors import InputError, StoreError
-from postos.domain.evidence import Evidence, OverturePlace
+from postos.domain.evidence import Evidence, Place
 from postos.evidence.store import EvidenceStore
 from postos.sources.files import sha256_of
 from postos.sources.kinds import Kind
@@ -182,13 +182,13 @@ def test_cnefe_is_searched_at_receitas_address_too(store, tmp_path):
 
 
 def test_overture_is_clipped_by_boundaries_and_kept_as_geoparquet(store, tmp_path):
-    places = [OverturePlace("a", -21.5, -47.5), OverturePlace("b", -10.5, -47.5)]
+    places = [Place("a", -21.5, -47.5), Place("b", -10.5, -47.5)]
     write_overture(tmp_path / "a.parquet", places, 10, seed=1)
     overture = given(Kind.OVERTURE, tmp_path / "a.parquet")
     mesh = write_features(tmp_path / "b.json", [boundary_feature(TOWN, square(-48, -22, 1))])
     assert store.extract(overture, not_needed)[0].rows_kept == 2
     assert store.extract(overture + given(Kind.BOUNDARIES, mesh), not_needed)[0].rows_kept == 1
-    assert [place.place_id for place in store.load().overture] == ["a"]
+    assert [place.place_id for place in store.load().places["overture"]] == ["a"]
     store.prune()
     [table] = (tmp_path / "evidence").rglob("overture-*.parquet")
     assert b"geo" in pq.read_schema(table).metadata

@@ -4,7 +4,7 @@ import pyogrio
 import pytest
 from msgspec.structs import replace
 
-from postos.directory.queries import Reader
+from postos.directory.queries.view import Reader
 from postos.evidence.store import EvidenceStore
 from postos.export.osm_gaps import find_gaps
 from tests.review.town import write_osm

@@ -55,9 +55,11 @@ def test_shuffled_inputs_give_the_same_result(country, located):
     def shuffled(rows):
         return random.Random(7).sample(rows, len(rows))
 
-    families = ("osm", "cnefe", "receita", "overture")
+    given = country.evidence
     evidence = msgspec.structs.replace(
-        country.evidence, **{name: shuffled(getattr(country.evidence, name)) for name in families}
+        given,
+        **{name: shuffled(getattr(given, name)) for name in ("osm", "cnefe", "receita")},
+        places={family: shuffled(places) for family, places in given.places.items()},
     )
     assert locate(shuffled(country.listings), evidence, [], [], LocationPolicy()) == located
     assert set(located.decisions) == set(country.truth)

@@ -10,7 +10,7 @@ from postos.domain.evidence import (
     CnefePoint,
     Evidence,
     OsmSite,
-    OverturePlace,
+    Place,
     PmqcPoint,
     ReceitaEstablishment,
 )
@@ -177,9 +177,9 @@ def test_facing_stations_need_more_than_distance_to_get_a_witness():
 
 
 def test_overture_confirms_but_never_locates():
-    places = [OverturePlace("a", *at(5), "Posto Jacutinga", address="Rua das Acácias, 10")]
-    assert decide(station(anp=0), overture=places).confirmed_by == ("overture",)
-    assert decide(station(), overture=places).candidates == ()
+    places = [Place("a", *at(5), "Posto Jacutinga", address="Rua das Acácias, 10")]
+    assert decide(station(anp=0), places={"overture": places}).confirmed_by == ("overture",)
+    assert decide(station(), places={"overture": places}).candidates == ()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import hashlib
 import msgspec
 import pytest
 
-from postos.directory import reviews
+from postos.directory.reviews import review_log
 from tests.review import town as t
 from tests.review.town import at, moved, place
 from tests.samples import write_api_page
@@ -16,7 +16,7 @@ VISITED = (*SIGNED, "--evidence", "site visit")
 
 def log(site):
     with site.workspace() as workspace, workspace.store.read() as connection:
-        return reviews.log(connection)
+        return review_log.log(connection)
 
 
 def queued(site, *options):

@@ -17,11 +17,11 @@ import msgspec
 from postos.batch import format as fmt
 from postos.batch.streams import BatchWriter, Tally
 from postos.batch.verify import read_manifest
-from postos.domain.atomic import replacing
 from postos.domain.dates import refuse_month_first
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.progress import Progress, no_progress
+from postos.runtime.atomic import replacing
 from postos.sources import anp_api
 from postos.sources.files import SourceFile, sha256_of
 from postos.sources.pmqc import read_pmqc

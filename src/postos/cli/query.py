@@ -9,8 +9,8 @@ from postos.cli import options as opt
 from postos.cli.present import name_and_city, print_json, print_table, say, text_of
 
 if TYPE_CHECKING:
-    from postos.directory.history import StationHistory
-    from postos.directory.queries import Explained
+    from postos.directory.queries.history import StationHistory
+    from postos.directory.queries.view import Explained
     from postos.domain.station import Product, Station
 
 _HEADER = ("CNPJ", "NAME", "BRAND", "CITY", "LOCATION", "ADDRESS")
@@ -31,7 +31,7 @@ def list_stations(
     as_json: opt.JsonOption = False,
 ) -> None:
     """List stations in CNPJ order."""
-    from postos.directory.queries import Reader
+    from postos.directory.queries.view import Reader
     from postos.domain.filters import StationFilter
 
     wanted = StationFilter(uf, city, brand, product, search, min_quality, current, everything)
@@ -61,7 +61,7 @@ def near(
     as_json: opt.JsonOption = False,
 ) -> None:
     """List the pinned stations around a point, nearest first."""
-    from postos.directory.queries import Reader
+    from postos.directory.queries.view import Reader
     from postos.domain.filters import StationFilter
 
     wanted = StationFilter(uf, city, brand, product, search, min_quality, current, everything)
@@ -77,8 +77,8 @@ def show(
     key: opt.StationKey, workspace: opt.WorkspaceOption = None, as_json: opt.JsonOption = False
 ) -> None:
     """Show one station: its facts, its history and every candidate point."""
-    from postos.directory.history import dossier, station_history
-    from postos.directory.queries import Reader
+    from postos.directory.queries.history import dossier, station_history
+    from postos.directory.queries.view import Reader
 
     with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
         explained = view.get(key)

@@ -157,7 +157,7 @@ def check_capture(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Check that a device's fix is within 150 m of a reviewed station."""
-    from postos.directory.queries import Reader
+    from postos.directory.queries.view import Reader
     from postos.domain import capture
 
     if age is not None and (taken_at or not abs(age) <= 100 * _YEAR_S):

@@ -11,7 +11,7 @@ from postos.cli.build import print_evidence
 from postos.cli.present import print_json, print_table, say, text_of, warn
 
 if TYPE_CHECKING:
-    from postos.directory.history import Change
+    from postos.directory.queries.history import Change
     from postos.pipeline.status import Status
 
 
@@ -60,8 +60,8 @@ def changes(
     as_json: opt.JsonOption = False,
 ) -> None:
     """List the stations added, changed, absent, succeeded and moved."""
-    from postos.directory import history
-    from postos.directory.queries import Reader
+    from postos.directory.queries import history
+    from postos.directory.queries.view import Reader
 
     with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
         found = history.changes(view, start, end)

@@ -96,7 +96,9 @@ class ReceitaEstablishment(msgspec.Struct, frozen=True, gc=False):
     """Receita's own code, never an IBGE one."""
 
 
-class OverturePlace(msgspec.Struct, frozen=True, gc=False):
+class Place(msgspec.Struct, frozen=True, gc=False):
+    """A fuel station in a directory of businesses: a witness to a pin, never its source."""
+
     place_id: str
     latitude: float
     longitude: float
@@ -113,6 +115,7 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     osm: list[OsmSite] = []
     cnefe: list[CnefePoint] = []
     receita: list[ReceitaEstablishment] = []
-    overture: list[OverturePlace] = []
+    places: dict[str, list[Place]] = {}
+    """By family, such as `overture`."""
     boundaries_wkb: dict[str, bytes] = {}
     """Valid polygons by IBGE municipality code."""

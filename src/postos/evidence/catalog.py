@@ -12,8 +12,8 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from postos.domain.atomic import replacing
 from postos.domain.errors import StoreError
+from postos.runtime.atomic import replacing
 from postos.sources.kinds import Kind
 
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from postos.domain.evidence import CnefePoint, OsmSite, OverturePlace, ReceitaEstablishment
+from postos.domain.evidence import CnefePoint, OsmSite, Place, ReceitaEstablishment
 from postos.evidence.catalog import Catalog, Family, Scan
 
 
@@ -22,7 +22,7 @@ RECORD_TYPES: dict[Family, Any] = {
     "osm": OsmSite,
     "cnefe": CnefePoint,
     "receita": ReceitaEstablishment,
-    "overture": OverturePlace,
+    "overture": Place,
 }
 _IDENTITY: dict[Family, Callable[[Any], Any]] = {
     "boundaries": attrgetter("municipality_ibge"),

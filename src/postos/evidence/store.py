@@ -60,7 +60,7 @@ class EvidenceStore:
             osm=rows["osm"],
             cnefe=rows["cnefe"],
             receita=rows["receita"],
-            overture=rows["overture"],
+            places={"overture": rows["overture"]} if rows["overture"] else {},
             boundaries_wkb={row.municipality_ibge: row.wkb for row in rows["boundaries"]},
         )
 

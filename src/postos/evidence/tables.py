@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from postos.domain.atomic import replacing
 from postos.domain.geoparquet import geo_metadata, wkb_point
 from postos.evidence.catalog import Catalog, Family, digest
 from postos.evidence.merging import RECORD_TYPES
+from postos.runtime.atomic import replacing
 
 _GROUP_ROWS = 16_384  # written a group at a time, so that no second copy of the rows is held
 _ARROW_TYPES: dict[object, str] = {

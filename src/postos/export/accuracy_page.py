@@ -6,8 +6,8 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from postos.domain.atomic import replacing
 from postos.export.accuracy import AccuracyReport
+from postos.runtime.atomic import replacing
 
 _DECADES = 5
 """The distance axis runs from 1 m to 100 km."""

@@ -5,23 +5,23 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from postos.domain.atomic import replacing
 from postos.domain.attribution import Attribution
 from postos.export.cells import Cell, flat_cells
-from postos.export.picture import Picture, credit_lines
+from postos.export.selection import Selection, credit_lines
+from postos.runtime.atomic import replacing
 
 # A Brazilian spreadsheet splits any CSV at semicolons, so a cell can also begin after one.
 _FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@－＝＋＠])')
 
 
-def write_csv(picture: Picture, path: Path) -> None:
+def write_csv(selection: Selection, path: Path) -> None:
     with replacing(path) as scratch:
         with scratch.open("w", encoding="utf-8", newline="") as stream:
             writer = csv.writer(stream)
-            writer.writerow(picture.fields)
-            for station in picture.stations:
-                writer.writerow(map(csv_text, flat_cells(station, picture.fields)))
-        write_credits_beside(path, picture.generation, picture.attribution)
+            writer.writerow(selection.fields)
+            for station in selection.stations:
+                writer.writerow(map(csv_text, flat_cells(station, selection.fields)))
+        write_credits_beside(path, selection.generation, selection.attribution)
 
 
 def csv_text(cell: Cell, decimal_mark: str = ".") -> str:

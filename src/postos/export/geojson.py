@@ -5,15 +5,15 @@ from pathlib import Path
 
 import msgspec
 
-from postos.domain.atomic import replacing
 from postos.domain.attribution import attributions_of
 from postos.domain.station import Station
-from postos.export.picture import Picture
+from postos.export.selection import Selection
+from postos.runtime.atomic import replacing
 
 
-def write_geojson(picture: Picture, path: Path) -> None:
+def write_geojson(selection: Selection, path: Path) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(feature_collection(picture.stations, generation=picture.generation))
+        scratch.write_bytes(feature_collection(selection.stations, generation=selection.generation))
 
 
 def feature_collection(stations: Collection[Station], **members: object) -> bytes:

@@ -6,10 +6,10 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from postos.domain.atomic import replacing
 from postos.domain.geoparquet import geo_metadata, wkb_point
 from postos.domain.station import Station
-from postos.export.picture import DATE_FIELDS, Picture
+from postos.export.selection import DATE_FIELDS, Selection
+from postos.runtime.atomic import replacing
 
 _PRODUCT = pa.struct({"name": pa.string(), "tank_m3": pa.float64(), "nozzles": pa.int32()})
 _TYPES = {
@@ -21,17 +21,17 @@ _TYPES = {
 _GEO = geo_metadata("geometry", ["Point"])
 
 
-def write_geoparquet(picture: Picture, path: Path) -> None:
-    columns = {name: _column(picture, name) for name in picture.fields}
-    columns["geometry"] = pa.array(map(_wkb, picture.stations), pa.binary())
-    notes = {"geo": _GEO, "generation": picture.generation, "attribution": picture.attribution}
+def write_geoparquet(selection: Selection, path: Path) -> None:
+    columns = {name: _column(selection, name) for name in selection.fields}
+    columns["geometry"] = pa.array(map(_wkb, selection.stations), pa.binary())
+    notes = {"geo": _GEO, "generation": selection.generation, "attribution": selection.attribution}
     table = pa.table(columns, metadata={key: msgspec.json.encode(notes[key]) for key in notes})
     with replacing(path) as scratch, scratch.open("wb") as stream:
         pq.write_table(table, stream, compression="zstd")
 
 
-def _column(picture: Picture, name: str) -> pa.Array:
-    values = msgspec.to_builtins([getattr(station, name) for station in picture.stations])
+def _column(selection: Selection, name: str) -> pa.Array:
+    values = msgspec.to_builtins([getattr(station, name) for station in selection.stations])
     column = pa.array(values, _TYPES.get(name, pa.string()))
     return column.cast(pa.date32()) if name in DATE_FIELDS else column
 

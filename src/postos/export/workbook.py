@@ -7,9 +7,9 @@ from pathlib import Path
 from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
-from postos.domain.atomic import replacing
 from postos.export.cells import flat_cells
-from postos.export.picture import DATE_FIELDS, Picture, credit_lines
+from postos.export.selection import DATE_FIELDS, Selection, credit_lines
+from postos.runtime.atomic import replacing
 
 # The default is the time of writing, which would make every run differ.
 _CREATED = datetime(2000, 1, 1, tzinfo=UTC)
@@ -18,26 +18,26 @@ _WIDE_CHARACTERS, _NARROW_CHARACTERS = 40, 18
 _CODE_FIELDS = ("cnpj", "number", "postal_code", "municipality_ibge", "simp_ref")
 
 
-def write_workbook(picture: Picture, path: Path) -> None:
+def write_workbook(selection: Selection, path: Path) -> None:
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True, "default_date_format": "yyyy-mm-dd"}) as workbook:
         workbook.set_properties({"created": _CREATED})
-        _add_stations(workbook, picture)
-        _add_credits(workbook, picture)
+        _add_stations(workbook, selection)
+        _add_credits(workbook, selection)
     with replacing(path) as scratch:
         scratch.write_bytes(content.getbuffer())
 
 
-def _add_stations(workbook: Workbook, picture: Picture) -> None:
-    sheet, fields = workbook.add_worksheet("stations"), picture.fields
+def _add_stations(workbook: Workbook, selection: Selection) -> None:
+    sheet, fields = workbook.add_worksheet("stations"), selection.fields
     as_text = workbook.add_format({"num_format": "@"})
     for column, name in enumerate(fields):
         width = _WIDE_CHARACTERS if name in _WIDE_FIELDS else _NARROW_CHARACTERS
         sheet.set_column(column, column, width, as_text if name in _CODE_FIELDS else None)
     sheet.write_row(0, 0, fields, workbook.add_format({"bold": True}))
     sheet.freeze_panes(1, 0)
-    sheet.autofilter(0, 0, len(picture.stations), len(fields) - 1)
-    for row, station in enumerate(picture.stations, 1):
+    sheet.autofilter(0, 0, len(selection.stations), len(fields) - 1)
+    for row, station in enumerate(selection.stations, 1):
         for column, cell in enumerate(flat_cells(station, fields)):
             if isinstance(cell, str) and fields[column] in DATE_FIELDS:
                 sheet.write_datetime(row, column, date.fromisoformat(cell))
@@ -56,7 +56,7 @@ def _write_text(sheet: Worksheet, row: int, column: int, text: str) -> None:
         sheet.write_string(row, column, text)
 
 
-def _add_credits(workbook: Workbook, picture: Picture) -> None:
+def _add_credits(workbook: Workbook, selection: Selection) -> None:
     sheet = workbook.add_worksheet("attribution")
-    for row, line in enumerate(credit_lines(picture.generation, picture.attribution)):
+    for row, line in enumerate(credit_lines(selection.generation, selection.attribution)):
         sheet.write_string(row, 0, line)

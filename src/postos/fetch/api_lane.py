@@ -8,10 +8,10 @@ from typing import TypeVar
 import msgspec
 from filelock import FileLock
 
-from postos.domain.atomic import replacing
 from postos.domain.errors import RefusedError
 from postos.fetch.clock import Clock
 from postos.fetch.errors import LaneStoppedError, StatusError, TransientError
+from postos.runtime.atomic import replacing
 
 INTERVAL_S = 5.0
 BACKOFF_S = (10.0, 30.0, 90.0)

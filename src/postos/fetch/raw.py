@@ -12,8 +12,8 @@ from typing import Literal
 import msgspec
 from filelock import FileLock
 
-from postos.domain.atomic import replacing
 from postos.domain.errors import StoreError
+from postos.runtime.atomic import replacing
 
 INDEX_VERSION = 1
 _SHA256 = re.compile(r"[0-9a-f]{64}")

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from postos.domain.collector import without_collector
 from postos.domain.evidence import Evidence, PmqcPoint
 from postos.domain.location import Candidate, Decision, Listing, Located, LocationPolicy, Verdict
 from postos.locate import reasons
@@ -16,6 +15,7 @@ from postos.locate.search import Search
 from postos.locate.tiers import Offer, offers
 from postos.locate.verdicts import UNREVIEWED, standings
 from postos.locate.witnesses import Neighbourhoods
+from postos.runtime.collector import without_collector
 
 if TYPE_CHECKING:
     from postos.locate.boundaries import Boundaries

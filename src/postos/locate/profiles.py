@@ -7,7 +7,7 @@ import msgspec
 
 from postos.domain.address import Address, join_address, postal_code
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED, brand_in_name, brand_key
-from postos.domain.evidence import CnefePoint, OsmSite, OverturePlace, ReceitaEstablishment
+from postos.domain.evidence import CnefePoint, OsmSite, Place, ReceitaEstablishment
 from postos.domain.location import IBGE_LICENSE, OSM_LICENSE, Family, Listing
 from postos.domain.names import Name, loose_street_key, parse_name
 from postos.domain.street import district_key, parse_street
@@ -169,7 +169,7 @@ def cnefe_site(row: CnefePoint, town_name: str) -> Site:
     )
 
 
-def overture_site(row: OverturePlace) -> Site:
+def overture_site(row: Place) -> Site:
     street, _, number = row.address.partition(",")
     return Site(
         f"overture:{row.place_id}",

@@ -38,7 +38,7 @@ class Search:
     def __init__(
         self, listings: Sequence[Listing], evidence: Evidence, boundaries: "Boundaries | None"
     ) -> None:
-        has_sites = evidence.osm or evidence.cnefe or evidence.overture
+        has_sites = evidence.osm or evidence.cnefe or evidence.places
         competing = [listing for listing in listings if not listing.succeeded] if has_sites else []
         stations = describe_stations(competing, {row.cnpj: row for row in evidence.receita})
         self.stations = {station.listing.cnpj: station for station in stations}
@@ -139,7 +139,7 @@ def _is_address_point(row: CnefePoint) -> bool:
 def _overture_sites(evidence: Evidence) -> list[Site]:
     return [
         overture_site(row)
-        for row in evidence.overture
+        for row in evidence.places.get("overture", ())
         if in_brazil(row.latitude, row.longitude)
         and (row.confidence is None or row.confidence >= MIN_OVERTURE_CONFIDENCE)
     ]

@@ -13,11 +13,9 @@ import msgspec
 
 from postos.batch.prepare import BatchRequest, prepare
 from postos.batch.verify import Batch, verify
-from postos.directory import staging
-from postos.directory.register import current_assertions, listing_of
-from postos.directory.store import Store
-from postos.domain.atomic import replacing
-from postos.domain.collector import without_collector
+from postos.directory.inputs import staging
+from postos.directory.inputs.stations import current_assertions, listing_of
+from postos.directory.stores.store import Store
 from postos.domain.location import Listing
 from postos.domain.municipality import localidades_table
 from postos.domain.progress import Progress, no_progress
@@ -29,6 +27,8 @@ from postos.pipeline.inputs import BuildInput, Intake
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.summary import settled_run_ids, summarise
 from postos.pipeline.workspace import Workspace, utc_now
+from postos.runtime.atomic import replacing
+from postos.runtime.collector import without_collector
 
 __all__ = ["BuildInput", "BuildOptions", "build", "known_listings"]
 

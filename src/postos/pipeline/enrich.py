@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from postos.directory.queries import EVERY_STATION, Reader
-from postos.domain.atomic import replacing
+from postos.directory.queries.view import EVERY_STATION, Reader
 from postos.domain.attribution import Attribution, attributions_of
 from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError
@@ -19,6 +18,7 @@ from postos.export.delimited import credits_path, write_credits_beside
 from postos.export.widen_csv import widened_records
 from postos.export.widen_workbook import widened_workbook
 from postos.pipeline.workspace import Workspace
+from postos.runtime.atomic import replacing
 from postos.sources.user_table import UserCsv, UserWorkbook, read_user_table
 
 STATION_FIELDS = tuple(name for name in Station.__struct_fields__ if name != "cnpj")

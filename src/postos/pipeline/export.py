@@ -5,13 +5,13 @@ from pathlib import Path
 
 import msgspec
 
-from postos.directory.queries import Reader, View
+from postos.directory.queries.view import Reader, View
 from postos.domain.attribution import Attribution
 from postos.domain.errors import InputError
 from postos.domain.filters import StationFilter
 from postos.export.delimited import credits_path, write_csv
 from postos.export.geojson import write_geojson
-from postos.export.picture import FlaggedStation, Picture, with_candidate
+from postos.export.selection import FlaggedStation, Selection, with_candidate
 from postos.pipeline.workspace import Workspace
 
 
@@ -34,32 +34,32 @@ def export_stations(
 ) -> ExportReport:
     write = _writer(path)
     with Reader(workspace.store).view(generation, as_published=True) as view:
-        picture = _picture(view, wanted, candidates)
-    write(picture, path)
-    points = [station for station in picture.stations if station.latitude is not None]
+        selection = _selection(view, wanted, candidates)
+    write(selection, path)
+    points = [station for station in selection.stations if station.latitude is not None]
     unpublished = sum(isinstance(s, FlaggedStation) and not s.published for s in points)
     return ExportReport(
         files=[str(path), str(credits_path(path))] if write is write_csv else [str(path)],
-        generation=picture.generation,
-        stations=len(picture.stations),
+        generation=selection.generation,
+        stations=len(selection.stations),
         pinned=len(points) - unpublished,
         candidates=unpublished,
-        attribution=picture.attribution,
+        attribution=selection.attribution,
     )
 
 
-def _picture(view: View, wanted: StationFilter, candidates: bool) -> Picture:
+def _selection(view: View, wanted: StationFilter, candidates: bool) -> Selection:
     generation = view.generation
     if not candidates:
-        return Picture(generation.number, view.page(wanted))
+        return Selection(generation.number, view.page(wanted))
     stations = [
         with_candidate(found.station, found.candidates, generation.errors_p95_m)
         for found in view.explained(wanted)
     ]
-    return Picture(generation.number, stations, FlaggedStation.__struct_fields__)
+    return Selection(generation.number, stations, FlaggedStation.__struct_fields__)
 
 
-def _writer(path: Path) -> Callable[[Picture, Path], None]:
+def _writer(path: Path) -> Callable[[Selection, Path], None]:
     """The binary formats' libraries are slow to import, so only the one in use is."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file, such as stations.csv")

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from postos.domain.collector import without_collector
 from postos.domain.errors import InputError
 from postos.domain.location import Listing
 from postos.domain.progress import Progress
@@ -11,6 +10,7 @@ from postos.domain.reports import EvidenceReport
 from postos.evidence.store import EVIDENCE_KINDS, EvidenceStore, ExtractReport
 from postos.pipeline.inputs import BuildInput, Intake
 from postos.pipeline.workspace import Workspace
+from postos.runtime.collector import without_collector
 
 
 def extract(

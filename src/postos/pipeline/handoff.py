@@ -5,9 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from postos.directory import provenance
-from postos.directory.queries import Reader, View
-from postos.domain.collector import without_collector
+from postos.directory.queries import provenance
+from postos.directory.queries.view import Reader, View
 from postos.domain.crs import geodesic_m
 from postos.domain.filters import StationFilter
 from postos.domain.location import LocationPolicy
@@ -18,6 +17,7 @@ from postos.export.handoff.folder import write_folder
 from postos.export.handoff.placements import Placement, Sources, point_of
 from postos.export.handoff.plan import Handoff, Provenance, assemble
 from postos.pipeline.workspace import Workspace, utc_now
+from postos.runtime.collector import without_collector
 
 LOADER_CAPS = Caps()
 

@@ -3,7 +3,7 @@
 import builtins
 from typing import Self, TypedDict, Unpack
 
-from postos.directory.queries import Reader
+from postos.directory.queries.view import Reader
 from postos.domain.filters import StationFilter
 from postos.domain.station import NearbyStation, Station
 from postos.pipeline.workspace import Workspace

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from postos.directory.queries import Reader
-from postos.domain.atomic import replacing
+from postos.directory.queries.view import Reader
 from postos.domain.attribution import Attribution
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.filters import StationFilter
@@ -14,6 +13,7 @@ from postos.evidence.store import EvidenceStore
 from postos.export.osm_gaps import find_gaps
 from postos.export.osm_lists import credits_of, features_by_list, list_bytes
 from postos.pipeline.workspace import Workspace
+from postos.runtime.atomic import replacing
 
 
 class GapsReport(msgspec.Struct, frozen=True, kw_only=True):

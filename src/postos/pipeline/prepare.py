@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from postos.batch.format import MAX_STREAM_BYTES, Contract, Manifest
 from postos.batch.prepare import BatchRequest, prepare
-from postos.domain.collector import without_collector
 from postos.domain.errors import InputError
 from postos.domain.municipality import MunicipalityTable, bundled_table
 from postos.domain.policy import MIB
 from postos.domain.progress import Progress
 from postos.pipeline.inputs import BuildInput, Intake
 from postos.pipeline.workspace import utc_now
+from postos.runtime.collector import without_collector
 from postos.sources.files import SourceFile
 from postos.sources.kinds import Kind
 

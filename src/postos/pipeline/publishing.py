@@ -6,18 +6,20 @@ from itertools import groupby
 
 from sqlalchemy import Connection
 
-from postos.directory import generations, reviews, runs
-from postos.directory.generations import Publication
-from postos.directory.head import move_head, read_head
-from postos.directory.queries import read_generation
-from postos.directory.reconcile import judge, reconcile
-from postos.directory.register import Register, pmqc_points
-from postos.domain.collector import without_collector
+from postos.directory.generations import publishing
+from postos.directory.generations.head import move_head, read_head
+from postos.directory.generations.publishing import Publication
+from postos.directory.inputs import runs
+from postos.directory.inputs.reconcile import judge, reconcile
+from postos.directory.inputs.stations import Register, pmqc_points
+from postos.directory.queries.view import read_generation
+from postos.directory.reviews import review_log
 from postos.domain.errors import RefusedError
 from postos.domain.progress import Progress, no_progress
 from postos.evidence.store import EvidenceStore
 from postos.locate import RULES_VERSION
 from postos.pipeline.workspace import Workspace, utc_now
+from postos.runtime.collector import without_collector
 
 
 class Publisher:
@@ -58,7 +60,7 @@ class Publisher:
         with without_collector():
             publication = self.locate(connection, register)
             self._progress("Publishing", 0, 0)
-            number = generations.publish(connection, publication, cause, utc_now())
+            number = publishing.publish(connection, publication, cause, utc_now())
         self._progress("Publishing", 1, 1)
         self.new_generations += [number] if number else []
 
@@ -68,7 +70,7 @@ class Publisher:
 
         self._progress("Locating", 0, 0)
         listings, evidence = register.listings(), self._evidence.load()
-        samples, verdicts = pmqc_points(connection), reviews.verdicts(connection)
+        samples, verdicts = pmqc_points(connection), review_log.verdicts(connection)
         located = locate(listings, evidence, samples, verdicts, self._policy)
         self._progress("Locating", len(listings), len(listings))
         self.warnings = []
@@ -124,6 +126,6 @@ class Publisher:
             self._policy,
             self._evidence.fingerprint(),
             self._workspace.towns().sha256,
-            generations.log_positions(connection),
+            publishing.log_positions(connection),
         )
         return hashlib.sha256(repr(inputs).encode()).hexdigest()

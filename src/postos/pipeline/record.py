@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from postos.directory.register import Register
+from postos.directory.inputs.stations import Register
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.progress import Progress
 from postos.domain.reports import BuildResult

@@ -7,10 +7,10 @@ from functools import cached_property
 import msgspec
 from sqlalchemy import Connection
 
-from postos.directory import review_queue, reviews
-from postos.directory.queries import Explained, Reader, View, view_within
-from postos.directory.register import Register
-from postos.directory.review_queue import RULE_WITHHELD
+from postos.directory.inputs.stations import Register
+from postos.directory.queries.view import Explained, Reader, View, view_within
+from postos.directory.reviews import review_log, review_queue
+from postos.directory.reviews.review_queue import RULE_WITHHELD
 from postos.domain.crs import geodesic_m
 from postos.domain.errors import RefusedError
 from postos.domain.filters import StationFilter
@@ -129,8 +129,8 @@ def suggest(
         view = view_within(connection)
         station = view.get(key).station
         _check_place(workspace, view, station, suggestion)
-        listing = reviews.listing(connection, station.cnpj)
-        reviews.append(connection, [entry("suggest", listing, suggestion, signature)])
+        listing = review_log.listing(connection, station.cnpj)
+        review_log.append(connection, [entry("suggest", listing, suggestion, signature)])
     return suggestion.key
 
 
@@ -148,14 +148,14 @@ class _Sitting:
 
     def case(self, key: str) -> tuple[Station, tuple[Candidate, ...]]:
         station, candidates, _ = self.view.get(key)
-        suggestions = reviews.open_suggestions(self._connection, station.cnpj)
+        suggestions = review_log.open_suggestions(self._connection, station.cnpj)
         return station, (*candidates, *suggestions.get(station.cnpj, ()))
 
     def listing(self, station: Station) -> Listing:
         return self._register.listing(self._register.stations[station.cnpj])
 
     def publish(self, verdicts: list[Review]) -> View:
-        reviews.append(self._connection, verdicts)
+        review_log.append(self._connection, verdicts)
         Publisher(self._workspace).publish(self._connection, self._register, "review")
         return view_within(self._connection)
 

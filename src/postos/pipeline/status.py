@@ -4,11 +4,12 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from postos.directory import review_queue, runs
-from postos.directory.freshness import freshness
-from postos.directory.head import newest_generation, read_head
-from postos.directory.history import GenerationSummary, latest_generations
-from postos.directory.queries import Reader, View
+from postos.directory.generations.head import newest_generation, read_head
+from postos.directory.inputs import runs
+from postos.directory.queries.freshness import freshness
+from postos.directory.queries.history import GenerationSummary, latest_generations
+from postos.directory.queries.view import Reader, View
+from postos.directory.reviews import review_queue
 from postos.domain.location import count_pinned, tier_totals
 from postos.domain.reports import EvidenceReport, InputReport
 from postos.evidence.store import EvidenceStore

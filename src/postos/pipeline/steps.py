@@ -5,17 +5,18 @@ from pathlib import Path
 import msgspec
 
 from postos.batch.verify import verify
-from postos.directory import head, runs, staging
-from postos.directory.generations import may_publish
-from postos.directory.register import Register
-from postos.domain.atomic import replacing
-from postos.domain.collector import without_collector
+from postos.directory.generations import head
+from postos.directory.generations.publishing import may_publish
+from postos.directory.inputs import runs, staging
+from postos.directory.inputs.stations import Register
 from postos.domain.location import Located
 from postos.domain.progress import Progress
 from postos.domain.reports import BuildResult
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.summary import input_report, settled_run_ids, summarise
 from postos.pipeline.workspace import Workspace, utc_now
+from postos.runtime.atomic import replacing
+from postos.runtime.collector import without_collector
 
 
 def load(

@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection
 
-from postos.directory import runs
-from postos.directory.head import newest_generation, read_head
-from postos.directory.history import KINDS, count_changes
-from postos.directory.queries import read_generation
+from postos.directory.generations.head import newest_generation, read_head
+from postos.directory.inputs import runs
+from postos.directory.queries.history import KINDS, count_changes
+from postos.directory.queries.view import read_generation
 from postos.domain.location import count_pinned, tier_totals
 from postos.domain.reports import BuildResult, InputReport
 from postos.pipeline.publishing import Publisher

@@ -19,7 +19,7 @@ from postos.domain.settings import ReceitaSettings, ReviewSettings, Settings
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-    from postos.directory.store import Store
+    from postos.directory.stores.store import Store
 
 DEFAULT_ROOT = "postos-data"
 MAX_SETTINGS_BYTES = 1 << 20
@@ -49,7 +49,7 @@ class Workspace:
     @cached_property
     def store(self) -> "Store":
         # Imported here, since some steps need no database and would wait half a second for it.
-        from postos.directory.store import Store
+        from postos.directory.stores.store import Store
 
         return Store(self.database_url or self.root / "directory.sqlite")
 

@@ -12,13 +12,13 @@ import pyarrow.parquet as pq
 import shapely
 
 from postos.domain.address import postal_code
-from postos.domain.atomic import replacing
 from postos.domain.errors import InputError
-from postos.domain.evidence import OverturePlace
+from postos.domain.evidence import Place
 from postos.domain.geo import EAST, NORTH, SOUTH, WEST
 from postos.domain.location import OVERTURE_LICENSE
 from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
+from postos.runtime.atomic import replacing
 from postos.sources.blocks import seekable
 from postos.sources.files import SourceFile
 from postos.sources.reading import Reading, refuse_over, tidy
@@ -38,9 +38,9 @@ _BATCH_ROWS = 16_384
 
 def read_overture(
     source: SourceFile, boundaries_wkb: Sequence[bytes], progress: Progress = no_progress
-) -> Reading[OverturePlace]:
+) -> Reading[Place]:
     """Open stations only, and only those within the boundaries if there are any."""
-    places: list[OverturePlace] = []
+    places: list[Place] = []
     rows = 0
     with seekable(source, MAX_BYTES) as stream, _reporting_damage(source.name):
         file = _PlacesFile(stream, source.name)
@@ -137,7 +137,7 @@ def _reporting_damage(name: str) -> Iterator[None]:
         ) from error
 
 
-def _place(row: dict[str, Any]) -> OverturePlace | None:
+def _place(row: dict[str, Any]) -> Place | None:
     address = (row.get("addresses") or [{}])[0] or {}
     is_abroad = (address.get("country") or "BR").upper() != "BR"
     if is_abroad or row.get("operating_status") == "permanently_closed":
@@ -145,7 +145,7 @@ def _place(row: dict[str, Any]) -> OverturePlace | None:
     point = shapely.from_wkb(row["geometry"])
     licenses = {entry.get("license") for entry in row.get("sources") or () if entry}
     confidence = row.get("confidence")
-    return OverturePlace(
+    return Place(
         place_id=str(row["id"]),
         latitude=round(point.y, 7),
         longitude=round(point.x, 7),
@@ -167,7 +167,7 @@ def _text(value: str | None) -> str:
     return tidy(value or "")
 
 
-def _clipped(places: list[OverturePlace], boundaries_wkb: Sequence[bytes]) -> list[OverturePlace]:
+def _clipped(places: list[Place], boundaries_wkb: Sequence[bytes]) -> list[Place]:
     tree = shapely.STRtree(shapely.from_wkb(list(boundaries_wkb)))
     points = shapely.points([(place.longitude, place.latitude) for place in places])
     inside = set(tree.query(points, "dwithin", CLIP_MARGIN_DEG)[0].tolist())

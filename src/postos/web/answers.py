@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import msgspec
 from fastapi import Request, Response
 
-from postos.directory.queries import Reader, View
+from postos.directory.queries.view import Reader, View
 
 JSON, GEOJSON = "application/json", "application/geo+json"
 _NEVER_CACHED = {"Cache-Control": "no-store"}

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 
-from postos.directory.queries import Reader
+from postos.directory.queries.view import Reader
 from postos.pipeline.workspace import Workspace
 from postos.web import errors, openapi, pages, reports, review, stations
 from postos.web.headers import SecurityHeaders

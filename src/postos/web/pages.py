@@ -8,8 +8,8 @@ from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from postos.directory.map_points import map_points
-from postos.directory.queries import View
+from postos.directory.queries.map_points import map_points
+from postos.directory.queries.view import View
 from postos.domain.filters import StationFilter
 from postos.domain.municipality import UF_CODES
 from postos.web.answers import JSON, from_view, json_response

@@ -6,9 +6,9 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
-from postos.directory import history
-from postos.directory.freshness import freshness
-from postos.directory.queries import View
+from postos.directory.queries import history
+from postos.directory.queries.freshness import freshness
+from postos.directory.queries.view import View
 from postos.domain.cnpj import parse_cnpj
 from postos.export.accuracy import AccuracyReport, accuracy_report
 from postos.web.answers import from_view, json_response, reader_of

@@ -5,7 +5,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from postos.directory.history import Changes, LocationRevision, Revision
+from postos.directory.queries.history import Changes, LocationRevision, Revision
 from postos.domain.attribution import Attribution
 from postos.domain.location import Candidate
 from postos.domain.states import Transition

@@ -7,8 +7,8 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from postos.directory.history import dossier, station_history
-from postos.directory.queries import View
+from postos.directory.queries.history import dossier, station_history
+from postos.directory.queries.view import View
 from postos.domain import capture
 from postos.domain.attribution import attributions_of
 from postos.domain.station import Station

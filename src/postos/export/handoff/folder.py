@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from postos.domain.atomic import replacing
 from postos.domain.errors import InputError
 from postos.export.handoff import decisions, locations, overlay, reviews
 from postos.export.handoff.plan import PLAN_FILE
+from postos.runtime.atomic import replacing
 
 _OWN_FILES = {
     *(decisions.MATCH_FILE, decisions.GEOCODE_FILE, decisions.CANDIDATES_FILE, PLAN_FILE),

@@ -7,9 +7,10 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from postos.batch.format import REGISTRY_KEY
-from postos.directory import reviews, schema
-from postos.directory.queries import View
-from postos.directory.store import may
+from postos.directory.queries.view import View
+from postos.directory.reviews import review_log
+from postos.directory.stores import schema
+from postos.directory.stores.store import may
 from postos.domain.evidence import AnpPoint
 from postos.domain.registry import Facts
 
@@ -50,5 +51,5 @@ def reviewers(view: View) -> dict[PointOfStation, str]:
     came_before = columns.recorded_at <= view.generation.published_at
     return {
         (entry.cnpj, entry.candidate.latitude, entry.candidate.longitude): entry.reviewer
-        for entry in reviews.log(view.connection, columns.action == "accept", came_before)
+        for entry in review_log.log(view.connection, columns.action == "accept", came_before)
     }

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import msgspec
 from sqlalchemy import ColumnElement, Connection, select
 
-from postos.directory import schema
-from postos.directory.register import listing_of
-from postos.directory.staging import StagedAssertion
-from postos.directory.store import append_rows
+from postos.directory.inputs.staging import StagedAssertion
+from postos.directory.inputs.stations import listing_of
+from postos.directory.stores import schema
+from postos.directory.stores.store import append_rows
 from postos.domain.location import Candidate, Listing, Verdict
 from postos.domain.review import Review
 

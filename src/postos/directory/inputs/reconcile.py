@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from postos.directory import runs, schema
-from postos.directory.register import Register, StationRecord
-from postos.directory.runs import Run
-from postos.directory.staging import StagedAssertion, ids_in
+from postos.directory.inputs import runs
+from postos.directory.inputs.runs import Run
+from postos.directory.inputs.staging import StagedAssertion, ids_in
+from postos.directory.inputs.stations import Register, StationRecord
+from postos.directory.stores import schema
 from postos.domain.address import postal_code
 from postos.domain.errors import RefusedError
 from postos.domain.registry import Facts

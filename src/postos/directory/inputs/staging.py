@@ -11,8 +11,8 @@ from sqlalchemy import Connection, Table, select
 
 from postos.batch import format as fmt
 from postos.batch.verify import Batch, is_iso_date
-from postos.directory import schema
-from postos.directory.store import append_rows, last_id, plain_rows
+from postos.directory.stores import schema
+from postos.directory.stores.store import append_rows, last_id, plain_rows
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.policy import MAX_QUARANTINED_SHARE
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select, update
 
-from postos.directory import schema
-from postos.directory.store import last_id
+from postos.directory.stores import schema
+from postos.directory.stores.store import last_id
 from postos.domain.errors import NotFoundError
 
 _HEAD = select(schema.head)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, and_, func, or_, select
 
-from postos.directory import reviews, schema
-from postos.directory.queries import Explained, View, checked_limit
-from postos.directory.store import may
+from postos.directory.queries.view import Explained, View, checked_limit
+from postos.directory.reviews import review_log
+from postos.directory.stores import schema
+from postos.directory.stores.store import may
 from postos.domain.filters import StationFilter
 from postos.domain.location import Candidate
 
@@ -27,7 +28,7 @@ def page(
 ) -> list[Queued]:
     """In CNPJ order."""
     most = checked_limit(limit)
-    suggestions = reviews.open_suggestions(view.connection)
+    suggestions = review_log.open_suggestions(view.connection)
     is_queued = and_(
         _is_queued(suggestions, withheld),
         _versions.cnpj > (view.get(after).station.cnpj if after else ""),
@@ -50,7 +51,7 @@ def count(view: View) -> int:
     sees_suggestions = all(
         may(connection, "SELECT", t) for t in (schema.reviews, schema.assertions)
     )
-    suggestions = reviews.open_suggestions(connection) if sees_suggestions else {}
+    suggestions = review_log.open_suggestions(connection) if sees_suggestions else {}
     is_queued = _is_queued(suggestions, withheld=False)
     query = select(func.count()).where(is_queued, *view.where(StationFilter()))
     return connection.scalar(query) or 0

@@ -7,11 +7,11 @@ import msgspec
 from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, Connection, RowMapping, func, select
 
-from postos.directory import schema
-from postos.directory.filters import in_generation
-from postos.directory.head import require_generation
-from postos.directory.queries import Explained, View
-from postos.directory.register import read_transitions
+from postos.directory.generations.head import require_generation
+from postos.directory.inputs.stations import read_transitions
+from postos.directory.queries.filters import in_generation
+from postos.directory.queries.view import Explained, View
+from postos.directory.stores import schema
 from postos.domain.errors import InputError
 from postos.domain.geo import haversine_m
 from postos.domain.states import Transition

@@ -17,7 +17,7 @@ class FlaggedStation(Station, frozen=True, gc=False):
     """Whether the point is the station's pin."""
 
 
-class Picture(NamedTuple):
+class Selection(NamedTuple):
     """It holds no time of day, so the same generation always gives the same bytes."""
 
     generation: int

@@ -21,7 +21,9 @@ TYPES = {
 def upgrade() -> None:
     dialect = op.get_context().dialect.name
     for name in ("tables", dialect):
-        script = (resources.files("postos.directory.migrations") / f"0001_{name}.sql").read_text()
+        script = (
+            resources.files("postos.directory.stores.migrations") / f"0001_{name}.sql"
+        ).read_text()
         # A blank line ends a statement, since trigger bodies hold semicolons.
         for statement in script.format_map(TYPES[dialect]).split("\n\n"):
             op.execute(statement)

@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from postos.directory import migrations
+from postos.directory.stores import migrations
 from postos.domain.errors import InputError, NothingPublishedError, StoreError
 
 _VERSION_TABLE = "postos_version"
@@ -52,7 +52,7 @@ class Backend(Protocol):
 def backend(dialect_name: str) -> Backend:
     module = {"sqlite": "sqlite", "postgresql": "postgis"}[dialect_name]
     try:
-        return cast(Backend, import_module(f"postos.directory.{module}"))
+        return cast(Backend, import_module(f"postos.directory.stores.{module}"))
     except ImportError as error:
         raise StoreError(
             "PostGIS needs the `postgres` extra: install postos as `postos[postgres]`"
@@ -177,7 +177,7 @@ class Store:
 
         self._backend.create_schema(connection)
         config = Config(attributes={"connection": connection, "schema": self._backend.SCHEMA})
-        config.set_main_option("script_location", "postos.directory:migrations")
+        config.set_main_option("script_location", "postos.directory.stores:migrations")
         command.upgrade(config, "head")
 
     def _store_error(self, cause: BaseException) -> StoreError:

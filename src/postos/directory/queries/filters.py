@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Double, and_, bindparam, false, or_
 
-from postos.directory.schema import station_versions
+from postos.directory.stores.schema import station_versions
 from postos.domain.brands import brand_key
 from postos.domain.errors import InputError
 from postos.domain.filters import StationFilter

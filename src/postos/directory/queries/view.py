@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, select, tuple_
 
-from postos.directory import schema
-from postos.directory.filters import CHORD, circle, conditions, in_generation
-from postos.directory.head import Head, read_head, require_generation
-from postos.directory.store import Store, backend
+from postos.directory.generations.head import Head, read_head, require_generation
+from postos.directory.queries.filters import CHORD, circle, conditions, in_generation
+from postos.directory.stores import schema
+from postos.directory.stores.store import Store, backend
 from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError, NotFoundError, NothingPublishedError
 from postos.domain.filters import StationFilter

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Connection, insert, select, update
 
-from postos.directory import runs, schema
-from postos.directory.head import move_head, read_head
-from postos.directory.register import Register, StationRecord
-from postos.directory.store import append_rows, last_id, may, plain_rows
+from postos.directory.generations.head import move_head, read_head
+from postos.directory.inputs import runs
+from postos.directory.inputs.stations import Register, StationRecord
+from postos.directory.stores import schema
+from postos.directory.stores.store import append_rows, last_id, may, plain_rows
 from postos.domain.brands import brand_key
 from postos.domain.geo import unit_vector
 from postos.domain.location import Decision, Listing, Located, RuleAccuracy

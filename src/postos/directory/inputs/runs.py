@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import Connection, delete, func, insert, select
 
 from postos.batch.format import REGISTRY_KEY
-from postos.directory import schema
+from postos.directory.stores import schema
 from postos.domain.policy import MAX_QUARANTINED_SHARE, MAX_UF_DROP_SHARE
 
 Outcome = Literal["applied", "stale", "held"]

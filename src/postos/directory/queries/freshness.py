@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from postos.directory import runs
-from postos.directory.queries import View
+from postos.directory.inputs import runs
+from postos.directory.queries.view import View
 
 
 class Freshness(NamedTuple):

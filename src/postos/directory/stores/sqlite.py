@@ -23,7 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.sqlite import insert as upsert
 
-from postos.directory.schema import station_versions
+from postos.directory.stores.schema import station_versions
 
 SCHEMA = None
 DriverError = sqlite3.Error

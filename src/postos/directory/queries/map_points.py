@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import func, select
 
-from postos.directory import schema
-from postos.directory.queries import View
-from postos.directory.store import plain_rows
+from postos.directory.queries.view import View
+from postos.directory.stores import schema
+from postos.directory.stores.store import plain_rows
 from postos.domain.attribution import Attribution, attributions
 from postos.domain.filters import StationFilter
 

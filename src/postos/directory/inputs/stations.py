@@ -9,9 +9,9 @@ import msgspec
 from msgspec.structs import astuple
 from sqlalchemy import Connection, func, select
 
-from postos.directory import schema
-from postos.directory.staging import StagedAssertion, fetch_by_id
-from postos.directory.store import append_rows, backend, plain_rows
+from postos.directory.inputs.staging import StagedAssertion, fetch_by_id
+from postos.directory.stores import schema
+from postos.directory.stores.store import append_rows, backend, plain_rows
 from postos.domain.address import Address, parse_address, postal_code
 from postos.domain.errors import RefusedError
 from postos.domain.evidence import AnpPoint, PmqcPoint

@@ -1,0 +1,1 @@
+"""Publish stations as a generation, and choose the one that readers see."""

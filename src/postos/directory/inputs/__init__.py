@@ -1,0 +1,1 @@
+"""What the directory was given, and the stations that it amounts to."""

@@ -1,0 +1,1 @@
+"""Reviewers' verdicts, and the queue that waits for them."""

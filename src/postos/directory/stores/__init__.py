@@ -1,0 +1,1 @@
+"""The schema, its migrations, and what differs between SQLite and PostGIS."""

@@ -1,0 +1,1 @@
+"""What any program needs of files and of the interpreter. It knows nothing of stations."""
