@@ -24,7 +24,7 @@ def _text(archive_path: str, encoding: str) -> Iterator[TextIO]:
 def cnefe(archive_path: str, stations: list[list[str]]) -> list[str]:
     """The rules are postos's own, behind the same cheap tests, so that only the reading differs."""
     from postos.domain.fuel_words import FUEL_HINT
-    from postos.sources.cnefe import CensusRow, CensusSieve
+    from postos.sources.ibge.cnefe import CensusRow, CensusSieve
 
     sieve = CensusSieve([(code, line) for _, code, line in stations], archive_path)
     has_hint = re.compile(FUEL_HINT).search

@@ -14,8 +14,8 @@ import atheris
 with atheris.instrument_imports(include=["postos"]):
     from postos.domain.address import parse_address, parse_number, postal_code
     from postos.domain.errors import InputError
-    from postos.sources.files import SourceFile
-    from postos.sources.osm_pbf import read_osm_pbf
+    from postos.sources.archives.files import SourceFile
+    from postos.sources.osm.pbf import read_osm_pbf
 
 
 def address(data: bytes) -> None:

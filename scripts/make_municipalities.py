@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from postos.domain.municipality import bundled_table, table_file
-from postos.sources.files import unwrap
-from postos.sources.localidades import read_localidades
+from postos.sources.archives.files import unwrap
+from postos.sources.ibge.localidades import read_localidades
 
 TABLE = Path(__file__).parent.parent / "src/postos/domain/data/municipalities.json"
 

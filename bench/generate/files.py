@@ -17,7 +17,7 @@ import shapely
 from bench.generate.country import Country, Plan, generate_country
 from postos.domain.location import Listing
 from postos.domain.text import ascii_upper
-from postos.sources.registry_csv import LAYOUT
+from postos.sources.anp.registry import OPEN_DATA
 
 PAGE_SIZE = 5000
 _API_KEYS = (
@@ -37,7 +37,7 @@ _PRODUCTS = (
 def write_registry(path: Path, listings: Iterable[Listing]) -> Path:
     with path.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream, delimiter=";")
-        writer.writerow(LAYOUT.columns)
+        writer.writerow(OPEN_DATA.columns)
         writer.writerows(map(_registry_row, listings))
     return path
 

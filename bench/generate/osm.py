@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from bench.generate.words import invented
 from postos.domain.evidence import OsmSite
-from postos.sources.osm_format import varint
+from postos.sources.osm.pbf_format import varint
 
 MAX_NODE_ID, MAX_WAY_ID, MAX_RELATION_ID = 13_000_000_000, 1_500_000_000, 20_000_000
 BLOCK_ELEMENTS = 8000

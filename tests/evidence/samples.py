@@ -7,7 +7,7 @@ from postos.domain.cnpj import with_check_digits
 from postos.domain.evidence import CnefePoint, ReceitaEstablishment
 from postos.domain.location import Listing
 from postos.evidence.store import EvidenceFile
-from postos.sources.files import unwrap
+from postos.sources.archives.files import unwrap
 
 TOWN, OTHER_TOWN = "3540705", "3205309"
 

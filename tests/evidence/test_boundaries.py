@@ -2,7 +2,7 @@ import pytest
 import shapely
 
 from postos.domain.errors import InputError
-from postos.sources.boundaries import read_boundaries
+from postos.sources.ibge.boundaries import read_boundaries
 from tests.evidence.samples import TOWN, boundary_feature, source, square, write_features
 from tests.reference import real_data
 

@@ -14,7 +14,7 @@ from bench.generate.receita import row as receita_row
 from postos.domain.errors import InputError, StoreError
 from postos.domain.evidence import Evidence, Place
 from postos.evidence.store import EvidenceStore
-from postos.sources.files import sha256_of
+from postos.sources.archives.files import sha256_of
 from postos.sources.kinds import Kind
 from tests.evidence.samples import (
     OTHER_TOWN,
@@ -228,7 +228,7 @@ def test_an_unchanged_rerun_imports_no_heavy_library(store, tmp_path):
 import sys
 from pathlib import Path
 from postos.evidence.store import EvidenceFile, EvidenceStore
-from postos.sources.files import SourceFile
+from postos.sources.archives.files import SourceFile
 from postos.sources.kinds import Kind
 store = EvidenceStore(Path("evidence"))
 store.extract([EvidenceFile(Kind.OSM_GEOJSON, SourceFile(Path("a.json")))], list)

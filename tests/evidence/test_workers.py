@@ -9,7 +9,7 @@ from postos.domain.progress import no_progress
 from postos.evidence.inputs import Input
 from postos.evidence.scanning import Job, run_job
 from postos.evidence.workers import run_in_workers
-from postos.sources.files import SourceFile
+from postos.sources.archives.files import SourceFile
 from postos.sources.kinds import Kind
 from tests.evidence.samples import fuel_feature, write_features
 
@@ -19,7 +19,7 @@ from pathlib import Path
 from postos.evidence.inputs import Input
 from postos.evidence.scanning import Job
 from postos.evidence.workers import run_in_workers
-from postos.sources.files import SourceFile
+from postos.sources.archives.files import SourceFile
 from postos.sources.kinds import Kind
 print("started")
 job = Job(Path("store"), Input(Kind.OSM_GEOJSON, SourceFile(Path(sys.argv[1])), "", 0), "")

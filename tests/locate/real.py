@@ -7,10 +7,10 @@ from postos.domain.evidence import PmqcPoint
 from postos.domain.location import Listing
 from postos.domain.municipality import bundled_table
 from postos.evidence.store import EvidenceFile, EvidenceStore
-from postos.sources.files import unwrap
-from postos.sources.pmqc import read_pmqc
+from postos.sources.anp.pmqc import read_pmqc
+from postos.sources.anp.registry import read_registry
+from postos.sources.archives.files import unwrap
 from postos.sources.recognise import recognise
-from postos.sources.registry import read_registry
 from tests.reference import real_data
 
 

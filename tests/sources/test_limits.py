@@ -76,7 +76,7 @@ def test_refusal(site, tmp_path, write, words):
 
 
 def test_row_limit(site, tmp_path, monkeypatch):
-    monkeypatch.setattr("postos.sources.tables.MAX_TABLE_ROWS", 3)
+    monkeypatch.setattr("postos.sources.tabular.layouts.MAX_TABLE_ROWS", 3)
     (tmp_path / "three.csv").write_bytes(HEADER_LINE + b"x\n" * 3)
     (tmp_path / "four.csv").write_bytes(HEADER_LINE + b"x\n" * 4)
     site.run("prepare", tmp_path / "three.csv", "--out", tmp_path / "batch")

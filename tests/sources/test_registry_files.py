@@ -8,8 +8,8 @@ import pytest
 import xlsxwriter
 
 from postos.domain.errors import InputError
-from postos.sources.files import SourceFile
-from postos.sources.registry import read_registry
+from postos.sources.anp.registry import read_registry
+from postos.sources.archives.files import SourceFile
 from tests.samples import HEADER, cnpj, row, rows, write_registry
 
 STATIONS = [*rows(2), row(3, CEP="01310100", COMPLEMENTO='SALA "B"; FUNDOS')]

@@ -22,10 +22,10 @@ from postos.domain.errors import InputError, RefusedError
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.progress import Progress, no_progress
 from postos.runtime.atomic import replacing
-from postos.sources import anp_api
-from postos.sources.files import SourceFile, sha256_of
-from postos.sources.pmqc import read_pmqc
-from postos.sources.registry import read_registry
+from postos.sources.anp import api as anp_api
+from postos.sources.anp.pmqc import read_pmqc
+from postos.sources.anp.registry import read_registry
+from postos.sources.archives.files import SourceFile, sha256_of
 
 _RUN_NAMESPACE = uuid.UUID("0b9d3c52-51f7-4d0c-8e6a-7c14a5e2f930")
 _BATCH_FILES = {fmt.MANIFEST, *fmt.STREAMS, fmt.FACTS, fmt.FACTS_MANIFEST}

@@ -19,7 +19,7 @@ from postos.evidence.catalog import (
     read_cache,
     write_json,
 )
-from postos.sources.files import SourceFile, sha256_of
+from postos.sources.archives.files import SourceFile, sha256_of
 from postos.sources.kinds import Kind
 
 _HASH_THREADS = 4

@@ -46,34 +46,34 @@ def _read(job: Job, catalog: Catalog, progress: Progress) -> Reading[Any]:
     source = job.input.source
     match job.input.kind:
         case Kind.BOUNDARIES:
-            from postos.sources.boundaries import read_boundaries
+            from postos.sources.ibge.boundaries import read_boundaries
 
             return read_boundaries(source, progress)
         case Kind.OSM_PBF:
-            from postos.sources.osm_pbf import read_osm_pbf
+            from postos.sources.osm.pbf import read_osm_pbf
 
             return read_osm_pbf(source, progress)
         case Kind.OSM_GEOJSON:
-            from postos.sources.osm_geojson import read_osm_geojson
+            from postos.sources.osm.geojson import read_osm_geojson
 
             return read_osm_geojson(source, progress)
         case Kind.CNEFE_CSV:
-            from postos.sources.cnefe_csv import read_cnefe_csv
+            from postos.sources.ibge.cnefe_csv import read_cnefe_csv
 
             terms = catalog.get_object(job.filter, list[str])
             return read_cnefe_csv(source, cnefe_addresses(terms), progress)
         case Kind.CNEFE_GEOJSON:
-            from postos.sources.cnefe_geojson import read_cnefe_geojson
+            from postos.sources.ibge.cnefe_geojson import read_cnefe_geojson
 
             terms = catalog.get_object(job.filter, list[str])
             return read_cnefe_geojson(source, cnefe_addresses(terms), progress)
         case Kind.RECEITA:
-            from postos.sources.receita import read_receita
+            from postos.sources.receita.establishments import read_receita
 
             return read_receita(source, catalog.get_object(job.filter, set[str]), progress)
         case Kind.OVERTURE:
             from postos.evidence.tables import read_table
-            from postos.sources.overture import read_overture
+            from postos.sources.overture.places import read_overture
 
             shapes = read_table(catalog, "boundaries", job.filter)
             return read_overture(source, [shape.wkb for shape in shapes], progress)

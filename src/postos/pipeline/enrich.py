@@ -19,7 +19,7 @@ from postos.export.widen_csv import widened_records
 from postos.export.widen_workbook import widened_workbook
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
-from postos.sources.user_table import UserCsv, UserWorkbook, read_user_table
+from postos.sources.tabular.user_table import UserCsv, UserWorkbook, read_user_table
 
 STATION_FIELDS = tuple(name for name in Station.__struct_fields__ if name != "cnpj")
 ADDED_COLUMNS = ("match_status", "match_reason", *STATION_FIELDS)

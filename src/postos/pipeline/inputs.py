@@ -14,10 +14,10 @@ from postos.domain.errors import InputError, UnknownFormatError
 from postos.domain.municipality import Municipality, MunicipalityTable, table_file
 from postos.domain.reports import Failure
 from postos.evidence.store import EVIDENCE_KINDS, EvidenceFile
-from postos.sources import anp_api
-from postos.sources.files import SourceFile, is_clutter, unwrap
+from postos.sources.anp import api as anp_api
+from postos.sources.archives.files import SourceFile, is_clutter, unwrap
+from postos.sources.ibge.localidades import read_localidades
 from postos.sources.kinds import Kind
-from postos.sources.localidades import read_localidades
 from postos.sources.recognise import is_companion, recognise
 
 # Inside a folder or archive these are passed over; any other unknown file is an error.

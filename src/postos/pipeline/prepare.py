@@ -14,7 +14,7 @@ from postos.domain.progress import Progress
 from postos.pipeline.inputs import BuildInput, Intake
 from postos.pipeline.workspace import utc_now
 from postos.runtime.collector import without_collector
-from postos.sources.files import SourceFile
+from postos.sources.archives.files import SourceFile
 from postos.sources.kinds import Kind
 
 MAX_MUNICIPALITIES_BYTES = 4 * MIB

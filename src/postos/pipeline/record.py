@@ -10,7 +10,7 @@ from postos.pipeline.publishing import Publisher
 from postos.pipeline.summary import summarise
 from postos.pipeline.workspace import Workspace
 from postos.sources.acts import read_acts
-from postos.sources.files import unwrap
+from postos.sources.archives.files import unwrap
 
 _REFUSALS_SHOWN = 5
 

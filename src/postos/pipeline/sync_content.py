@@ -7,9 +7,9 @@ from typing import IO
 
 from postos.domain.errors import InputError
 from postos.fetch.errors import BadContentError
-from postos.sources.files import unwrap
+from postos.sources.archives.files import unwrap
+from postos.sources.ibge.localidades import read_localidades
 from postos.sources.kinds import Kind
-from postos.sources.localidades import read_localidades
 from postos.sources.recognise import is_companion, recognise
 
 _KINDS = {
@@ -48,7 +48,7 @@ def copy_fuel_places(remotes: Iterable[IO[bytes]], out: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    from postos.sources.overture import copy_brazil_fuel_rows
+    from postos.sources.overture.places import copy_brazil_fuel_rows
 
     tables = []
     for remote in remotes:

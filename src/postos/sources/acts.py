@@ -7,8 +7,8 @@ from postos.domain.dates import iso_date, refuse_month_first
 from postos.domain.errors import InputError
 from postos.domain.states import NEXT_STATES, Machine, Source, Transition
 from postos.domain.text import fold
-from postos.sources.files import SourceFile
-from postos.sources.tables import Layout, open_table
+from postos.sources.archives.files import SourceFile
+from postos.sources.tabular.layouts import Layout, open_table
 
 LAYOUT = Layout(
     "a table of acts (cnpj, kind, new_state, date, reference)",

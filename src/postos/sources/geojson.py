@@ -14,8 +14,8 @@ import msgspec
 from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MIB
 from postos.domain.progress import Progress
-from postos.sources.blocks import unpacked_blocks
-from postos.sources.files import SourceFile
+from postos.sources.archives.blocks import unpacked_blocks
+from postos.sources.archives.files import SourceFile
 
 PIECE_BYTES = 4 * MIB
 MAX_FEATURE_BYTES = 64 * MIB

@@ -3,10 +3,10 @@
 import re
 
 from postos.domain.errors import InputError, UnknownFormatError
-from postos.sources import pmqc, registry
-from postos.sources.files import OLD_OFFICE_MAGIC, SourceFile
+from postos.sources.anp import pmqc, registry
+from postos.sources.archives.files import OLD_OFFICE_MAGIC, SourceFile
 from postos.sources.kinds import Kind
-from postos.sources.tables import open_table
+from postos.sources.tabular.layouts import open_table
 
 _HEAD_BYTES = 256 * 1024
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[\[\]{])')
@@ -49,7 +49,7 @@ def recognise(source: SourceFile, encoding: str | None = None) -> Kind:
         raise InputError(f"{source.name} is a web page or XML, not data; download the file itself")
     if head.startswith(OLD_OFFICE_MAGIC):
         raise InputError(f"{source.name} is an old or locked workbook; save it as .xlsx or CSV")
-    with open_table(source, [*registry.READERS, pmqc.LAYOUT], encoding) as table:
+    with open_table(source, [*registry.LAYOUTS, pmqc.LAYOUT], encoding) as table:
         return Kind.PMQC if table.layout is pmqc.LAYOUT else Kind.REGISTRY
 
 

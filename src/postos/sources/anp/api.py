@@ -14,10 +14,10 @@ from postos.domain.evidence import AnpPoint
 from postos.domain.policy import MAX_API_PAGE_BYTES
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
-from postos.sources.anp_export import in_order, parse_product, read_degrees
-from postos.sources.files import SourceFile
-from postos.sources.tables import text_fault
-from postos.sources.workbooks import cell_text
+from postos.sources.anp.web_export import in_order, parse_product, read_degrees
+from postos.sources.archives.files import SourceFile
+from postos.sources.tabular.layouts import text_fault
+from postos.sources.tabular.workbooks import cell_text
 
 _NO_RESULTS = "nenhum dado encontrado"
 

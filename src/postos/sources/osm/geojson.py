@@ -10,9 +10,9 @@ from postos.domain.errors import InputError
 from postos.domain.evidence import OsmSite, OsmType
 from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.files import SourceFile
+from postos.sources.archives.files import SourceFile
 from postos.sources.geojson import read_pieces
-from postos.sources.osm_tags import Point, SiteCollector, is_fuel_site
+from postos.sources.osm.sites import Point, SiteCollector, is_fuel_site
 from postos.sources.reading import Reading
 
 MAX_BYTES = GIB

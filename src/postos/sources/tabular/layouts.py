@@ -14,9 +14,9 @@ from postos.domain.errors import InputError, LimitError, UnknownFormatError
 from postos.domain.policy import MAX_ROW_BYTES, MAX_TABLE_ROWS
 from postos.domain.registry import Fault
 from postos.domain.text import compact
-from postos.sources.delimited import DELIMITERS, Records, open_text
-from postos.sources.files import SourceFile
-from postos.sources.workbooks import cell_text, is_workbook, sheets
+from postos.sources.archives.files import SourceFile
+from postos.sources.tabular.delimited import DELIMITERS, Records, open_text
+from postos.sources.tabular.workbooks import cell_text, is_workbook, sheets
 
 MAX_TITLE_ROWS = 50
 _HEAD_CHARACTERS = 64 * 1024

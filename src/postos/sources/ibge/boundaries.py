@@ -12,7 +12,7 @@ from postos.domain.errors import InputError
 from postos.domain.geo import in_brazil
 from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.files import SourceFile
+from postos.sources.archives.files import SourceFile
 from postos.sources.geojson import read_pieces
 from postos.sources.reading import Reading, skipped_note
 

@@ -19,8 +19,8 @@ from postos.domain.location import OVERTURE_LICENSE
 from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
 from postos.runtime.atomic import replacing
-from postos.sources.blocks import seekable
-from postos.sources.files import SourceFile
+from postos.sources.archives.blocks import seekable
+from postos.sources.archives.files import SourceFile
 from postos.sources.reading import Reading, refuse_over, tidy
 
 MAX_BYTES = 16 * GIB

@@ -18,8 +18,8 @@ from postos.domain.errors import InputError
 from postos.domain.evidence import ReceitaEstablishment
 from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.blocks import MAX_ROW_BYTES, unpacked_blocks
-from postos.sources.files import SourceFile
+from postos.sources.archives.blocks import MAX_ROW_BYTES, unpacked_blocks
+from postos.sources.archives.files import SourceFile
 from postos.sources.reading import Reading, refuse_over, skipped_note, tidy
 
 MAX_BYTES = 32 * GIB

@@ -15,10 +15,10 @@ from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MAX_TABLE_BYTES, MAX_TABLE_ROWS
 from postos.domain.text import compact
-from postos.sources.delimited import DELIMITERS, Records, open_text
-from postos.sources.files import OLD_OFFICE_MAGIC, SourceFile, unwrap
-from postos.sources.tables import MAX_TITLE_ROWS, text_fault
-from postos.sources.workbooks import cell_text, is_workbook, sheets
+from postos.sources.archives.files import OLD_OFFICE_MAGIC, SourceFile, unwrap
+from postos.sources.tabular.delimited import DELIMITERS, Records, open_text
+from postos.sources.tabular.layouts import MAX_TITLE_ROWS, text_fault
+from postos.sources.tabular.workbooks import cell_text, is_workbook, sheets
 
 _SAMPLE_ROWS = 1000
 _CNPJ_IN_TEXT = re.compile(r"\d{3}/?\d{4}-?\d\d")

@@ -15,11 +15,11 @@ from postos.domain.errors import InputError
 from postos.domain.evidence import OsmSite
 from postos.domain.policy import GIB, MIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.blocks import IsalError, read_ahead, seekable
-from postos.sources.files import SourceFile
-from postos.sources.osm_block import Block, Element
-from postos.sources.osm_format import Extent, UnsupportedError, inflate, read_layout
-from postos.sources.osm_tags import MAX_SITES, Point, SiteCollector, is_fuel_site
+from postos.sources.archives.blocks import IsalError, read_ahead, seekable
+from postos.sources.archives.files import SourceFile
+from postos.sources.osm.pbf_block import Block, Element
+from postos.sources.osm.pbf_format import Extent, UnsupportedError, inflate, read_layout
+from postos.sources.osm.sites import MAX_SITES, Point, SiteCollector, is_fuel_site
 from postos.sources.reading import Reading, refuse_over
 
 MAX_BYTES = 8 * GIB

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from postos.domain.registry import PmqcRow
-from postos.sources.files import SourceFile
-from postos.sources.tables import Layout, open_table
+from postos.sources.archives.files import SourceFile
+from postos.sources.tabular.layouts import Layout, open_table
 
 LAYOUT = Layout(
     "PMQC",

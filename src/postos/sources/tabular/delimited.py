@@ -11,7 +11,7 @@ from typing import TextIO
 
 from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MAX_TABLE_BYTES
-from postos.sources.files import SourceFile
+from postos.sources.archives.files import SourceFile
 
 DELIMITERS = ";,\t"
 MAX_LINE_CHARACTERS = 1 << 20

@@ -14,7 +14,7 @@ from isal import igzip, igzip_lib, isal_zlib
 from postos.domain.errors import InputError
 from postos.domain.policy import MIB
 from postos.domain.progress import Progress
-from postos.sources.files import ZIP_MAGIC, SourceFile, damaged_archive, refuse_oversize
+from postos.sources.archives.files import ZIP_MAGIC, SourceFile, damaged_archive, refuse_oversize
 
 BLOCK_BYTES = MIB
 MAX_ROW_BYTES = MIB

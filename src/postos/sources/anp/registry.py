@@ -1,4 +1,4 @@
-"""The normalised registry: split addresses, IBGE codes and a SITUACAO column."""
+"""A registry table in any of its layouts: the open data, the normalised one or the web export."""
 
 import re
 from collections.abc import Iterator
@@ -7,14 +7,24 @@ from postos.domain.numbers import plain_digits
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
 from postos.domain.text import fold
-from postos.sources.tables import Layout, Table
+from postos.sources.anp import web_export
+from postos.sources.archives.files import SourceFile
+from postos.sources.tabular.layouts import Layout, Table, open_table
 
+OPEN_DATA = Layout(
+    "ANP's registry",
+    tuple(
+        "CODIGOISIMP AUTORIZACAO DATAPUBLICACAO RAZAOSOCIAL CNPJ ENDERECO COMPLEMENTO BAIRRO CEP "
+        "UF MUNICIPIO BANDEIRA DATAVINCULACAO".split()
+    ),
+)
 _REQUIRED = "CNPJ RAZAO_SOCIAL COD_IBGE UF SITUACAO".split()
 _OPTIONAL = (
     "NOME_FANTASIA LOGRADOURO NUMERO COMPLEMENTO BAIRRO CEP MUNICIPIO ATO_AUTORIZACAO "
     "DATA_PUBLICACAO PRODUTOS"
 ).split()
-LAYOUT = Layout("the normalised registry", (*_REQUIRED, *_OPTIONAL), frozenset(_OPTIONAL))
+NORMALISED = Layout("the normalised registry", (*_REQUIRED, *_OPTIONAL), frozenset(_OPTIONAL))
+LAYOUTS = (OPEN_DATA, NORMALISED, web_export.LAYOUT)
 
 _AUTHORIZATION_BY_STATUS = {
     stem + ending: state
@@ -29,9 +39,19 @@ _AUTHORIZATION_BY_STATUS = {
 }
 
 
-def read_rows(table: Table) -> Iterator[RegistryRow]:
+def read_registry(source: SourceFile, encoding: str | None) -> Iterator[RegistryRow]:
+    with open_table(source, LAYOUTS, encoding) as table:
+        if table.layout is OPEN_DATA:
+            yield from map(web_export.registry_row, table.rows)
+        elif table.layout is NORMALISED:
+            yield from _normalised_rows(table)
+        else:
+            yield from web_export.read_rows(table)
+
+
+def _normalised_rows(table: Table) -> Iterator[RegistryRow]:
     for locator, values, fault in table.rows:
-        cell = dict(zip(LAYOUT.columns, values, strict=True))
+        cell = dict(zip(NORMALISED.columns, values, strict=True))
         status = _AUTHORIZATION_BY_STATUS.get(fold(cell["SITUACAO"]))
         if cell["SITUACAO"] and not status:
             detail = f"SITUACAO {cell['SITUACAO'][:40]!r} is not ATIVA, SUSPENSA or CANCELADA"

@@ -5,7 +5,7 @@ import msgspec
 from postos.domain.errors import InputError
 from postos.domain.municipality import UF_CODES, Municipality
 from postos.domain.policy import MIB
-from postos.sources.files import SourceFile
+from postos.sources.archives.files import SourceFile
 
 MAX_BYTES = 16 * MIB
 _UF_BY_CODE = {code: uf for uf, code in UF_CODES.items()}

@@ -7,9 +7,9 @@ import msgspec
 from postos.domain.evidence import CnefePoint
 from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CensusRow, CensusSieve
-from postos.sources.files import SourceFile
+from postos.sources.archives.files import SourceFile
 from postos.sources.geojson import read_pieces
+from postos.sources.ibge.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CensusRow, CensusSieve
 from postos.sources.reading import Reading
 
 MAX_BYTES = 16 * GIB

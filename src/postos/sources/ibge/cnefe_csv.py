@@ -20,9 +20,9 @@ from postos.domain.evidence import CnefePoint
 from postos.domain.fuel_words import FUEL_HINT
 from postos.domain.policy import GIB, MIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.blocks import line_blocks
-from postos.sources.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CensusRow, CensusSieve
-from postos.sources.files import SourceFile
+from postos.sources.archives.blocks import line_blocks
+from postos.sources.archives.files import SourceFile
+from postos.sources.ibge.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CensusRow, CensusSieve
 from postos.sources.reading import Reading, skipped_note
 
 MAX_BYTES = 32 * GIB

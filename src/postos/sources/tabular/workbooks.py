@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MAX_TABLE_BYTES, MIB
-from postos.sources.files import ZIP_MAGIC, SourceFile, reporting_damage
+from postos.sources.archives.files import ZIP_MAGIC, SourceFile, reporting_damage
 
 MAX_UNPACKED_BYTES = 400 * MIB
 MAX_CELLS = 20_000_000

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postos.domain.evidence import OsmType
-from postos.sources.osm_format import (
+from postos.sources.osm.pbf_format import (
     MESSAGES,
     count_varints,
     delta_decoded,
@@ -17,7 +17,7 @@ from postos.sources.osm_format import (
     varint,
     varints,
 )
-from postos.sources.osm_tags import Point, Tags
+from postos.sources.osm.sites import Point, Tags
 
 _FUEL_STRING = b"\x04fuel"  # as a string table holds it, after its length
 _DEFAULT_GRANULARITY = 100

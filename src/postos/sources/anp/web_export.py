@@ -13,8 +13,7 @@ from postos.domain.numbers import parse_decimal, parse_degrees
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
 from postos.domain.text import compact
-from postos.sources.registry_csv import registry_row
-from postos.sources.tables import Layout, Table
+from postos.sources.tabular.layouts import Layout, Row, Table
 
 LAYOUT = Layout(
     "ANP's web export",
@@ -69,6 +68,11 @@ def read_rows(table: Table) -> Iterator[RegistryRow]:
             site.fault = site.fault or Fault("invalid_field", str(error))
     for site in sites.values():
         yield from _records(site)
+
+
+def registry_row(row: Row) -> RegistryRow:
+    """For any layout that starts with the open data's 13 columns, in their order."""
+    return RegistryRow(row.locator, *row.values[:13], fault=row.fault)  # type: ignore[arg-type, misc]
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,1 @@
+"""The bytes of a file, whether it is bare or lies in a .gz or .zip."""

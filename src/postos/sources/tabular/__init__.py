@@ -1,0 +1,1 @@
+"""The rows of a CSV file or workbook, whoever published it."""
