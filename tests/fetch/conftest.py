@@ -3,10 +3,10 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from postos.fetch.origins import HOSTS
-from postos.fetch.raw import RawStore
-from postos.fetch.transport import Network
-from postos.pipeline.sync_fetch import FetchRequest, Listener, fetch
+from postos.fetch.cache.store import RawStore
+from postos.fetch.transport.connection import Network
+from postos.fetch.transport.origins import HOSTS
+from postos.pipeline.sync import FetchRequest, Listener, fetch
 from postos.pipeline.workspace import Workspace
 from tests.fetch.publishers import TOKEN, FakeClock, Server
 

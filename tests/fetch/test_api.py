@@ -1,4 +1,4 @@
-"""The API lane: its pace, its pages and its STOP."""
+"""ANP's API: its pace, its pages and its STOP."""
 
 import json
 import threading
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from postos.domain.errors import RefusedError
-from postos.fetch.api_lane import ApiLane, stop_record
+from postos.fetch.transport.throttle import ApiThrottle, stop_record
 from tests.fetch.publishers import API, NO_DATA, Answer, api, as_json
 from tests.reference import real_data
 
@@ -55,14 +55,14 @@ def test_the_pace_outlives_a_run(site, server, clock, records, later_s, waits_s)
     assert clock.slept_s == waits_s
 
 
-def test_two_lanes_on_one_workspace_take_turns(tmp_path, clock):
+def test_two_processes_on_one_workspace_take_turns(tmp_path, clock):
     moments, together = [], threading.Barrier(2)
 
     def ask_thrice(_):
-        lane = ApiLane(tmp_path, clock)
+        throttle = ApiThrottle(tmp_path, clock)
         together.wait()
         for _ in range(3):
-            lane.ask("", lambda: moments.append(clock.now()))
+            throttle.ask("", lambda: moments.append(clock.now()))
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(ask_thrice, range(2)))
@@ -70,7 +70,7 @@ def test_two_lanes_on_one_workspace_take_turns(tmp_path, clock):
 
 
 @pytest.mark.parametrize("status", [401, 403, 429])
-def test_refusals_stop_the_lane_until_it_is_resumed(site, server, clock, records, status):
+def test_refusals_stop_the_requests_until_it_is_resumed(site, server, clock, records, status):
     working = api(records, page_size=4)
     server.routes[API] = [working, working, Answer(status=status)]
     assert states(site.fetch("api", ufs=["AC", "DF"])) == {"AC": "new", "": "stopped"}
@@ -187,10 +187,10 @@ def test_look_ups_are_saved_but_are_no_last_good_copy(site, server, records):
 def test_look_ups_end_at_a_thousand_a_day(tmp_path, clock):
     (tmp_path / ".api").mkdir()
     (tmp_path / ".api" / "pace.json").write_text('{"lookup_day":"2026-10-27","lookup_count":999}')
-    lane = ApiLane(tmp_path, clock)
-    assert lane.ask("", lambda: "last", is_lookup=True) == "last"
+    throttle = ApiThrottle(tmp_path, clock)
+    assert throttle.ask("", lambda: "last", is_lookup=True) == "last"
     with pytest.raises(RefusedError, match="1,000 look-ups are used up"):
-        lane.ask("", lambda: "over", is_lookup=True)
-    assert lane.ask("", lambda: "a whole UF") == "a whole UF"
+        throttle.ask("", lambda: "over", is_lookup=True)
+    assert throttle.ask("", lambda: "a whole UF") == "a whole UF"
     clock.advance(days=1)
-    assert lane.ask("", lambda: "first", is_lookup=True) == "first"
+    assert throttle.ask("", lambda: "first", is_lookup=True) == "first"

@@ -9,11 +9,11 @@ import pytest
 
 from postos.domain.errors import StoreError
 from postos.domain.progress import no_progress
-from postos.fetch.client import Client
-from postos.fetch.download import Downloader, Wanted
+from postos.fetch.cache.download import Downloader, RemoteFile
 from postos.fetch.errors import BadContentError
-from postos.fetch.origins import GOV_BR, Origins
-from postos.fetch.transport import Network
+from postos.fetch.transport.client import Client
+from postos.fetch.transport.connection import Network
+from postos.fetch.transport.origins import GOV_BR, Mirrors
 from tests.fetch.publishers import REGISTRY, Answer, FakeClock, gzipped, static
 from tests.reference import real_data
 
@@ -170,9 +170,9 @@ def test_a_bad_reply_never_replaces_good_data(site, server, clock, body, answer,
 
 def download(site, server, max_bytes):
     network = Network(site.network.resolve, FakeClock())
-    with closing(Client(Origins({GOV_BR: server.url}), network)) as client:
+    with closing(Client(Mirrors({GOV_BR: server.url}), network)) as client:
         downloader = Downloader(client, site.raw, lambda *_: None, no_progress, lambda _: None)
-        downloader.download(Wanted("test", "", "", f"https://{GOV_BR}/file", "file", max_bytes))
+        downloader.download(RemoteFile("test", "", "", f"https://{GOV_BR}/file", "file", max_bytes))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 from postos.domain.errors import InputError, PostosError
-from postos.fetch.origins import GOV_BR, HOSTS, is_public
+from postos.fetch.transport.origins import GOV_BR, HOSTS, is_public
 from tests.fetch.publishers import MUNICIPALITIES, REGISTRY, Answer, Server, redirect
 from tests.reference import real_data
 

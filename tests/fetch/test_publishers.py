@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from postos.fetch.origins import HOSTS
+from postos.fetch.transport.origins import HOSTS
 from tests.fetch import publishers as at
 from tests.fetch import samples
 from tests.fetch.publishers import TOKEN, Answer, redirect, static

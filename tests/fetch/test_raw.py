@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from postos.domain.errors import StoreError
-from postos.fetch.raw import Entry, RawFile, RawStore
+from postos.fetch.cache.store import IndexEntry, RawFile, RawStore
 
 
 def day(number):
@@ -24,7 +24,7 @@ def keep(raw, content, on, key="", role="whole"):
     downloaded = raw.raw_dir.parent / "downloaded"
     downloaded.write_bytes(content)
     file = RawFile(hashlib.sha256(content).hexdigest(), "file.csv", len(content), day(on))
-    raw.record(Entry("api", key, f"{day(on):%F}", (file,), role), downloaded)
+    raw.record(IndexEntry("api", key, f"{day(on):%F}", (file,), role), downloaded)
     return raw.path(file)
 
 
@@ -95,5 +95,6 @@ def test_an_index_from_a_later_release_is_not_pruned(raw):
 
 
 def test_the_offline_side_does_not_load_the_http_library():
-    code = "import sys, postos.fetch.raw, postos.fetch.api_lane; print('requests' in sys.modules)"
+    modules = "postos.fetch.cache.store, postos.fetch.transport.throttle"
+    code = f"import sys, {modules}; print('requests' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

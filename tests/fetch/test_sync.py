@@ -10,10 +10,9 @@ import pytest
 
 from postos.cli import main
 from postos.cli.sync import DAILY_SOURCES, OPTIONAL_SOURCES
-from postos.fetch.publishers import PUBLISHERS
+from postos.fetch.publishers import REMOTE_SOURCES
 from postos.pipeline.build import BuildOptions
-from postos.pipeline.sync import sync
-from postos.pipeline.sync_fetch import FetchRequest, Listener
+from postos.pipeline.sync import FetchRequest, Listener, sync
 from postos.pipeline.workspace import Workspace
 from tests.fetch import publishers as at
 from tests.fetch import samples
@@ -57,14 +56,14 @@ def small_routes():
 
 
 def test_every_source_can_be_named():
-    assert tuple(PUBLISHERS) == DAILY_SOURCES + OPTIONAL_SOURCES
+    assert tuple(REMOTE_SOURCES) == DAILY_SOURCES + OPTIONAL_SOURCES
 
 
 def test_all_sources_publish_and_later_runs_change_nothing(site, server, clock):
     server.routes = samples.daily_routes() | samples.optional_routes()
-    first = run_sync(site, tuple(PUBLISHERS))
+    first = run_sync(site, tuple(REMOTE_SOURCES))
     assert {(report.state, report.error) for report in first.sources} == {("new", None)}
-    assert {report.source for report in first.sources} == set(PUBLISHERS)
+    assert {report.source for report in first.sources} == set(REMOTE_SOURCES)
     assert (first.build.stations, first.build.failures) == (2_052 + 6, ())
     kinds = {report.kind for report in first.build.evidence}
     assert kinds == {"boundaries", "osm-pbf", "cnefe-csv", "receita", "overture"}
@@ -72,7 +71,7 @@ def test_all_sources_publish_and_later_runs_change_nothing(site, server, clock):
     for later in ({"minutes": 5}, {"days": 1}):
         clock.advance(**later)
         server.requests.clear()
-        again = run_sync(site, tuple(PUBLISHERS))
+        again = run_sync(site, tuple(REMOTE_SOURCES))
         assert {report.state for report in again.sources} == {"unchanged"}
         assert (again.build.generation, again.build.changed) == (first.build.generation, False)
         asked = " ".join(request.path for request in server.requests)
@@ -133,7 +132,7 @@ def test_sync_publishes_the_rest_and_exits_1_when_a_source_fails(postos, server,
     assert err[-1].startswith("error: cnefe DF: ftp.ibge.gov.br answered HTTP 404; ")
 
 
-def test_a_stopped_lane_is_skipped_with_exit_3(postos, server, small_routes):
+def test_a_stopped_api_is_skipped_with_exit_3(postos, server, small_routes):
     server.routes = small_routes | {at.API: Answer(status=429, headers={"Retry-After": 7200})}
     assert postos("fetch", "api", "--uf", "DF")[0] == 3
     code, out, err = postos("sync", "--uf", "DF")

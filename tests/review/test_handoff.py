@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from postos.domain.errors import RefusedError
-from postos.export.handoff.contract import Cap, Caps, checked
+from postos.export.handoff.contract import FileLimit, LoaderLimits, checked_lines
 from postos.export.handoff.locations import LocationRow
 from postos.pipeline.handoff import hand_off
 from tests.reference import ROOT, real_data
@@ -132,7 +132,9 @@ def test_a_rollback_gives_the_earlier_bytes_and_no_stale_file(town, out):
 
 
 def test_past_a_cap_the_rows_go_in_numbered_parts(town, out):
-    caps = Caps(reviews=Cap(10_000, 1000), assertions=Cap(1), locations=Cap(3))
+    caps = LoaderLimits(
+        reviews=FileLimit(10_000, 1000), assertions=FileLimit(1), locations=FileLimit(3)
+    )
     with town.workspace() as workspace:
         notes = hand_off(workspace, out, "ops-team", caps).notes
     plan, loaded = apply_plan(out)
@@ -181,7 +183,7 @@ def test_a_row_that_breaks_the_contract_is_refused():
         [replace(row, provider="")],
     ):
         with pytest.raises(RefusedError, match=f"{t.MAPPED} breaks the hand-off contract"):
-            checked(rows)
+            checked_lines(rows)
 
 
 def test_a_reader_role_can_run_all_but_the_queue(postgis_town, postgres, out):

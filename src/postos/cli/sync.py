@@ -15,7 +15,7 @@ from postos.cli.present import print_json, print_table, progress_bars, say, warn
 from postos.domain.errors import InputError
 
 if TYPE_CHECKING:
-    from postos.pipeline.sync_fetch import Listener, SourceReport
+    from postos.pipeline.sync import Listener, SourceReport
 
 DAILY_SOURCES = ("municipalities", "boundaries", "registry", "api")
 OPTIONAL_SOURCES = ("pmqc", "osm", "cnefe", "receita", "overture")
@@ -44,9 +44,8 @@ def sync(
 
     from postos.pipeline import sync as step
     from postos.pipeline.build import BuildOptions
-    from postos.pipeline.sync_fetch import FetchRequest
 
-    request, options = FetchRequest(sources, ufs), BuildOptions(accept_held=accept_held)
+    request, options = step.FetchRequest(sources, ufs), BuildOptions(accept_held=accept_held)
     with opt.open_workspace(workspace) as place, _listening() as listener:
         result = step.sync(place, request, options, listener)
     if as_json:
@@ -82,7 +81,7 @@ def fetch(
     if ufs and cnpjs:
         raise typer.BadParameter("give --uf or --cnpj, not both")
 
-    from postos.pipeline import sync_fetch as step
+    from postos.pipeline import sync as step
 
     request = step.FetchRequest([source], ufs, cnpjs, resume)
     with opt.open_workspace(workspace) as place, _listening() as listener:
@@ -115,7 +114,7 @@ def _one_of(name: str, choices: Sequence[str]) -> str:
 
 @contextmanager
 def _listening() -> Iterator["Listener"]:
-    from postos.pipeline.sync_fetch import Listener
+    from postos.pipeline.sync import Listener
 
     try:
         with progress_bars() as progress:
@@ -126,7 +125,7 @@ def _listening() -> Iterator["Listener"]:
 
 
 def _print_sources(reports: Sequence["SourceReport"]) -> None:
-    from postos.pipeline.sync_fetch import format_size
+    from postos.pipeline.sync import format_size
 
     rows = []
     for (source, state), alike in groupby(reports, lambda report: (report.source, report.state)):

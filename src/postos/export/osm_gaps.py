@@ -1,31 +1,32 @@
 """Where the directory and OpenStreetMap differ. What is in doubt goes on no list."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from scipy.spatial import cKDTree
+import shapely
 
 from postos.domain.attribution import attributions
 from postos.domain.evidence import Evidence, OsmSite
-from postos.domain.geo import EARTH_RADIUS_M, unit_vector
+from postos.domain.geo import haversine_m
 from postos.domain.location import Candidate
 from postos.domain.station import Station
-from postos.export.osm_extent import ExtractExtent, towns_of_sites
 
 NEAR_M = 150.0
 """A station and a site this close may be one place, even if no rule could pair them."""
+# NEAR_M in degrees of longitude at the far south of Brazil, where a degree is shortest.
+_NEAR_DEG = NEAR_M / 90_000
 
-Located = tuple[Station, Sequence[Candidate]]
+_StationCandidates = tuple[Station, Sequence[Candidate]]
 
 
-class Pair(NamedTuple):
+class SiteMatch(NamedTuple):
     station: Station
     site: OsmSite
     candidate: Candidate
 
 
-class LoneSite(NamedTuple):
+class UnmatchedSite(NamedTuple):
     site: OsmSite
     municipality_ibge: str
     unpinned_in_municipality: int
@@ -33,44 +34,71 @@ class LoneSite(NamedTuple):
 
 class Gaps(NamedTuple):
     missing: list[Station]
-    lone_sites: list[LoneSite]
-    pairs: list[Pair]
+    unmatched_sites: list[UnmatchedSite]
+    pairs: list[SiteMatch]
     not_judged: dict[str, int]
     """Stations that are neither paired nor missing, by reason."""
 
 
-def find_gaps(located: Iterable[Located], evidence: Evidence, whole_ufs: Collection[str]) -> Gaps:
+def find_gaps(
+    located: Iterable[_StationCandidates], evidence: Evidence, whole_ufs: Collection[str]
+) -> Gaps:
     """`whole_ufs` are those that the extracts are known to cover entirely."""
     located = [(station, _osm_candidates(found)) for station, found in located if _is_open(station)]
     pairs = _pairs(located, evidence.osm)
     paired = {pair.station.cnpj for pair in pairs}
-    extent = ExtractExtent(evidence.osm, ((pair.station, pair.site) for pair in pairs))
-    sites = _Points(evidence.osm)
-    doubts = [
-        (station, _doubt(station, candidates, sites, None if station.uf in whole_ufs else extent))
+    extent = _ExtractExtent(evidence.osm, ((pair.station, pair.site) for pair in pairs))
+    sites = _PointIndex(evidence.osm)
+    reasons = [
+        (
+            station,
+            _why_not_missing(
+                station, candidates, sites, None if station.uf in whole_ufs else extent
+            ),
+        )
         for station, candidates in located
         if station.cnpj not in paired
     ]
     return Gaps(
-        missing=[station for station, doubt in doubts if not doubt],
-        lone_sites=_lone_sites(located, evidence),
+        missing=[station for station, reason in reasons if not reason],
+        unmatched_sites=_unmatched_sites(located, evidence),
         pairs=pairs,
-        not_judged=dict(sorted(Counter(doubt for _, doubt in doubts if doubt).items())),
+        not_judged=dict(sorted(Counter(reason for _, reason in reasons if reason).items())),
     )
 
 
-class _Points:
+class _PointIndex:
     def __init__(self, places: Iterable[Station | OsmSite]) -> None:
-        vectors = [
-            unit_vector(place.latitude, place.longitude)
+        self._points = [
+            (place.latitude, place.longitude)
             for place in places
             if place.latitude is not None and place.longitude is not None
         ]
-        self._tree = cKDTree(vectors) if vectors else None
+        self._tree = shapely.STRtree([shapely.Point(point) for point in self._points])
 
     def any_near(self, latitude: float, longitude: float) -> bool:
-        centre, chord = unit_vector(latitude, longitude), NEAR_M / EARTH_RADIUS_M
-        return self._tree is not None and bool(self._tree.query_ball_point(centre, chord))
+        rows = self._tree.query(shapely.Point(latitude, longitude), "dwithin", _NEAR_DEG)
+        return any(haversine_m(latitude, longitude, *self._points[row]) <= NEAR_M for row in rows)
+
+
+class _ExtractExtent:
+    """An extract states no outline, so its extent is what its own fuel sites prove.
+
+    That is the hull around them, in the municipalities where one of them is a known station.
+    The hull alone would take in the neighbours of any state that is not convex.
+    """
+
+    def __init__(self, sites: Sequence[OsmSite], pairs: Iterable[tuple[Station, OsmSite]]) -> None:
+        self._hulls = _hulls((site.source_sha256, site) for site in sites)
+        self._extracts_by_town: dict[str, set[str]] = defaultdict(set)
+        for station, site in pairs:
+            self._extracts_by_town[station.municipality_ibge].add(site.source_sha256)
+
+    def covers(self, town: str, latitude: float, longitude: float) -> bool:
+        return any(
+            shapely.intersects_xy(self._hulls[extract], longitude, latitude)
+            for extract in self._extracts_by_town.get(town, ())
+        )
 
 
 def _is_open(station: Station) -> bool:
@@ -82,19 +110,22 @@ def _osm_candidates(candidates: Sequence[Candidate]) -> list[Candidate]:
     return [c for c in candidates if c.family == "osm" and c.outcome != "rejected"]
 
 
-def _pairs(located: Sequence[Located], sites: Sequence[OsmSite]) -> list[Pair]:
+def _pairs(located: Sequence[_StationCandidates], sites: Sequence[OsmSite]) -> list[SiteMatch]:
     by_key = {site.candidate_key: site for site in sites}
     pairs = []
     for station, candidates in located:
         chosen = (c for c in candidates if c.outcome in ("pin", "witness", "withheld"))
         if (best := next(chosen, None)) and best.key in by_key:
-            pairs.append(Pair(station, by_key[best.key], best))
+            pairs.append(SiteMatch(station, by_key[best.key], best))
     claims = Counter(pair.site for pair in pairs)
     return [pair for pair in pairs if claims[pair.site] == 1]
 
 
-def _doubt(
-    station: Station, candidates: Sequence[Candidate], sites: _Points, extent: ExtractExtent | None
+def _why_not_missing(
+    station: Station,
+    candidates: Sequence[Candidate],
+    sites: _PointIndex,
+    extent: _ExtractExtent | None,
 ) -> str:
     """Why an unpaired station cannot be called missing, if it cannot."""
     latitude, longitude = station.latitude, station.longitude
@@ -112,17 +143,49 @@ def _has_overture_pin(station: Station) -> bool:
     return any(entry.family == "overture" for entry in attributions([station.location_license], ()))
 
 
-def _lone_sites(located: Sequence[Located], evidence: Evidence) -> list[LoneSite]:
+def _unmatched_sites(
+    located: Sequence[_StationCandidates], evidence: Evidence
+) -> list[UnmatchedSite]:
     stations = [station for station, _ in located]
     considered = {candidate.key for _, candidates in located for candidate in candidates}
-    cnpjs, pins = {station.cnpj for station in stations}, _Points(stations)
-    lone = [
+    cnpjs, pins = {station.cnpj for station in stations}, _PointIndex(stations)
+    unmatched = [
         site
         for site in evidence.osm
         if site.candidate_key not in considered
         and site.cnpj not in cnpjs
         and not pins.any_near(site.latitude, site.longitude)
     ]
-    towns = towns_of_sites(lone, stations, evidence.boundaries_wkb)
+    towns = _towns_of_sites(unmatched, stations, evidence.boundaries_wkb)
     unpinned = Counter(s.municipality_ibge for s in stations if s.latitude is None)
-    return [LoneSite(site, towns[site], unpinned[towns[site]]) for site in lone if site in towns]
+    return [
+        UnmatchedSite(site, towns[site], unpinned[towns[site]])
+        for site in unmatched
+        if site in towns
+    ]
+
+
+def _towns_of_sites(
+    sites: Sequence[OsmSite], stations: Sequence[Station], boundaries_wkb: Mapping[str, bytes]
+) -> dict[OsmSite, str]:
+    """The IBGE code for each site in a municipality that has stations in the directory.
+
+    Without its boundary, a municipality is the hull around its pins.
+    """
+    areas = _hulls((station.municipality_ibge, station) for station in stations)
+    for town in {station.municipality_ibge for station in stations} & boundaries_wkb.keys():
+        areas[town] = shapely.from_wkb(boundaries_wkb[town])
+    if not (areas and sites):
+        return {}
+    towns = sorted(areas)
+    tree = shapely.STRtree([shapely.Point(site.longitude, site.latitude) for site in sites])
+    pairs = tree.query([areas[town] for town in towns], "intersects")
+    return {sites[site_row]: towns[town_row] for town_row, site_row in pairs.T.tolist()}
+
+
+def _hulls(places: Iterable[tuple[str, Station | OsmSite]]) -> dict[str, shapely.Geometry]:
+    points = defaultdict(list)
+    for key, place in places:
+        if place.latitude is not None and place.longitude is not None:
+            points[key].append((place.longitude, place.latitude))
+    return {key: shapely.MultiPoint(group).convex_hull for key, group in points.items()}

@@ -7,7 +7,7 @@ from postos.domain.brands import brand_key
 from postos.domain.evidence import OsmSite
 from postos.domain.station import Station
 from postos.export.geojson import collection_of, feature
-from postos.export.osm_gaps import Gaps, LoneSite, Pair
+from postos.export.osm_gaps import Gaps, SiteMatch, UnmatchedSite
 
 Feature = dict[str, object]
 
@@ -27,7 +27,7 @@ _BRAND_TAGS = {
 def features_by_list(gaps: Gaps) -> dict[str, list[Feature]]:
     return {
         "missing-from-osm": [_missing(station) for station in gaps.missing],
-        "osm-without-station": [_lone(site) for site in gaps.lone_sites],
+        "osm-without-station": [_unmatched(site) for site in gaps.unmatched_sites],
         "probable-matches": [_probable(pair) for pair in gaps.pairs if _is_worth_a_visit(pair)],
     }
 
@@ -47,15 +47,15 @@ def _missing(station: Station) -> Feature:
     return feature(station.station_id, station.latitude, station.longitude, properties)
 
 
-def _lone(lone: LoneSite) -> Feature:
+def _unmatched(unmatched: UnmatchedSite) -> Feature:
     return _at_site(
-        lone.site,
-        municipality_ibge=lone.municipality_ibge,
-        unpinned_in_municipality=lone.unpinned_in_municipality,
+        unmatched.site,
+        municipality_ibge=unmatched.municipality_ibge,
+        unpinned_in_municipality=unmatched.unpinned_in_municipality,
     )
 
 
-def _probable(pair: Pair) -> Feature:
+def _probable(pair: SiteMatch) -> Feature:
     return _at_site(
         pair.site,
         **_facts(pair.station),
@@ -80,17 +80,17 @@ def _facts(station: Station) -> dict[str, object]:
     return {name: getattr(station, name) for name in _FACTS.split()} | {"anp_brand": station.brand}
 
 
-def _is_worth_a_visit(pair: Pair) -> bool:
+def _is_worth_a_visit(pair: SiteMatch) -> bool:
     return bool(_absent_tags(pair) or _conflicts(pair))
 
 
-def _absent_tags(pair: Pair) -> dict[str, str]:
+def _absent_tags(pair: SiteMatch) -> dict[str, str]:
     """A mapper's own value is never replaced: a different one is a conflict."""
     vatin = {} if pair.site.cnpj else _vatin_tag(pair.station)
     return vatin | ({} if pair.site.brand else _brand_tags(pair.station))
 
 
-def _conflicts(pair: Pair) -> list[str]:
+def _conflicts(pair: SiteMatch) -> list[str]:
     station, site = pair.station, pair.site
     brands = {brand_key(name) for name in (station.brand, site.brand) if name}
     differs = {

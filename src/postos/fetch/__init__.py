@@ -1,1 +1,1 @@
-"""Publishers' origins, guarded HTTP, the raw cache and the API lane."""
+"""Downloading: guarded HTTP, the cache of raw files, and a module for each publisher."""

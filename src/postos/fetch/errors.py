@@ -2,8 +2,6 @@
 
 from postos.domain.errors import PostosError
 
-REFUSAL_STATUSES = frozenset({401, 403, 429})
-
 
 class FetchError(PostosError):
     """A publisher did not deliver, and asking again at once would not help."""
@@ -35,7 +33,7 @@ class StatusError(FetchError):
 
     @property
     def is_refusal(self) -> bool:
-        return self.status in REFUSAL_STATUSES
+        return self.status in (401, 403, 429)
 
     @property
     def is_missing(self) -> bool:
@@ -46,5 +44,5 @@ class StatusError(FetchError):
         return self.status in (408, 429) or self.status >= 500
 
 
-class LaneStoppedError(PostosError):
-    """The API lane has a STOP record, which only an operator lifts."""
+class ApiStoppedError(PostosError):
+    """Requests to ANP's API are stopped by a STOP record, which only an operator lifts."""

@@ -21,7 +21,7 @@ from postos.domain.municipality import localidades_table
 from postos.domain.progress import Progress, no_progress
 from postos.domain.reports import BuildResult
 from postos.evidence.store import EvidenceStore, ExtractReport
-from postos.fetch.raw import RawStore
+from postos.fetch.cache.store import RawStore
 from postos.pipeline.extract import evidence_reports
 from postos.pipeline.inputs import BuildInput, Intake
 from postos.pipeline.publishing import Publisher

@@ -4,7 +4,7 @@ import shutil
 from datetime import UTC, datetime, timedelta
 
 from postos.evidence.store import EvidenceStore
-from postos.fetch.raw import RawStore
+from postos.fetch.cache.store import RawStore
 from postos.pipeline.workspace import Workspace
 
 

@@ -13,7 +13,7 @@ from postos.directory.reviews import review_queue
 from postos.domain.location import count_pinned, tier_totals
 from postos.domain.reports import EvidenceReport, InputReport
 from postos.evidence.store import EvidenceStore
-from postos.fetch.api_lane import stop_record
+from postos.fetch.transport.throttle import stop_record
 from postos.pipeline.extract import evidence_reports
 from postos.pipeline.summary import input_report
 from postos.pipeline.workspace import Workspace
@@ -97,7 +97,7 @@ def _actions(report: Status) -> list[str]:
         )
     if report.api_stopped:
         actions.append(
-            "ANP's API lane is stopped; when it is safe, run `postos fetch api --resume`."
+            "Requests to ANP's API are stopped; when it is safe, run `postos fetch api --resume`."
         )
     if report.to_review:
         actions.append(f"{report.to_review:,} stations wait in `postos review list`.")

@@ -1,19 +1,66 @@
-"""The daily job: fetch, then build from whatever arrived whole."""
+"""The daily job: fetch sources into the raw store, then build from whatever arrived whole."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
-from postos.domain.reports import BuildResult, Failure
-from postos.fetch.raw import RawStore
-from postos.fetch.transport import Network
+from postos.domain.municipality import UF_CODES
+from postos.domain.progress import Progress, no_progress
+from postos.domain.reports import BuildResult
+from postos.fetch.cache.download import Downloader, Fetched
+from postos.fetch.cache.store import RawStore
+from postos.fetch.errors import ApiStoppedError, FetchError, TransientError, UnreachableError
+from postos.fetch.publishers import REMOTE_SOURCES, fetch_source
+from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, NoRecords
+from postos.fetch.transport.bodies import format_size
+from postos.fetch.transport.client import Client
+from postos.fetch.transport.connection import Network
+from postos.fetch.transport.origins import Mirrors
+from postos.fetch.transport.throttle import ApiThrottle
 from postos.pipeline.build import BuildInput, BuildOptions, build
-from postos.pipeline.sync_content import cause_of
-from postos.pipeline.sync_fetch import FetchRequest, Listener, SourceReport, by_hand, fetch
+from postos.pipeline.sync_content import cause_of, check_download, copy_fuel_places
 from postos.pipeline.workspace import Workspace
 
+__all__ = ["FetchRequest", "Listener", "SourceReport", "fetch", "format_size", "sync"]
+
 _SEARCHED_FOR_STATIONS = ("cnefe", "receita")
+
+
+@dataclass(frozen=True)
+class FetchRequest:
+    sources: Sequence[str]
+    ufs: Sequence[str] = ()
+    """Empty for all of Brazil."""
+    cnpjs: Sequence[str] = ()
+    """Asks the API for these instead of whole UFs."""
+    resume: bool = False
+    """Lifts the API's STOP record."""
+
+
+@dataclass(frozen=True)
+class Listener:
+    progress: Progress = no_progress
+    announce: Callable[[str], None] = lambda line: None
+
+
+class SourceReport(msgspec.Struct, frozen=True):
+    source: str
+    key: str
+    """A UF, month, partition or CNPJ; empty for the source as a whole."""
+    state: Literal["new", "unchanged", "empty", "failed", "stopped"]
+    edition: str | None = None
+    """After a failure or a stop, the edition of the last good copy."""
+    paths: tuple[str, ...] = ()
+    size_bytes: int = 0
+    error: str | None = None
+
+    @property
+    def edition_for_build(self) -> str | None:
+        return self.edition if REMOTE_SOURCES[self.source].is_undated else None
 
 
 class SyncResult(msgspec.Struct, frozen=True):
@@ -45,8 +92,75 @@ def sync(
         return SyncResult([_after_build(raw, report, result) for report in reports], result)
 
 
+def fetch(
+    workspace: Workspace, request: FetchRequest, listener: Listener, network: Network | None = None
+) -> list[SourceReport]:
+    """A source that fails is reported. Only having no network at all is raised."""
+    raw, mirrors = RawStore(workspace.raw_dir), Mirrors(workspace.settings.mirrors)
+    for host in mirrors.unknown_hosts:
+        listener.announce(f"warning: [mirrors] names {host}, which postos never contacts")
+    with closing(Client(mirrors, network or Network())) as client:
+        if request.resume:
+            ApiThrottle(raw.raw_dir, client.clock).resume()
+        job = FetchJob(
+            Downloader(client, raw, check_download, listener.progress, listener.announce),
+            today=client.clock.now().date(),
+            ufs=tuple(sorted(set(request.ufs or UF_CODES))),
+            cnpjs=tuple(dict.fromkeys(request.cnpjs)),
+            receita_share_url=workspace.settings.receita.share_url,
+            copy_fuel_places=copy_fuel_places,
+        )
+        outcomes = [
+            (source, outcome) for source in request.sources for outcome in fetch_source(source, job)
+        ]
+        if not client.has_reached_a_server:
+            _refuse_offline([outcome for _, outcome in outcomes])
+    return [_report(raw, source, outcome) for source, outcome in outcomes]
+
+
+def _by_hand(source: str, url: str = "") -> str:
+    where = url or REMOTE_SOURCES[source].by_hand_url
+    edition = " --edition YYYY-MM-DD" if REMOTE_SOURCES[source].is_undated else ""
+    return f"download it in a browser from {where} and run `postos build FILE{edition}`"
+
+
+def _refuse_offline(outcomes: list[FetchOutcome]) -> None:
+    for outcome in outcomes:
+        if isinstance(outcome, Failed) and isinstance(outcome.error, UnreachableError):
+            raise UnreachableError(
+                f"no publisher can be reached ({outcome.error}); check the network, "
+                "or download the files elsewhere and run `postos build PATH`"
+            )
+
+
+def _report(raw: RawStore, source: str, outcome: FetchOutcome) -> SourceReport:
+    match outcome:
+        case Fetched(entry, is_new):
+            paths = tuple(str(raw.path(file)) for file in entry.files)
+            size_bytes = sum(file.size_bytes for file in entry.files)
+            state: Literal["new", "unchanged"] = "new" if is_new else "unchanged"
+            return SourceReport(source, entry.key, state, entry.edition, paths, size_bytes)
+        case NoRecords(key):
+            return SourceReport(source, key, "empty")
+        case Failed(key, error):
+            return SourceReport(
+                source,
+                key,
+                "stopped" if isinstance(error, ApiStoppedError) else "failed",
+                raw.last_good_edition(source, key),
+                error=_with_remedy(source, outcome),
+            )
+
+
+def _with_remedy(source: str, failure: Failed) -> str:
+    if not isinstance(failure.error, FetchError):
+        return str(failure.error)
+    retry = "run again to go on" if isinstance(failure.error, TransientError) else "try again later"
+    return f"{failure.error}; {retry}, or {_by_hand(source, failure.url)}"
+
+
 def _after_build(raw: RawStore, report: SourceReport, result: BuildResult) -> SourceReport:
-    failure = _failure_of(report, result)
+    failure = next((f for f in result.failures if set(report.paths) & set(f.paths)), None)
     if failure is None:
         return report
     if report.source in _SEARCHED_FOR_STATIONS and not result.stations:
@@ -58,10 +172,5 @@ def _after_build(raw: RawStore, report: SourceReport, result: BuildResult) -> So
         report.key,
         "failed",
         raw.last_good_edition(report.source, report.key),
-        error=f"{cause_of(failure.message)}; try again later, or {by_hand(report.source)}",
+        error=f"{cause_of(failure.message)}; try again later, or {_by_hand(report.source)}",
     )
-
-
-def _failure_of(report: SourceReport, result: BuildResult) -> Failure | None:
-    paths = set(report.paths)
-    return next((failure for failure in result.failures if paths & set(failure.paths)), None)

@@ -1,4 +1,4 @@
-"""What the formats share: field rules, caps, hashing, and the check made before any writing."""
+"""What the formats share: field rules, limits, hashing, and the check made before any writing."""
 
 import hashlib
 from collections import Counter
@@ -19,27 +19,27 @@ Latitude = Annotated[float, Meta(ge=SOUTH, le=NORTH)]
 Longitude = Annotated[float, Meta(ge=WEST, le=EAST)]
 
 
-class Cap(NamedTuple):
+class FileLimit(NamedTuple):
     """The most that a loader takes in one file."""
 
     rows: int
     size_bytes: float = float("inf")
 
 
-class Caps(NamedTuple):
-    reviews: Cap = Cap(10_000, 4 * MIB)
-    assertions: Cap = Cap(10_000)
-    locations: Cap = Cap(200_000, 64 * MIB)
+class LoaderLimits(NamedTuple):
+    reviews: FileLimit = FileLimit(10_000, 4 * MIB)
+    assertions: FileLimit = FileLimit(10_000)
+    locations: FileLimit = FileLimit(200_000, 64 * MIB)
 
 
-class Part(NamedTuple):
+class LoaderInput(NamedTuple):
     """One run of a loader. `files` is in the order of the command's options."""
 
     count_rows: int
     files: dict[str, bytes]
 
 
-def checked(rows: Iterable[msgspec.Struct], key: str = "cnpj") -> list[bytes]:
+def checked_lines(rows: Iterable[msgspec.Struct], key: str = "cnpj") -> list[bytes]:
     """Each row as compact JSON, in order of `key`, once it has read back under its own rules."""
     ordered = sorted(rows, key=lambda row: getattr(row, key))
     uses = Counter(getattr(row, key) for row in ordered)
@@ -57,11 +57,11 @@ def checked(rows: Iterable[msgspec.Struct], key: str = "cnpj") -> list[bytes]:
     return lines
 
 
-def within(cap: Cap, lines: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
-    """The lines in runs, each as long as the cap allows."""
+def split_to_fit(limit: FileLimit, lines: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
+    """The lines in runs, each as long as the limit allows."""
     start = size_bytes = 0
     for end, line in enumerate(lines):
-        if end - start == cap.rows or size_bytes + len(line) + 1 > cap.size_bytes:
+        if end - start == limit.rows or size_bytes + len(line) + 1 > limit.size_bytes:
             yield lines[start:end]
             start, size_bytes = end, 0
         size_bytes += len(line) + 1

@@ -14,8 +14,14 @@ from postos.domain.address import parse_address, parse_number
 from postos.domain.evidence import CnefePoint, OsmSite
 from postos.domain.geo import haversine_m
 from postos.domain.location import Candidate
-from postos.export.handoff.contract import Cnpj, Filled, Latitude, Longitude, checked, ndjson
-from postos.export.handoff.placements import L1_TIERS, L2_TIERS, Placement, Sources, osm_identity
+from postos.export.handoff.contract import Cnpj, Filled, Latitude, Longitude, checked_lines, ndjson
+from postos.export.handoff.stations import (
+    L1_TIERS,
+    L2_TIERS,
+    EvidenceIndex,
+    LocatedStation,
+    osm_identity,
+)
 
 MATCH_FILE = "decisions.ndjson"
 GEOCODE_FILE = "geocode-decisions.ndjson"
@@ -83,29 +89,31 @@ class CnefeCandidate(_Geocoded, kw_only=True, gc=False):
     source_sha256: Filled
 
 
-def decision_files(placements: Sequence[Placement], sources: Sources) -> dict[str, bytes]:
+def decision_files(stations: Sequence[LocatedStation], evidence: EvidenceIndex) -> dict[str, bytes]:
     """One match decision for each station, and a geocode decision for each that it left at L5."""
     matches, geocodes, candidates = [], [], []
-    for placement in placements:
-        matches.append(_match(placement, sources))
+    for located in stations:
+        matches.append(_match(located, evidence))
         if matches[-1].tier != "L5":
             continue
-        geocodes.append(_geocode(placement, sources))
-        offered = placement.offered_by("cnefe_address")
-        if offered and (row := sources.cnefe_row(offered)):
-            candidates.append(_describe_door(geocodes[-1], row, sources.at_same_door(row)))
+        geocodes.append(_geocode(located, evidence))
+        offered = located.offered_by("cnefe_address")
+        if offered and (row := evidence.cnefe_row(offered)):
+            candidates.append(
+                _with_census_details(geocodes[-1], row, evidence.at_same_address(row))
+            )
     return {
-        MATCH_FILE: ndjson(checked(matches)),
-        GEOCODE_FILE: ndjson(checked(geocodes)),
-        CANDIDATES_FILE: ndjson(checked(candidates)),
+        MATCH_FILE: ndjson(checked_lines(matches)),
+        GEOCODE_FILE: ndjson(checked_lines(geocodes)),
+        CANDIDATES_FILE: ndjson(checked_lines(candidates)),
     }
 
 
-def _match(placement: Placement, sources: Sources) -> MatchDecision:
-    station, anp, given = placement.station, placement.anp, placement.given
-    tier, reason, matched = _match_outcome(placement, sources)
+def _match(located: LocatedStation, evidence: EvidenceIndex) -> MatchDecision:
+    station, anp, given = located.station, located.anp, located.anp_details
+    tier, reason, matched = _match_outcome(located, evidence)
     osm_type, osm_id = osm_identity(matched) if matched else (None, None)
-    site = sources.osm_site(matched) if matched else None
+    site = evidence.osm_site(matched) if matched else None
     # One of ANP's point and the site is the pin, and the other knows its distance from it.
     beside_pin = matched if tier.startswith("L1") else anp
     return MatchDecision(
@@ -115,11 +123,11 @@ def _match(placement: Placement, sources: Sources) -> MatchDecision:
         tier=tier,
         reason=reason,
         publish=matched is not None,
-        candidate_count=_count(placement, "osm"),
+        candidate_count=_count(located, "osm"),
         osm_type=osm_type,
         osm_id=osm_id,
         distance_m=beside_pin.distance_m if matched and beside_pin else None,
-        api_point=placement.has_valid_anp_point,
+        api_point=located.has_valid_anp_point,
         api_srid=given.srid if given else "",
         api_crs=given.crs_name if given else "",
         api_latitude_deg=_text(anp and anp.latitude),
@@ -129,27 +137,29 @@ def _match(placement: Placement, sources: Sources) -> MatchDecision:
     )
 
 
-def _match_outcome(placement: Placement, sources: Sources) -> tuple[str, str, Candidate | None]:
-    station, pin, anp = placement.station, placement.pin, placement.anp
-    if site := placement.l1_site:
+def _match_outcome(
+    located: LocatedStation, evidence: EvidenceIndex
+) -> tuple[str, str, Candidate | None]:
+    station, pin, anp = located.station, located.pin, located.anp
+    if site := located.l1_site:
         return L1_TIERS[site.rule], "cnpj_tag" if site.rule == "l1_cnpj" else "address_50m", site
-    if pin and pin.rule in L2_TIERS and not _is_by_receita(placement, pin, sources.osm_site(pin)):
+    if pin and pin.rule in L2_TIERS and not _is_by_receita(located, pin, evidence.osm_site(pin)):
         return L2_TIERS[pin.rule], station.reason, pin
-    if placement.has_valid_anp_point:
+    if located.has_valid_anp_point:
         return "L3_ANP", _OUTSIDE_FORMAT if station.rule == "review" else station.reason, None
     return "L5", _POINT_FAILURES.get(anp.reason, anp.reason) if anp else "no_api_point", None
 
 
-def _is_by_receita(placement: Placement, pin: Candidate, site: OsmSite | None) -> bool:
-    if pin.rule != "osm_address" or site is None or placement.has_valid_anp_point:
+def _is_by_receita(located: LocatedStation, pin: Candidate, site: OsmSite | None) -> bool:
+    if pin.rule != "osm_address" or site is None or located.has_valid_anp_point:
         return False
-    ours = parse_address(placement.station.address or "", placement.station.complement or "")
+    ours = parse_address(located.station.address or "", located.station.complement or "")
     theirs = parse_address(_line(site.street, site.housenumber), "")
     return (ours.street_key, ours.number) != (theirs.street_key, theirs.number)
 
 
-def _geocode(placement: Placement, sources: Sources) -> GeocodeDecision:
-    station, receita = placement.station, sources.receita.get(placement.station.cnpj)
+def _geocode(located: LocatedStation, evidence: EvidenceIndex) -> GeocodeDecision:
+    station, receita = located.station, evidence.receita.get(located.station.cnpj)
     decision = GeocodeDecision(
         schema_version="abastevo.open-geocode-decision-v1",
         cnpj=station.cnpj,
@@ -157,24 +167,27 @@ def _geocode(placement: Placement, sources: Sources) -> GeocodeDecision:
         municipality=station.municipality,
         municipality_ibge=station.municipality_ibge,
         tier="L5",
-        reason=_OUTSIDE_FORMAT if placement.pin else station.reason,
+        reason=_OUTSIDE_FORMAT if located.pin else station.reason,
         publish=False,
         address_source="registry",
         address=_line(station.street, station.number),
-        candidate_count=_count(placement, "osm") + _count(placement, "cnefe"),
+        candidate_count=_count(located, "osm") + _count(located, "cnefe"),
     )
     if receita and parse_number(receita.number)[0]:
         decision.address_source, decision.address = "rfb", _line(receita.street, receita.number)
-    if site := placement.offered_by("osm_address"):
+    if site := located.offered_by("osm_address"):
         decision.tier, decision.reason, decision.publish = "L2_ADDRESS", station.reason, True
         decision.osm_type, decision.osm_id = osm_identity(site)
-    elif door := placement.offered_by("cnefe_address"):
+    elif row := located.offered_by("cnefe_address"):
         decision.tier, decision.reason = "L4_ADDRESS", "cnefe_establishment"
-        decision.cnefe_latitude_deg, decision.cnefe_longitude_deg = door.latitude, door.longitude
+        decision.cnefe_latitude_deg, decision.cnefe_longitude_deg = (
+            row.latitude,
+            row.longitude,
+        )
     return decision
 
 
-def _describe_door(
+def _with_census_details(
     decision: GeocodeDecision, row: CnefePoint, hits: Sequence[CnefePoint]
 ) -> CnefeCandidate:
     """Add the census's own details to an L4 decision, and give it as a candidate too."""
@@ -200,8 +213,8 @@ def _describe_door(
     )
 
 
-def _count(placement: Placement, family: str) -> int:
-    return sum(each.family == family and each.rule != "neighbour" for each in placement.candidates)
+def _count(located: LocatedStation, family: str) -> int:
+    return sum(each.family == family and each.rule != "neighbour" for each in located.candidates)
 
 
 def _line(street: str | None, number: str | None) -> str:

@@ -8,8 +8,8 @@ from msgspec import Meta
 
 from postos.domain.location import Candidate, LocationPolicy
 from postos.export.handoff import contract
-from postos.export.handoff.contract import Cap, Cnpj, Part, degrees
-from postos.export.handoff.placements import L1_TIERS, L2_TIERS, Placement, point_of
+from postos.export.handoff.contract import Cnpj, FileLimit, LoaderInput, degrees
+from postos.export.handoff.stations import L1_TIERS, L2_TIERS, LocatedStation, point_of
 
 LOCATIONS_FILE, MANIFEST_FILE = "locations.ndjson", "locations-manifest.json"
 
@@ -36,17 +36,19 @@ def owner_decisions(policy: LocationPolicy) -> dict[str, bool]:
     return {"D1_anp_reported": policy.d1_anp_reported, "D2_address_point": policy.d2_address_point}
 
 
-def location_rows(placements: Sequence[Placement], policy: LocationPolicy) -> list[bytes]:
+def location_rows(stations: Sequence[LocatedStation], policy: LocationPolicy) -> list[bytes]:
     """An L1 match that awaits its reviewer goes as ANP's own point, and so needs D1."""
-    rows = (_row(placement, pin) for placement in placements if (pin := placement.pin))
-    return contract.checked(row for row in rows if row.tier != "L3_ANP" or policy.d1_anp_reported)
+    rows = (_row(located, pin) for located in stations if (pin := located.pin))
+    return contract.checked_lines(
+        row for row in rows if row.tier != "L3_ANP" or policy.d1_anp_reported
+    )
 
 
 def location_parts(
-    lines: Sequence[bytes], generation: str, policy: LocationPolicy, cap: Cap
-) -> list[Part]:
+    lines: Sequence[bytes], generation: str, policy: LocationPolicy, limit: FileLimit
+) -> list[LoaderInput]:
     parts = []
-    for run in contract.within(cap, lines):
+    for run in contract.split_to_fit(limit, lines):
         content = contract.ndjson(run)
         manifest = {
             "format": "abastevo.station-location-tiers-v1",
@@ -56,43 +58,43 @@ def location_parts(
             "files": {LOCATIONS_FILE: contract.fingerprint(content)},
         }
         files = {LOCATIONS_FILE: content, MANIFEST_FILE: contract.document(manifest)}
-        parts.append(Part(len(run), files))
+        parts.append(LoaderInput(len(run), files))
     return parts
 
 
-def _row(placement: Placement, pin: Candidate) -> LocationRow:
+def _row(located: LocatedStation, pin: Candidate) -> LocationRow:
     latitude, longitude = point_of(pin)
-    tier, provider = _tier(placement, pin), pin.source
+    tier, provider = _tier(located, pin), pin.source
     if provider in _API_SOURCES:
-        provider = "registry-api" if placement.is_reviewed else "anp-revendedores-api"
+        provider = "registry-api" if located.is_reviewed else "anp-revendedores-api"
     return LocationRow(
-        cnpj=placement.station.cnpj,
+        cnpj=located.station.cnpj,
         tier=tier,
-        quality="reviewed" if placement.is_reviewed else placement.station.location_quality,
+        quality="reviewed" if located.is_reviewed else located.station.location_quality,
         latitude_deg=degrees(latitude),
         longitude_deg=degrees(longitude),
         provider=provider,
-        source_reference="|".join(_references(placement, pin)),
+        source_reference="|".join(_references(located, pin)),
     )
 
 
-def _tier(placement: Placement, pin: Candidate) -> str:
+def _tier(located: LocatedStation, pin: Candidate) -> str:
     """The format's tier of the same rank and quality; the reference gives the real rule."""
-    if placement.is_reviewed:
-        return L1_TIERS[site.rule] if (site := placement.l1_site) else "L1_ADDRESS"
+    if located.is_reviewed:
+        return L1_TIERS[site.rule] if (site := located.l1_site) else "L1_ADDRESS"
     if pin.family == "osm":
         return L2_TIERS.get(pin.rule, "L2_ADDRESS")
     return "L3_ANP" if pin.family == "anp" else "L4_ADDRESS"
 
 
-def _references(placement: Placement, pin: Candidate) -> Iterator[str]:
+def _references(located: LocatedStation, pin: Candidate) -> Iterator[str]:
     if pin.key == "anp":
         yield "anp-api" if pin.source in _API_SOURCES else pin.source
-        if placement.given and placement.given.srid:
-            yield f"srid={placement.given.srid}"
+        if located.anp_details and located.anp_details.srid:
+            yield f"srid={located.anp_details.srid}"
     else:
         yield from (pin.key, pin.license)
-    if site := placement.l1_site:
+    if site := located.l1_site:
         yield from (site.key, site.license)
     elif pin.rule not in _NAMED_RULES:
         yield f"rule={pin.rule}"

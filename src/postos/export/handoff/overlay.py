@@ -12,8 +12,8 @@ from msgspec import Meta
 from postos.domain.evidence import OsmSite, OsmType
 from postos.domain.station import Station
 from postos.export.handoff import contract
-from postos.export.handoff.contract import Cap, Cnpj, Part, Sha256, degrees, sha256
-from postos.export.handoff.placements import Placement, Sources
+from postos.export.handoff.contract import Cnpj, FileLimit, LoaderInput, Sha256, degrees, sha256
+from postos.export.handoff.stations import EvidenceIndex, LocatedStation
 
 ENVELOPE_FILE, ASSERTIONS_FILE = "map-envelope.json", "map-assertions-combined.json"
 OSM_ATTRIBUTION = "© OpenStreetMap contributors, ODbL 1.0"
@@ -81,24 +81,26 @@ class MapAssertion(msgspec.Struct, kw_only=True):
     capabilities: _Capabilities = _Capabilities()
 
 
-def assertions(placements: Sequence[Placement], sources: Sources, now: str) -> list[bytes]:
+def assertions(
+    stations: Sequence[LocatedStation], evidence: EvidenceIndex, now: str
+) -> list[bytes]:
     """A site that the evidence no longer holds has none: its extract's hash is unknown."""
     rows = (
-        _assertion(placement.station, site, now)
-        for placement in placements
-        if placement.station.tier == "L2"
-        and placement.pin
-        and (site := sources.osm_site(placement.pin))
+        _assertion(located.station, site, now)
+        for located in stations
+        if located.station.tier == "L2"
+        and located.pin
+        and (site := evidence.osm_site(located.pin))
         and site.osm_id >= 1
     )
-    return contract.checked(rows, key="id")
+    return contract.checked_lines(rows, key="id")
 
 
 def overlay_parts(
-    lines: Sequence[bytes], generation: str, inputs: Mapping[str, bytes], cap: Cap
-) -> list[Part]:
+    lines: Sequence[bytes], generation: str, inputs: Mapping[str, bytes], limit: FileLimit
+) -> list[LoaderInput]:
     parts = []
-    for number, run in enumerate(contract.within(cap, lines), start=1):
+    for number, run in enumerate(contract.split_to_fit(limit, lines), start=1):
         revision = generation if number == 1 else f"{generation}.{number}"
         corpus = {
             "format": "abastevo.map-assertions-v1",
@@ -108,7 +110,7 @@ def overlay_parts(
         }
         content = msgspec.json.encode(corpus) + b"\n"
         envelope = contract.document(_envelope(revision, content, len(run), inputs))
-        parts.append(Part(len(run), {ENVELOPE_FILE: envelope, ASSERTIONS_FILE: content}))
+        parts.append(LoaderInput(len(run), {ENVELOPE_FILE: envelope, ASSERTIONS_FILE: content}))
     return parts
 
 

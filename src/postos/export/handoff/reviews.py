@@ -9,9 +9,9 @@ from postos.domain.brands import brand_key
 from postos.domain.evidence import OsmSite
 from postos.domain.location import OSM_LICENSE, Candidate
 from postos.export.handoff import contract
-from postos.export.handoff.contract import Cap, Cnpj, Filled, Latitude, Longitude, Part
+from postos.export.handoff.contract import Cnpj, FileLimit, Filled, Latitude, LoaderInput, Longitude
 from postos.export.handoff.overlay import OSM_ATTRIBUTION
-from postos.export.handoff.placements import Placement, Sources, osm_identity, point_of
+from postos.export.handoff.stations import EvidenceIndex, LocatedStation, osm_identity, point_of
 
 REVIEWS_FILE, MANIFEST_FILE = "reviews.ndjson", "manifest.json"
 MAX_DISTANCE_M = 200
@@ -41,16 +41,19 @@ class ReviewRow(msgspec.Struct, kw_only=True):
 
 
 def review_parts(
-    placements: Sequence[Placement], sources: Sources, input_hashes: dict[str, str], cap: Cap
-) -> list[Part]:
+    stations: Sequence[LocatedStation],
+    evidence: EvidenceIndex,
+    input_hashes: dict[str, str],
+    limit: FileLimit,
+) -> list[LoaderInput]:
     rows = [
-        _row(placement, placement.pin, site, sources.osm_site(site))
-        for placement in placements
-        if placement.reviewer and placement.pin and (site := placement.l1_site)
+        _row(located, located.pin, site, evidence.osm_site(site))
+        for located in stations
+        if located.reviewer and located.pin and (site := located.l1_site)
     ]
     reviewers = ", ".join(sorted({row.reviewer for row in rows}))
     parts = []
-    for lines in contract.within(cap, contract.checked(rows)):
+    for lines in contract.split_to_fit(limit, contract.checked_lines(rows)):
         content = contract.ndjson(lines)
         manifest = {
             "format": f"abastevo.{_SCHEMA}",
@@ -62,12 +65,14 @@ def review_parts(
             "files": {REVIEWS_FILE: contract.fingerprint(content)},
         }
         files = {REVIEWS_FILE: content, MANIFEST_FILE: contract.document(manifest)}
-        parts.append(Part(len(lines), files))
+        parts.append(LoaderInput(len(lines), files))
     return parts
 
 
-def _row(placement: Placement, pin: Candidate, match: Candidate, site: OsmSite | None) -> ReviewRow:
-    station, given, (latitude, longitude) = placement.station, placement.given, point_of(pin)
+def _row(
+    located: LocatedStation, pin: Candidate, match: Candidate, site: OsmSite | None
+) -> ReviewRow:
+    station, given, (latitude, longitude) = located.station, located.anp_details, point_of(pin)
     method, tie = _METHODS[match.rule]
     osm_type, osm_id = osm_identity(match)
     origin = "anp-web-export" if pin.source == "anp-web-export" else "anp-registry-api"
@@ -84,7 +89,7 @@ def _row(placement: Placement, pin: Candidate, match: Candidate, site: OsmSite |
         brand_match=bool(
             site and site.brand and brand_key(site.brand) == brand_key(station.brand or "")
         ),
-        reviewer=placement.reviewer,
+        reviewer=located.reviewer,
         evidence=f"{origin}:{obtained_on};{osm_type}:{osm_id};{tie}",
         anp={
             "address": station.address or "",

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,13 +14,14 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from postos.fetch.clock import Clock
 from postos.fetch.errors import FetchError, ForbiddenTargetError, TransientError, UnreachableError
-from postos.fetch.origins import is_public, without_secrets
+from postos.fetch.transport.clock import Clock
+from postos.fetch.transport.origins import is_public, without_secrets
 
 USER_AGENT = f"postos/{metadata.version('postos')} (open-data client; requests)"
 MAX_ADDRESSES = 4
 _CHUNK_BYTES = 1 << 20
+_CONTENT_RANGE = re.compile(r"bytes (\d{1,18})-\d+/(\d{1,18})")
 # A time-out per read lets a trickle hold a job for ever, so there is a least speed too.
 _TRICKLE_WINDOW_S, _TRICKLE_BYTES = 60, 32 * 1024
 
@@ -49,6 +51,12 @@ class Reply:
         self.headers: Mapping[str, str] = response.headers
         self.size_bytes: int | None = response.raw.length_remaining
         self._response, self._host, self._network = response, host, network
+
+    @property
+    def content_range(self) -> tuple[int, int] | None:
+        """The first byte sent, and the size of the whole file."""
+        match = _CONTENT_RANGE.fullmatch(self.headers.get("Content-Range", "").strip())
+        return (int(match[1]), int(match[2])) if match else None
 
     def chunks(self) -> Iterator[bytes]:
         """The bytes as sent, not decompressed."""

@@ -32,7 +32,7 @@ class RawFile(msgspec.Struct, frozen=True, omit_defaults=True):
     last_modified: str = ""
 
 
-class Entry(msgspec.Struct, frozen=True):
+class IndexEntry(msgspec.Struct, frozen=True):
     """One line of the index: the files that together are one edition of one thing."""
 
     source: str
@@ -43,7 +43,7 @@ class Entry(msgspec.Struct, frozen=True):
     role: Role = "whole"
     version: int = INDEX_VERSION
 
-    def has_bytes_of(self, other: "Entry | None") -> bool:
+    def has_bytes_of(self, other: "IndexEntry | None") -> bool:
         return other is not None and _hashes([self]) == _hashes([other])
 
 
@@ -60,7 +60,7 @@ class RawStore:
     def path(self, file: RawFile) -> Path:
         return self.raw_dir / file.sha256 / file.name
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[IndexEntry]:
         """The index, oldest first."""
         try:
             lines = self._index_path.read_bytes().splitlines()
@@ -68,15 +68,15 @@ class RawStore:
             return []
         return [entry for line in lines if (entry := self._decode(line))]
 
-    def latest(self, source: str, key: str, role: Role | None = None) -> Entry | None:
+    def latest(self, source: str, key: str, role: Role | None = None) -> IndexEntry | None:
         """The newest entry whose files are all still here."""
         for entry in reversed(self.entries()):
-            wanted = (entry.source, entry.key) == (source, key) and role in (None, entry.role)
-            if wanted and self._is_intact(entry):
+            matches = (entry.source, entry.key) == (source, key) and role in (None, entry.role)
+            if matches and self._is_intact(entry):
                 return entry
         return None
 
-    def last_good(self, source: str, key: str) -> Entry | None:
+    def last_good(self, source: str, key: str) -> IndexEntry | None:
         return self.latest(source, key, "whole")
 
     def last_good_edition(self, source: str, key: str) -> str | None:
@@ -84,7 +84,7 @@ class RawStore:
         good = (e for e in self.entries() if e.source == source and e.role == "whole")
         return max((entry.edition for entry in good if key in ("", entry.key)), default=None)
 
-    def record(self, entry: Entry, downloaded: Path | None = None) -> None:
+    def record(self, entry: IndexEntry, downloaded: Path | None = None) -> None:
         """Add an entry, first moving `downloaded` into place as its last file."""
         with self._locked():
             if downloaded:
@@ -95,7 +95,7 @@ class RawStore:
         """Copy a user's own file in, so that the build can be repeated without it."""
         name = os.fsencode(path.name).decode(errors="replace")
         file = RawFile(sha256, name, path.stat().st_size, now)
-        entry = Entry("local", name, "", (file,), "local")
+        entry = IndexEntry("local", name, "", (file,), "local")
         with self._locked():
             if not self._is_intact(entry):
                 with replacing(self.path(file)) as scratch:
@@ -138,7 +138,7 @@ class RawStore:
             ]
             return sum(map(_delete, stale + abandoned))
 
-    def _worth_keeping(self, entries: list[Entry], older_than: datetime) -> list[Entry]:
+    def _worth_keeping(self, entries: list[IndexEntry], older_than: datetime) -> list[IndexEntry]:
         last_good = {
             (entry.source, entry.key): entry
             for entry in entries
@@ -151,17 +151,17 @@ class RawStore:
             or any(file.fetched_at >= older_than for file in entry.files)
         ]
 
-    def _is_intact(self, entry: Entry) -> bool:
+    def _is_intact(self, entry: IndexEntry) -> bool:
         return all(
             self.path(file).is_file() and self.path(file).stat().st_size == file.size_bytes
             for file in entry.files
         )
 
-    def _decode(self, line: bytes) -> Entry | None:
+    def _decode(self, line: bytes) -> IndexEntry | None:
         try:
             if msgspec.json.decode(line, type=_Versioned).version > INDEX_VERSION:
                 raise StoreError(f"{self._index_path} is from a newer postos; upgrade postos")
-            return msgspec.json.decode(line, type=Entry)
+            return msgspec.json.decode(line, type=IndexEntry)
         except ValueError:
             # A crash can tear a line. Forgetting it costs one download.
             return None
@@ -179,7 +179,7 @@ class RawStore:
         target.parent.mkdir(exist_ok=True)
         downloaded.replace(target)
 
-    def _append(self, entry: Entry) -> None:
+    def _append(self, entry: IndexEntry) -> None:
         with self._index_path.open("a+b") as index:
             index.seek(max(index.tell() - 1, 0))
             after_torn_line = index.read(1) not in (b"", b"\n")
@@ -187,12 +187,12 @@ class RawStore:
             index.flush()
             os.fsync(index.fileno())
 
-    def _rewrite(self, entries: list[Entry]) -> None:
+    def _rewrite(self, entries: list[IndexEntry]) -> None:
         with replacing(self._index_path) as scratch:
             scratch.write_bytes(msgspec.json.Encoder().encode_lines(entries))
 
 
-def _hashes(entries: list[Entry]) -> set[str]:
+def _hashes(entries: list[IndexEntry]) -> set[str]:
     return {file.sha256 for entry in entries for file in entry.files}
 
 

@@ -45,19 +45,17 @@ def is_public(address: str) -> bool:
     return ip.is_global and not (ip.is_multicast or ip.is_reserved)
 
 
-class Origins:
+class Mirrors:
     """Everything else in this package speaks of publishers' URLs, mirrored or not."""
 
     def __init__(self, mirrors: Mapping[str, str]) -> None:
-        self._mirrors = {
-            host.lower(): _checked_mirror(host, base) for host, base in mirrors.items()
-        }
-        self.unknown_hosts = sorted(self._mirrors.keys() - HOSTS)
+        self._bases = {host.lower(): _checked_mirror(host, base) for host, base in mirrors.items()}
+        self.unknown_hosts = sorted(self._bases.keys() - HOSTS)
 
     def mirrored(self, url: str) -> str | None:
         """Where the operator wants this URL to be asked for, if not at its publisher."""
         parts = urlsplit(url)
-        base = self._mirrors.get(host_of(url))
+        base = self._bases.get(host_of(url))
         return base and base + parts._replace(scheme="", netloc="").geturl()
 
     def redirected(self, url: str, location: str) -> str:
@@ -78,7 +76,7 @@ class Origins:
 
     def _unmirrored(self, target: str, came_from: str) -> str | None:
         host = host_of(came_from)
-        base = self._mirrors.get(host)
+        base = self._bases.get(host)
         if base and target.startswith(base + "/"):
             return f"https://{host}{target.removeprefix(base)}"
         return None

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from postos.domain.municipality import UF_CODES
 from postos.domain.policy import GIB, MIB
-from postos.fetch.download import Wanted
-from postos.fetch.job import Job, Outcome, download_each
-from postos.fetch.origins import IBGE_API, IBGE_FILES
+from postos.fetch.cache.download import RemoteFile
+from postos.fetch.publishers.job import FetchJob, FetchOutcome, download_each
+from postos.fetch.transport.origins import IBGE_API, IBGE_FILES
 
 MUNICIPALITIES_URL = f"https://{IBGE_API}/api/v1/localidades/municipios"
 BOUNDARIES_URL = (
@@ -19,24 +19,24 @@ CNEFE_FOLDER_URL = (
 )
 
 
-def fetch_municipalities(job: Job) -> Iterator[Outcome]:
+def fetch_municipalities(job: FetchJob) -> Iterator[FetchOutcome]:
     edition = job.today.isoformat()
     yield job.downloader.download(
-        Wanted("municipalities", "", edition, MUNICIPALITIES_URL, "municipios.json", 16 * MIB)
+        RemoteFile("municipalities", "", edition, MUNICIPALITIES_URL, "municipios.json", 16 * MIB)
     )
 
 
-def fetch_boundaries(job: Job) -> Iterator[Outcome]:
+def fetch_boundaries(job: FetchJob) -> Iterator[FetchOutcome]:
     edition = job.today.isoformat()
     yield job.downloader.download(
-        Wanted("boundaries", "", edition, BOUNDARIES_URL, "malha-municipal.geojson", 256 * MIB)
+        RemoteFile("boundaries", "", edition, BOUNDARIES_URL, "malha-municipal.geojson", 256 * MIB)
     )
 
 
-def fetch_cnefe(job: Job) -> Iterator[Outcome]:
+def fetch_cnefe(job: FetchJob) -> Iterator[FetchOutcome]:
     return download_each(job, map(_cnefe_archive, job.ufs))
 
 
-def _cnefe_archive(uf: str) -> Wanted:
+def _cnefe_archive(uf: str) -> RemoteFile:
     name = f"{UF_CODES[uf]}_{uf}.zip"
-    return Wanted("cnefe", uf, "2022", CNEFE_FOLDER_URL + name, name, 4 * GIB, immutable=True)
+    return RemoteFile("cnefe", uf, "2022", CNEFE_FOLDER_URL + name, name, 4 * GIB, immutable=True)

@@ -5,8 +5,8 @@ from urllib.parse import unquote, urlencode
 from xml.etree import ElementTree
 
 from postos.domain.policy import MIB
-from postos.fetch.client import Client
 from postos.fetch.errors import BadContentError
+from postos.fetch.transport.client import Client
 
 _MAX_BYTES = 4 * MIB
 

@@ -9,8 +9,8 @@ import msgspec
 from filelock import FileLock
 
 from postos.domain.errors import RefusedError
-from postos.fetch.clock import Clock
-from postos.fetch.errors import LaneStoppedError, StatusError, TransientError
+from postos.fetch.errors import ApiStoppedError, StatusError, TransientError
+from postos.fetch.transport.clock import Clock
 from postos.runtime.atomic import replacing
 
 INTERVAL_S = 5.0
@@ -30,8 +30,8 @@ class StopRecord(msgspec.Struct, frozen=True):
     @property
     def message(self) -> str:
         return (
-            f"the API lane was stopped on {self.stopped_at:%Y-%m-%d at %H:%M} ({self.reason}); "
-            "leave it some hours, then run `postos fetch api --resume`"
+            f"requests to the API were stopped on {self.stopped_at:%Y-%m-%d at %H:%M} "
+            f"({self.reason}); leave it some hours, then run `postos fetch api --resume`"
         )
 
 
@@ -61,7 +61,7 @@ def stop_record(raw_dir: Path) -> StopRecord | None:
         return StopRecord(written_at, f"{path.name} gives no reason", "")
 
 
-class ApiLane:
+class ApiThrottle:
     def __init__(self, raw_dir: Path, clock: Clock) -> None:
         self._raw_dir, self._clock = raw_dir, clock
         self._pace_path = _stop_path(raw_dir).with_name("pace.json")
@@ -72,9 +72,9 @@ class ApiLane:
     def ask(self, url: str, request: Callable[[], Answer], *, is_lookup: bool = False) -> Answer:
         """Make a request in its turn. The lock spans the back-off, so all processes back off."""
         self._pace_path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._pace_path.with_name("lane.lock")):
+        with FileLock(self._pace_path.with_name("pace.lock")):
             if stop := stop_record(self._raw_dir):
-                raise LaneStoppedError(stop.message)
+                raise ApiStoppedError(stop.message)
             pace = self._read_pace()
             if is_lookup:
                 self._spend_lookup(pace)
@@ -125,10 +125,10 @@ class ApiLane:
             )
         pace.lookup_count += 1
 
-    def _stop(self, url: str, reason: str) -> LaneStoppedError:
+    def _stop(self, url: str, reason: str) -> ApiStoppedError:
         record = StopRecord(self._clock.now(), reason, url)
         _write(_stop_path(self._raw_dir), record)
-        return LaneStoppedError(record.message)
+        return ApiStoppedError(record.message)
 
     def _read_pace(self) -> _Pace:
         try:

@@ -8,10 +8,16 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
-from postos.fetch.bodies import GZIP_MAGIC, capped, gunzipped, refuse_over, refuse_web_page
 from postos.fetch.errors import FetchError, ForbiddenTargetError, StatusError, TransientError
-from postos.fetch.origins import HOSTS, Origins, host_of
-from postos.fetch.transport import Network, Reply, Transport
+from postos.fetch.transport.bodies import (
+    GZIP_MAGIC,
+    capped,
+    gunzipped,
+    refuse_over,
+    refuse_web_page,
+)
+from postos.fetch.transport.connection import Network, Reply, Transport
+from postos.fetch.transport.origins import HOSTS, Mirrors, host_of
 
 MAX_REDIRECTS = 5
 RETRY_PAUSES_S = (1.0, 2.0, 4.0)
@@ -22,9 +28,9 @@ Result = TypeVar("Result")
 
 
 class Client:
-    def __init__(self, origins: Origins, network: Network) -> None:
+    def __init__(self, mirrors: Mirrors, network: Network) -> None:
         self.clock = network.clock
-        self._origins = origins
+        self._mirrors = mirrors
         self._transport = Transport(network)
 
     @property
@@ -47,8 +53,7 @@ class Client:
         headers = dict(headers or {})
         for _ in range(MAX_REDIRECTS + 1):
             with closing(self._send(method, url, headers)) as reply:
-                if not (target := self._next_url(url, reply)):
-                    self._require_status(url, reply, accept)
+                if not (target := self._next_url(url, reply, accept)):
                     yield reply
                     return
             if host_of(target) != host_of(url):
@@ -60,11 +65,9 @@ class Client:
         """Where `url` leads. The first URL that satisfies `until` is returned unvisited."""
         for _ in range(MAX_REDIRECTS + 1):
             with closing(self._send("GET", url, {})) as reply:
-                if not (target := self._next_url(url, reply)):
-                    self._require_status(url, reply, (200,))
-                    return url
-            if until(target):
-                return target
+                target = self._next_url(url, reply, (200,))
+            if not target or until(target):
+                return target or url
             url = target
         raise _redirect_loop(url)
 
@@ -103,17 +106,15 @@ class Client:
     def _send(self, method: str, url: str, headers: Mapping[str, str]) -> Reply:
         if not url.startswith("https://") or host_of(url) not in HOSTS:
             raise ForbiddenTargetError(f"{host_of(url)} is not an approved HTTPS origin")
-        mirrored = self._origins.mirrored(url)
+        mirrored = self._mirrors.mirrored(url)
         return self._transport.send(method, mirrored or url, headers, trusted=bool(mirrored))
 
-    def _next_url(self, url: str, reply: Reply) -> str | None:
+    def _next_url(self, url: str, reply: Reply, accept: Collection[int]) -> str | None:
         if reply.status in _REDIRECTS and "Location" in reply.headers:
-            return self._origins.redirected(url, reply.headers["Location"])
-        return None
-
-    def _require_status(self, url: str, reply: Reply, accept: Collection[int]) -> None:
+            return self._mirrors.redirected(url, reply.headers["Location"])
         if reply.status not in accept:
             raise StatusError(host_of(url), reply.status, self._retry_after_s(reply))
+        return None
 
     def _retry_after_s(self, reply: Reply) -> float:
         """The header holds either seconds or a date."""

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from postos.domain.policy import GIB, MAX_TABLE_BYTES
-from postos.fetch.download import Wanted
+from postos.fetch.cache.download import RemoteFile
 from postos.fetch.errors import FetchError, StatusError
-from postos.fetch.job import Failed, Job, Outcome, download_each
-from postos.fetch.origins import GOV_BR
+from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, download_each
+from postos.fetch.transport.origins import GOV_BR
 
 _OPEN_DATA = f"https://{GOV_BR}/anp/pt-br/centrais-de-conteudo/dados-abertos"
 _REGISTRY_NAME = "dados-cadastrais-revendedores-varejistas-combustiveis-automoveis.csv"
@@ -19,14 +19,14 @@ PMQC_PAGE_URL = f"{_OPEN_DATA}/pmqc-programa-de-monitoramento-da-qualidade-dos-c
 _MONTHS_OPEN_TO_REVISION = 2
 
 
-def fetch_registry(job: Job) -> Iterator[Outcome]:
+def fetch_registry(job: FetchJob) -> Iterator[FetchOutcome]:
     edition = job.today.isoformat()
     yield job.downloader.download(
-        Wanted("registry", "", edition, REGISTRY_URL, _REGISTRY_NAME, MAX_TABLE_BYTES)
+        RemoteFile("registry", "", edition, REGISTRY_URL, _REGISTRY_NAME, MAX_TABLE_BYTES)
     )
 
 
-def fetch_pmqc(job: Job) -> Iterator[Outcome]:
+def fetch_pmqc(job: FetchJob) -> Iterator[FetchOutcome]:
     """Last year and this one. The names follow from the calendar, and not all exist yet."""
     year, month = job.today.year, job.today.month
     found = _published(job, [_pmqc_archive(str(year - 1), immutable=True)])
@@ -39,16 +39,16 @@ def fetch_pmqc(job: Job) -> Iterator[Outcome]:
     yield from found
 
 
-def _pmqc_archive(period: str, immutable: bool) -> Wanted:
+def _pmqc_archive(period: str, immutable: bool) -> RemoteFile:
     name = f"pmqc_{period.replace('-', '_')}.zip"
     url = f"{_OPEN_DATA}/arquivos/pmqc/{name}"
-    return Wanted("pmqc", period, period, url, name, GIB, immutable)
+    return RemoteFile("pmqc", period, period, url, name, GIB, immutable)
 
 
-def _published(job: Job, archives: list[Wanted]) -> list[Outcome]:
+def _published(job: FetchJob, archives: list[RemoteFile]) -> list[FetchOutcome]:
     return [outcome for outcome in download_each(job, archives) if not _is_missing(outcome)]
 
 
-def _is_missing(outcome: Outcome) -> bool:
+def _is_missing(outcome: FetchOutcome) -> bool:
     error = outcome.error if isinstance(outcome, Failed) else None
     return isinstance(error, StatusError) and error.is_missing

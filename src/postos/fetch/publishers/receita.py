@@ -6,14 +6,13 @@ from collections.abc import Iterator
 
 from postos.domain.errors import InputError
 from postos.domain.policy import GIB
-from postos.fetch.bodies import format_size
-from postos.fetch.client import Client
-from postos.fetch.download import Wanted
+from postos.fetch.cache.download import RemoteFile, require_disk
 from postos.fetch.errors import BadContentError, StatusError
-from postos.fetch.job import Job, Outcome, download_each
-from postos.fetch.listings import webdav_sizes
-from postos.fetch.origins import GOV_BR, RECEITA
-from postos.fetch.partial import require_disk
+from postos.fetch.publishers.job import FetchJob, FetchOutcome, download_each
+from postos.fetch.transport.bodies import format_size
+from postos.fetch.transport.client import Client
+from postos.fetch.transport.listings import webdav_sizes
+from postos.fetch.transport.origins import GOV_BR, RECEITA
 
 LANDING_PAGE_URL = f"https://{GOV_BR}/receitafederal/dados"
 _WEBDAV_URL = f"https://{RECEITA}/public.php/webdav/"
@@ -22,7 +21,7 @@ _SHARE_LINK = re.compile(r"/s/([\w-]+)", re.ASCII)
 _MONTH = re.compile(r"20\d\d-(0[1-9]|1[0-2])", re.ASCII)
 
 
-def fetch_receita(job: Job) -> Iterator[Outcome]:
+def fetch_receita(job: FetchJob) -> Iterator[FetchOutcome]:
     downloader, token = job.downloader, _share_token(job.receita_share_url)
     login = {"Authorization": "Basic " + b64encode(f"{token}:".encode()).decode()}
     month, sizes = _newest_full_month(downloader.client, login)
@@ -30,7 +29,7 @@ def fetch_receita(job: Job) -> Iterator[Outcome]:
         raise BadContentError(f"the share has gone back to {month}, older than the copy held")
     folder = f"https://{RECEITA}/public.php/dav/files/{token}/{month}/"
     files = [
-        Wanted("receita", name[-5], month, folder + name, name, 8 * GIB, True, headers=login)
+        RemoteFile("receita", name[-5], month, folder + name, name, 8 * GIB, True, headers=login)
         for name in sizes
     ]
     if len(files) < len(_PARTITIONS):

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import IO
 
 from postos.domain.errors import PostosError
-from postos.fetch.download import Downloader, Fetched, Wanted
+from postos.fetch.cache.download import Downloader, Fetched, RemoteFile
 from postos.fetch.errors import BadContentError, StatusError, TransientError
 
 
 @dataclass(frozen=True)
-class Job:
+class FetchJob:
     downloader: Downloader
     today: date
     """Read once, so that a run across midnight still gives one edition."""
@@ -38,16 +38,16 @@ class NoRecords:
     key: str
 
 
-Outcome = Fetched | Failed | NoRecords
+FetchOutcome = Fetched | Failed | NoRecords
 
 
-def download_each(job: Job, files: Iterable[Wanted]) -> Iterator[Fetched | Failed]:
+def download_each(job: FetchJob, files: Iterable[RemoteFile]) -> Iterator[Fetched | Failed]:
     """One bad file does not end a source. A refusal does: a server that says no is not pressed."""
-    for wanted in files:
+    for remote in files:
         try:
-            yield job.downloader.download(wanted)
+            yield job.downloader.download(remote)
         except (StatusError, TransientError, BadContentError) as error:
             if isinstance(error, StatusError) and error.is_refusal:
                 raise
             # Receita's address is of no use to a person without its token.
-            yield Failed(wanted.key, error, wanted.url if wanted.url == wanted.public_url else "")
+            yield Failed(remote.key, error, remote.url if remote.url == remote.public_url else "")

@@ -13,10 +13,12 @@ L1_TIERS = {"l1_cnpj": "L1_CNPJ", "l1_address": "L1_ADDRESS"}
 L2_TIERS = {"osm_cnpj": "L2_CNPJ", "osm_address": "L2_ADDRESS"}
 
 
-class Placement(msgspec.Struct, frozen=True, gc=False):
+class LocatedStation(msgspec.Struct, frozen=True, gc=False):
+    """A station with every point that was considered for it."""
+
     station: Station
     candidates: tuple[Candidate, ...]
-    given: AnpPoint | None = None
+    anp_details: AnpPoint | None = None
     """What ANP states beside its point, if that could be read."""
     reviewer: str = ""
     """Who vouches for the pin, if that is known."""
@@ -52,16 +54,16 @@ class Placement(msgspec.Struct, frozen=True, gc=False):
         return self.pin is None and self.offered_by(rule) is not None
 
 
-class Sources:
+class EvidenceIndex:
     """The evidence behind the candidates. After a rollback it may no longer hold them all."""
 
     def __init__(self, evidence: Evidence) -> None:
         self._osm = {site.candidate_key: site for site in evidence.osm}
         self._cnefe: dict[tuple[str, float | None, float | None], CnefePoint] = {}
-        self._doors: dict[tuple[str, str, str], list[CnefePoint]] = defaultdict(list)
+        self._by_address: dict[tuple[str, str, str], list[CnefePoint]] = defaultdict(list)
         for row in evidence.cnefe:
             self._cnefe.setdefault((f"cnefe:{row.address_id}", row.latitude, row.longitude), row)
-            self._doors[row.municipality_ibge, row.street, row.number].append(row)
+            self._by_address[row.municipality_ibge, row.street, row.number].append(row)
         self.receita = {row.cnpj: row for row in evidence.receita}
 
     def osm_site(self, candidate: Candidate) -> OsmSite | None:
@@ -72,8 +74,8 @@ class Sources:
     def cnefe_row(self, candidate: Candidate) -> CnefePoint | None:
         return self._cnefe.get((candidate.key, candidate.latitude, candidate.longitude))
 
-    def at_same_door(self, row: CnefePoint) -> Sequence[CnefePoint]:
-        return self._doors[row.municipality_ibge, row.street, row.number]
+    def at_same_address(self, row: CnefePoint) -> Sequence[CnefePoint]:
+        return self._by_address[row.municipality_ibge, row.street, row.number]
 
 
 def osm_identity(candidate: Candidate) -> tuple[str, int]:

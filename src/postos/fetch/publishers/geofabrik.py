@@ -6,10 +6,10 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from postos.domain.policy import GIB
-from postos.fetch.download import Fetched, Wanted
+from postos.fetch.cache.download import Fetched, RemoteFile
 from postos.fetch.errors import BadContentError, StatusError
-from postos.fetch.job import Job, Outcome
-from postos.fetch.origins import GEOFABRIK
+from postos.fetch.publishers.job import FetchJob, FetchOutcome
+from postos.fetch.transport.origins import GEOFABRIK
 
 LATEST_URL = f"https://{GEOFABRIK}/south-america/brazil-latest.osm.pbf"
 MAX_BYTES = 8 * GIB
@@ -17,13 +17,15 @@ _DATED = re.compile(r"/brazil-(\d\d)(\d\d)(\d\d)\.osm\.pbf$")
 _MD5_LINE = re.compile(rb"\s*([0-9a-fA-F]{32})\b")
 
 
-def fetch_osm(job: Job) -> Iterator[Outcome]:
+def fetch_osm(job: FetchJob) -> Iterator[FetchOutcome]:
     client = job.downloader.client
     url = client.with_retries(lambda: client.follow(LATEST_URL, until=_DATED.search))
     day = _day_in(url)
     if day is None:
         edition = job.today.isoformat()
-        yield _download(job, Wanted("osm", "", edition, url, "brazil-latest.osm.pbf", MAX_BYTES))
+        yield _download(
+            job, RemoteFile("osm", "", edition, url, "brazil-latest.osm.pbf", MAX_BYTES)
+        )
         return
     try:
         fetched = _download(job, _extract_of(day, url))
@@ -44,27 +46,27 @@ def _day_in(url: str) -> date | None:
         return None
 
 
-def _extract_of(day: date, sibling_url: str) -> Wanted:
+def _extract_of(day: date, sibling_url: str) -> RemoteFile:
     name = f"brazil-{day:%y%m%d}.osm.pbf"
     url = _DATED.sub(f"/{name}", sibling_url)
-    return Wanted("osm", "", day.isoformat(), url, name, MAX_BYTES, immutable=True)
+    return RemoteFile("osm", "", day.isoformat(), url, name, MAX_BYTES, immutable=True)
 
 
-def _download(job: Job, wanted: Wanted) -> Fetched:
+def _download(job: FetchJob, remote: RemoteFile) -> Fetched:
     held = job.downloader.raw.last_good("osm", "")
-    if held and wanted.immutable and held.edition >= wanted.edition:
+    if held and remote.immutable and held.edition >= remote.edition:
         return Fetched(held, is_new=False)
-    return job.downloader.download(replace(wanted, md5=_published_md5(job, wanted)))
+    return job.downloader.download(replace(remote, md5=_published_md5(job, remote)))
 
 
-def _published_md5(job: Job, wanted: Wanted) -> str:
+def _published_md5(job: FetchJob, remote: RemoteFile) -> str:
     try:
-        line = job.downloader.client.read(wanted.url + ".md5", 4096)
+        line = job.downloader.client.read(remote.url + ".md5", 4096)
     except StatusError as error:
         # Every dated extract has a checksum; a file called latest may have none.
-        if error.is_missing and not wanted.immutable:
+        if error.is_missing and not remote.immutable:
             return ""
         raise
     if not (match := _MD5_LINE.match(line)):
-        raise BadContentError(f"{wanted.name}.md5 holds no checksum")
+        raise BadContentError(f"{remote.name}.md5 holds no checksum")
     return match[1].decode().lower()

@@ -1,0 +1,1 @@
+"""HTTP that reaches only approved hosts, within limits of size, time and pace."""
