@@ -1,6 +1,6 @@
 import csv
 import json
-import re
+import runpy
 import zipfile
 from datetime import date, datetime
 
@@ -12,7 +12,6 @@ import shapely
 
 from bench.generate.receita import row as receita_row
 from postos.domain.attribution import attributions
-from postos.domain.station import Station
 from tests.evidence.samples import establishment
 from tests.export.conftest import HOSTILE_NAMES
 from tests.reference import ROOT
@@ -199,5 +198,6 @@ def test_a_pin_or_a_witness_earns_a_credit(licenses, families, credited):
 
 
 def test_the_data_dictionary_lists_every_field_in_order():
-    dictionary = (ROOT / "docs" / "fields.md").read_text("utf-8").partition("## Export")[0]
-    assert re.findall(r"^\| `(\w+)`", dictionary, re.MULTILINE) == list(Station.__struct_fields__)
+    table = runpy.run_path(str(ROOT / "scripts" / "make_dictionary.py"))["table"]()
+    page = (ROOT / "docs" / "fields.md").read_text("utf-8")
+    assert table in page, "run scripts/make_dictionary.py"

@@ -8,22 +8,18 @@ import typer
 
 from postos.cli import options as opt
 from postos.cli.present import counted, print_json, say, warn
+from postos.domain.filters import StationFilter
 
 if TYPE_CHECKING:
     from postos.domain.attribution import Attribution
 
 
+@opt.with_filters()
 def export(
     file: Annotated[Path, typer.Argument(help="Ends in .csv, .geojson, .xlsx or .parquet.")],
     workspace: opt.WorkspaceOption = None,
-    uf: opt.Uf = None,
-    city: opt.City = None,
-    brand: opt.Brand = None,
-    product: opt.ProductOption = None,
-    search: opt.Search = None,
-    min_quality: opt.MinQuality = None,
-    current: opt.Current = False,
-    everything: opt.All = False,
+    *,
+    wanted: StationFilter,
     generation: Annotated[
         int | None, typer.Option(metavar="N", help="Else the one that readers see.")
     ] = None,
@@ -33,10 +29,8 @@ def export(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Write the stations to a CSV, GeoJSON, Excel or GeoParquet file."""
-    from postos.domain.filters import StationFilter
     from postos.pipeline.export import export_stations
 
-    wanted = StationFilter(uf, city, brand, product, search, min_quality, current, everything)
     with opt.open_workspace(workspace) as place:
         report = export_stations(place, file, wanted, generation, candidates)
     if as_json:

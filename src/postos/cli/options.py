@@ -1,14 +1,17 @@
 """The options that several commands share."""
 
+import functools
+import inspect
 import re
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from postos.domain.errors import InputError
+from postos.domain.filters import FILTERS, StationFilter
 
 if TYPE_CHECKING:
     from postos.pipeline.workspace import Workspace
@@ -18,6 +21,7 @@ _DURATION = re.compile(r"(\d{1,6}(?:\.\d+)?) ?([smhdw]?)", re.ASCII)
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "": "days", "w": "weeks"}
 
 Value = TypeVar("Value")
+Command = Callable[..., None]
 
 
 def parsed(text: str, parse: Callable[[str], Value], option: str | None = None) -> Value:
@@ -64,18 +68,37 @@ Latitude = Annotated[float, typer.Option(parser=_degrees, metavar="DEGREES", hel
 Longitude = Annotated[float, typer.Option(parser=_degrees, metavar="DEGREES", help="Longitude.")]
 StationKey = Annotated[str, typer.Argument(metavar="CNPJ|ID", help="A CNPJ or a station id.")]
 
-Uf = Annotated[str | None, typer.Option(help="A state, such as SP.")]
-City = Annotated[str | None, typer.Option(help="A municipality's name or IBGE code.")]
-Brand = Annotated[str | None, typer.Option(help="A sign or distributor, such as shell.")]
-ProductOption = Annotated[str | None, typer.Option(help="A fuel, such as gnv or 'diesel s10'.")]
-Search = Annotated[str | None, typer.Option(help="Words of the name, address or CNPJ.")]
-MinQuality = Annotated[
-    str | None, typer.Option(help="reviewed, osm-mapped, anp-reported, address-point or unknown.")
-]
-Current = Annotated[bool, typer.Option("--current", help="Only those in the latest snapshot.")]
-All = Annotated[bool, typer.Option("--all", help="Also those that have a successor.")]
 Limit = Annotated[int | None, typer.Option(min=1, help="At most this many.")]
 After = Annotated[str | None, typer.Option(metavar="CNPJ|ID", help="Go on after this station.")]
+
+
+def with_filters(*, but: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command one flag per filter, in the place of its `wanted: StationFilter`."""
+    flags = {name: _filter_flag(name) for name in FILTERS if name not in but}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def filtered(**values: Any) -> None:
+            wanted = StationFilter(**{name: values.pop(name) for name in flags})
+            command(wanted=wanted, **values)
+
+        parameters: list[inspect.Parameter] = []
+        for name, parameter in inspect.signature(command).parameters.items():
+            parameters += flags.values() if name == "wanted" else [parameter]
+        filtered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return filtered
+
+    return decorate
+
+
+def _filter_flag(name: str) -> inspect.Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", help=FILTERS[name].meaning)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=getattr(StationFilter(), name),
+        annotation=Annotated[FILTERS[name].type, option],
+    )
 
 
 def open_workspace(root: Path | None) -> "Workspace":

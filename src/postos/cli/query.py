@@ -7,6 +7,7 @@ import typer
 
 from postos.cli import options as opt
 from postos.cli.present import name_and_city, print_json, print_table, say, text_of
+from postos.domain.filters import StationFilter
 
 if TYPE_CHECKING:
     from postos.directory.queries.history import StationHistory
@@ -16,25 +17,18 @@ if TYPE_CHECKING:
 _HEADER = ("CNPJ", "NAME", "BRAND", "CITY", "LOCATION", "ADDRESS")
 
 
+@opt.with_filters()
 def list_stations(
     workspace: opt.WorkspaceOption = None,
-    uf: opt.Uf = None,
-    city: opt.City = None,
-    brand: opt.Brand = None,
-    product: opt.ProductOption = None,
-    search: opt.Search = None,
-    min_quality: opt.MinQuality = None,
-    current: opt.Current = False,
-    everything: opt.All = False,
+    *,
+    wanted: StationFilter,
     limit: opt.Limit = None,
     after: opt.After = None,
     as_json: opt.JsonOption = False,
 ) -> None:
     """List stations in CNPJ order."""
     from postos.directory.queries.view import Reader
-    from postos.domain.filters import StationFilter
 
-    wanted = StationFilter(uf, city, brand, product, search, min_quality, current, everything)
     with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
         stations = view.page(wanted, limit, after)
     if as_json:
@@ -43,28 +37,21 @@ def list_stations(
         _print_stations(_HEADER, [_cells(station) for station in stations])
 
 
+@opt.with_filters()
 def near(
     lat: opt.Latitude,
     lon: opt.Longitude,
     radius: Annotated[float, typer.Option(min=0, help="In metres.")] = 1000,
     workspace: opt.WorkspaceOption = None,
-    uf: opt.Uf = None,
-    city: opt.City = None,
-    brand: opt.Brand = None,
-    product: opt.ProductOption = None,
-    search: opt.Search = None,
-    min_quality: opt.MinQuality = None,
-    current: opt.Current = False,
-    everything: opt.All = False,
+    *,
+    wanted: StationFilter,
     limit: opt.Limit = None,
     after: opt.After = None,
     as_json: opt.JsonOption = False,
 ) -> None:
     """List the pinned stations around a point, nearest first."""
     from postos.directory.queries.view import Reader
-    from postos.domain.filters import StationFilter
 
-    wanted = StationFilter(uf, city, brand, product, search, min_quality, current, everything)
     with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
         stations = view.near(lat, lon, radius, wanted, limit, after)
     if as_json:

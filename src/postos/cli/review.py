@@ -7,6 +7,7 @@ import typer
 
 from postos.cli import options as opt
 from postos.cli.present import name_and_city, print_json, print_table, say, warn
+from postos.domain.filters import StationFilter
 
 if TYPE_CHECKING:
     from postos.domain.station import Station
@@ -26,12 +27,11 @@ commands = typer.Typer(rich_markup_mode=None, help="Work through the queue of lo
 
 
 @commands.command("list")
+@opt.with_filters(but=("product", "min_quality", "current", "all"))
 def list_queue(
     workspace: opt.WorkspaceOption = None,
-    uf: opt.Uf = None,
-    city: opt.City = None,
-    brand: opt.Brand = None,
-    search: opt.Search = None,
+    *,
+    wanted: StationFilter,
     withheld: Annotated[
         bool, typer.Option("--withheld", help="Also the matches of withheld rules.")
     ] = False,
@@ -40,10 +40,8 @@ def list_queue(
     as_json: opt.JsonOption = False,
 ) -> None:
     """List the stations that wait for a reviewer, with the reasons."""
-    from postos.domain.filters import StationFilter
     from postos.pipeline import review
 
-    wanted = StationFilter(uf=uf, city=city, brand=brand, search=search)
     with opt.open_workspace(workspace) as place:
         items = review.queue(place, wanted, limit, after, withheld=withheld)
     if as_json:

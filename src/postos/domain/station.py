@@ -1,8 +1,11 @@
 """A station as readers see it, in Python, JSON, exports and HTTP alike."""
 
 import hashlib
+from typing import Annotated
 
 import msgspec
+
+from postos.domain.fields import about, fields_of
 
 # Changing this would change every station's id.
 _ID_NAMESPACE = bytes.fromhex("6f1d5c0e8a434f6b9c572b7e0d3a91c4")
@@ -14,47 +17,134 @@ class Product(msgspec.Struct, frozen=True, gc=False):
     nozzles: int | None = None
 
 
-class Station(msgspec.Struct, frozen=True, gc=False):
+class _FirstRelease(msgspec.Struct, frozen=True, gc=False):
+    """Programs and stored digests rely on this order, so a new field goes in `Station`."""
+
+    station_id: Annotated[
+        str,
+        about(
+            "A UUID that never changes, and is the same in every workspace",
+            "ba509aff-b93b-5a2b-8c92-340569028b9b",
+            "uuid",
+        ),
+    ]
+    cnpj: Annotated[
+        str, about("14 digits or letters, without punctuation", "11222333000181", "code")
+    ]
+    legal_name: Annotated[
+        str, about("The company's name (razão social). It can be a person's", "POSTO EXEMPLO LTDA")
+    ]
+    trade_name: Annotated[
+        str | None,
+        about("Nome fantasia, from the registry or else from Receita Federal", "POSTO SOL"),
+    ]
+    brand: Annotated[
+        str | None,
+        about(
+            "The distributor as ANP names it: RAIZEN for Shell, BANDEIRA BRANCA for none", "RAIZEN"
+        ),
+    ]
+    address: Annotated[str | None, about("The address line as published", "RUA DAS FLORES, 120")]
+    street: Annotated[str | None, about("The street in that line", "RUA DAS FLORES")]
+    number: Annotated[
+        str | None, about("The house number in that line; absent for S/N", "120", "code")
+    ]
+    complement: Annotated[str | None, about("As published. It often holds the kilometre", "KM 12")]
+    district: Annotated[str | None, about("Bairro", "CENTRO")]
+    postal_code: Annotated[str | None, about("CEP, 8 digits", "24020005", "code")]
+    municipality: Annotated[str, about("IBGE's name for it", "Niterói")]
+    municipality_ibge: Annotated[str, about("IBGE's 7-digit code", "3303302", "code")]
+    uf: Annotated[str, about("The state", "RJ")]
+    authorization_ref: Annotated[
+        str | None, about("ANP's authorisation number. It is not unique", "PR/RJ0012345")
+    ]
+    simp_ref: Annotated[str | None, about("ANP's SIMP code", "1012345", "code")]
+    authorization: Annotated[
+        str, about("`unknown`, `authorized`, `suspended` or `revoked`", "unknown")
+    ]
+    operation: Annotated[
+        str, about("`unknown`, `operating`, `closed-temporarily` or `closed`", "unknown")
+    ]
+    eligibility: Annotated[
+        str, about("`pending`, `eligible`, `ineligible` or `withdrawn`", "pending")
+    ]
+    products: Annotated[
+        tuple[Product, ...],
+        about(
+            "Each has `name`, `tank_m3` and `nozzles`. Empty if no source gave them",
+            [{"name": "ETANOL HIDRATADO COMUM", "tank_m3": 15.0, "nozzles": 4}],
+        ),
+    ]
+    first_seen: Annotated[
+        str | None, about("The first edition of the registry that listed it", "2025-02-10", "date")
+    ]
+    last_seen: Annotated[
+        str | None, about("The latest edition that listed it", "2026-06-01", "date")
+    ]
+    in_latest_snapshot: Annotated[
+        bool, about("Whether its UF's latest snapshot lists it. Absence is not closure", True)
+    ]
+    succeeded_by: Annotated[
+        str | None,
+        about(
+            "The `station_id` of the station that took over its site",
+            "9d578406-299d-5419-8c25-d33ef885338b",
+            "uuid",
+        ),
+    ]
+    latitude: Annotated[
+        float | None, about("Degrees north on WGS 84; absent without a pin", -22.8942)
+    ]
+    longitude: Annotated[float | None, about("Degrees east", -43.1221)]
+    location_quality: Annotated[
+        str,
+        about(
+            "Best first: `reviewed`, `osm-mapped`, `anp-reported`, `address-point`, `unknown`",
+            "anp-reported",
+        ),
+    ]
+    tier: Annotated[
+        str,
+        about(
+            "`L1` confirmed by OSM or a reviewer, `L2` an OSM site, `L3` ANP's point, `L4` a "
+            "census address, `L5` no pin",
+            "L3",
+        ),
+    ]
+    rule: Annotated[str | None, about("The rule that gave the pin", "anp_point")]
+    reason: Annotated[str, about("Why it has this tier and no better one", "missing_osm")]
+    error_p95_m: Annotated[
+        float | None,
+        about(
+            "The rule's measured 95th-percentile error in metres; absent if too few were measured",
+            48.0,
+        ),
+    ]
+    confirmed_by: Annotated[
+        tuple[str, ...],
+        about(
+            "Other source families that place a station at the pin: `anp`, `cnefe`, `osm`, "
+            "`overture`",
+            ["cnefe"],
+        ),
+    ]
+    location_source: Annotated[str | None, about("Where the point came from", "registry-api")]
+    location_license: Annotated[str | None, about("The licence of that point", "ANP-open-data")]
+
+
+class Station(_FirstRelease, frozen=True, gc=False, kw_only=True):
     """One station in one generation. An absent value is None; dates are ISO text."""
 
-    station_id: str
-    cnpj: str
-    legal_name: str
-    trade_name: str | None
-    brand: str | None
-    address: str | None
-    street: str | None
-    number: str | None
-    complement: str | None
-    district: str | None
-    postal_code: str | None
-    municipality: str
-    municipality_ibge: str
-    uf: str
-    authorization_ref: str | None
-    simp_ref: str | None
-    authorization: str
-    operation: str
-    eligibility: str
-    products: tuple[Product, ...]
-    first_seen: str | None
-    last_seen: str | None
-    in_latest_snapshot: bool
-    succeeded_by: str | None
-    latitude: float | None
-    longitude: float | None
-    location_quality: str
-    tier: str
-    rule: str | None
-    reason: str
-    error_p95_m: float | None
-    confirmed_by: tuple[str, ...]
-    location_source: str | None
-    location_license: str | None
+    # Later fields go here, each with a default. Being keyword-only, they also sort after the
+    # fields that a subclass was released with, such as `distance_m`.
 
 
 class NearbyStation(Station, frozen=True, gc=False):
-    distance_m: float
+    distance_m: Annotated[float, about("Metres from the point that was asked for", 412.5)]
+
+
+FIELDS = fields_of(Station)
+LATER_FIELDS = tuple(name for name in FIELDS if name not in _FirstRelease.__struct_fields__)
 
 
 def station_id(cnpj: str) -> str:

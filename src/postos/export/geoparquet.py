@@ -7,17 +7,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from postos.domain.geoparquet import geo_metadata, wkb_point
-from postos.domain.station import Station
-from postos.export.selection import DATE_FIELDS, Selection
+from postos.domain.station import Product, Station
+from postos.export.selection import Selection
 from postos.runtime.atomic import replacing
 
 _PRODUCT = pa.struct({"name": pa.string(), "tank_m3": pa.float64(), "nozzles": pa.int32()})
-_TYPES = {
-    "products": pa.list_(_PRODUCT),
-    "confirmed_by": pa.list_(pa.string()),
-    **dict.fromkeys(("latitude", "longitude", "error_p95_m"), pa.float64()),
-    **dict.fromkeys(("in_latest_snapshot", "published"), pa.bool_()),
-}
+_TYPES = {"number": pa.float64(), "integer": pa.int64(), "boolean": pa.bool_()}
+_LIST_TYPES = {tuple[Product, ...]: pa.list_(_PRODUCT), tuple[str, ...]: pa.list_(pa.string())}
 _GEO = geo_metadata("geometry", ["Point"])
 
 
@@ -32,8 +28,11 @@ def write_geoparquet(selection: Selection, path: Path) -> None:
 
 def _column(selection: Selection, name: str) -> pa.Array:
     values = msgspec.to_builtins([getattr(station, name) for station in selection.stations])
-    column = pa.array(values, _TYPES.get(name, pa.string()))
-    return column.cast(pa.date32()) if name in DATE_FIELDS else column
+    field = selection.fields[name]
+    if field.kind == "list":
+        return pa.array(values, _LIST_TYPES[field.type])
+    column = pa.array(values, _TYPES.get(field.kind, pa.string()))
+    return column.cast(pa.date32()) if field.kind == "date" else column
 
 
 def _wkb(station: Station) -> bytes | None:

@@ -1,20 +1,18 @@
 """What every format writes: one generation's stations, and the credits that they need."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 
 from postos.domain.attribution import Attribution, attributions_of
+from postos.domain.fields import Field, about
 from postos.domain.location import Candidate
-from postos.domain.station import Station
-
-DATE_FIELDS = ("first_seen", "last_seen")
+from postos.domain.station import FIELDS, Station
 
 
 class FlaggedStation(Station, frozen=True, gc=False):
-    published: bool
-    """Whether the point is the station's pin."""
+    published: Annotated[bool, about("Whether the point is the station's pin", True)]
 
 
 class Selection(NamedTuple):
@@ -22,7 +20,7 @@ class Selection(NamedTuple):
 
     generation: int
     stations: Sequence[Station]
-    fields: tuple[str, ...] = Station.__struct_fields__
+    fields: Mapping[str, Field] = FIELDS
 
     @property
     def attribution(self) -> list[Attribution]:
@@ -34,7 +32,7 @@ def with_candidate(
 ) -> FlaggedStation:
     """Tier and quality stay as they are, so that a candidate can never pass for a pin."""
     is_pinned = station.latitude is not None
-    flagged = FlaggedStation(*msgspec.structs.astuple(station), is_pinned)  # type: ignore[call-arg]
+    flagged = FlaggedStation(**msgspec.structs.asdict(station), published=is_pinned)
     best = next((candidate for candidate in candidates if candidate.outcome == "withheld"), None)
     if is_pinned or best is None:
         return flagged

@@ -8,14 +8,13 @@ from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
 from postos.export.cells import flat_cells
-from postos.export.selection import DATE_FIELDS, Selection, credit_lines
+from postos.export.selection import Selection, credit_lines
 from postos.runtime.atomic import replacing
 
 # The default is the time of writing, which would make every run differ.
 _CREATED = datetime(2000, 1, 1, tzinfo=UTC)
 _WIDE_FIELDS = ("station_id", "legal_name", "trade_name", "address", "street", "products")
 _WIDE_CHARACTERS, _NARROW_CHARACTERS = 40, 18
-_CODE_FIELDS = ("cnpj", "number", "postal_code", "municipality_ibge", "simp_ref")
 
 
 def write_workbook(selection: Selection, path: Path) -> None:
@@ -29,17 +28,18 @@ def write_workbook(selection: Selection, path: Path) -> None:
 
 
 def _add_stations(workbook: Workbook, selection: Selection) -> None:
-    sheet, fields = workbook.add_worksheet("stations"), selection.fields
+    sheet, fields = workbook.add_worksheet("stations"), list(selection.fields)
+    kinds = [field.kind for field in selection.fields.values()]
     as_text = workbook.add_format({"num_format": "@"})
     for column, name in enumerate(fields):
         width = _WIDE_CHARACTERS if name in _WIDE_FIELDS else _NARROW_CHARACTERS
-        sheet.set_column(column, column, width, as_text if name in _CODE_FIELDS else None)
+        sheet.set_column(column, column, width, as_text if kinds[column] == "code" else None)
     sheet.write_row(0, 0, fields, workbook.add_format({"bold": True}))
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, len(selection.stations), len(fields) - 1)
     for row, station in enumerate(selection.stations, 1):
         for column, cell in enumerate(flat_cells(station, fields)):
-            if isinstance(cell, str) and fields[column] in DATE_FIELDS:
+            if isinstance(cell, str) and kinds[column] == "date":
                 sheet.write_datetime(row, column, date.fromisoformat(cell))
             elif isinstance(cell, str):
                 _write_text(sheet, row, column, cell)

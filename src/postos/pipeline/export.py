@@ -8,6 +8,7 @@ import msgspec
 from postos.directory.queries.view import Reader, View
 from postos.domain.attribution import Attribution
 from postos.domain.errors import InputError
+from postos.domain.fields import fields_of
 from postos.domain.filters import StationFilter
 from postos.export.delimited import credits_path, write_csv
 from postos.export.geojson import write_geojson
@@ -56,7 +57,7 @@ def _selection(view: View, wanted: StationFilter, candidates: bool) -> Selection
         with_candidate(found.station, found.candidates, generation.errors_p95_m)
         for found in view.explained(wanted)
     ]
-    return Selection(generation.number, stations, FlaggedStation.__struct_fields__)
+    return Selection(generation.number, stations, fields_of(FlaggedStation))
 
 
 def _writer(path: Path) -> Callable[[Selection, Path], None]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from postos.directory.queries import provenance
+from postos.directory.queries.provenance import StationPoint
 from postos.directory.queries.view import Reader, View
 from postos.domain.crs import geodesic_m
 from postos.domain.filters import StationFilter
@@ -47,12 +48,12 @@ def _located_stations(view: View) -> list[LocatedStation]:
     stations = []
     for station, candidates, _ in view.explained(StationFilter()):
         anp = LocatedStation(station, candidates).anp
-        pin = station.cnpj, station.latitude, station.longitude
+        pin = StationPoint(station.cnpj, station.latitude, station.longitude)
         stations.append(
             LocatedStation(
                 station,
                 candidates,
-                given.get((station.cnpj, anp.latitude, anp.longitude)) if anp else None,
+                given.get(StationPoint(station.cnpj, anp.latitude, anp.longitude)) if anp else None,
                 reviewers.get(pin, "") if station.location_quality == "reviewed" else "",
             )
         )

@@ -1,23 +1,12 @@
 """The directory as Python programs query it."""
 
 import builtins
-from typing import Self, TypedDict, Unpack
+from typing import Self, Unpack
 
 from postos.directory.queries.view import Reader
-from postos.domain.filters import StationFilter
+from postos.domain.filters import FilterKeywords, StationFilter
 from postos.domain.station import NearbyStation, Station
 from postos.pipeline.workspace import Workspace
-
-
-class _Filters(TypedDict, total=False):
-    uf: str | None
-    city: str | None
-    brand: str | None
-    product: str | None
-    search: str | None
-    min_quality: str | None
-    current: bool
-    all: bool
 
 
 class Directory:
@@ -46,7 +35,11 @@ class Directory:
             return view.get(key).station
 
     def list(
-        self, *, limit: int | None = None, after: str | None = None, **filters: Unpack[_Filters]
+        self,
+        *,
+        limit: int | None = None,
+        after: str | None = None,
+        **filters: Unpack[FilterKeywords],
     ) -> builtins.list[Station]:
         """In CNPJ order. For the next page, pass the last station's CNPJ as `after`."""
         with self._reader.view() as view:
@@ -60,7 +53,7 @@ class Directory:
         *,
         limit: int | None = None,
         after: str | None = None,
-        **filters: Unpack[_Filters],
+        **filters: Unpack[FilterKeywords],
     ) -> builtins.list[NearbyStation]:
         """Pinned stations within `radius` metres, nearest first."""
         with self._reader.view() as view:

@@ -16,6 +16,7 @@ from postos.directory.queries.view import read_generation
 from postos.directory.reviews import review_log
 from postos.domain.errors import RefusedError
 from postos.domain.progress import Progress, no_progress
+from postos.domain.station import LATER_FIELDS
 from postos.evidence.store import EvidenceStore
 from postos.locate import RULES_VERSION
 from postos.pipeline.workspace import Workspace, utc_now
@@ -123,6 +124,7 @@ class Publisher:
         """Of all that locating and publishing read, besides the registry."""
         inputs = (
             RULES_VERSION,
+            *LATER_FIELDS,
             self._policy,
             self._evidence.fingerprint(),
             self._workspace.towns().sha256,

@@ -140,7 +140,7 @@ class _Sitting:
     def __init__(self, workspace: Workspace, connection: Connection) -> None:
         self._workspace, self._connection = workspace, connection
         self.view = view_within(connection)
-        if self.view.head.pinned:
+        if self.view.head.rolled_back:
             raise RefusedError(
                 f"readers are rolled back to generation {self.view.generation.number} and would "
                 "not see a verdict; run `postos publish` first"

@@ -72,7 +72,7 @@ def quarantined_rows(workspace: Workspace, every_run: bool) -> list[runs.Rejecte
 
 
 def _describe(report: Status, view: View) -> None:
-    report.generation, report.rolled_back = view.generation.number, view.head.pinned
+    report.generation, report.rolled_back = view.generation.number, view.head.rolled_back
     report.newest_generation = newest_generation(view.connection)
     report.tiers = tier_totals(view.generation.coverage.values())
     report.stations = sum(report.tiers.values())

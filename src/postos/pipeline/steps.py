@@ -63,11 +63,11 @@ def publish(workspace: Workspace, accept_held: bool, progress: Progress) -> Buil
         run_ids = {run.run_id for run in waiting + (runs.open_holds(known) if accept_held else [])}
         publisher.settle(run_ids, accept_held)
         with workspace.store.write() as connection:
-            head.unpin(connection)
+            head.roll_forward(connection)
             return summarise(connection, publisher, run_ids)
 
 
 def rollback(workspace: Workspace, generation: int | None) -> int:
     workspace.store.require()
     with workspace.store.write() as connection:
-        return head.pin(connection, generation)
+        return head.roll_back(connection, generation)

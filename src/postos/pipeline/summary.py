@@ -29,7 +29,7 @@ def summarise(
     own_runs = [run for run in runs.all_runs(connection) if run.run_id in run_ids]
     inputs = tuple(input_report(connection, run, run.run_id in settled_before) for run in own_runs)
     warnings = list(publisher.warnings)
-    if head.pinned:
+    if head.rolled_back:
         warnings.append(
             f"readers stay on generation {head.generation} after a rollback; `postos publish` "
             f"moves them to {newest_generation(connection)}"

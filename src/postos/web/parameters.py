@@ -1,11 +1,11 @@
 """What a query string may hold. An unknown name is an error, so no typo passes for a filter."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from postos.domain.errors import InputError
-from postos.domain.filters import StationFilter
+from postos.domain.filters import FILTERS, StationFilter
 
 MAX_LIMIT = 1000
 MAX_RADIUS_M = 100_000
@@ -25,20 +25,20 @@ class Paging(_Strict):
     after: Text | None = Field(None, description="The `next` of the page before.")
 
 
-class Filters(_Strict):
-    uf: Text | None = Field(None, description="A state, such as SP.")
-    city: Text | None = Field(None, description="A municipality's name or IBGE code.")
-    brand: Text | None = Field(None, description="A sign or distributor, such as shell.")
-    product: Text | None = Field(None, description="A fuel, such as gnv or diesel s10.")
-    search: Text | None = Field(None, description="Words of the name, address or CNPJ.")
-    min_quality: Text | None = Field(
-        None, description="reviewed, osm-mapped, anp-reported, address-point or unknown."
-    )
-    current: bool = Field(False, description="Only those in their UF's latest snapshot.")
-    all: bool = Field(False, description="Also those that have a successor.")
+def _parameter(name: str) -> Any:
+    declared = FILTERS[name]
+    bounded = Text | None if declared.kind == "text" else declared.type
+    return bounded, Field(getattr(StationFilter(), name), description=declared.meaning)
+
+
+_FilterParameters = create_model("Filters", __base__=_Strict, **{n: _parameter(n) for n in FILTERS})
+
+
+class Filters(_FilterParameters):  # type: ignore[misc, valid-type]
+    """A route's query takes every filter by inheriting from this."""
 
     def wanted(self) -> StationFilter:
-        return StationFilter(*(getattr(self, name) for name in StationFilter.__struct_fields__))
+        return StationFilter(**{name: getattr(self, name) for name in FILTERS})
 
 
 class PageQuery(Paging, Filters):

@@ -50,7 +50,9 @@ def health(request: Request) -> Response:
     """Whether the directory can be read, and how old its data is."""
     with reader_of(request).view() as view:
         shown, age = view.generation, freshness(view, datetime.now(UTC))
-        return json_response(Health("ok", shown.number, shown.published_at, view.head.pinned, *age))
+        return json_response(
+            Health("ok", shown.number, shown.published_at, view.head.rolled_back, *age)
+        )
 
 
 def _report(view: View) -> AccuracyReport:

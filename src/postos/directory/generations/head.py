@@ -15,12 +15,13 @@ class Head(NamedTuple):
     generation: int | None
     revision: int
     """Grows whenever an answer to a reader may have changed."""
-    pinned: bool
+    rolled_back: bool
     inputs_digest: str
 
 
 def read_head(connection: Connection) -> Head:
-    return Head(*connection.execute(_HEAD).one()[1:])
+    row = connection.execute(_HEAD).one()
+    return Head(row.generation, row.revision, row.pinned, row.inputs_digest)
 
 
 def newest_generation(connection: Connection) -> int:
@@ -28,8 +29,8 @@ def newest_generation(connection: Connection) -> int:
     return last_id(connection, schema.generations)
 
 
-def pin(connection: Connection, generation: int | None) -> int:
-    """Show readers this generation, by default the one before theirs, until `unpin`."""
+def roll_back(connection: Connection, generation: int | None) -> int:
+    """Show readers this generation, by default the one before theirs, until `roll_forward`."""
     if generation is None:
         generation = (read_head(connection).generation or 0) - 1
         if generation < 1:
@@ -39,8 +40,8 @@ def pin(connection: Connection, generation: int | None) -> int:
     return generation
 
 
-def unpin(connection: Connection) -> None:
-    if read_head(connection).pinned:
+def roll_forward(connection: Connection) -> None:
+    if read_head(connection).rolled_back:
         move_head(connection, generation=newest_generation(connection), pinned=False)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,19 +11,30 @@ from sqlalchemy import Connection, insert, select, update
 
 from postos.directory.generations.head import move_head, read_head
 from postos.directory.inputs import runs
-from postos.directory.inputs.stations import Register, StationRecord
+from postos.directory.inputs.stations import Register
 from postos.directory.stores import schema
 from postos.directory.stores.store import append_rows, last_id, may, plain_rows
 from postos.domain.brands import brand_key
 from postos.domain.geo import unit_vector
-from postos.domain.location import Decision, Listing, Located, RuleAccuracy
+from postos.domain.location import Listing, Located, RuleAccuracy
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.states import states_after
-from postos.domain.station import station_id
+from postos.domain.station import LATER_FIELDS, station_id
 from postos.domain.text import fold
 
+_Version = dict[str, Any]
+"""A row of `station_versions`, by column."""
+
 _CLOSE_PER_STATEMENT = 10_000
-_LAST_SEEN_POSITION = schema.station_versions.c.keys().index("last_seen") - 4
+_searched = itemgetter(
+    *"cnpj legal_name trade_name brand address complement district postal_code municipality".split()
+)
+_in_table_order = itemgetter(*schema.station_versions.c.keys()[1:])
+_first_release_content = itemgetter(
+    *(name for name in schema.STORED_FIELDS if name not in LATER_FIELDS),
+    "candidates",
+    "review_reasons",
+)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -57,7 +69,7 @@ def publish(connection: Connection, publication: Publication, cause: str, now: s
     newest = number if is_new else number - 1
     _keep_calibration(connection, newest, publication.located.accuracy)
     head = read_head(connection)
-    shown = head.generation if head.pinned else newest
+    shown = head.generation if head.rolled_back else newest
     move_head(connection, generation=shown, inputs_digest=publication.inputs_digest)
     return number if is_new else None
 
@@ -68,35 +80,46 @@ def _replace_versions(connection: Connection, publication: Publication, number: 
     open_rows = select(table.c.cnpj, table.c.digest, table.c.id).where(
         table.c.to_generation.is_(None)
     )
-    standing = {cnpj: (digest, id_) for cnpj, digest, id_ in plain_rows(connection, open_rows)}
-    replaced: list[int] = []
+    stored = plain_rows(connection, open_rows)
+    digests = {cnpj: digest for cnpj, digest, _ in stored}
+    changed: set[str] = set()
 
     # Lazily, so that PostGIS stores some rows while the next are made.
     def new_rows() -> Iterator[tuple[Any, ...]]:
-        for listing, record, values in _versions(publication):
-            digest = hashlib.blake2b(_encode(values), digest_size=16).hexdigest()
-            old_digest, old_id = standing.get(listing.cnpj, (None, None))
-            if digest != old_digest:
-                # Set only now: being seen again is no change.
-                values[_LAST_SEEN_POSITION] = record.last_seen or None
-                replaced.extend([old_id] if old_id else [])
-                decision = publication.located.decisions[listing.cnpj]
-                yield number, None, digest, *values, *_lookup_keys(values, listing, decision)
+        for version, last_seen in _versions(publication):
+            digest = _digest(version)
+            if digest != digests.get(version["cnpj"]):
+                changed.add(version["cnpj"])
+                # `last_seen` is set only now: being seen again is no change.
+                version.update(
+                    from_generation=number, to_generation=None, digest=digest, last_seen=last_seen
+                )
+                _add_lookup_keys(version)
+                yield _in_table_order(version)
 
-    rows_before = last_id(connection, table)
     append_rows(connection, table, new_rows())
+    replaced = [id_ for cnpj, _, id_ in stored if cnpj in changed]
     for start in range(0, len(replaced), _CLOSE_PER_STATEMENT):
         closing = table.c.id.in_(replaced[start : start + _CLOSE_PER_STATEMENT])
         connection.execute(update(table).where(closing).values(to_generation=number))
-    return last_id(connection, table) > rows_before
+    return bool(changed)
+
+
+def _digest(version: _Version) -> str:
+    """A later field counts only where it has a value, so adding one keeps stored digests valid."""
+    content = _encode(_first_release_content(version))
+    for name in LATER_FIELDS:
+        if version[name] not in (None, "[]"):
+            content += _encode({name: version[name]})
+    return hashlib.blake2b(content, digest_size=16).hexdigest()
 
 
 def _json(value: object) -> str:
     return _encode(value).decode() if value else "[]"
 
 
-def _versions(publication: Publication) -> Iterator[tuple[Listing, StationRecord, list[Any]]]:
-    """Each station's columns, from station_id to review_reasons."""
+def _versions(publication: Publication) -> Iterator[tuple[_Version, str | None]]:
+    """Each station's content, and the day on which it was last seen."""
     register = publication.register
     town_names: dict[tuple[str, str], str] = {}
     for listing in publication.listings:
@@ -108,42 +131,47 @@ def _versions(publication: Publication) -> Iterator[tuple[Listing, StationRecord
         review_reasons = decision.review_reasons + (
             ("conflicting_evidence",) if record.conflict else ()
         )
-        values = [
-            record.station_id,
-            cnpj,
-            row.legal_name,
-            listing.trade_name or publication.trade_names.get(cnpj) or None,
-            row.brand or None,
-            row.address or None,
-            address.street or None,
-            address.number + address.suffix or None,
-            row.complement or None,
-            row.district or None,
-            listing.postal_code or None,
-            town_names[town],
-            row.municipality_ibge,
-            row.uf,
-            row.authorization_ref or None,
-            row.simp_ref or None,
-            *states_after(register.history.get(cnpj, ()), address),
-            _json(register.facts_at(record.products_id).products),
-            record.first_seen or None,
-            None,
-            record.in_latest_snapshot,
-            record.successor_cnpj and station_id(record.successor_cnpj),
-            decision.latitude,
-            decision.longitude,
-            decision.quality,
-            decision.tier,
-            decision.rule,
-            decision.reason,
-            _json(decision.confirmed_by),
-            decision.source,
-            decision.license,
-            _json(decision.candidates),
-            _json(review_reasons),
-        ]
-        yield listing, record, values
+        authorization, operation, eligibility = states_after(
+            register.history.get(cnpj, ()), address
+        )
+        version = {
+            "station_id": record.station_id,
+            "cnpj": cnpj,
+            "legal_name": row.legal_name,
+            "trade_name": listing.trade_name or publication.trade_names.get(cnpj) or None,
+            "brand": row.brand or None,
+            "address": row.address or None,
+            "street": address.street or None,
+            "number": address.number + address.suffix or None,
+            "complement": row.complement or None,
+            "district": row.district or None,
+            "postal_code": listing.postal_code or None,
+            "municipality": town_names[town],
+            "municipality_ibge": row.municipality_ibge,
+            "uf": row.uf,
+            "authorization_ref": row.authorization_ref or None,
+            "simp_ref": row.simp_ref or None,
+            "authorization": authorization,
+            "operation": operation,
+            "eligibility": eligibility,
+            "products": _json(register.facts_at(record.products_id).products),
+            "first_seen": record.first_seen or None,
+            "last_seen": None,
+            "in_latest_snapshot": record.in_latest_snapshot,
+            "succeeded_by": record.successor_cnpj and station_id(record.successor_cnpj),
+            "latitude": decision.latitude,
+            "longitude": decision.longitude,
+            "location_quality": decision.quality,
+            "tier": decision.tier,
+            "rule": decision.rule,
+            "reason": decision.reason,
+            "confirmed_by": _json(decision.confirmed_by),
+            "location_source": decision.source,
+            "location_license": decision.license,
+            "candidates": _json(decision.candidates),
+            "review_reasons": _json(review_reasons),
+        }
+        yield version, record.last_seen or None
 
 
 def _town_name(listing: Listing, towns: MunicipalityTable) -> str:
@@ -153,13 +181,12 @@ def _town_name(listing: Listing, towns: MunicipalityTable) -> str:
     return listing.municipality
 
 
-def _lookup_keys(values: list[Any], listing: Listing, decision: Decision) -> tuple[Any, ...]:
-    brand = brand_key(listing.brand)
-    names_and_place = " ".join(filter(None, values[1:6] + values[8:12]))
-    point: tuple[float | None, ...] = (None, None, None)
-    if decision.latitude is not None and decision.longitude is not None:
-        point = unit_vector(decision.latitude, decision.longitude)
-    return brand, f"{fold(names_and_place)} {brand}", *point
+def _add_lookup_keys(version: _Version) -> None:
+    version["brand_key"] = brand = brand_key(version["brand"] or "")
+    version["search_text"] = f"{fold(' '.join(filter(None, _searched(version))))} {brand}"
+    latitude, longitude = version["latitude"], version["longitude"]
+    point = (None, None, None) if latitude is None else unit_vector(latitude, longitude)
+    version["x"], version["y"], version["z"] = point
 
 
 def _add_generation(
@@ -198,8 +225,8 @@ def _add_generation(
 def _keep_calibration(connection: Connection, generation: int, rules: list[RuleAccuracy]) -> None:
     """Kept apart from the stations, so that a new error estimate makes no generation."""
     errors = {rule.rule: rule.error_p95_m for rule in rules if rule.error_p95_m is not None}
-    row = (generation, _encode(errors).decode(), _json(rules))
+    row = {"generation": generation, "errors": _encode(errors).decode(), "accuracy": _json(rules)}
     table = schema.calibrations
     last = connection.execute(select(table).order_by(table.c.id.desc()).limit(1)).first()
-    if last is None or last[1:] != row:
-        append_rows(connection, table, [row])
+    if last is None or last._asdict() != row | {"id": last.id}:
+        connection.execute(insert(table).values(id=last_id(connection, table) + 1, **row))

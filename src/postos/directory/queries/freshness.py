@@ -17,7 +17,7 @@ class Freshness(NamedTuple):
 def freshness(view: View, now: datetime) -> Freshness:
     latest = runs.latest_snapshots(runs.all_runs(view.connection))
     editions = {uf: latest[uf].edition or None for uf in sorted(latest)}
-    if view.head.pinned:
+    if view.head.rolled_back:
         editions = {uf: edition or None for uf, edition in view.generation.editions.items()}
     if not editions or None in editions.values():
         return Freshness(editions, None)

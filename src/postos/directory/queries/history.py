@@ -9,20 +9,23 @@ from sqlalchemy import ColumnElement, Connection, RowMapping, func, select
 
 from postos.directory.generations.head import require_generation
 from postos.directory.inputs.stations import read_transitions
-from postos.directory.queries.filters import in_generation
+from postos.directory.queries.conditions import in_generation
 from postos.directory.queries.view import Explained, View
 from postos.directory.stores import schema
 from postos.domain.errors import InputError
 from postos.domain.geo import haversine_m
 from postos.domain.states import Transition
-from postos.domain.station import Station
+from postos.domain.station import FIELDS
 
 KINDS = ("added", "changed", "absent", "succeeded", "moved")
 
 _versions = schema.station_versions.c
-_FIELDS = [name for name in Station.__struct_fields__ if name not in ("last_seen", "error_p95_m")]
-_JSON_FIELDS = ("products", "confirmed_by")
+_COMPARED = [name for name in schema.STORED_FIELDS if name != "last_seen"]
 _POINT = {"latitude", "longitude"}
+# A pin that comes or goes takes these with it.
+_OF_THE_PIN = {*_POINT, "tier", "rule", "reason", "confirmed_by"} | {
+    name for name in FIELDS if name.startswith("location_")
+}
 
 
 class GenerationSummary(msgspec.Struct, frozen=True):
@@ -87,7 +90,7 @@ def latest_generations(connection: Connection, count: int) -> list[GenerationSum
     table = schema.generations.c
     latest = select(table.number, table.published_at, table.cause).order_by(table.number.desc())
     rows = connection.execute(latest.limit(count)).all()
-    return [GenerationSummary(*row) for row in reversed(rows)]
+    return [GenerationSummary(**row._asdict()) for row in reversed(rows)]
 
 
 def changes(view: View, start: int | None = None, end: int | None = None) -> Changes:
@@ -134,7 +137,7 @@ def station_history(view: View, cnpj: str) -> StationHistory:
             revisions.append(Revision(generation=number, published_at=dates[number], fields=fields))
         names = LocationRevision.__struct_fields__[1:]
         if not old or fields.keys() & names:
-            locations.append(LocationRevision(number, *(row[name] for name in names)))
+            locations.append(LocationRevision(number, **{name: row[name] for name in names}))
     stations = schema.stations.c
     return StationHistory(
         history=revisions,
@@ -151,7 +154,7 @@ def dossier(explained: Explained, history: StationHistory) -> dict[str, Any]:
 
 
 def _rows(connection: Connection, *conditions: ColumnElement[bool]) -> list[RowMapping]:
-    query = select(_versions.from_generation, *(_versions[name] for name in _FIELDS))
+    query = select(_versions.from_generation, *(_versions[name] for name in _COMPARED))
     query = query.where(*conditions).order_by(_versions.cnpj, _versions.from_generation)
     return list(connection.execute(query).mappings())
 
@@ -159,9 +162,9 @@ def _rows(connection: Connection, *conditions: ColumnElement[bool]) -> list[RowM
 def _differences(old: RowMapping, new: RowMapping) -> dict[str, tuple[Any, Any]]:
     return {
         name: (msgspec.json.decode(old[name]), msgspec.json.decode(new[name]))
-        if name in _JSON_FIELDS
+        if FIELDS[name].kind == "list"
         else (old[name], new[name])
-        for name in _FIELDS
+        for name in _COMPARED
         if old[name] != new[name]
     }
 
@@ -187,6 +190,5 @@ def _kinds(fields: Mapping[str, tuple[Any, Any]]) -> list[str]:
         rest.remove("succeeded_by")
     if rest & _POINT:
         kinds.append("moved")
-        # A pin that comes or goes takes its tier, source and the like with it.
-        rest -= set(_FIELDS[_FIELDS.index("latitude") :])
+        rest -= _OF_THE_PIN
     return [*kinds, "changed"] if rest else kinds

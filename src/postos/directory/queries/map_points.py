@@ -1,6 +1,6 @@
 """Every pin that a filter selects, in the fewest columns that a map can draw."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import func, select
@@ -12,32 +12,38 @@ from postos.domain.attribution import Attribution, attributions
 from postos.domain.filters import StationFilter
 
 _versions = schema.station_versions.c
-_DRAWN = (
+_COLUMNS = (
+    _versions.location_license,
+    _versions.confirmed_by,
     _versions.cnpj,
     func.coalesce(_versions.trade_name, _versions.legal_name),
-    _versions.latitude,
-    _versions.longitude,
-    _versions.location_quality,
-    _versions.municipality,
-    _versions.uf,
+    *_versions["latitude", "longitude", "location_quality", "municipality", "uf"],
 )
-_CREDITED = (_versions.location_license, _versions.confirmed_by)
+
+
+class MapPin(msgspec.Struct, array_like=True, gc=False):
+    cnpj: str
+    name: str
+    latitude: float | None
+    longitude: float | None
+    location_quality: str
+    municipality: str
+    uf: str
 
 
 class MapPoints(NamedTuple):
-    pins: list[tuple[Any, ...]]
-    """CNPJ, name, latitude, longitude, location quality, municipality and UF."""
+    pins: list[MapPin]
     unpinned: int
     attribution: list[Attribution]
 
 
 def map_points(view: View, wanted: StationFilter) -> MapPoints:
-    rows = plain_rows(view.connection, select(*_DRAWN, *_CREDITED).where(*view.where(wanted)))
-    drawn = len(_DRAWN)
-    pins = [row[:drawn] for row in rows if row[2] is not None]
-    credited = {row[drawn:] for row in rows}
-    credits = attributions(
-        (license_name for license_name, _ in credited),
-        (family for _, witnesses in credited for family in msgspec.json.decode(witnesses)),
-    )
-    return MapPoints(pins, len(rows) - len(pins), credits)
+    rows = plain_rows(view.connection, select(*_COLUMNS).where(*view.where(wanted)))
+    pins, licenses, witnesses = [], set(), set()
+    for license_name, confirmed_by, *drawn in rows:
+        licenses.add(license_name)
+        witnesses.add(confirmed_by)
+        if (pin := MapPin(*drawn)).latitude is not None:
+            pins.append(pin)
+    families = (family for listed in witnesses for family in msgspec.json.decode(listed))
+    return MapPoints(pins, len(rows) - len(pins), attributions(licenses, families))

@@ -3,6 +3,8 @@
 A role that may not read staging or the review log gets no points and no reviewers.
 """
 
+from typing import NamedTuple
+
 import msgspec
 from sqlalchemy import Connection, select
 
@@ -14,12 +16,21 @@ from postos.directory.stores.store import may
 from postos.domain.evidence import AnpPoint
 from postos.domain.registry import Facts
 
-PointOfStation = tuple[str, float | None, float | None]
-"""CNPJ, latitude and longitude."""
+
+class StationPoint(NamedTuple):
+    cnpj: str
+    latitude: float | None
+    longitude: float | None
 
 
-def registry_hashes(view: View) -> tuple[list[str], list[str]]:
-    """The SHA-256 of each applied snapshot: those from files, and those from the API."""
+class RegistryHashes(NamedTuple):
+    """The SHA-256 of each applied snapshot."""
+
+    from_files: list[str]
+    from_api: list[str]
+
+
+def registry_hashes(view: View) -> RegistryHashes:
     runs, outcomes = schema.runs.c, schema.run_outcomes.c
     applied = select(runs.source_sha256, runs.from_api).where(
         runs.input_key == REGISTRY_KEY,
@@ -28,28 +39,32 @@ def registry_hashes(view: View) -> tuple[list[str], list[str]]:
         outcomes.outcome == "applied",
     )
     rows = view.connection.execute(applied).all()
-    from_files = [row.source_sha256 for row in rows if not row.from_api]
-    return from_files, [row.source_sha256 for row in rows if row.from_api]
+    return RegistryHashes(
+        from_files=[row.source_sha256 for row in rows if not row.from_api],
+        from_api=[row.source_sha256 for row in rows if row.from_api],
+    )
 
 
-def anp_points(connection: Connection) -> dict[PointOfStation, AnpPoint]:
+def anp_points(connection: Connection) -> dict[StationPoint, AnpPoint]:
     if not may(connection, "SELECT", schema.facts):
         return {}
     facts = schema.facts.c
     in_use = select(facts.cnpj, facts.facts).where(facts.id == schema.stations.c.points_id)
     return {
-        (cnpj, point.latitude, point.longitude): point
+        StationPoint(cnpj, point.latitude, point.longitude): point
         for cnpj, text in connection.execute(in_use)
         for point in msgspec.json.decode(text, type=Facts).points or ()
     }
 
 
-def reviewers(view: View) -> dict[PointOfStation, str]:
+def reviewers(view: View) -> dict[StationPoint, str]:
     if not may(view.connection, "SELECT", schema.reviews):
         return {}
     columns = schema.reviews.c
     came_before = columns.recorded_at <= view.generation.published_at
     return {
-        (entry.cnpj, entry.candidate.latitude, entry.candidate.longitude): entry.reviewer
+        StationPoint(
+            entry.cnpj, entry.candidate.latitude, entry.candidate.longitude
+        ): entry.reviewer
         for entry in review_log.log(view.connection, columns.action == "accept", came_before)
     }

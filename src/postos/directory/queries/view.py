@@ -1,16 +1,15 @@
 """Read one generation: by key, by page, by distance and by box."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, select, tuple_
 
 from postos.directory.generations.head import Head, read_head, require_generation
-from postos.directory.queries.filters import CHORD, circle, conditions, in_generation
+from postos.directory.queries.conditions import CHORD, circle, conditions, in_generation
 from postos.directory.stores import schema
 from postos.directory.stores.store import Store, backend
 from postos.domain.cnpj import parse_cnpj
@@ -18,24 +17,21 @@ from postos.domain.errors import InputError, NotFoundError, NothingPublishedErro
 from postos.domain.filters import StationFilter
 from postos.domain.geo import haversine_m
 from postos.domain.location import Candidate, RuleAccuracy
-from postos.domain.station import NearbyStation, Product, Station
+from postos.domain.station import FIELDS, NearbyStation, Station
 
 _Statement = Select[*tuple[Any, ...]]
 EVERY_STATION = StationFilter(all=True)
 
 _versions = schema.station_versions.c
-_FIELDS = Station.__struct_fields__
-_UF, _PRODUCTS, _LAST_SEEN, _IN_LATEST, _RULE, _ERROR, _CONFIRMED_BY = map(
-    _FIELDS.index,
-    ("uf", "products", "last_seen", "in_latest_snapshot", "rule", "error_p95_m", "confirmed_by"),
-)
-# The error is looked up by rule, so its place carries the date on which the station was last seen.
-_COLUMNS = [
-    schema.stations.c.last_seen if name == "error_p95_m" else _versions[name] for name in _FIELDS
-]
+_COLUMNS = [_versions[name] for name in schema.STORED_FIELDS]
+_LIST_DECODERS = {
+    name: msgspec.json.Decoder(field.type).decode
+    for name, field in FIELDS.items()
+    if field.kind == "list"
+}
 _NO_LIMIT = 2**31 - 1
 _CACHED_STATEMENTS = 256
-_decode_products = msgspec.json.Decoder(tuple[Product, ...]).decode
+_decode_reasons = msgspec.json.Decoder(tuple[str, ...]).decode
 _decode_candidates = msgspec.json.Decoder(tuple[Candidate, ...]).decode
 
 
@@ -60,8 +56,15 @@ class Explained(NamedTuple):
 def read_generation(connection: Connection, number: int) -> Generation:
     table = schema.generations
     row = connection.execute(select(table).where(table.c.number == number)).one()
-    documents = (*row[3:], _calibration(connection, number, "errors"))
-    return Generation(*row[:3], *map(msgspec.json.decode, documents))
+    return Generation(
+        number=number,
+        published_at=row.published_at,
+        cause=row.cause,
+        editions=msgspec.json.decode(row.editions),
+        coverage=msgspec.json.decode(row.coverage),
+        product_names=msgspec.json.decode(row.product_names),
+        errors_p95_m=msgspec.json.decode(_calibration(connection, number, "errors")),
+    )
 
 
 def view_within(connection: Connection) -> "View":
@@ -70,7 +73,7 @@ def view_within(connection: Connection) -> "View":
     if head.generation is None:
         raise NothingPublishedError
     generation = read_generation(connection, head.generation)
-    return View(connection, head, generation, {}, is_live=not head.pinned)
+    return View(connection, head, generation, {}, is_live=not head.rolled_back)
 
 
 class Reader:
@@ -96,7 +99,7 @@ class Reader:
             latest = self._latest
             if latest is None or latest[0] != head or len(latest[2]) > _CACHED_STATEMENTS:
                 latest = self._latest = (head, read_generation(connection, head.generation), {})
-            yield View(connection, *latest, is_live=not (as_published or head.pinned))
+            yield View(connection, *latest, is_live=not (as_published or head.rolled_back))
 
 
 class View:
@@ -130,7 +133,7 @@ class View:
             self._statements[wanted] = statement
         values = {"after": self._cnpj(after) if after else "", "limit": checked_limit(limit)}
         return [
-            Station(*self._fields(row)) for row in self.connection.execute(statement, values).all()
+            Station(**self._fields(row)) for row in self.connection.execute(statement, values).all()
         ]
 
     def near(
@@ -158,9 +161,8 @@ class View:
             statement = statement.where(tuple_(CHORD, _versions.cnpj) > (chord, last))
         nearby = []
         for row in self.connection.execute(statement, values).all():
-            fields = self._fields(row)
             distance_m = haversine_m(latitude, longitude, row.latitude, row.longitude)
-            nearby.append(NearbyStation(*fields, round(distance_m, 1)))  # type: ignore[call-arg]
+            nearby.append(NearbyStation(**self._fields(row), distance_m=round(distance_m, 1)))
         return nearby
 
     def in_box(
@@ -178,7 +180,7 @@ class View:
             _versions.cnpj > (self._cnpj(after) if after else ""),
         )
         statement = statement.order_by(_versions.cnpj).limit(checked_limit(limit))
-        return [Station(*self._fields(row)) for row in self.connection.execute(statement).all()]
+        return [Station(**self._fields(row)) for row in self.connection.execute(statement).all()]
 
     def explained(self, wanted: StationFilter, *extra: ColumnElement[bool]) -> list[Explained]:
         """Stations with their candidate points, in CNPJ order."""
@@ -186,7 +188,9 @@ class View:
         statement = statement.add_columns(_versions.candidates, _versions.review_reasons)
         return [
             Explained(
-                Station(*self._fields(row[:-2])), _decode_candidates(row[-2]), _words(row[-1])
+                Station(**self._fields(row)),
+                _decode_candidates(row.candidates),
+                _decode_reasons(row.review_reasons),
             )
             for row in self.connection.execute(statement).all()
         ]
@@ -199,17 +203,14 @@ class View:
         """The conditions on `station_versions` that select these stations."""
         return [
             in_generation(self.generation.number),
-            *conditions(wanted, self.generation.product_names, self._towns),
+            *conditions(self.connection, wanted, self.generation.product_names),
         ]
 
     def _select(self, wanted: StationFilter) -> _Statement:
         stations = schema.stations
         joined = schema.station_versions.outerjoin(stations, stations.c.cnpj == _versions.cnpj)
-        return select(*_COLUMNS).select_from(joined).where(*self.where(wanted))
-
-    def _towns(self) -> list[tuple[str, str]]:
-        query = select(_versions.municipality_ibge, _versions.municipality).distinct()
-        return [(code, name) for code, name in self.connection.execute(query)]
+        last_seen_today = stations.c.last_seen.label("last_seen_today")
+        return select(*_COLUMNS, last_seen_today).select_from(joined).where(*self.where(wanted))
 
     def _cnpj(self, key: str) -> str:
         with suppress(ValueError):
@@ -220,16 +221,16 @@ class View:
             raise NotFoundError(f"no station has the id {key[:40]!r}")
         return parse_cnpj(key)
 
-    def _fields(self, row: Sequence[Any]) -> list[Any]:
-        fields = list(row)
+    def _fields(self, row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
+        fields = dict(zip(schema.STORED_FIELDS, row, strict=False))
         if self._is_live:
-            fields[_LAST_SEEN] = fields[_ERROR] or None
-        elif fields[_IN_LATEST]:
-            edition = self.generation.editions.get(fields[_UF], "")
-            fields[_LAST_SEEN] = max(fields[_LAST_SEEN] or "", edition) or None
-        fields[_ERROR] = self.generation.errors_p95_m.get(fields[_RULE])
-        fields[_PRODUCTS] = _decode_products(fields[_PRODUCTS])
-        fields[_CONFIRMED_BY] = _words(fields[_CONFIRMED_BY])
+            fields["last_seen"] = row.last_seen_today or None
+        elif fields["in_latest_snapshot"]:
+            edition = self.generation.editions.get(fields["uf"], "")
+            fields["last_seen"] = max(fields["last_seen"] or "", edition) or None
+        fields["error_p95_m"] = self.generation.errors_p95_m.get(fields["rule"])
+        for name, decode in _LIST_DECODERS.items():
+            fields[name] = decode(fields[name])
         return fields
 
 
@@ -237,11 +238,6 @@ def checked_limit(limit: int | None) -> int:
     if limit is not None and limit < 1:
         raise InputError("the limit must be 1 or more")
     return min(limit or _NO_LIMIT, _NO_LIMIT)
-
-
-@lru_cache(maxsize=256)
-def _words(text: str) -> tuple[str, ...]:
-    return msgspec.json.decode(text, type=tuple[str, ...])
 
 
 def _calibration(connection: Connection, generation: int, column: str) -> str:

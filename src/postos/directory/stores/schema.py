@@ -7,8 +7,19 @@ from typing import Any
 
 from sqlalchemy import Boolean, Column, Double, Integer, MetaData, Table, Text, Uuid
 
+from postos.domain.station import FIELDS
+
 metadata = MetaData()
 _UUID = Text().with_variant(Uuid(as_uuid=False), "postgresql")
+_COLUMN_TYPES: dict[str, Any] = {
+    "uuid": _UUID,
+    "number": Double,
+    "integer": Integer,
+    "boolean": Boolean,
+}
+
+# The error is looked up in `calibrations` by rule, so that a new estimate changes no station.
+STORED_FIELDS = tuple(name for name in FIELDS if name != "error_p95_m")
 
 
 def _columns(kind: Any, names: str) -> list[Column[Any]]:
@@ -116,16 +127,8 @@ station_versions = Table(
     # A row belongs to generations from_generation <= n < to_generation.
     *_columns(Integer, "from_generation to_generation"),
     Column("digest", Text),
-    Column("station_id", _UUID),
-    *_columns(Text, "cnpj legal_name trade_name brand address street number complement district"),
-    *_columns(Text, "postal_code municipality municipality_ibge uf authorization_ref simp_ref"),
-    *_columns(Text, "authorization operation eligibility products first_seen last_seen"),
-    Column("in_latest_snapshot", Boolean),
-    Column("succeeded_by", _UUID),
-    *_columns(Double, "latitude longitude"),
-    *_columns(Text, "location_quality tier rule reason confirmed_by"),
-    *_columns(Text, "location_source location_license candidates review_reasons"),
-    *_columns(Text, "brand_key search_text"),
+    *(Column(name, _COLUMN_TYPES.get(FIELDS[name].kind, Text)) for name in STORED_FIELDS),
+    *_columns(Text, "candidates review_reasons brand_key search_text"),
     # The point on the unit sphere: distances sort by plain arithmetic, alike in both stores.
     *_columns(Double, "x y z"),
     info={"queried": True},

@@ -11,39 +11,6 @@ WHEN old.to_generation IS NOT NULL OR new.to_generation IS NULL BEGIN
     SELECT RAISE(ABORT, 'station_versions is append-only');
 END
 
-CREATE TRIGGER station_versions_no_update BEFORE UPDATE OF
-    id, from_generation, digest, station_id, cnpj, legal_name, trade_name, brand, address, street,
-    number, complement, district, postal_code, municipality, municipality_ibge, uf,
-    authorization_ref, simp_ref, "authorization", operation, eligibility, products, first_seen,
-    last_seen, in_latest_snapshot, succeeded_by, latitude, longitude, location_quality, tier, rule,
-    reason, confirmed_by, location_source, location_license, candidates, review_reasons
-ON station_versions BEGIN
-    SELECT RAISE(ABORT, 'station_versions is append-only');
-END
-
 CREATE TRIGGER stations_keep_identity BEFORE UPDATE OF station_id, cnpj ON stations BEGIN
     SELECT RAISE(ABORT, 'a station keeps its id and CNPJ');
 END
-
-CREATE VIEW current_stations AS
-SELECT
-    v.station_id, v.cnpj, v.legal_name, v.trade_name, v.brand, v.address, v.street, v.number,
-    v.complement, v.district, v.postal_code, v.municipality, v.municipality_ibge, v.uf,
-    v.authorization_ref, v.simp_ref, v."authorization", v.operation, v.eligibility,
-    v.products, v.first_seen,
-    nullif(CASE
-        WHEN NOT h.pinned THEN s.last_seen
-        WHEN v.in_latest_snapshot
-        THEN max(coalesce(v.last_seen, ''), coalesce(json_extract(g.editions, '$.' || v.uf), ''))
-        ELSE v.last_seen
-    END, '') AS last_seen,
-    v.in_latest_snapshot, v.succeeded_by, v.latitude, v.longitude, v.location_quality, v.tier,
-    v.rule, v.reason, json_extract(c.errors, '$.' || v.rule) AS error_p95_m, v.confirmed_by,
-    v.location_source, v.location_license, h.generation
-FROM head h
-JOIN generations g ON g.number = h.generation
-JOIN calibrations c ON c.id = (SELECT max(id) FROM calibrations WHERE generation = h.generation)
-JOIN station_versions v
-    ON v.from_generation <= h.generation
-    AND (v.to_generation IS NULL OR v.to_generation > h.generation)
-JOIN stations s ON s.cnpj = v.cnpj

@@ -1,11 +1,11 @@
 """What a reader asks for, as SQL conditions on `station_versions`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Double, and_, bindparam, false, or_
+from sqlalchemy import ColumnElement, Connection, Double, and_, bindparam, false, or_, select
 
 from postos.directory.stores.schema import station_versions
 from postos.domain.brands import brand_key
@@ -28,16 +28,14 @@ def in_generation(number: Any) -> ColumnElement[bool]:
 
 
 def conditions(
-    wanted: StationFilter,
-    product_names: Sequence[str],
-    stored_towns: Callable[[], Sequence[tuple[str, str]]],
+    connection: Connection, wanted: StationFilter, product_names: Sequence[str]
 ) -> list[ColumnElement[bool]]:
     found: list[ColumnElement[bool]] = []
     uf = parse_uf(wanted.uf) if wanted.uf else None
     if uf:
         found.append(_versions.uf == uf)
     if wanted.city:
-        codes = _city_codes(wanted.city, uf, stored_towns)
+        codes = _city_codes(connection, wanted.city, uf)
         found.append(or_(*(_versions.municipality_ibge == code for code in codes)))
     if wanted.brand:
         key = brand_key(wanted.brand)
@@ -83,16 +81,18 @@ def circle(latitude: float, longitude: float, radius_m: float) -> dict[str, floa
     }  # fmt: skip
 
 
-def _city_codes(
-    city: str, uf: str | None, stored_towns: Callable[[], Sequence[tuple[str, str]]]
-) -> list[str]:
+def _city_codes(connection: Connection, city: str, uf: str | None) -> list[str]:
     name = compact(city)
     if len(name) == 7 and name.isdigit():
         return [name]
     ufs = [uf] if uf else UF_CODES
     codes = {code for each in ufs for code in bundled_table().codes(name, each)}
-    # A municipality founded after this release is known only to the directory.
-    codes = codes or {code for code, stored in stored_towns() if compact(stored) == name}
+    if not codes:
+        # A municipality founded after this release is known only to the directory.
+        towns = connection.execute(
+            select(_versions.municipality_ibge, _versions.municipality).distinct()
+        )
+        codes = {town.municipality_ibge for town in towns if compact(town.municipality) == name}
     if not codes:
         raise InputError(
             f"no municipality in {uf or 'Brazil'} is named {city[:60]!r}; "

@@ -1,0 +1,39 @@
+"""How a record's fields describe themselves to the store, the exports and the references."""
+
+from typing import Any, Literal, NamedTuple, get_args, get_origin
+
+import msgspec
+
+Kind = Literal["text", "code", "uuid", "date", "number", "integer", "boolean", "list"]
+"""A code, a UUID and a date are `str` in Python. A code is text that may look like a number."""
+
+_KINDS: dict[type, Kind] = {
+    str: "text",
+    float: "number",
+    int: "integer",
+    bool: "boolean",
+    tuple: "list",
+}
+
+
+class Field(NamedTuple):
+    type: Any
+    kind: Kind
+    meaning: str
+    example: object
+
+
+def about(meaning: str, example: object, kind: Kind | None = None) -> msgspec.Meta:
+    """Give `kind` only where the Python type does not tell it."""
+    return msgspec.Meta(description=meaning, examples=[example], extra={"kind": kind})
+
+
+def fields_of(record: type[msgspec.Struct]) -> dict[str, Field]:
+    """In order, by name. Each must be declared as `Annotated[type, about(...)]`."""
+    fields = {}
+    for field in msgspec.structs.fields(record):
+        declared, meta = get_args(field.type)
+        bare = tuple if get_origin(declared) is tuple else (get_args(declared) or [declared])[0]
+        kind = meta.extra["kind"] or _KINDS[bare]
+        fields[field.name] = Field(declared, kind, meta.description, meta.examples[0])
+    return fields
