@@ -24,26 +24,30 @@ def _text(archive_path: str, encoding: str) -> Iterator[TextIO]:
 def cnefe(archive_path: str, stations: list[list[str]]) -> list[str]:
     """The rules are postos's own, behind the same cheap tests, so that only the reading differs."""
     from postos.domain.fuel_words import FUEL_HINT
-    from postos.sources.ibge.cnefe import CensusRow, CensusSieve
+    from postos.sources.ibge.cnefe import CnefeFilter, CnefeRow
 
-    sieve = CensusSieve([(code, line) for _, code, line in stations], archive_path)
+    row_filter = CnefeFilter([(code, line) for _, code, line in stations], archive_path)
     has_hint = re.compile(FUEL_HINT).search
     with _text(archive_path, "utf-8") as text:
         for row in csv.reader(text, delimiter=";", quoting=csv.QUOTE_NONE):
-            if row[28] != "6" or row[27] not in ("1", "2", "3") or not sieve.has_stations(row[2]):
+            if (
+                row[28] != "6"
+                or row[27] not in ("1", "2", "3")
+                or not row_filter.has_stations(row[2])
+            ):
                 continue
             if (
-                row[13] in sieve.streets_by_number(row[2])
+                row[13] in row_filter.streets_by_number(row[2])
                 or row[14][:1] == "-"
                 or has_hint(row[29])
             ):
                 street = " ".join(row[10:13])
-                sieve.offer(
-                    CensusRow(
+                row_filter.offer(
+                    CnefeRow(
                         row[0], row[2], street, *row[13:15], *row[25:28], row[29], row[9], row[8]
                     )
                 )
-    return [point.address_id for point in sieve.reading(0, set()).records]
+    return [point.address_id for point in row_filter.reading(0, set()).records]
 
 
 def receita(archive_path: str, stations: list[list[str]]) -> list[str]:

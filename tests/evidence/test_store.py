@@ -15,7 +15,6 @@ from postos.domain.errors import InputError, StoreError
 from postos.domain.evidence import Evidence, Place
 from postos.evidence.store import EvidenceStore
 from postos.sources.archives.files import sha256_of
-from postos.sources.kinds import Kind
 from tests.evidence.samples import (
     OTHER_TOWN,
     TOWN,
@@ -43,17 +42,17 @@ def not_needed():
 
 def osm(path, ids, timestamp="2026-01-01T00:00:00Z", name=""):
     features = [fuel_feature(f"node/{n}", name=name) for n in ids]
-    return given(Kind.OSM_GEOJSON, write_features(path, features, timestamp=timestamp))
+    return given("osm-geojson", write_features(path, features, timestamp=timestamp))
 
 
 def cnefe(path, *points):
     write_cnefe(path, points, 0, seed=1)
-    return given(Kind.CNEFE_CSV, path)
+    return given("cnefe-csv", path)
 
 
 def receita(path, partition, *entries):
     write_receita(path, entries, 0, seed=1, partition=partition)
-    return given(Kind.RECEITA, path)
+    return given("receita", path)
 
 
 def stored(root):
@@ -92,7 +91,7 @@ def test_one_bad_file_leaves_all_earlier_evidence_in_use(store, tmp_path):
     good = osm(tmp_path / "b.json", [2])
     (tmp_path / "bad.csv").write_text("COD_UNICO_ENDERECO\n")
     with pytest.raises(InputError, match=r"^bad\.csv"):
-        store.extract(good + given(Kind.CNEFE_CSV, tmp_path / "bad.csv"), lambda: STATIONS)
+        store.extract(good + given("cnefe-csv", tmp_path / "bad.csv"), lambda: STATIONS)
     assert (store.load(), store.fingerprint(), store.manifests()) == before
     assert store.extract(good, not_needed)[0].cached
 
@@ -152,7 +151,7 @@ def test_an_older_receita_month_does_not_replace_a_newer(store, tmp_path):
     def month(day, serial):
         path = tmp_path / f"K3241.K03200Y0.D{day}.ESTABELE"
         path.write_bytes(receita_row(establishment(serial)))
-        return store.extract(given(Kind.RECEITA, path), lambda: STATIONS)[0]
+        return store.extract(given("receita", path), lambda: STATIONS)[0]
 
     month("91213", 1)
     month("00110", 2)
@@ -184,10 +183,10 @@ def test_cnefe_is_searched_at_receitas_address_too(store, tmp_path):
 def test_overture_is_clipped_by_boundaries_and_kept_as_geoparquet(store, tmp_path):
     places = [Place("a", -21.5, -47.5), Place("b", -10.5, -47.5)]
     write_overture(tmp_path / "a.parquet", places, 10, seed=1)
-    overture = given(Kind.OVERTURE, tmp_path / "a.parquet")
+    overture = given("overture", tmp_path / "a.parquet")
     mesh = write_features(tmp_path / "b.json", [boundary_feature(TOWN, square(-48, -22, 1))])
     assert store.extract(overture, not_needed)[0].rows_kept == 2
-    assert store.extract(overture + given(Kind.BOUNDARIES, mesh), not_needed)[0].rows_kept == 1
+    assert store.extract(overture + given("boundaries", mesh), not_needed)[0].rows_kept == 1
     assert [place.place_id for place in store.load().places["overture"]] == ["a"]
     store.prune()
     [table] = (tmp_path / "evidence").rglob("overture-*.parquet")
@@ -229,9 +228,8 @@ import sys
 from pathlib import Path
 from postos.evidence.store import EvidenceFile, EvidenceStore
 from postos.sources.archives.files import SourceFile
-from postos.sources.kinds import Kind
 store = EvidenceStore(Path("evidence"))
-store.extract([EvidenceFile(Kind.OSM_GEOJSON, SourceFile(Path("a.json")))], list)
+store.extract([EvidenceFile("osm-geojson", SourceFile(Path("a.json")))], list)
 print(store.fingerprint(), *{"pyarrow", "shapely", "osmium", "numpy"} & set(sys.modules))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)

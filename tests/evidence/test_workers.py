@@ -6,30 +6,27 @@ import pytest
 
 from postos.domain.errors import InputError
 from postos.domain.progress import no_progress
-from postos.evidence.inputs import Input
-from postos.evidence.scanning import Job, run_job
+from postos.evidence.scanning import HashedFile, Job, run_job
 from postos.evidence.workers import run_in_workers
 from postos.sources.archives.files import SourceFile
-from postos.sources.kinds import Kind
 from tests.evidence.samples import fuel_feature, write_features
 
 UNGUARDED_SCRIPT = """
 import sys
 from pathlib import Path
-from postos.evidence.inputs import Input
+from postos.evidence.scanning import HashedFile
 from postos.evidence.scanning import Job
 from postos.evidence.workers import run_in_workers
 from postos.sources.archives.files import SourceFile
-from postos.sources.kinds import Kind
 print("started")
-job = Job(Path("store"), Input(Kind.OSM_GEOJSON, SourceFile(Path(sys.argv[1])), "", 0), "")
+job = Job(Path("store"), HashedFile("osm-geojson", SourceFile(Path(sys.argv[1])), "", 0), "")
 print(run_in_workers([job], 1, lambda *_: None)[0].report.rows_kept)
 """
 
 
 def job_for(path, sites):
     write_features(path, [fuel_feature(f"node/{n}") for n in range(sites)])
-    return Job(path.parent / "store", Input(Kind.OSM_GEOJSON, SourceFile(path), path.name, 0), "")
+    return Job(path.parent / "store", HashedFile("osm-geojson", SourceFile(path), path.name, 0), "")
 
 
 def test_workers_give_what_one_process_gives(tmp_path):

@@ -10,7 +10,7 @@ from postos.evidence.store import EvidenceFile, EvidenceStore
 from postos.sources.anp.pmqc import read_pmqc
 from postos.sources.anp.registry import read_registry
 from postos.sources.archives.files import unwrap
-from postos.sources.recognise import recognise
+from postos.sources.publishers import recognise
 from tests.reference import real_data
 
 

@@ -111,6 +111,11 @@ class Place(msgspec.Struct, frozen=True, gc=False):
     license: str = ""
 
 
+class Boundary(msgspec.Struct, frozen=True, array_like=True):
+    municipality_ibge: str
+    wkb: bytes
+
+
 class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     osm: list[OsmSite] = []
     cnefe: list[CnefePoint] = []

@@ -18,7 +18,6 @@ QUALITIES = ("reviewed", "osm-mapped", "anp-reported", "address-point", "unknown
 ANP_LICENSE = "ANP-open-data"
 OSM_LICENSE = "ODbL-1.0"
 IBGE_LICENSE = "IBGE-open-data"
-OVERTURE_LICENSE = "CDLA-Permissive-2.0"
 
 
 class LocationPolicy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

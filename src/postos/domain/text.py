@@ -6,6 +6,7 @@ import unicodedata
 _MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 _MARKS_AS_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
+_WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|!--|html|head|body)", re.IGNORECASE)
 
 
 def ascii_upper(text: str) -> str:
@@ -28,3 +29,7 @@ def fold(text: str) -> str:
 def compact(text: str) -> str:
     """Letters and digits only, for names in which spacing is not reliable."""
     return ascii_upper(text).encode().translate(None, _MARKS).decode()
+
+
+def is_web_page(head: bytes) -> bool:
+    return _WEB_PAGE.match(head) is not None

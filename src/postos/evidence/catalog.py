@@ -7,28 +7,29 @@ objects/          kept rows, filters and tables, named by their content and neve
 """
 
 import hashlib
+from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from postos.domain.errors import StoreError
+from postos.domain.geoparquet import geo_metadata, wkb_point
 from postos.runtime.atomic import replacing
-from postos.sources.kinds import Kind
+from postos.sources.publishers import EVIDENCE_KINDS, REDUCTIONS
 
 FORMAT_VERSION = 1
 READER_VERSION = 1
 """Raise this when a reader or a rule would keep other rows, so that files are scanned again."""
 
-Family = Literal["boundaries", "osm", "cnefe", "receita", "overture"]
-FAMILIES: dict[Kind, Family] = {
-    Kind.BOUNDARIES: "boundaries",
-    Kind.OSM_PBF: "osm",
-    Kind.OSM_GEOJSON: "osm",
-    Kind.CNEFE_CSV: "cnefe",
-    Kind.CNEFE_GEOJSON: "cnefe",
-    Kind.RECEITA: "receita",
-    Kind.OVERTURE: "overture",
+_GROUP_ROWS = 16_384  # written a group at a time, so that no second copy of the rows is held
+_ARROW_TYPES: dict[object, str] = {
+    int: "int64",
+    float: "double",
+    float | None: "double",
+    bool: "bool",
+    bytes: "binary",
 }
 
 Shape = TypeVar("Shape")
@@ -36,7 +37,7 @@ Shape = TypeVar("Shape")
 
 class ExtractReport(msgspec.Struct, frozen=True, kw_only=True):
     file: str
-    kind: Kind
+    kind: str
     sha256: str
     bytes: int
     """Like `sha256`, of the file as it lies on disk, packed or not."""
@@ -56,20 +57,19 @@ class Scan(msgspec.Struct, frozen=True, kw_only=True):
     filter: str
     """The object that holds what the scan looked for, or empty."""
     scopes: list[str]
-    """The municipalities or the partition that it speaks for."""
-    place: str = ""
-    """A digest of where the input lay."""
+    """The municipalities or the partition that it speaks for; none for a free-form extract."""
+    path_digest: str = msgspec.field(default="", name="place")
 
     @property
-    def family(self) -> Family:
-        return FAMILIES[self.report.kind]
+    def dataset(self) -> str:
+        return EVIDENCE_KINDS[self.report.kind]
 
 
 class Index(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     scans: list[Scan] = []
     """In the order given, the latest last."""
-    tables: dict[Family, str] = {}
+    tables: dict[str, str] = {}
 
 
 class _Versioned(msgspec.Struct):
@@ -104,7 +104,12 @@ class Catalog:
                 f"{self.root} is in evidence format {version} and this postos reads "
                 f"{FORMAT_VERSION}; upgrade postos, or delete that folder and extract again"
             )
-        return self._read(self.index_path, Index, msgspec.json)
+        index = self._read(self.index_path, Index, msgspec.json)
+        if unknown := {scan.report.kind for scan in index.scans} - EVIDENCE_KINDS.keys():
+            raise StoreError(
+                f"{self.root} holds {min(unknown)} evidence; upgrade postos to read it"
+            )
+        return index
 
     def cached_scan(self, key: str) -> Scan | None:
         scan = read_cache(self.scan_path(key), Scan)
@@ -147,3 +152,58 @@ def read_cache(path: Path, shape: type[Shape]) -> Shape | None:
         return msgspec.json.decode(path.read_bytes(), type=shape)
     except (FileNotFoundError, ValueError):
         return None
+
+
+def write_table(catalog: Catalog, dataset: str, rows: Sequence[Any]) -> str:
+    """The table's name, which depends on its rows alone; empty if there are none."""
+    if not rows:
+        return ""
+    name = f"{dataset}-{digest(msgspec.msgpack.encode(rows))}.parquet"
+    if not catalog.object_path(name).exists():
+        import pyarrow.parquet as pq
+
+        schema = _geo_table(dataset, []).schema
+        with (
+            replacing(catalog.object_path(name)) as scratch,
+            scratch.open("wb") as stream,
+            pq.ParquetWriter(stream, schema, write_page_checksum=True) as writer,
+        ):
+            for start in range(0, len(rows), _GROUP_ROWS):
+                writer.write_table(_geo_table(dataset, rows[start : start + _GROUP_ROWS]))
+    return name
+
+
+def read_table(catalog: Catalog, dataset: str, name: str) -> list[Any]:
+    if not name:
+        return []
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    record, path = REDUCTIONS[dataset].record, catalog.object_path(name)
+    try:
+        file = pq.ParquetFile(pa.BufferReader(path.read_bytes()), page_checksum_verification=True)
+        table = file.read(record.__struct_fields__, use_threads=False)
+        columns = [table[field].to_pylist() for field in record.__struct_fields__]
+    except (OSError, KeyError, pa.ArrowException) as error:
+        raise catalog.damaged(path) from error
+    return list(map(record, *columns))
+
+
+def _geo_table(dataset: str, rows: Sequence[Any]) -> Any:
+    """GeoParquet wherever there is a place, so that a GIS opens the evidence as it lies."""
+    import pyarrow as pa
+
+    columns = {
+        field.name: pa.array(
+            list(map(attrgetter(field.name), rows)), _ARROW_TYPES.get(field.type, "string")
+        )
+        for field in msgspec.structs.fields(REDUCTIONS[dataset].record)
+    }
+    if not columns.keys() & {"wkb", "latitude"}:
+        return pa.table(columns)
+    geometry, types = ("wkb", []) if "wkb" in columns else ("geometry", ["Point"])
+    if types:
+        points = [wkb_point(row.latitude, row.longitude) for row in rows]
+        columns[geometry] = pa.array(points, "binary")
+    geo = geo_metadata(geometry, types)
+    return pa.table(columns, metadata={"geo": msgspec.json.encode(geo)})

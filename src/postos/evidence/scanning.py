@@ -1,31 +1,125 @@
-"""Scan one input and keep its rows. This is all that a worker process does."""
+"""One evidence file: identified by content without being read twice, then scanned for its rows."""
 
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
+import msgspec
+
+from postos.domain.errors import InputError
 from postos.domain.progress import Progress
-from postos.evidence.catalog import Catalog, ExtractReport, Scan, write_json
-from postos.evidence.filters import cnefe_addresses
-from postos.evidence.inputs import Input, unreadable
-from postos.sources.kinds import Kind
+from postos.evidence.catalog import (
+    READER_VERSION,
+    Catalog,
+    ExtractReport,
+    Scan,
+    digest,
+    read_cache,
+    read_table,
+    write_json,
+)
+from postos.sources.archives.files import SourceFile, sha256_of
+from postos.sources.publishers import EVIDENCE_KINDS, FORMATS, REDUCTIONS
 from postos.sources.reading import Reading
+
+_HASH_THREADS = 4
+
+
+@dataclass(frozen=True)
+class EvidenceFile:
+    kind: str
+    source: SourceFile
+
+
+@dataclass(frozen=True)
+class HashedFile(EvidenceFile):
+    sha256: str
+    size_bytes: int
+
+    @property
+    def dataset(self) -> str:
+        return EVIDENCE_KINDS[self.kind]
+
+    @property
+    def key(self) -> str:
+        return digest(
+            os.fsencode(f"{READER_VERSION} {self.kind} {self.sha256} {self.source.member}")
+        )
+
+    @property
+    def path_digest(self) -> str:
+        return _path_digest(self.source.path / self.source.member)
+
+
+class _KnownHash(msgspec.Struct, frozen=True, array_like=True):
+    size_bytes: int
+    modified_ns: int
+    sha256: str
+
+
+def identify(
+    files: Sequence[EvidenceFile], catalog: Catalog, progress: Progress
+) -> list[HashedFile]:
+    """A file is hashed again only when its path, size or modification time is new."""
+    known = read_cache(catalog.hashes_path, dict[str, _KnownHash]) or {}
+    paths = list(dict.fromkeys(file.source.path for file in files))
+    seen: dict[Path, _KnownHash] = {}
+    with ThreadPoolExecutor(_HASH_THREADS) as threads:
+        for path, found in zip(paths, threads.map(lambda p: _hash(p, known), paths), strict=True):
+            seen[path] = found
+            progress("Hashing evidence files", len(seen), len(paths))
+    remembered = known | {_path_digest(path): found for path, found in seen.items()}
+    if remembered != known:
+        write_json(catalog.hashes_path, remembered)
+    return [
+        HashedFile(file.kind, file.source, found.sha256, found.size_bytes)
+        for file in files
+        for found in [seen[file.source.path]]
+    ]
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path.name} cannot be read ({error.strerror or error}); check the file")
+
+
+def _hash(path: Path, known: dict[str, _KnownHash]) -> _KnownHash:
+    try:
+        status = path.stat()
+        before = known.get(_path_digest(path))
+        if before and (before.size_bytes, before.modified_ns) == (
+            status.st_size,
+            status.st_mtime_ns,
+        ):
+            return before
+        return _KnownHash(status.st_size, status.st_mtime_ns, sha256_of(path))
+    except OSError as error:
+        raise _unreadable(path, error) from error
+
+
+def _path_digest(path: Path) -> str:
+    """A digest, so that a workspace that is passed on does not tell where its inputs lay."""
+    return digest(os.fsencode(path.resolve()))
 
 
 @dataclass(frozen=True)
 class Job:
     root: Path
-    input: Input
+    input: HashedFile
     filter: str
     """The object that says what to look for, or empty."""
 
 
 def run_job(job: Job, progress: Progress) -> Scan:
+    """Scan one file and keep its rows. This is all that a worker process does."""
     catalog, given = Catalog(job.root), job.input
     try:
         reading = _read(job, catalog, progress)
     except OSError as error:
-        raise unreadable(given.source.path, error) from error
+        raise _unreadable(given.source.path, error) from error
     report = ExtractReport(
         file=given.source.name,
         kind=given.kind,
@@ -42,40 +136,12 @@ def run_job(job: Job, progress: Progress) -> Scan:
 
 
 def _read(job: Job, catalog: Catalog, progress: Progress) -> Reading[Any]:
-    """Each reader is imported here, since each loads libraries that the others do without."""
-    source = job.input.source
-    match job.input.kind:
-        case Kind.BOUNDARIES:
-            from postos.sources.ibge.boundaries import read_boundaries
-
-            return read_boundaries(source, progress)
-        case Kind.OSM_PBF:
-            from postos.sources.osm.pbf import read_osm_pbf
-
-            return read_osm_pbf(source, progress)
-        case Kind.OSM_GEOJSON:
-            from postos.sources.osm.geojson import read_osm_geojson
-
-            return read_osm_geojson(source, progress)
-        case Kind.CNEFE_CSV:
-            from postos.sources.ibge.cnefe_csv import read_cnefe_csv
-
-            terms = catalog.get_object(job.filter, list[str])
-            return read_cnefe_csv(source, cnefe_addresses(terms), progress)
-        case Kind.CNEFE_GEOJSON:
-            from postos.sources.ibge.cnefe_geojson import read_cnefe_geojson
-
-            terms = catalog.get_object(job.filter, list[str])
-            return read_cnefe_geojson(source, cnefe_addresses(terms), progress)
-        case Kind.RECEITA:
-            from postos.sources.receita.establishments import read_receita
-
-            return read_receita(source, catalog.get_object(job.filter, set[str]), progress)
-        case Kind.OVERTURE:
-            from postos.evidence.tables import read_table
-            from postos.sources.overture.places import read_overture
-
-            shapes = read_table(catalog, "boundaries", job.filter)
-            return read_overture(source, [shape.wkb for shape in shapes], progress)
-        case other:
-            raise ValueError(f"{other} is not evidence")
+    reduction = REDUCTIONS[job.input.dataset]
+    wanted = []
+    if reduction.search:
+        wanted.append(reduction.wanted(catalog.get_object(job.filter, list[str])))
+    elif reduction.needs:
+        wanted.append(reduction.wanted(read_table(catalog, reduction.needs, job.filter)))
+    read = resolve_name(FORMATS[job.input.kind].reader)
+    reading: Reading[Any] = read(job.input.source, *wanted, progress)
+    return reading

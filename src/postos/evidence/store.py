@@ -3,19 +3,18 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from postos.domain.errors import StoreError
-from postos.domain.evidence import Evidence
+from postos.domain.evidence import Boundary, Evidence, Place
 from postos.domain.location import Listing
 from postos.domain.progress import Progress, no_progress
-from postos.evidence.catalog import FAMILIES, Catalog, ExtractReport, write_json
+from postos.evidence.catalog import Catalog, ExtractReport, read_table, write_json
 from postos.evidence.extraction import Extraction
-from postos.evidence.inputs import EvidenceFile, identify
-from postos.evidence.tables import read_table
+from postos.evidence.scanning import EvidenceFile, identify
+from postos.sources.publishers import REDUCTIONS
 
-__all__ = ["EVIDENCE_KINDS", "EvidenceFile", "EvidenceStore", "ExtractReport"]
-
-EVIDENCE_KINDS = frozenset(FAMILIES)
+__all__ = ["EvidenceFile", "EvidenceStore", "ExtractReport"]
 
 
 class EvidenceStore:
@@ -52,17 +51,17 @@ class EvidenceStore:
 
     def load(self) -> Evidence:
         tables = self._catalog.index().tables
-        rows = {
-            family: read_table(self._catalog, family, tables.get(family, ""))
-            for family in set(FAMILIES.values())
-        }
-        return Evidence(
-            osm=rows["osm"],
-            cnefe=rows["cnefe"],
-            receita=rows["receita"],
-            places={"overture": rows["overture"]} if rows["overture"] else {},
-            boundaries_wkb={row.municipality_ibge: row.wkb for row in rows["boundaries"]},
-        )
+        fields: dict[str, Any] = {"places": {}}
+        for name, reduction in REDUCTIONS.items():
+            if not (rows := read_table(self._catalog, name, tables.get(name, ""))):
+                continue
+            if reduction.record is Place:
+                fields["places"][name] = rows
+            elif reduction.record is Boundary:
+                fields["boundaries_wkb"] = {row.municipality_ibge: row.wkb for row in rows}
+            else:
+                fields[name] = rows
+        return Evidence(**fields)
 
     def fingerprint(self) -> str:
         """Changes exactly when `load` would give something else."""

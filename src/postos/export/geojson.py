@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from postos.domain.attribution import attributions_of
+from postos.domain.attribution import Attribution
 from postos.domain.station import Station
 from postos.export.selection import Selection
 from postos.runtime.atomic import replacing
@@ -13,13 +13,19 @@ from postos.runtime.atomic import replacing
 
 def write_geojson(selection: Selection, path: Path) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(feature_collection(selection.stations, generation=selection.generation))
+        scratch.write_bytes(
+            feature_collection(
+                selection.stations, selection.attribution, generation=selection.generation
+            )
+        )
 
 
-def feature_collection(stations: Collection[Station], **members: object) -> bytes:
+def feature_collection(
+    stations: Collection[Station], credits: list[Attribution], **members: object
+) -> bytes:
     """With the stations' `attribution`, and any other `members`, at the top level."""
     features = (feature(s.station_id, s.latitude, s.longitude, s) for s in stations)
-    return collection_of(features, **{"attribution": attributions_of(stations)} | members)
+    return collection_of(features, attribution=credits, **members)
 
 
 def feature(

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import shapely
 
-from postos.domain.attribution import attributions
 from postos.domain.evidence import Evidence, OsmSite
 from postos.domain.geo import haversine_m
-from postos.domain.location import Candidate
+from postos.domain.location import ANP_LICENSE, IBGE_LICENSE, OSM_LICENSE, Candidate
+from postos.domain.review import REVIEWER_LICENSE
 from postos.domain.station import Station
 
 NEAR_M = 150.0
@@ -129,7 +129,7 @@ def _why_not_missing(
 ) -> str:
     """Why an unpaired station cannot be called missing, if it cannot."""
     latitude, longitude = station.latitude, station.longitude
-    if latitude is None or longitude is None or _has_overture_pin(station):
+    if latitude is None or longitude is None or _has_place_pin(station):
         return "no_usable_pin"
     if candidates or sites.any_near(latitude, longitude):
         return "perhaps_mapped"
@@ -138,9 +138,14 @@ def _why_not_missing(
     return ""
 
 
-def _has_overture_pin(station: Station) -> bool:
-    """A reviewer can accept one."""
-    return any(entry.family == "overture" for entry in attributions([station.location_license], ()))
+def _has_place_pin(station: Station) -> bool:
+    """A reviewer can accept a point from a directory of places, which has its own licence."""
+    return station.location_license not in (
+        ANP_LICENSE,
+        IBGE_LICENSE,
+        OSM_LICENSE,
+        REVIEWER_LICENSE,
+    )
 
 
 def _unmatched_sites(

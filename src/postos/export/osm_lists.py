@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from postos.domain.attribution import Attribution, attributions
+from postos.domain.attribution import Attribution
 from postos.domain.brands import brand_key
 from postos.domain.evidence import OsmSite
 from postos.domain.station import Station
@@ -30,10 +30,6 @@ def features_by_list(gaps: Gaps) -> dict[str, list[Feature]]:
         "osm-without-station": [_unmatched(site) for site in gaps.unmatched_sites],
         "probable-matches": [_probable(pair) for pair in gaps.pairs if _is_worth_a_visit(pair)],
     }
-
-
-def credits_of(gaps: Gaps) -> list[Attribution]:
-    return attributions((station.location_license for station in gaps.missing), ["osm"])
 
 
 def list_bytes(features: Iterable[Feature], generation: int, credits: list[Attribution]) -> bytes:

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from postos.domain.attribution import Attribution, attributions_of
+from postos.domain.attribution import Attribution
 from postos.domain.fields import Field, about
 from postos.domain.location import Candidate
 from postos.domain.station import FIELDS, Station
@@ -20,11 +20,8 @@ class Selection(NamedTuple):
 
     generation: int
     stations: Sequence[Station]
+    attribution: list[Attribution]
     fields: Mapping[str, Field] = FIELDS
-
-    @property
-    def attribution(self) -> list[Attribution]:
-        return attributions_of(self.stations)
 
 
 def with_candidate(

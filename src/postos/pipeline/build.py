@@ -22,8 +22,7 @@ from postos.domain.progress import Progress, no_progress
 from postos.domain.reports import BuildResult
 from postos.evidence.store import EvidenceStore, ExtractReport
 from postos.fetch.cache.store import RawStore
-from postos.pipeline.extract import evidence_reports
-from postos.pipeline.inputs import BuildInput, Intake
+from postos.pipeline.inputs import BuildInput, Intake, evidence_reports
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.summary import settled_run_ids, summarise
 from postos.pipeline.workspace import Workspace, utc_now

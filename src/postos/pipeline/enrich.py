@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from postos.directory.queries.view import EVERY_STATION, Reader
-from postos.domain.attribution import Attribution, attributions_of
+from postos.domain.attribution import Attribution
 from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError
 from postos.domain.station import Station
@@ -17,6 +17,7 @@ from postos.export.cells import Cell, flat_cells
 from postos.export.delimited import credits_path, write_credits_beside
 from postos.export.widen_csv import widened_records
 from postos.export.widen_workbook import widened_workbook
+from postos.pipeline.credits import attributions_of
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
 from postos.sources.tabular.user_table import UserCsv, UserWorkbook, read_user_table

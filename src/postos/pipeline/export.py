@@ -13,6 +13,7 @@ from postos.domain.filters import StationFilter
 from postos.export.delimited import credits_path, write_csv
 from postos.export.geojson import write_geojson
 from postos.export.selection import FlaggedStation, Selection, with_candidate
+from postos.pipeline.credits import attributions_of
 from postos.pipeline.workspace import Workspace
 
 
@@ -52,12 +53,15 @@ def export_stations(
 def _selection(view: View, wanted: StationFilter, candidates: bool) -> Selection:
     generation = view.generation
     if not candidates:
-        return Selection(generation.number, view.page(wanted))
+        page = view.page(wanted)
+        return Selection(generation.number, page, attributions_of(page))
     stations = [
         with_candidate(found.station, found.candidates, generation.errors_p95_m)
         for found in view.explained(wanted)
     ]
-    return Selection(generation.number, stations, fields_of(FlaggedStation))
+    return Selection(
+        generation.number, stations, attributions_of(stations), fields_of(FlaggedStation)
+    )
 
 
 def _writer(path: Path) -> Callable[[Selection, Path], None]:

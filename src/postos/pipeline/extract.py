@@ -7,10 +7,11 @@ from postos.domain.errors import InputError
 from postos.domain.location import Listing
 from postos.domain.progress import Progress
 from postos.domain.reports import EvidenceReport
-from postos.evidence.store import EVIDENCE_KINDS, EvidenceStore, ExtractReport
-from postos.pipeline.inputs import BuildInput, Intake
+from postos.evidence.store import EvidenceStore
+from postos.pipeline.inputs import BuildInput, Intake, evidence_reports
 from postos.pipeline.workspace import Workspace
 from postos.runtime.collector import without_collector
+from postos.sources.publishers import EVIDENCE_KINDS
 
 
 def extract(
@@ -30,8 +31,3 @@ def extract(
     with workspace.lock(progress), without_collector():
         store = EvidenceStore(workspace.evidence_dir)
         return evidence_reports(store.extract(intake.evidence_files(), listings, progress=progress))
-
-
-def evidence_reports(reports: Sequence[ExtractReport]) -> tuple[EvidenceReport, ...]:
-    fields = EvidenceReport.__struct_fields__
-    return tuple(EvidenceReport(**{name: getattr(r, name) for name in fields}) for r in reports)

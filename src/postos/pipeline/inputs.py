@@ -12,13 +12,14 @@ from postos.batch.format import MANIFEST, STREAMS, Contract
 from postos.batch.prepare import BatchRequest
 from postos.domain.errors import InputError, UnknownFormatError
 from postos.domain.municipality import Municipality, MunicipalityTable, table_file
-from postos.domain.reports import Failure
-from postos.evidence.store import EVIDENCE_KINDS, EvidenceFile
+from postos.domain.reports import EvidenceReport, Failure
+from postos.evidence.store import EvidenceFile, ExtractReport
+from postos.sources import anp, ibge
 from postos.sources.anp import api as anp_api
 from postos.sources.archives.files import SourceFile, is_clutter, unwrap
+from postos.sources.declaration import Format
 from postos.sources.ibge.localidades import read_localidades
-from postos.sources.kinds import Kind
-from postos.sources.recognise import is_companion, recognise
+from postos.sources.publishers import EVIDENCE_KINDS, is_companion, recognise
 
 # Inside a folder or archive these are passed over; any other unknown file is an error.
 _NOTE_SUFFIXES = {".md", ".txt", ".pdf", ".md5", ".sha256", ".toml", ".log", ""}
@@ -31,8 +32,8 @@ class BuildInput(NamedTuple):
     partial: bool = False
 
 
-class Found(NamedTuple):
-    kind: Kind
+class RecognisedFile(NamedTuple):
+    kind: str
     source: SourceFile
     given: BuildInput
 
@@ -43,7 +44,7 @@ class Intake:
 
     encoding: str | None = None
     keep_going: bool = False
-    found: list[Found] = field(default_factory=list)
+    found: list[RecognisedFile] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
 
@@ -67,8 +68,8 @@ class Intake:
                 raise
             self.failures.append(Failure(tuple(map(str, paths)), str(error)))
 
-    def of_kind(self, kind: Kind) -> list[Found]:
-        return [item for item in self.found if item.kind == kind]
+    def of_format(self, form: Format) -> list[RecognisedFile]:
+        return [item for item in self.found if item.kind == form.kind]
 
     def evidence_files(self) -> list[EvidenceFile]:
         return [EvidenceFile(i.kind, i.source) for i in self.found if i.kind in EVIDENCE_KINDS]
@@ -76,12 +77,12 @@ class Intake:
     def refreshed_towns(self, towns: MunicipalityTable) -> bytes | None:
         """The table with IBGE's replies laid over it, if there are any. No name is forgotten."""
         merged = dict(towns.by_code)
-        for item in self.of_kind(Kind.LOCALIDADES):
+        for item in self.of_format(ibge.LOCALIDADES):
             with self.tolerating(item.source.path):
                 for town in read_localidades(item.source):
                     known = merged.get(town.ibge, town).aliases
                     merged[town.ibge] = Municipality(town.uf, town.ibge, town.aliases + known)
-        return table_file(merged.values()) if self.of_kind(Kind.LOCALIDADES) else None
+        return table_file(merged.values()) if self.of_format(ibge.LOCALIDADES) else None
 
     def batch_requests(
         self, towns: MunicipalityTable, contract: Contract = "v1"
@@ -95,10 +96,10 @@ class Intake:
                 partial=given.partial,
                 encoding=self.encoding,
             )
-            for _, source, given in self.of_kind(Kind.REGISTRY)
+            for _, source, given in self.of_format(anp.REGISTRY)
         ]
         pages: dict[tuple[str | None, bool], list[anp_api.Page]] = defaultdict(list)
-        for _, source, given in self.of_kind(Kind.ANP_API):
+        for _, source, given in self.of_format(anp.API):
             with self.tolerating(source.path):
                 pages[given.edition, given.partial].append(anp_api.survey_page(source))
         for (edition, is_partial), surveyed in pages.items():
@@ -111,7 +112,7 @@ class Intake:
                 )
                 for group in anp_api.group_pages(surveyed)
             ]
-        samples = self.of_kind(Kind.PMQC)
+        samples = self.of_format(anp.PMQC)
         return requests + [request(pmqc=(i.source,), encoding=self.encoding) for i in samples]
 
     def _add_file(self, path: Path, given: BuildInput) -> None:
@@ -120,7 +121,7 @@ class Intake:
             if is_companion(source):
                 continue
             try:
-                found.append(Found(recognise(source, self.encoding), source, given))
+                found.append(RecognisedFile(recognise(source, self.encoding), source, given))
             except UnknownFormatError:
                 was_named = path == given.path and not source.member
                 is_note = Path(source.name).suffix.lower() in _NOTE_SUFFIXES
@@ -128,6 +129,11 @@ class Intake:
                     raise
                 self.warnings.append(f"{source.name} is not data and was passed over")
         self.found += found
+
+
+def evidence_reports(reports: Sequence[ExtractReport]) -> tuple[EvidenceReport, ...]:
+    fields = EvidenceReport.__struct_fields__
+    return tuple(EvidenceReport(**{name: getattr(r, name) for name in fields}) for r in reports)
 
 
 def _files_under(path: Path, workspace_root: Path | None) -> list[Path]:

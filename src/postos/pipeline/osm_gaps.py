@@ -11,7 +11,8 @@ from postos.domain.errors import InputError, NotFoundError
 from postos.domain.filters import StationFilter
 from postos.evidence.store import EvidenceStore
 from postos.export.osm_gaps import find_gaps
-from postos.export.osm_lists import credits_of, features_by_list, list_bytes
+from postos.export.osm_lists import features_by_list, list_bytes
+from postos.pipeline.credits import attributions
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
 
@@ -38,7 +39,8 @@ def write_osm_gaps(workspace: Workspace, folder: Path, covers: str = "") -> Gaps
             "or run `postos sync --with osm`"
         )
     gaps = find_gaps(located, evidence, _whole_ufs(covers, generation.coverage))
-    lists, credits = features_by_list(gaps), credits_of(gaps)
+    lists = features_by_list(gaps)
+    credits = attributions((station.location_license for station in gaps.missing), ["osm"])
     paths = {name: folder / f"{name}.geojson" for name in lists}
     for name, path in paths.items():
         with replacing(path) as scratch:

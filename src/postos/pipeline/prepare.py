@@ -14,8 +14,8 @@ from postos.domain.progress import Progress
 from postos.pipeline.inputs import BuildInput, Intake
 from postos.pipeline.workspace import utc_now
 from postos.runtime.collector import without_collector
+from postos.sources import anp
 from postos.sources.archives.files import SourceFile
-from postos.sources.kinds import Kind
 
 MAX_MUNICIPALITIES_BYTES = 4 * MIB
 
@@ -41,7 +41,7 @@ def prepare_files(
     intake = Intake(options.encoding)
     intake.add([BuildInput(path, options.edition, options.partial) for path in paths])
     for item in intake.found:
-        if item.kind not in (Kind.REGISTRY, Kind.ANP_API, Kind.PMQC):
+        if item.kind not in (anp.REGISTRY.kind, anp.API.kind, anp.PMQC.kind):
             raise InputError(
                 f"{item.source.name} is {item.kind} data; a batch holds registry and PMQC rows"
             )
@@ -52,7 +52,7 @@ def prepare_files(
     snapshots = [request for request in intake.batch_requests(towns) if request.registry]
     if len(snapshots) > 1:
         raise InputError("a batch holds one registry snapshot; prepare each file on its own")
-    samples = tuple(item.source for item in intake.of_kind(Kind.PMQC))
+    samples = tuple(item.source for item in intake.of_format(anp.PMQC))
     if not snapshots and not samples:
         raise InputError("the API replies hold no station, so there is nothing to prepare")
     request = replace(

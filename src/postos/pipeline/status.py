@@ -14,7 +14,7 @@ from postos.domain.location import count_pinned, tier_totals
 from postos.domain.reports import EvidenceReport, InputReport
 from postos.evidence.store import EvidenceStore
 from postos.fetch.transport.throttle import stop_record
-from postos.pipeline.extract import evidence_reports
+from postos.pipeline.inputs import evidence_reports
 from postos.pipeline.summary import input_report
 from postos.pipeline.workspace import Workspace
 

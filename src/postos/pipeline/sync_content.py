@@ -7,21 +7,10 @@ from typing import IO
 
 from postos.domain.errors import InputError
 from postos.fetch.errors import BadContentError
+from postos.sources import ibge
 from postos.sources.archives.files import unwrap
 from postos.sources.ibge.localidades import read_localidades
-from postos.sources.kinds import Kind
-from postos.sources.recognise import is_companion, recognise
-
-_KINDS = {
-    "municipalities": Kind.LOCALIDADES,
-    "boundaries": Kind.BOUNDARIES,
-    "registry": Kind.REGISTRY,
-    "pmqc": Kind.PMQC,
-    "osm": Kind.OSM_PBF,
-    "cnefe": Kind.CNEFE_CSV,
-    "receita": Kind.RECEITA,
-    "overture": Kind.OVERTURE,
-}
+from postos.sources.publishers import DATASETS, is_companion, recognise
 
 
 def check_download(source: str, path: Path) -> None:
@@ -33,12 +22,12 @@ def check_download(source: str, path: Path) -> None:
         try:
             with _as_bad_content():
                 kind = recognise(member)
-                if kind == Kind.LOCALIDADES:
+                if kind == ibge.LOCALIDADES.kind:
                     read_localidades(member)
         except BadContentError as error:
             causes.append(str(error))
         else:
-            if kind == _KINDS[source]:
+            if kind == DATASETS[source].formats[0].kind:
                 return
     raise BadContentError(causes[0] if causes else f"{path.name} holds no {source} data")
 

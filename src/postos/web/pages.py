@@ -12,6 +12,7 @@ from postos.directory.queries.map_points import map_points
 from postos.directory.queries.view import View
 from postos.domain.filters import StationFilter
 from postos.domain.municipality import UF_CODES
+from postos.pipeline.credits import attributions
 from postos.web.answers import JSON, from_view, json_response
 from postos.web.parameters import Filters
 
@@ -66,4 +67,4 @@ def points(request: Request, query: Annotated[Filters, Query()]) -> Response:
 
 
 def _encoded_points(view: View, wanted: StationFilter) -> bytes:
-    return msgspec.json.encode(map_points(view, wanted)._asdict())
+    return msgspec.json.encode(map_points(view, wanted, attributions)._asdict())

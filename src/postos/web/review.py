@@ -8,9 +8,9 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from postos.domain.station import Station
 from postos.pipeline import review
+from postos.pipeline.credits import credits_for
 from postos.web.answers import json_response
 from postos.web.bodies import Acceptance, Rejection, Suggestion, body_as
-from postos.web.credits import credits_for
 from postos.web.openapi import gives, takes
 from postos.web.parameters import QueueQuery
 from postos.web.shapes import ReviewQueue, Suggested, cut

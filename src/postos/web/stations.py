@@ -10,12 +10,11 @@ from fastapi.concurrency import run_in_threadpool
 from postos.directory.queries.history import dossier, station_history
 from postos.directory.queries.view import View
 from postos.domain import capture
-from postos.domain.attribution import attributions_of
 from postos.domain.station import Station
 from postos.export.geojson import feature_collection
+from postos.pipeline.credits import attributions_of, credits_for
 from postos.web.answers import GEOJSON, from_view, json_response, reader_of
 from postos.web.bodies import CaptureRequest, body_as
-from postos.web.credits import credits_for
 from postos.web.openapi import gives, gives_tagged, takes
 from postos.web.parameters import ListQuery, NearQuery, PageQuery
 from postos.web.shapes import NearbyPage, StationDetail, StationPage, cut
@@ -81,8 +80,10 @@ def check_capture(
 def _page(view: View, found: Sequence[Station], query: PageQuery) -> Response:
     stations, cursor = cut(found, query.limit)
     generation, truncated = view.generation.number, cursor is not None
-    if query.format == "geojson":
-        body = feature_collection(stations, generation=generation, truncated=truncated, next=cursor)
-        return Response(body, media_type=GEOJSON)
     credits = attributions_of(stations)
+    if query.format == "geojson":
+        body = feature_collection(
+            stations, credits, generation=generation, truncated=truncated, next=cursor
+        )
+        return Response(body, media_type=GEOJSON)
     return json_response(StationPage(generation, truncated, cursor, credits, stations))

@@ -1,5 +1,6 @@
 """Every pin that a filter selects, in the fewest columns that a map can draw."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -8,7 +9,7 @@ from sqlalchemy import func, select
 from postos.directory.queries.view import View
 from postos.directory.stores import schema
 from postos.directory.stores.store import plain_rows
-from postos.domain.attribution import Attribution, attributions
+from postos.domain.attribution import Attribution
 from postos.domain.filters import StationFilter
 
 _versions = schema.station_versions.c
@@ -37,7 +38,11 @@ class MapPoints(NamedTuple):
     attribution: list[Attribution]
 
 
-def map_points(view: View, wanted: StationFilter) -> MapPoints:
+def map_points(
+    view: View,
+    wanted: StationFilter,
+    attributions: Callable[[Iterable[str | None], Iterable[str]], list[Attribution]],
+) -> MapPoints:
     rows = plain_rows(view.connection, select(*_COLUMNS).where(*view.where(wanted)))
     pins, licenses, witnesses = [], set(), set()
     for license_name, confirmed_by, *drawn in rows:

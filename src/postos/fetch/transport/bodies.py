@@ -1,16 +1,15 @@
 """Limits on what a reply may hold, before and after decompression."""
 
 import gzip
-import re
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO
 
 from postos.domain.policy import GIB, MIB
+from postos.domain.text import is_web_page
 from postos.fetch.errors import BadContentError
 
 GZIP_MAGIC = b"\x1f\x8b"
-_WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|!--|html|head|body)", re.IGNORECASE)
 
 
 def format_size(size_bytes: int) -> str:
@@ -26,7 +25,7 @@ def refuse_over(size_bytes: int, max_bytes: int) -> None:
 
 
 def refuse_web_page(head: bytes) -> None:
-    if _WEB_PAGE.match(head):
+    if is_web_page(head):
         raise BadContentError("the server sent a web page instead of data")
 
 

@@ -1,1 +1,22 @@
-"""ANP."""
+"""ANP: the registry of stations, as a table or from its API, and fuel-quality samples."""
+
+from postos.domain.attribution import Attribution
+from postos.domain.location import ANP_LICENSE
+from postos.sources.anp import pmqc, registry
+from postos.sources.declaration import Credit, Dataset, Format, json_with
+
+REGISTRY = Format("registry", layouts=registry.LAYOUTS)
+API = Format("anp-api", json_with(b'"succeeded"', b'"searchPageFilter"', b'"razaoSocial"'))
+PMQC = Format("pmqc", layouts=[pmqc.LAYOUT])
+
+_ATTRIBUTION = Attribution(
+    "anp",
+    "Fonte: ANP",
+    ANP_LICENSE,
+    "https://www.gov.br/anp/pt-br/centrais-de-conteudo/dados-abertos",
+    "Published as open data with no licence of its own; ANP's site states CC BY-ND 3.0.",
+)
+DATASETS = (
+    Dataset("registry", (REGISTRY, API), credit=Credit(attribution=_ATTRIBUTION, always=True)),
+    Dataset("pmqc", (PMQC,), companion=json_with(b'"amostras"')),
+)

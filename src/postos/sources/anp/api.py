@@ -30,13 +30,13 @@ class _Product(msgspec.Struct, frozen=True, gc=False):
     nozzles: _Value = msgspec.field(default=None, name="qtdeBicos")
 
 
-class _Place(msgspec.Struct, gc=False):
+class _StationKey(msgspec.Struct, gc=False):
     cnpj: _Value
     uf: str | None
     municipio: str | None
 
 
-class _Record(_Place, gc=False, rename="camel"):
+class _Record(_StationKey, gc=False, rename="camel"):
     razao_social: _Value
     endereco: _Value
     simp: _Value = msgspec.field(default=None, name="codigoSIMP")
@@ -66,7 +66,7 @@ class _Paging(msgspec.Struct, rename="camel"):
 class _Envelope(msgspec.Struct, rename="camel"):
     title: str | None = None
     succeeded: bool | None = None
-    data: list[_Place] | None = None
+    data: list[_StationKey] | None = None
     search_page_filter: _Paging | None = None
 
 
@@ -84,7 +84,7 @@ class PageSet(NamedTuple):
 class Page(NamedTuple):
     source: SourceFile
     paging: _Paging | None
-    places: list[_Place]
+    stations: list[_StationKey]
 
 
 def survey_page(source: SourceFile) -> Page:
@@ -101,11 +101,11 @@ def group_pages(pages: Sequence[Page]) -> list[PageSet]:
     whole: list[tuple[set[str | None], list[SourceFile]]] = []
     partial: list[SourceFile] = []
     for query in _queries(pages):
-        sources = [page.source for page in query if page.places]
+        sources = [page.source for page in query if page.stations]
         if not _covers_whole_ufs(query):
             partial += sources
             continue
-        ufs = {place.uf for page in query for place in page.places}
+        ufs = {station.uf for page in query for station in page.stations}
         # A UF given twice is two editions of it.
         if not whole or whole[-1][0] & ufs:
             whole.append((set(), []))
@@ -140,31 +140,31 @@ def _queries(pages: Sequence[Page]) -> Iterator[list[Page]]:
     for page in pages:
         if page.paging is None or page.paging.total_pagina <= 1:
             yield [page]
-        elif page.places:
+        elif page.stations:
             by_total[page.paging.total_registro].append(page)
     for total, same_total in by_total.items():
         # More records than the total mean that two UFs happen to share it.
-        is_shared = sum(len(page.places) for page in same_total) > total
+        is_shared = sum(len(page.stations) for page in same_total) > total
         by_uf: dict[str | None, list[Page]] = defaultdict(list)
         for page in same_total:
-            by_uf[page.places[0].uf if is_shared else None].append(page)
+            by_uf[page.stations[0].uf if is_shared else None].append(page)
         yield from by_uf.values()
 
 
 def _covers_whole_ufs(query: list[Page]) -> bool:
     paging = query[0].paging
-    places = [place for page in query for place in page.places]
+    stations = [station for page in query for station in page.stations]
     numbers = sorted(page.paging.numero_pagina for page in query if page.paging)
     if paging is None or len(numbers) != paging.total_pagina:
         return False
-    if numbers != list(range(1, len(numbers) + 1)) or len(places) != paging.total_registro:
+    if numbers != list(range(1, len(numbers) + 1)) or len(stations) != paging.total_registro:
         return False
     # Records that shift between pages mid-harvest repeat one CNPJ and lose another.
-    if len(query) > 1 and len({place.cnpj for place in places}) != len(places):
+    if len(query) > 1 and len({station.cnpj for station in stations}) != len(stations):
         return False
     # A reply does not repeat its query. Only the Federal District is a UF of one municipality.
-    towns = {(place.uf, place.municipio) for place in places}
-    return len(towns) > 1 or (len(places) > 1 and places[0].uf == "DF")
+    towns = {(station.uf, station.municipio) for station in stations}
+    return len(towns) > 1 or (len(stations) > 1 and stations[0].uf == "DF")
 
 
 def _facts(record: _Record) -> Facts:

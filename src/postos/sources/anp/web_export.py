@@ -42,7 +42,7 @@ LAYOUT = Layout(
 _CNPJ_POSITION = LAYOUT.columns.index("CNPJ")
 
 
-class _Site(msgspec.Struct, gc=False):
+class _StationRows(msgspec.Struct, gc=False):
     """What all the rows of one CNPJ say together."""
 
     rows: dict[tuple[str, ...], RegistryRow] = {}
@@ -53,21 +53,21 @@ class _Site(msgspec.Struct, gc=False):
 
 def read_rows(table: Table) -> Iterator[RegistryRow]:
     """One record per station, located at its first row; more only if its rows disagree."""
-    sites: dict[str, _Site] = defaultdict(_Site)
+    stations: dict[str, _StationRows] = defaultdict(_StationRows)
     for row in table.rows:
         *listing, product, tank_m3, nozzles, latitude, longitude = row.values
-        site = sites[_cnpj_key(listing[_CNPJ_POSITION])]
-        if tuple(listing) not in site.rows:
-            site.rows[tuple(listing)] = registry_row(row)
-        site.fault = site.fault or row.fault
-        site.coordinates.add((latitude, longitude))
+        station = stations[_cnpj_key(listing[_CNPJ_POSITION])]
+        if tuple(listing) not in station.rows:
+            station.rows[tuple(listing)] = registry_row(row)
+        station.fault = station.fault or row.fault
+        station.coordinates.add((latitude, longitude))
         try:
             if product:
-                site.products.add(parse_product(product, tank_m3, nozzles))
+                station.products.add(parse_product(product, tank_m3, nozzles))
         except InputError as error:
-            site.fault = site.fault or Fault("invalid_field", str(error))
-    for site in sites.values():
-        yield from _records(site)
+            station.fault = station.fault or Fault("invalid_field", str(error))
+    for station in stations.values():
+        yield from _records(station)
 
 
 def registry_row(row: Row) -> RegistryRow:
@@ -83,17 +83,19 @@ def _cnpj_key(text: str) -> str:
         return text
 
 
-def _records(site: _Site) -> Iterator[RegistryRow]:
-    degrees = {read_degrees(*pair) for pair in site.coordinates if any(pair)}
+def _records(station: _StationRows) -> Iterator[RegistryRow]:
+    degrees = {read_degrees(*pair) for pair in station.coordinates if any(pair)}
     # The export states no datum; ANP's API gives the same points in SIRGAS 2000.
     points = (AnpPoint(*pair, "anp-web-export", "4674") for pair in sorted(degrees, key=repr))
-    facts = Facts(tuple(points), in_order(site.products))
-    rows: Iterable[RegistryRow] = site.rows.values()
-    if len(site.rows) > 1:
-        spellings = sorted(site.rows, reverse=True)
-        rows = {tuple(map(compact, listing)): site.rows[listing] for listing in spellings}.values()
+    facts = Facts(tuple(points), in_order(station.products))
+    rows: Iterable[RegistryRow] = station.rows.values()
+    if len(station.rows) > 1:
+        spellings = sorted(station.rows, reverse=True)
+        rows = {
+            tuple(map(compact, listing)): station.rows[listing] for listing in spellings
+        }.values()
     for row in rows:
-        row.fault, row.facts = site.fault, facts
+        row.fault, row.facts = station.fault, facts
         yield row
 
 

@@ -17,7 +17,7 @@ from postos.domain.progress import Progress
 from postos.sources.archives.files import ZIP_MAGIC, SourceFile, damaged_archive, refuse_oversize
 
 BLOCK_BYTES = MIB
-MAX_ROW_BYTES = MIB
+MAX_LINE_BYTES = MIB
 _READ_AHEAD = 4
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ENCRYPTED_FLAG = 1
@@ -51,9 +51,9 @@ def line_blocks(source: SourceFile, max_bytes: int, progress: Progress) -> Itera
             yield b"".join((rest, memoryview(block)[:end]))
             rest = b""
         rest += block[end:]
-        if len(rest) > MAX_ROW_BYTES:
+        if len(rest) > MAX_LINE_BYTES:
             raise InputError(
-                f"{source.name} has a line of over {MAX_ROW_BYTES // MIB} MiB; "
+                f"{source.name} has a line of over {MAX_LINE_BYTES // MIB} MiB; "
                 "use the file as it was published"
             )
     if rest:

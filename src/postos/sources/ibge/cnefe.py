@@ -2,14 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from postos.domain.address import parse_address, parse_number, postal_code
-from postos.domain.evidence import CnefePoint
+from postos.domain.evidence import CnefePoint, ReceitaEstablishment
 from postos.domain.fuel_words import is_fuel_name
 from postos.domain.geo import in_brazil
+from postos.domain.location import Listing
 from postos.domain.street import parse_street
+from postos.sources.declaration import TermsByScope
 from postos.sources.reading import Reading, join_notes, refuse_over, skipped_note, tidy
 
 OTHER_ESTABLISHMENT = 6
@@ -20,9 +22,10 @@ MAX_POINTS = 5_000_000
 _KM_MODIFIER = re.compile(r"KM\b[\s.]*(\d{1,4}(?:[.,]\d{1,3})?)?", re.IGNORECASE)
 _KM_IN_STREET = re.compile(r"\bKM", re.IGNORECASE)
 _NO_NUMBER = ("SN", "S/N")
+_TERM_SEPARATOR = "|"
 
 
-class CensusRow(NamedTuple):
+class CnefeRow(NamedTuple):
     """An establishment located at address level, with its values as published."""
 
     address_id: str
@@ -38,7 +41,29 @@ class CensusRow(NamedTuple):
     postal_code: str
 
 
-class CensusSieve:
+def search_terms(
+    listings: Sequence[Listing], receita: Sequence[ReceitaEstablishment]
+) -> TermsByScope:
+    """Each station's municipality and numbered addresses: the registry's and Receita's."""
+    at_receita = {
+        entry.cnpj: f"{entry.street}, {entry.number}"
+        for entry in receita
+        if parse_number(entry.number)[0]
+    }
+    terms: TermsByScope = {}
+    for listing in listings:
+        address, code = listing.address, listing.municipality_ibge
+        at_registry = address.published if address.number or address.weak_number else ""
+        lines = ("", at_registry, at_receita.get(listing.cnpj, ""))
+        terms.setdefault(code, []).append(tuple(code + _TERM_SEPARATOR + line for line in lines))
+    return terms
+
+
+def addresses_of(terms: Sequence[str]) -> list[tuple[str, str]]:
+    return [term.partition(_TERM_SEPARATOR)[::2] for term in terms]
+
+
+class CnefeFilter:
     """Keeps, in the stations' municipalities, fuel stations and whatever is at their addresses."""
 
     def __init__(self, addresses: Iterable[tuple[str, str]], file_name: str) -> None:
@@ -65,7 +90,7 @@ class CensusSieve:
                     streets[address.weak_number].add(address.weak_street_key)
         return self._streets[municipality]
 
-    def offer(self, row: CensusRow) -> None:
+    def offer(self, row: CnefeRow) -> None:
         if not self.has_stations(row.municipality_ibge):
             return
         street, number, km = _place(row)
@@ -107,7 +132,7 @@ class CensusSieve:
         return parsed.key in keys or parsed.road in keys
 
 
-def _place(row: CensusRow) -> tuple[str, str, float | None]:
+def _place(row: CnefeRow) -> tuple[str, str, float | None]:
     """Street, house number and kilometre. The modifier says which of them the number is."""
     street, km = " ".join(row.street.split()), None
     if _KM_IN_STREET.search(street):
@@ -125,7 +150,7 @@ def _place(row: CensusRow) -> tuple[str, str, float | None]:
     return street, parse_number(f"{row.number} {modifier}")[0], km
 
 
-def _position(row: CensusRow) -> tuple[float, float] | None:
+def _position(row: CnefeRow) -> tuple[float, float] | None:
     try:
         latitude, longitude = (
             round(float(str(degrees).replace(",", ".")), 7)

@@ -1,6 +1,6 @@
 """CNEFE in IBGE's CSV edition: 111 million rows, of which about one in a thousand matters.
 
-Three sieves, each dearer and finer than the last, keep that affordable. numpy finds the lines that
+Three filters, each dearer and finer than the last, keep that affordable. numpy finds the lines that
 hold an establishment's codes, Arrow parses those and picks by name and house number, and Python
 reads the street of what is left.
 """
@@ -22,7 +22,7 @@ from postos.domain.policy import GIB, MIB
 from postos.domain.progress import Progress, no_progress
 from postos.sources.archives.blocks import line_blocks
 from postos.sources.archives.files import SourceFile
-from postos.sources.ibge.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CensusRow, CensusSieve
+from postos.sources.ibge.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CnefeFilter, CnefeRow
 from postos.sources.reading import Reading, skipped_note
 
 MAX_BYTES = 32 * GIB
@@ -50,7 +50,7 @@ _NEWLINE, _SEMICOLON = b"\n;"
 def read_cnefe_csv(
     source: SourceFile, addresses: Iterable[tuple[str, str]], progress: Progress = no_progress
 ) -> Reading[CnefePoint]:
-    sieve = CensusSieve(addresses, source.name)
+    row_filter = CnefeFilter(addresses, source.name)
     blocks = line_blocks(source, MAX_BYTES, progress)
     header, _, first_block = next(blocks, b"").partition(b"\n")
     municipalities: set[str] = set()
@@ -59,15 +59,15 @@ def read_cnefe_csv(
         for table in parser.tables(first_block, blocks):
             present = pc.unique(table[_MUNICIPALITY]).to_pylist()
             municipalities.update(present)
-            for row in _rows(_likely(table, present, sieve)):
-                sieve.offer(row)
+            for row in _rows(_likely(table, present, row_filter)):
+                row_filter.offer(row)
     except (UnicodeDecodeError, pa.ArrowInvalid, csv.Error) as error:
         raise InputError(
             f"{source.name} is not UTF-8 CSV; use the file as IBGE published it"
         ) from error
     fault = "do not fit CNEFE's columns"
     note = skipped_note(parser.malformed, parser.rows, fault, source.name)
-    return sieve.reading(parser.rows, municipalities, note)
+    return row_filter.reading(parser.rows, municipalities, note)
 
 
 class _Parser:
@@ -165,12 +165,12 @@ def _is_digits(column: Any, length: int) -> Any:
     return pc.and_(pc.ascii_is_decimal(column), pc.equal(pc.binary_length(column), length))
 
 
-def _likely(table: Any, municipalities: list[str], sieve: CensusSieve) -> Any:
+def _likely(table: Any, municipalities: list[str], row_filter: CnefeFilter) -> Any:
     """The establishments with a fuel-like name or with the house number of a local station."""
     wanted = [
         code + number.partition("-")[0]
         for code in municipalities
-        for number in sieve.streets_by_number(code)
+        for number in row_filter.streets_by_number(code)
     ]
     numbered = pc.binary_join_element_wise(
         table[_MUNICIPALITY], pc.ascii_ltrim(table[_NUMBER], "0"), ""
@@ -180,7 +180,7 @@ def _likely(table: Any, municipalities: list[str], sieve: CensusSieve) -> Any:
     for column, codes in (
         (_SPECIES, [OTHER_ESTABLISHMENT]),
         (_LEVEL, ADDRESS_LEVELS),
-        (_MUNICIPALITY, filter(sieve.has_stations, municipalities)),
+        (_MUNICIPALITY, filter(row_filter.has_stations, municipalities)),
     ):
         is_likely = pc.and_(is_likely, _is_in(table[column], map(str, codes)))
     return table.filter(is_likely)
@@ -190,7 +190,7 @@ def _is_in(column: Any, values: Iterable[str]) -> Any:
     return pc.is_in(column, pa.array(list(values), pa.string()))
 
 
-def _rows(table: Any) -> Iterator[CensusRow]:
+def _rows(table: Any) -> Iterator[CnefeRow]:
     columns = {field: table[name] for field, name in _ROW_COLUMNS.items()}
     columns["street"] = pc.binary_join_element_wise(*(table[part] for part in _STREET_PARTS), " ")
-    return map(CensusRow, *(columns[field].to_pylist() for field in CensusRow._fields))
+    return map(CnefeRow, *(columns[field].to_pylist() for field in CnefeRow._fields))

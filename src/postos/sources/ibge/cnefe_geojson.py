@@ -9,7 +9,7 @@ from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
 from postos.sources.archives.files import SourceFile
 from postos.sources.geojson import read_pieces
-from postos.sources.ibge.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CensusRow, CensusSieve
+from postos.sources.ibge.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CnefeFilter, CnefeRow
 from postos.sources.reading import Reading
 
 MAX_BYTES = 16 * GIB
@@ -38,7 +38,7 @@ class _Feature(msgspec.Struct, gc=False):
 def read_cnefe_geojson(
     source: SourceFile, addresses: Iterable[tuple[str, str]], progress: Progress = no_progress
 ) -> Reading[CnefePoint]:
-    sieve = CensusSieve(addresses, source.name)
+    row_filter = CnefeFilter(addresses, source.name)
     municipalities: set[int] = set()
     rows = 0
     for piece in read_pieces(source, _Feature, MAX_BYTES, progress):
@@ -47,18 +47,18 @@ def read_cnefe_geojson(
             fields = feature.properties
             municipalities.add(fields.municipality)
             if fields.species == OTHER_ESTABLISHMENT and fields.level in ADDRESS_LEVELS:
-                sieve.offer(_row(feature))
-    return sieve.reading(rows, set(map(str, municipalities)))
+                row_filter.offer(_row(feature))
+    return row_filter.reading(rows, set(map(str, municipalities)))
 
 
-def _row(feature: _Feature) -> CensusRow:
+def _row(feature: _Feature) -> CnefeRow:
     fields = feature.properties
     # LOGRAD_NUM is the street, a comma, the number and its modifier: `ESTRADA VELHA, 10 KM`.
     street, comma, rest = (fields.address or "").rpartition(", ")
     number, _, modifier = rest.strip().partition(" ")
     position = feature.geometry.coordinates if feature.geometry else ()
     longitude, latitude = position[:2] if len(position) >= 2 else (0.0, 0.0)
-    return CensusRow(
+    return CnefeRow(
         address_id=str(fields.address_id),
         municipality_ibge=str(fields.municipality),
         street=street if comma else rest,

@@ -43,7 +43,7 @@ class UnsupportedError(Exception):
     """A sound file that uses a part of the format that this reader does not."""
 
 
-class Header(NamedTuple):
+class PbfHeader(NamedTuple):
     is_sorted: bool
     timestamp: str
 
@@ -71,7 +71,7 @@ def _message_types() -> dict[str, Any]:
 MESSAGES = _message_types()
 
 
-def read_layout(stream: IO[bytes]) -> tuple[Header, list[Extent]]:
+def read_layout(stream: IO[bytes]) -> tuple[PbfHeader, list[Extent]]:
     """The file's header, and where its data blocks lie. Damage is a ValueError."""
     extents = list(_extents(stream))
     # Block types have no checksum, so one that is unknown is more likely damage than an extension.
@@ -82,7 +82,9 @@ def read_layout(stream: IO[bytes]) -> tuple[Header, list[Extent]]:
         raise UnsupportedError(f"needs the PBF feature {unknown[0][:40]!r}")
     moment = f"{datetime.fromtimestamp(header.timestamp, UTC):%Y-%m-%dT%H:%M:%SZ}"
     return (
-        Header("Sort.Type_then_ID" in header.optional_features, moment if header.timestamp else ""),
+        PbfHeader(
+            "Sort.Type_then_ID" in header.optional_features, moment if header.timestamp else ""
+        ),
         [extent for _, extent in extents[1:]],
     )
 

@@ -15,12 +15,12 @@ from postos.domain.address import postal_code
 from postos.domain.errors import InputError
 from postos.domain.evidence import Place
 from postos.domain.geo import EAST, NORTH, SOUTH, WEST
-from postos.domain.location import OVERTURE_LICENSE
 from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
 from postos.runtime.atomic import replacing
 from postos.sources.archives.blocks import seekable
 from postos.sources.archives.files import SourceFile
+from postos.sources.overture import LICENSE
 from postos.sources.reading import Reading, refuse_over, tidy
 
 MAX_BYTES = 16 * GIB
@@ -155,7 +155,7 @@ def _place(row: dict[str, Any]) -> Place | None:
         locality=_text(address.get("locality")),
         postal_code=postal_code(_text(address.get("postcode"))),
         confidence=None if confidence is None else float(confidence),
-        license=" AND ".join(sorted(filter(None, licenses))) or OVERTURE_LICENSE,
+        license=" AND ".join(sorted(filter(None, licenses))) or LICENSE,
     )
 
 

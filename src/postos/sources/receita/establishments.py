@@ -18,7 +18,7 @@ from postos.domain.errors import InputError
 from postos.domain.evidence import ReceitaEstablishment
 from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.archives.blocks import MAX_ROW_BYTES, unpacked_blocks
+from postos.sources.archives.blocks import MAX_LINE_BYTES, unpacked_blocks
 from postos.sources.archives.files import SourceFile
 from postos.sources.reading import Reading, refuse_over, skipped_note, tidy
 
@@ -72,7 +72,7 @@ def _record_blocks(
         if len(starts) > 1:
             yield text, starts
         rest = text[starts[-1] :] if len(starts) else text
-        if len(rest) > MAX_ROW_BYTES:
+        if len(rest) > MAX_LINE_BYTES:
             raise _changed_layout(source)
     if _fields(rest) is None:
         raise InputError(

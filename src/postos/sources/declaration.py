@@ -1,0 +1,85 @@
+"""What a publisher's package states about each of its data sets.
+
+Declarations are loaded by every build and by the server, so they import no heavy library.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from postos.domain.attribution import Attribution
+from postos.domain.location import Listing
+from postos.sources.tabular.layouts import Layout
+
+JSON_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[\[\]{])')
+ANY_SCOPE = ""
+
+Signature = Callable[[bytes], object]
+"""True of the first bytes of a format's files."""
+TermsByScope = dict[str, list[tuple[str, ...]]]
+"""Each station's search terms, under the scope whose files can hold it."""
+
+
+def json_with(*marks: bytes) -> Signature:
+    return lambda head: JSON_OPENING.match(head) and any(mark in head for mark in marks)
+
+
+@dataclass(frozen=True)
+class Format:
+    """One way in which a data set is written, known by a signature or by a table's header."""
+
+    kind: str
+    """Its name in reports and in stored evidence, which therefore never changes."""
+    signature: Signature | None = None
+    layouts: Sequence[Layout] = ()
+    is_generic: bool = False
+    """Whether the signature fits other formats too, which are then tried first."""
+    reader: str = ""
+    """For evidence, `module:function`. It takes a SourceFile, what is wanted of it if the data set
+    has a `search` or `needs`, and a Progress, and returns a Reading."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reduction:
+    """How the files of a big data set become one small table of evidence."""
+
+    record: Any
+    """The rows' type. Places are witnesses; other rows fill the data set's field of Evidence."""
+    identity: Callable[[Any], Any]
+    row_scope: Callable[[Any], str] | None = None
+    """For files that state several scopes, of which a later file may take over some."""
+    extracted_at: Callable[[Any], str] = lambda row: ""
+    """If rows are dated, the newer of two extracts speaks for a thing, not the one given last."""
+    is_later: Callable[[str, str], bool] = lambda name, other_name: False
+    """Whether a file's name dates it after another of the same scopes."""
+    needs: str = ""
+    """A data set whose rows guide the scan, and which itself needs none."""
+    search: Callable[[Sequence[Listing], list[Any]], TermsByScope] | None = None
+    """The terms to look for, given the stations and the rows of `needs`."""
+    wanted: Callable[[list[Any]], object] = set
+    """Puts the terms, or without a search the rows of `needs`, as the reader takes them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Credit:
+    """Owed where a source confirms a pin, or where a point has one of its licences."""
+
+    attribution: Attribution
+    other_licenses: tuple[str, ...] = ()
+    station_field: str = ""
+    """A field that this source fills, so that any value in it earns the credit too."""
+    always: bool = False
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One thing that a publisher offers, under the name that `fetch` and `confirmed_by` use."""
+
+    name: str
+    formats: tuple[Format, ...]
+    """The first is the one that `sync` downloads."""
+    reduction: Reduction | None = None
+    credit: Credit | None = None
+    companion: Signature | None = None
+    """Of a file that is shipped beside the data and adds nothing."""

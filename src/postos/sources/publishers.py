@@ -1,0 +1,43 @@
+"""The list of publishers, and which of their formats a file is: by content, never by name."""
+
+from postos.domain.errors import InputError, UnknownFormatError
+from postos.domain.text import is_web_page
+from postos.sources import anp, ibge, osm, overture, receita
+from postos.sources.archives.files import OLD_OFFICE_MAGIC, SourceFile
+from postos.sources.declaration import JSON_OPENING
+from postos.sources.tabular.layouts import open_table
+
+PUBLISHERS = (anp.DATASETS, osm.DATASETS, ibge.DATASETS, overture.DATASETS, receita.DATASETS)
+"""In the order in which they are credited."""
+
+DATASETS = {dataset.name: dataset for publisher in PUBLISHERS for dataset in publisher}
+FORMATS = {form.kind: form for dataset in DATASETS.values() for form in dataset.formats}
+REDUCTIONS = {name: dataset.reduction for name, dataset in DATASETS.items() if dataset.reduction}
+EVIDENCE_KINDS = {form.kind: name for name in REDUCTIONS for form in DATASETS[name].formats}
+"""The data set of each kind of file that is evidence."""
+
+_HEAD_BYTES = 256 * 1024
+
+
+def is_companion(source: SourceFile) -> bool:
+    head = source.head(_HEAD_BYTES)
+    return any(dataset.companion and dataset.companion(head) for dataset in DATASETS.values())
+
+
+def recognise(source: SourceFile, encoding: str | None = None) -> str:
+    """The file's kind."""
+    head = source.head(_HEAD_BYTES)
+    for form in sorted(FORMATS.values(), key=lambda form: form.is_generic):
+        if form.signature and form.signature(head):
+            return form.kind
+    if JSON_OPENING.match(head):
+        raise UnknownFormatError(f"{source.name} is JSON of no layout that postos knows")
+    if not head.strip():
+        raise UnknownFormatError(f"{source.name} is empty; download it again")
+    if is_web_page(head) or head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<?xml"):
+        raise InputError(f"{source.name} is a web page or XML, not data; download the file itself")
+    if head.startswith(OLD_OFFICE_MAGIC):
+        raise InputError(f"{source.name} is an old or locked workbook; save it as .xlsx or CSV")
+    kinds = {layout: form.kind for form in FORMATS.values() for layout in form.layouts}
+    with open_table(source, list(kinds), encoding) as table:
+        return kinds[table.layout]
