@@ -11,7 +11,7 @@ from postos.directory.generations.head import move_head, read_head
 from postos.directory.generations.publishing import Publication
 from postos.directory.inputs import runs
 from postos.directory.inputs.reconcile import judge, reconcile
-from postos.directory.inputs.stations import Register, pmqc_points
+from postos.directory.inputs.stations import Stations, pmqc_points
 from postos.directory.queries.view import read_generation
 from postos.directory.reviews import review_log
 from postos.domain.errors import RefusedError
@@ -50,27 +50,27 @@ class Publisher:
                 self._apply(connection, list(group), retried if accept_held else ())
         with self._workspace.store.write() as connection:
             if self._is_outdated(connection):
-                self.publish(connection, Register(connection), "evidence or settings")
+                self.publish(connection, Stations(connection), "evidence or settings")
 
-    def publish(self, connection: Connection, register: Register, cause: str) -> None:
-        """Save the register, locate its stations and publish them if any differs."""
-        register.save()
-        if not register.stations:
+    def publish(self, connection: Connection, stations: Stations, cause: str) -> None:
+        """Save the stations, locate its stations and publish them if any differs."""
+        stations.save()
+        if not stations.records:
             return
         self._require_evidence(connection)
         with without_collector():
-            publication = self.locate(connection, register)
+            publication = self.locate(connection, stations)
             self._progress("Publishing", 0, 0)
             number = publishing.publish(connection, publication, cause, utc_now())
         self._progress("Publishing", 1, 1)
         self.new_generations += [number] if number else []
 
-    def locate(self, connection: Connection, register: Register) -> Publication:
+    def locate(self, connection: Connection, stations: Stations) -> Publication:
         # Its libraries take a while to import, which an unchanged rerun is spared.
         from postos.locate.decide import locate
 
         self._progress("Locating", 0, 0)
-        listings, evidence = register.listings(), self._evidence.load()
+        listings, evidence = stations.listings(), self._evidence.load()
         samples, verdicts = pmqc_points(connection), review_log.verdicts(connection)
         located = locate(listings, evidence, samples, verdicts, self._policy)
         self._progress("Locating", len(listings), len(listings))
@@ -82,7 +82,7 @@ class Publisher:
             )
         trade_names = {row.cnpj: row.trade_name for row in evidence.receita}
         towns, digest = self._workspace.towns(), self._inputs_digest(connection)
-        return Publication(register, listings, located, trade_names, towns, digest)
+        return Publication(stations, listings, located, trade_names, towns, digest)
 
     def _apply(
         self, connection: Connection, group: list[runs.Run], accepted: Collection[str]
@@ -96,13 +96,13 @@ class Publisher:
                 runs.record_outcome(connection, run, "applied")
         if snapshots:
             self._progress("Reconciling", 0, 0)
-            register = Register(connection)
-            reconcile(connection, register, snapshots)
+            stations = Stations(connection)
+            reconcile(connection, stations, snapshots)
             self._progress("Reconciling", 1, 1)
-            if register.differs_from_store() or self._is_outdated(connection):
-                self.publish(connection, register, ", ".join(run.reference for run in snapshots))
+            if stations.differs_from_store() or self._is_outdated(connection):
+                self.publish(connection, stations, ", ".join(run.reference for run in snapshots))
             else:
-                register.save()
+                stations.save()
                 move_head(connection)  # last_seen has moved, so cached answers are old
 
     def _require_evidence(self, connection: Connection) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from postos.directory.inputs.stations import Register
+from postos.directory.inputs.stations import Stations
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.progress import Progress
 from postos.domain.reports import BuildResult
@@ -25,15 +25,15 @@ def record_acts(
     steps, problems = read_acts(sources[0], encoding)
     workspace.store.require()
     with workspace.lock(progress), workspace.store.write() as connection:
-        publisher, register, recorded = Publisher(workspace, progress), Register(connection), 0
+        publisher, stations, recorded = Publisher(workspace, progress), Stations(connection), 0
         for locator, step in sorted(steps, key=lambda pair: pair[1].effective_on):
             try:
-                recorded += register.record(step)
+                recorded += stations.add_transition(step)
             except RefusedError as error:
                 problems.append(f"{locator}: {step.cnpj}: {error}")
         if problems:
             shown = "; ".join(problems[:_REFUSALS_SHOWN])
             raise RefusedError(f"nothing was recorded, {len(problems):,} refused: {shown}")
         if recorded:
-            publisher.publish(connection, register, f"acts in {path.name}")
+            publisher.publish(connection, stations, f"acts in {path.name}")
         return recorded, summarise(connection, publisher)

@@ -7,7 +7,7 @@ from functools import cached_property
 import msgspec
 from sqlalchemy import Connection
 
-from postos.directory.inputs.stations import Register
+from postos.directory.inputs.stations import Stations
 from postos.directory.queries.view import Explained, Reader, View, view_within
 from postos.directory.reviews import review_log, review_queue
 from postos.directory.reviews.review_queue import RULE_WITHHELD
@@ -73,15 +73,15 @@ def accept(
         raise RefusedError("a candidate and a point were both given; accept one or the other")
     if point is not None and not signature.evidence:
         raise RefusedError("a point of your own needs written evidence; say how you know it")
-    with _sitting(workspace) as sitting:
-        station, candidates = sitting.case(key)
+    with _reviewing(workspace) as review:
+        station, candidates = review.station_and_candidates(key)
         chosen = choose(candidates, candidate) if point is None else own_point(point, "review")
         # A suggestion's label names its author, which stays in the log.
         if chosen.family == "review":
             chosen = msgspec.structs.replace(chosen, label="", observed_at="")
-        _check_place(workspace, sitting.view, station, chosen)
-        verdict = acceptance(sitting.listing(station), chosen, candidates, signature)
-        return sitting.publish([verdict]).get(key).station
+        _check_place(workspace, review.view, station, chosen)
+        verdict = acceptance(review.listing(station), chosen, candidates, signature)
+        return review.publish([verdict]).get(key).station
 
 
 def reject(
@@ -94,27 +94,25 @@ def reject(
 ) -> Station:
     """Bar the pin, or the best or named candidate, for as long as the address stands."""
     signature = sign(reviewer, evidence, utc_now())
-    with _sitting(workspace) as sitting:
-        station, candidates = sitting.case(key)
-        verdict = entry(
-            "reject", sitting.listing(station), choose(candidates, candidate), signature
-        )
-        return sitting.publish([verdict]).get(key).station
+    with _reviewing(workspace) as review:
+        station, candidates = review.station_and_candidates(key)
+        verdict = entry("reject", review.listing(station), choose(candidates, candidate), signature)
+        return review.publish([verdict]).get(key).station
 
 
 def accept_all_l1(workspace: Workspace, *, reviewer: str, evidence: str = "") -> BulkAcceptance:
     """Accept each queued L1 match that a second family backs; `evidence` excuses none of them."""
     signature = sign(reviewer, evidence, utc_now())
     verdicts, refused = [], {}
-    with _sitting(workspace) as sitting:
-        for station, candidates, _ in review_queue.l1_matches(sitting.view):
-            case = sitting.listing(station), candidates[0], candidates
+    with _reviewing(workspace) as review:
+        for station, candidates, _ in review_queue.l1_matches(review.view):
+            case = review.listing(station), candidates[0], candidates
             try:
                 acceptance(*case, msgspec.structs.replace(signature, evidence=""))
                 verdicts.append(acceptance(*case, signature))
             except RefusedError as error:
                 refused[station.cnpj] = str(error)
-        view = sitting.publish(verdicts) if verdicts else sitting.view
+        view = review.publish(verdicts) if verdicts else review.view
         return BulkAcceptance([each.cnpj for each in verdicts], refused, view.generation.number)
 
 
@@ -134,7 +132,7 @@ def suggest(
     return suggestion.key
 
 
-class _Sitting:
+class _ReviewTransaction:
     """One write transaction, in which verdicts are reached on the newest generation."""
 
     def __init__(self, workspace: Workspace, connection: Connection) -> None:
@@ -146,29 +144,29 @@ class _Sitting:
                 "not see a verdict; run `postos publish` first"
             )
 
-    def case(self, key: str) -> tuple[Station, tuple[Candidate, ...]]:
+    def station_and_candidates(self, key: str) -> tuple[Station, tuple[Candidate, ...]]:
         station, candidates, _ = self.view.get(key)
         suggestions = review_log.open_suggestions(self._connection, station.cnpj)
         return station, (*candidates, *suggestions.get(station.cnpj, ()))
 
     def listing(self, station: Station) -> Listing:
-        return self._register.listing(self._register.stations[station.cnpj])
+        return self._stations.listing(self._stations.records[station.cnpj])
 
     def publish(self, verdicts: list[Review]) -> View:
         review_log.append(self._connection, verdicts)
-        Publisher(self._workspace).publish(self._connection, self._register, "review")
+        Publisher(self._workspace).publish(self._connection, self._stations, "review")
         return view_within(self._connection)
 
     @cached_property
-    def _register(self) -> Register:
-        return Register(self._connection)
+    def _stations(self) -> Stations:
+        return Stations(self._connection)
 
 
 @contextmanager
-def _sitting(workspace: Workspace) -> Iterator[_Sitting]:
+def _reviewing(workspace: Workspace) -> Iterator[_ReviewTransaction]:
     workspace.store.require()
     with workspace.lock(), workspace.store.write() as connection:
-        yield _Sitting(workspace, connection)
+        yield _ReviewTransaction(workspace, connection)
 
 
 def _item(found: Explained, suggestions: list[Candidate], conflict: str | None) -> ReviewItem:

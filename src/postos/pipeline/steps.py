@@ -8,7 +8,7 @@ from postos.batch.verify import verify
 from postos.directory.generations import head
 from postos.directory.generations.publishing import may_publish
 from postos.directory.inputs import runs, staging
-from postos.directory.inputs.stations import Register
+from postos.directory.inputs.stations import Stations
 from postos.domain.location import Located
 from postos.domain.progress import Progress
 from postos.domain.reports import BuildResult
@@ -46,7 +46,7 @@ def locate(workspace: Workspace, progress: Progress) -> tuple[Located, Path]:
     """Decide every station's location into a report, and publish nothing."""
     workspace.store.require()
     with workspace.lock(progress), workspace.store.read() as connection, without_collector():
-        located = Publisher(workspace, progress).locate(connection, Register(connection)).located
+        located = Publisher(workspace, progress).locate(connection, Stations(connection)).located
         path = workspace.reports_dir / "locations.json"
         with replacing(path) as scratch:
             scratch.write_bytes(msgspec.json.encode(located))

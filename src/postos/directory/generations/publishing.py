@@ -11,7 +11,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from postos.directory.generations.head import move_head, read_head
 from postos.directory.inputs import runs
-from postos.directory.inputs.stations import Register
+from postos.directory.inputs.stations import Stations
 from postos.directory.stores import schema
 from postos.directory.stores.store import append_rows, last_id, may, plain_rows
 from postos.domain.brands import brand_key
@@ -41,7 +41,7 @@ _encode = msgspec.json.Encoder().encode
 class Publication(NamedTuple):
     """A run's conclusions, ready to be compared with the newest generation."""
 
-    register: Register
+    stations: Stations
     listings: list[Listing]
     located: Located
     trade_names: Mapping[str, str]
@@ -120,19 +120,19 @@ def _json(value: object) -> str:
 
 def _versions(publication: Publication) -> Iterator[tuple[_Version, str | None]]:
     """Each station's content, and the day on which it was last seen."""
-    register = publication.register
+    stations = publication.stations
     town_names: dict[tuple[str, str], str] = {}
     for listing in publication.listings:
         cnpj, address = listing.cnpj, listing.address
-        record, decision = register.stations[cnpj], publication.located.decisions[cnpj]
-        row = register.assertions[record.assertion_id]
+        record, decision = stations.records[cnpj], publication.located.decisions[cnpj]
+        row = stations.assertions[record.assertion_id]
         if (town := (row.municipality_ibge, row.municipality)) not in town_names:
             town_names[town] = _town_name(listing, publication.towns)
         review_reasons = decision.review_reasons + (
             ("conflicting_evidence",) if record.conflict else ()
         )
         authorization, operation, eligibility = states_after(
-            register.history.get(cnpj, ()), address
+            stations.history.get(cnpj, ()), address
         )
         version = {
             "station_id": record.station_id,
@@ -154,7 +154,7 @@ def _versions(publication: Publication) -> Iterator[tuple[_Version, str | None]]
             "authorization": authorization,
             "operation": operation,
             "eligibility": eligibility,
-            "products": _json(register.facts_at(record.products_id).products),
+            "products": _json(stations.facts_at(record.products_id).products),
             "first_seen": record.first_seen or None,
             "last_seen": None,
             "in_latest_snapshot": record.in_latest_snapshot,
@@ -192,7 +192,7 @@ def _add_lookup_keys(version: _Version) -> None:
 def _add_generation(
     connection: Connection, publication: Publication, number: int, cause: str, now: str
 ) -> None:
-    register, decisions = publication.register, publication.located.decisions
+    stations, decisions = publication.stations, publication.located.decisions
     latest = runs.latest_snapshots(runs.all_runs(connection))
     coverage: dict[str, Counter[str]] = {}
     for listing in publication.listings:
@@ -201,8 +201,8 @@ def _add_generation(
             tiers[decisions[listing.cnpj].tier] += 1
     product_names = {
         product.name
-        for record in register.stations.values()
-        for product in register.facts_at(record.products_id).products or ()
+        for record in stations.records.values()
+        for product in stations.facts_at(record.products_id).products or ()
     }
     documents = {
         "editions": {uf: run.edition for uf, run in latest.items()},

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from postos.directory.inputs import runs
 from postos.directory.inputs.runs import Run
 from postos.directory.inputs.staging import StagedAssertion, ids_in
-from postos.directory.inputs.stations import Register, StationRecord
+from postos.directory.inputs.stations import StationRecord, Stations
 from postos.directory.stores import schema
 from postos.domain.address import postal_code
 from postos.domain.errors import RefusedError
@@ -45,7 +45,7 @@ def judge(connection: Connection, group: Sequence[Run], accepted: Collection[str
     return passed
 
 
-def reconcile(connection: Connection, register: Register, group: Sequence[Run]) -> None:
+def reconcile(connection: Connection, stations: Stations, group: Sequence[Run]) -> None:
     """`group` holds registry runs of one edition. Each gets its outcome."""
     known = runs.all_runs(connection)
     latest = runs.latest_snapshots(known)
@@ -54,11 +54,11 @@ def reconcile(connection: Connection, register: Register, group: Sequence[Run]) 
     seen: set[str] = set()
     # At one edition the first to speak stands, so the daily CSV goes before the API.
     for run in sorted(group, key=lambda run: (run.partial, run.from_api, run.id)):
-        snapshot = _read_snapshot(connection, register, run)
+        snapshot = _read_snapshot(connection, stations, run)
         tally: Counter[str] = Counter()
-        _apply_rows(register, snapshot, stale_ufs, tally)
-        _apply_facts(register, snapshot, tally)
-        seen |= _cnpjs_in(connection, register, snapshot)
+        _apply_rows(stations, snapshot, stale_ufs, tally)
+        _apply_facts(stations, snapshot, tally)
+        seen |= _cnpjs_in(connection, stations, snapshot)
         is_stale = bool(run.stations_by_uf) and stale_ufs.issuperset(run.stations_by_uf)
         runs.record_outcome(connection, run, "stale" if is_stale else "applied", _note(tally))
     whole = [run for run in group if not run.partial]
@@ -66,68 +66,68 @@ def reconcile(connection: Connection, register: Register, group: Sequence[Run]) 
     lanes = {run.from_api for run in whole}
     for run in known:
         if run.outcome == "applied" and run.edition == edition and run.from_api not in lanes:
-            seen |= _cnpjs_in(connection, register, _read_snapshot(connection, register, run))
+            seen |= _cnpjs_in(connection, stations, _read_snapshot(connection, stations, run))
     judged_ufs = {uf for run in whole for uf in run.stations_by_uf} - stale_ufs
-    _mark_absent(register, seen, judged_ufs, edition)
-    _link_successors(register)
+    _mark_absent(stations, seen, judged_ufs, edition)
+    _link_successors(stations)
 
 
-def _read_snapshot(connection: Connection, register: Register, run: Run) -> _Snapshot:
+def _read_snapshot(connection: Connection, stations: Stations, run: Run) -> _Snapshot:
     columns = schema.runs.c
     query = select(columns.assertion_ids, columns.superseded_ids, columns.facts_ids)
     snapshot = _Snapshot(
         run, *map(ids_in, connection.execute(query.where(columns.id == run.id)).one())
     )
-    register.fetch(snapshot.current_ids + snapshot.superseded_ids, snapshot.facts_ids)
+    stations.fetch(snapshot.current_ids + snapshot.superseded_ids, snapshot.facts_ids)
     return snapshot
 
 
-def _cnpjs_in(connection: Connection, register: Register, snapshot: _Snapshot) -> set[str]:
+def _cnpjs_in(connection: Connection, stations: Stations, snapshot: _Snapshot) -> set[str]:
     """A station whose row was quarantined is still in the registry."""
     rejected = runs.rejected_rows(connection, [snapshot.run.id])
-    listed = {register.assertions[id_].cnpj for id_ in snapshot.current_ids}
+    listed = {stations.assertions[id_].cnpj for id_ in snapshot.current_ids}
     return listed | {row.cnpj for row in rejected if row.cnpj}
 
 
 def _apply_rows(
-    register: Register, snapshot: _Snapshot, stale_ufs: set[str], tally: Counter[str]
+    stations: Stations, snapshot: _Snapshot, stale_ufs: set[str], tally: Counter[str]
 ) -> None:
     run, edition = snapshot.run, snapshot.run.edition
     for id_ in snapshot.current_ids:
-        row = register.assertions[id_]
-        record = register.stations.get(row.cnpj)
+        row = stations.assertions[id_]
+        record = stations.records.get(row.cnpj)
         if row.uf in stale_ufs or (record and edition < record.last_seen):
             tally["stale"] += 1
         elif record is None:
             record = StationRecord(station_id(row.cnpj), row.cnpj, id_, edition, edition)
-            register.stations[row.cnpj] = record
+            stations.records[row.cnpj] = record
         else:
             record.in_latest_snapshot, record.successor_cnpj = True, None
             if edition > record.last_seen:
                 record.assertion_id, record.last_seen, record.conflict = id_, edition, None
             elif id_ != record.assertion_id:
                 _flag(
-                    record, _difference(register.assertions[record.assertion_id], row), run, tally
+                    record, _difference(stations.assertions[record.assertion_id], row), run, tally
                 )
     for id_ in snapshot.superseded_ids:
-        row = register.assertions[id_]
-        record = register.stations.get(row.cnpj)
+        row = stations.assertions[id_]
+        record = stations.records.get(row.cnpj)
         if record and record.last_seen == edition:
-            kept = register.assertions[record.assertion_id]
+            kept = stations.assertions[record.assertion_id]
             # An older act is history; between two rows of one date only a checksum chose.
             if kept.published_at == row.published_at:
                 _flag(record, _difference(kept, row), run, tally)
 
 
-def _apply_facts(register: Register, snapshot: _Snapshot, tally: Counter[str]) -> None:
+def _apply_facts(stations: Stations, snapshot: _Snapshot, tally: Counter[str]) -> None:
     """Even a stale snapshot's, since a newer one of another layout may have stated none."""
     run, edition = snapshot.run, snapshot.run.edition
     for id_ in snapshot.facts_ids:
-        cnpj, facts = register.facts[id_]
-        if record := register.stations.get(cnpj):
-            _flag(record, _take_facts(register, record, id_, edition), run, tally)
+        cnpj, facts = stations.facts[id_]
+        if record := stations.records.get(cnpj):
+            _flag(record, _take_facts(stations, record, id_, edition), run, tally)
             if facts.status and record.last_seen == edition:
-                _flag(record, _take_status(register, record, facts.status, run), run, tally)
+                _flag(record, _take_status(stations, record, facts.status, run), run, tally)
 
 
 def _flag(record: StationRecord, difference: str | None, run: Run, tally: Counter[str]) -> None:
@@ -148,19 +148,19 @@ def _difference(kept: StagedAssertion, other: StagedAssertion) -> str | None:
     return f"gives {', '.join(differences)}" if differences else None
 
 
-def _take_facts(register: Register, record: StationRecord, id_: int, edition: str) -> str | None:
+def _take_facts(stations: Stations, record: StationRecord, id_: int, edition: str) -> str | None:
     """Keep each kind of fact unless the station holds a newer one; say if they conflict."""
-    facts = register.facts_at(id_)
+    facts = stations.facts_at(id_)
     difference = None
     for kind in ("points", "products", "trade_name"):
         if getattr(facts, kind) is None:
             continue
         held_id, held_edition = getattr(record, f"{kind}_id"), getattr(record, f"{kind}_edition")
-        held = getattr(register.facts_at(held_id), kind)
+        held = getattr(stations.facts_at(held_id), kind)
         if held_id is None or edition > held_edition or (edition == held_edition and not held):
             setattr(record, f"{kind}_id", id_)
             setattr(record, f"{kind}_edition", edition)
-        elif edition == held_edition and _disagree(kind, register.facts_at(held_id), facts):
+        elif edition == held_edition and _disagree(kind, stations.facts_at(held_id), facts):
             difference = f"gives other {kind}"
     return difference
 
@@ -176,17 +176,17 @@ def _disagree(kind: str, ours: Facts, theirs: Facts) -> bool:
     )
 
 
-def _take_status(register: Register, record: StationRecord, status: str, run: Run) -> str | None:
-    act = register.assertions[record.assertion_id].authorization_ref
+def _take_status(stations: Stations, record: StationRecord, status: str, run: Run) -> str | None:
+    act = stations.assertions[record.assertion_id].authorization_ref
     states = [
-        step.state for step in register.history[record.cnpj] if step.machine == "authorization"
+        step.state for step in stations.history[record.cnpj] if step.machine == "authorization"
     ]
     # Being listed as active is no grant without the act that made it.
     if states[-1:] == [status] or (status == "authorized" and not act):
         return None
     reference = f"SITUACAO in {run.reference}" + (f", act {act}" if act else "")
     try:
-        register.record(
+        stations.add_transition(
             Transition(record.cnpj, "authorization", status, run.edition, "registry", reference)
         )
     except RefusedError as error:
@@ -194,25 +194,25 @@ def _take_status(register: Register, record: StationRecord, status: str, run: Ru
     return None
 
 
-def _mark_absent(register: Register, seen: set[str], ufs: set[str], edition: str) -> None:
-    for cnpj in register.stations.keys() - seen:
-        record = register.stations[cnpj]
-        if record.last_seen <= edition and register.assertions[record.assertion_id].uf in ufs:
+def _mark_absent(stations: Stations, seen: set[str], ufs: set[str], edition: str) -> None:
+    for cnpj in stations.records.keys() - seen:
+        record = stations.records[cnpj]
+        if record.last_seen <= edition and stations.assertions[record.assertion_id].uf in ufs:
             record.in_latest_snapshot = False
 
 
-def _link_successors(register: Register) -> None:
+def _link_successors(stations: Stations) -> None:
     def tenure(record: StationRecord) -> Tenure:
-        return Tenure(register.listing(record), record.first_seen, record.last_seen)
+        return Tenure(stations.listing(record), record.first_seen, record.last_seen)
 
-    records = register.stations.values()
+    records = stations.records.values()
     departed = [r for r in records if not r.in_latest_snapshot and r.successor_cnpj is None]
     if not departed:
         return
     since = min(record.first_seen for record in departed)
     arrived = (r for r in records if r.in_latest_snapshot and r.first_seen > since)
     for cnpj, successor in successors(map(tenure, departed), map(tenure, arrived)).items():
-        register.stations[cnpj].successor_cnpj = successor
+        stations.records[cnpj].successor_cnpj = successor
 
 
 def _note(tally: Counter[str]) -> str:

@@ -54,18 +54,18 @@ _substance = itemgetter(
 )
 
 
-class Register:
+class Stations:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._stored = {row[1]: row[:] for row in connection.execute(select(schema.stations)).all()}
-        self.stations = {cnpj: StationRecord(*row) for cnpj, row in self._stored.items()}
+        self.records = {cnpj: StationRecord(*row) for cnpj, row in self._stored.items()}
         self.assertions: dict[int, StagedAssertion] = {}
         self.facts: dict[int, tuple[str, Facts]] = {}
         self.history: dict[str, list[Transition]] = defaultdict(list)
         self._new_steps: list[Transition] = []
         for step in read_transitions(connection):
             self.history[step.cnpj].append(step)
-        records = self.stations.values()
+        records = self.records.values()
         self.fetch(
             (record.assertion_id for record in records),
             (id_ for r in records for id_ in (r.points_id, r.products_id, r.trade_name_id) if id_),
@@ -102,16 +102,16 @@ class Register:
         )
 
     def listings(self) -> list[Listing]:
-        return [self.listing(self.stations[cnpj]) for cnpj in sorted(self.stations)]
+        return [self.listing(self.records[cnpj]) for cnpj in sorted(self.records)]
 
-    def record(self, step: Transition) -> bool:
+    def add_transition(self, step: Transition) -> bool:
         """Add a step to a station's history, or raise RefusedError. False if it was there."""
-        if step.cnpj not in self.stations:
+        if step.cnpj not in self.records:
             raise RefusedError("no station has this CNPJ")
         history = self.history[step.cnpj]
         if step in history:
             return False
-        check_transition(step, history, self.address(self.stations[step.cnpj]))
+        check_transition(step, history, self.address(self.records[step.cnpj]))
         history.append(step)
         self._new_steps.append(step)
         return True
@@ -121,11 +121,11 @@ class Register:
         return bool(self._new_steps) or any(
             cnpj not in self._stored
             or _substance(astuple(record)) != _substance(self._stored[cnpj])
-            for cnpj, record in self.stations.items()
+            for cnpj, record in self.records.items()
         )
 
     def save(self) -> None:
-        rows = map(astuple, self.stations.values())
+        rows = map(astuple, self.records.values())
         changed = {row[1]: row for row in rows if row != self._stored.get(row[1])}
         if changed:
             store = backend(self._connection.dialect.name)

@@ -79,7 +79,7 @@ def listing(connection: Connection, cnpj: str) -> Listing:
 
 
 def _listings(connection: Connection, which: ColumnElement[bool]) -> dict[str, Listing]:
-    """By CNPJ, a few stations' names and addresses, without loading the whole register."""
+    """By CNPJ, a few stations' names and addresses, without loading all the others."""
     is_current = schema.assertions.c.id == _stations.assertion_id
     rows = connection.execute(select(schema.assertions).where(is_current, which))
     return {row.cnpj: listing_of(StagedAssertion(*row[1:])) for row in rows}
