@@ -1,7 +1,8 @@
 """Scan several files at once, each in a worker process.
 
 Workers are plain subprocesses. multiprocessing would either fork a process that has threads or
-import the caller's script again, and its workers outlive a parent that is killed.
+import the caller's script again, and its workers outlive a parent that is killed. The same holds for
+concurrent.futures. loky spares the script, but reports leaked semaphores when its parent is killed.
 """
 
 import os

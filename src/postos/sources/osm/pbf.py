@@ -2,6 +2,9 @@
 
 A file lists nodes, then ways, then relations, and each refers to those before it. Read from its
 last block to its first, every node or way is therefore known to be wanted by the time it comes.
+
+The decoder is our own because it is about 1.8 times as fast as pyosmium, even when that is given
+only the blocks that can matter (`bench/evidence_pbf.py`). Below 1.3 it would not be worth keeping.
 """
 
 from collections.abc import Generator, Iterator
@@ -17,8 +20,14 @@ from postos.domain.policy import GIB, MIB
 from postos.domain.progress import Progress, no_progress
 from postos.sources.archives.blocks import IsalError, read_ahead, seekable
 from postos.sources.archives.files import SourceFile
-from postos.sources.osm.pbf_block import Block, Element
-from postos.sources.osm.pbf_format import Extent, UnsupportedError, inflate, read_layout
+from postos.sources.osm.pbf_format import (
+    Block,
+    Element,
+    Extent,
+    UnsupportedError,
+    inflate,
+    read_layout,
+)
 from postos.sources.osm.sites import MAX_SITES, Point, SiteCollector, is_fuel_site
 from postos.sources.reading import Reading, refuse_over
 
