@@ -8,7 +8,6 @@ from postos.domain.station import Station
 from postos.sources.publishers import DATASETS
 
 _CREDITS = [dataset.credit for dataset in DATASETS.values() if dataset.credit]
-# Of two sources under one licence, a point's licence cannot tell which it came from.
 _LICENSES = {c.attribution.family: {c.attribution.license, *c.other_licenses} for c in _CREDITS}
 
 
