@@ -216,7 +216,11 @@ def test_a_damaged_or_newer_store_says_what_to_do(store, tmp_path):
     next((tmp_path / "evidence").rglob("*.parquet")).write_bytes(b"PAR1")
     with pytest.raises(StoreError, match="damaged; delete"):
         store.load()
-    (tmp_path / "evidence" / "index.json").write_text('{"format_version": 99}')
+    index = tmp_path / "evidence" / "index.json"
+    index.write_text(index.read_text().replace("osm-geojson", "later-kind"))
+    with pytest.raises(StoreError, match="later-kind evidence; upgrade"):
+        store.load()
+    index.write_text('{"format_version": 99}')
     with pytest.raises(StoreError, match="format 99"):
         store.fingerprint()
 

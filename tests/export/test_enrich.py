@@ -86,6 +86,12 @@ def test_ragged_rows_and_notes_do_not_shift_the_new_columns(enrich):
     assert (found[1]["note"], found[1][""]) == (note, "stray")
 
 
+@pytest.mark.parametrize("ending", [",,", ",5,", ",5,10/03/24"])
+def test_a_last_row_with_empty_cells_and_no_line_break_is_whole(enrich, ending):
+    found = records(enrich(f"CNPJ,litros,dia\n{ONE},40,10/03/2024\n{TWO}{ending}".encode()))
+    assert [row["simp_ref"] for row in found] == ["1001", "1002"]
+
+
 def test_a_users_column_is_never_repeated(enrich):
     once = enrich(f"Documento,UF,Latitude\n{ONE},xx,1\n".encode())
     (row,) = records(once)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -20,6 +21,8 @@ from postos.sources.tabular.workbooks import cell_text, is_workbook, sheets
 
 MAX_TITLE_ROWS = 50
 _HEAD_CHARACTERS = 64 * 1024
+_DIGITS_AS_NINES = str.maketrans("012345678", "999999999")
+_DATE_OR_DEGREES = re.compile(r"[-9/:.,]{8,}")
 _ENCODING_HINT = "pass --encoding cp1252 for a Windows file, or --encoding utf-16 for Unicode text"
 
 
@@ -67,10 +70,10 @@ def open_table(
             header = None
             with open_text(source, encoding) as text:
                 head = text.read(_HEAD_CHARACTERS).removeprefix("\ufeff")
-            if found := best_csv_header(head, layouts):
+            if found := _best_csv_header(head, layouts):
                 header, delimiter = found
                 text = stack.enter_context(open_text(source, encoding))
-                records = iter(Records(text, delimiter, header.row_index, source.name))
+                records = _body(Records(text, delimiter, header.row_index, source.name), header)
         if header is None:
             raise UnknownFormatError(
                 f"{source.name} is not a file that postos knows: it has no known header "
@@ -81,19 +84,19 @@ def open_table(
         yield Table(header.layout, frozenset(positions), rows)
 
 
-def best_csv_header(head: str, layouts: Sequence[Layout]) -> tuple[Header, str] | None:
+def _best_csv_header(head: str, layouts: Sequence[Layout]) -> tuple[Header, str] | None:
     """The header and separator that give the most known names."""
     found = []
     for delimiter in DELIMITERS:
         lines = io.StringIO(head, newline="")
-        if header := best_header(
+        if header := _best_header(
             csv.reader(lines, delimiter=delimiter, skipinitialspace=True), layouts
         ):
             found.append((header, delimiter))
     return max(found, key=lambda pair: pair[0].known_names, default=None)
 
 
-def best_header(records: Iterable[list[str]], layouts: Sequence[Layout]) -> Header | None:
+def _best_header(records: Iterable[list[str]], layouts: Sequence[Layout]) -> Header | None:
     """Among the first rows, the one with most of a layout's names, if it has half of them."""
     known = [(layout, layout.columns_by_key().keys()) for layout in layouts]
     best = None
@@ -118,6 +121,20 @@ def text_fault(text: str) -> Fault | None:
     return Fault("invalid_field", "the row has a NUL byte") if "\0" in text else None
 
 
+def _body(records: Records, header: Header) -> Iterator[list[str]]:
+    """A date cut to 10/03/20 would still parse, so it must not end short of every one above."""
+    endings: set[str] = set()
+    for cells in islice(records, header.row_index + 1, None):
+        if len(cells) == len(header.cells) and any(cells):
+            ending = cells[-1].strip()[:40].translate(_DIGITS_AS_NINES)
+            if records.lacks_line_break and ending not in endings:
+                dated = set(filter(_DATE_OR_DEGREES.fullmatch, endings))
+                if dated and all(other.startswith(ending) for other in dated):
+                    raise records.cut()
+            endings.add(ending)
+        yield cells
+
+
 def _open_workbook(
     source: SourceFile, layouts: Sequence[Layout]
 ) -> tuple[Header | None, Iterator[list[str]]]:
@@ -125,7 +142,7 @@ def _open_workbook(
     for _, sheet in sheets(source):
         records = (list(map(cell_text, cells)) for cells in sheet)
         head = list(islice(records, MAX_TITLE_ROWS + 1))
-        if header := best_header(head, layouts):
+        if header := _best_header(head, layouts):
             tables.append((header, chain(head[header.row_index + 1 :], records)))
         if len(tables) > 1:
             raise InputError(f"{source.name} has data on several sheets; save each as its own file")

@@ -82,7 +82,9 @@ def _read_csv(source: SourceFile, column: str | None, encoding: str | None) -> U
     delimiter = max(samples, key=lambda mark: _fit(samples[mark], column))
     columns = _find_columns(samples[delimiter], column, source.name)
     records: list[tuple[str, int]] = []
-    rows = _recorded(text, lines, _csv_rows(lines, delimiter, columns, source.name), records)
+    lines.seek(0)
+    cells = _UserRecords(lines, delimiter, columns.header_row, source.name)
+    rows = _recorded(text, lines, cells, records)
     cnpj_by_row = _cnpj_by_row(rows, columns, source.name)
     decimal_mark = _decimal_mark(samples[delimiter], delimiter)
     return UserCsv(columns, cnpj_by_row, records, delimiter, decimal_mark, codec)
@@ -108,14 +110,6 @@ def _cells(lines: io.StringIO, delimiter: str) -> Iterator[list[str]]:
     lines.seek(0)
     lines.seek(lines.read(1) == "\ufeff")
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-
-
-def _csv_rows(
-    lines: io.StringIO, delimiter: str, columns: Columns, file_name: str
-) -> Iterator[list[str]]:
-    yield from islice(_cells(lines, delimiter), columns.header_row + 1)
-    lines.seek(0)
-    yield from _UserRecords(lines, delimiter, columns.header_row, file_name)
 
 
 def _recorded(
