@@ -31,53 +31,61 @@ def _elements(blocks: list[bytes], only: osmium.BaseFilter) -> Iterator:
     blocks.clear()
 
 
-def with_pyosmium(path: Path) -> int:
-    """Last block first, as postos reads. It finds the sites' nodes but makes no records."""
-    sites, ways, nodes, points = 0, set(), set(), {}
-    tagged, placing, placed_ids = [], [], []
-    next_id, wanted = 2**62, None
+class _Search:
+    """Takes blocks last first, as postos does. It finds the sites' nodes but makes no records."""
 
-    def take_tagged() -> None:
-        nonlocal sites
-        for element in _elements(tagged, osmium.filter.TagFilter(("amenity", "fuel"))):
-            sites += 1
+    def __init__(self) -> None:
+        self.sites, self.ways, self.nodes, self.points = 0, set(), set(), {}
+        self.tagged, self.placing, self.placed_ids = [], [], []
+        self.next_id, self.wanted = 2**62, None
+
+    def take(self, content: bytes) -> None:
+        block = Block(content)
+        way_ids, first_id = block.way_id_range, block.first_node_id
+        if b"\x04fuel" in MESSAGES["Block"].FromString(content).strings:
+            self.tagged.append(content)
+        if len(self.tagged) >= BATCH_BLOCKS or (not way_ids and self.wanted is None):
+            self.read_tagged()
+        if members := [way for way in self.ways if way in way_ids]:
+            for way in _elements([content], osmium.filter.IdFilter(members)):
+                self.nodes.update(node.ref for node in way.nodes)
+        if first_id is not None:
+            self.wanted = np.array(sorted(self.nodes)) if self.wanted is None else self.wanted
+            low, high = self.wanted.searchsorted((first_id, self.next_id))
+            self.placing += [content] if low < high else []
+            self.placed_ids += self.wanted[low:high].tolist()
+            self.next_id = first_id
+        if len(self.placing) >= BATCH_BLOCKS:
+            self.read_points()
+
+    def read_tagged(self) -> None:
+        for element in _elements(self.tagged, osmium.filter.TagFilter(("amenity", "fuel"))):
+            self.sites += 1
             if element.is_way():
-                nodes.update(node.ref for node in element.nodes)
+                self.nodes.update(node.ref for node in element.nodes)
             elif element.is_relation():
-                ways.update(member.ref for member in element.members)
+                self.ways.update(member.ref for member in element.members)
 
-    def take_points() -> None:
-        for node in _elements(placing, osmium.filter.IdFilter(placed_ids)):
-            points[node.id] = node.lat, node.lon
-        placed_ids.clear()
+    def read_points(self) -> None:
+        for node in _elements(self.placing, osmium.filter.IdFilter(self.placed_ids)):
+            self.points[node.id] = node.lat, node.lon
+        self.placed_ids.clear()
 
+
+def with_pyosmium(path: Path) -> int:
+    search = _Search()
     with path.open("rb") as stream:
         extents = read_layout(stream)[1][::-1]
         batches = (
             [inflate(stream, extent) for extent in extents[start : start + 8]]
             for start in range(0, len(extents), 8)
         )
-        for content in (content for batch in read_ahead(batches) for content in batch):
-            block = Block(content)
-            way_ids, first_id = block.way_id_range, block.first_node_id
-            if b"\x04fuel" in MESSAGES["Block"].FromString(content).strings:
-                tagged.append(content)
-            if len(tagged) >= BATCH_BLOCKS or (not way_ids and wanted is None):
-                take_tagged()
-            if members := [way for way in ways if way in way_ids]:
-                for way in _elements([content], osmium.filter.IdFilter(members)):
-                    nodes.update(node.ref for node in way.nodes)
-            if first_id is not None:
-                wanted = np.array(sorted(nodes)) if wanted is None else wanted
-                if len(inside := wanted[slice(*wanted.searchsorted((first_id, next_id)))]):
-                    placing.append(content)
-                    placed_ids.extend(inside.tolist())
-                next_id = first_id
-            if len(placing) >= BATCH_BLOCKS:
-                take_points()
-    take_tagged()
-    take_points()
-    return sites
+        for batch in read_ahead(batches):
+            for content in batch:
+                search.take(content)
+    search.read_tagged()
+    search.read_points()
+    return search.sites
 
 
 def with_postos(path: Path) -> int:

@@ -1,8 +1,8 @@
 """Scan several files at once, each in a worker process.
 
-Workers are plain subprocesses. multiprocessing would either fork a process that has threads or
-import the caller's script again, and its workers outlive a parent that is killed. The same holds for
-concurrent.futures. loky spares the script, but reports leaked semaphores when its parent is killed.
+Workers are plain subprocesses. multiprocessing and concurrent.futures would either fork a process
+that has threads or import the caller's script again, and their workers outlive a parent that is
+killed. loky spares the script, but then warns of leaked semaphores.
 """
 
 import os
