@@ -112,10 +112,13 @@ def acceptance(
     families = {other.family for other in candidates if _is_witness(other, latitude, longitude)} - {
         chosen.family
     }
-    # Overture may add its word to two others, but cannot be one of the two.
-    is_corroborated = len({chosen.family, *families} - {"overture"}) >= 2
+    # A directory of places may add its word to two others, but cannot be one of the two.
+    places = {chosen.family, *families} - {"anp", "osm", "cnefe", "review"}
+    is_corroborated = len({chosen.family, *families} - places) >= 2
     if not (is_corroborated or signature.evidence):
-        lack = "Overture is never sole proof of" if families else "no independent source backs"
+        lack = "no independent source backs"
+        if families:
+            lack = f"{min(places).title()} is never sole proof of"
         raise RefusedError(
             f"{lack} {chosen.key} within {WITNESS_RADIUS_M:.0f} m; "
             "give written evidence, or choose another candidate"

@@ -22,7 +22,7 @@ from postos.locate.points import MAX_OUTSIDE_TOWN_M, SHARED_BY_STATIONS
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.workspace import Workspace, utc_now
 
-_SITE_FAMILIES = ("osm", "cnefe", "overture")
+_FAMILIES_WITHOUT_SITES = ("anp", "review")
 
 
 class ReviewItem(Station, frozen=True, gc=False):
@@ -197,7 +197,7 @@ def _check_place(workspace: Workspace, view: View, station: Station, chosen: Can
             f"the point lies {outside_m / 1000:,.1f} km outside {station.municipality}; "
             "check its coordinates"
         )
-    site_key = chosen.key if chosen.family in _SITE_FAMILIES else None
+    site_key = chosen.key if chosen.family not in _FAMILIES_WITHOUT_SITES else None
     pins = review_queue.rival_pins(view, latitude, longitude, site_key)
     pins.pop(station.cnpj, None)
     shared = [
@@ -205,7 +205,7 @@ def _check_place(workspace: Workspace, view: View, station: Station, chosen: Can
     ]
     for cnpj, pin in pins.items():
         is_same_site = pin.key == chosen.key or (chosen.family == "review" and cnpj in shared)
-        if pin.family in _SITE_FAMILIES and is_same_site:
+        if pin.family not in _FAMILIES_WITHOUT_SITES and is_same_site:
             raise RefusedError(f"{pin.key} already pins station {cnpj}; reject it there first")
     if len(shared) + 1 >= SHARED_BY_STATIONS:
         raise RefusedError(f"{len(shared)} other stations are pinned at this point; give its own")
