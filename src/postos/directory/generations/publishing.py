@@ -3,7 +3,8 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from operator import itemgetter
+from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,22 +21,28 @@ from postos.domain.location import Listing, Located, RuleAccuracy
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.states import states_after
 from postos.domain.station import LATER_FIELDS, station_id
-from postos.domain.text import fold
+from postos.domain.text import ascii_upper, fold
 
-_Version = dict[str, Any]
-"""A row of `station_versions`, by column."""
-
+_COLUMNS = [column.name for column in schema.station_versions.c if column.name != "id"]
 _CLOSE_PER_STATEMENT = 10_000
-_searched = itemgetter(
-    *"cnpj legal_name trade_name brand address complement district postal_code municipality".split()
+_searched = attrgetter(
+    "cnpj", "legal_name", "trade_name", "brand", "address", "complement", "district", "postal_code"
 )
-_in_table_order = itemgetter(*schema.station_versions.c.keys()[1:])
-_first_release_content = itemgetter(
+# Dropping accents is the dear part of folding, and a town's name is often all that has any.
+_plain_town_name = cache(ascii_upper)
+_in_table_order = attrgetter(*_COLUMNS)
+_first_release_content = attrgetter(
     *(name for name in schema.STORED_FIELDS if name not in LATER_FIELDS),
     "candidates",
     "review_reasons",
 )
 _encode = msgspec.json.Encoder().encode
+
+
+class _Version:
+    """A row of `station_versions`. Slots fill faster than a dict, and a column left unset fails."""
+
+    __slots__ = _COLUMNS
 
 
 class Publication(NamedTuple):
@@ -88,12 +95,11 @@ def _replace_versions(connection: Connection, publication: Publication, number: 
     def new_rows() -> Iterator[tuple[Any, ...]]:
         for version, last_seen in _versions(publication):
             digest = _digest(version)
-            if digest != digests.get(version["cnpj"]):
-                changed.add(version["cnpj"])
+            if digest != digests.get(version.cnpj):
+                changed.add(version.cnpj)
                 # `last_seen` is set only now: being seen again is no change.
-                version.update(
-                    from_generation=number, to_generation=None, digest=digest, last_seen=last_seen
-                )
+                version.last_seen, version.digest = last_seen, digest
+                version.from_generation, version.to_generation = number, None
                 _add_lookup_keys(version)
                 yield _in_table_order(version)
 
@@ -105,12 +111,12 @@ def _replace_versions(connection: Connection, publication: Publication, number: 
     return bool(changed)
 
 
-def _digest(version: _Version) -> str:
+def _digest(version: Any) -> str:
     """A later field counts only where it has a value, so adding one keeps stored digests valid."""
     content = _encode(_first_release_content(version))
     for name in LATER_FIELDS:
-        if version[name] not in (None, "[]"):
-            content += _encode({name: version[name]})
+        if (value := getattr(version, name)) not in (None, "[]"):
+            content += _encode({name: value})
     return hashlib.blake2b(content, digest_size=16).hexdigest()
 
 
@@ -118,7 +124,7 @@ def _json(value: object) -> str:
     return _encode(value).decode() if value else "[]"
 
 
-def _versions(publication: Publication) -> Iterator[tuple[_Version, str | None]]:
+def _versions(publication: Publication) -> Iterator[tuple[Any, str | None]]:
     """Each station's content, and the day on which it was last seen."""
     stations = publication.stations
     town_names: dict[tuple[str, str], str] = {}
@@ -131,46 +137,41 @@ def _versions(publication: Publication) -> Iterator[tuple[_Version, str | None]]
         review_reasons = decision.review_reasons + (
             ("conflicting_evidence",) if record.conflict else ()
         )
-        authorization, operation, eligibility = states_after(
-            stations.history.get(cnpj, ()), address
-        )
-        version = {
-            "station_id": record.station_id,
-            "cnpj": cnpj,
-            "legal_name": row.legal_name,
-            "trade_name": listing.trade_name or publication.trade_names.get(cnpj) or None,
-            "brand": row.brand or None,
-            "address": row.address or None,
-            "street": address.street or None,
-            "number": address.number + address.suffix or None,
-            "complement": row.complement or None,
-            "district": row.district or None,
-            "postal_code": listing.postal_code or None,
-            "municipality": town_names[town],
-            "municipality_ibge": row.municipality_ibge,
-            "uf": row.uf,
-            "authorization_ref": row.authorization_ref or None,
-            "simp_ref": row.simp_ref or None,
-            "authorization": authorization,
-            "operation": operation,
-            "eligibility": eligibility,
-            "products": _json(stations.facts_at(record.products_id).products),
-            "first_seen": record.first_seen or None,
-            "last_seen": None,
-            "in_latest_snapshot": record.in_latest_snapshot,
-            "succeeded_by": record.successor_cnpj and station_id(record.successor_cnpj),
-            "latitude": decision.latitude,
-            "longitude": decision.longitude,
-            "location_quality": decision.quality,
-            "tier": decision.tier,
-            "rule": decision.rule,
-            "reason": decision.reason,
-            "confirmed_by": _json(decision.confirmed_by),
-            "location_source": decision.source,
-            "location_license": decision.license,
-            "candidates": _json(decision.candidates),
-            "review_reasons": _json(review_reasons),
-        }
+        states = states_after(stations.history.get(cnpj, ()), address)
+        version: Any = _Version()
+        version.station_id = record.station_id
+        version.cnpj = cnpj
+        version.legal_name = row.legal_name
+        version.trade_name = listing.trade_name or publication.trade_names.get(cnpj) or None
+        version.brand = row.brand or None
+        version.address = row.address or None
+        version.street = address.street or None
+        version.number = address.number + address.suffix or None
+        version.complement = row.complement or None
+        version.district = row.district or None
+        version.postal_code = listing.postal_code or None
+        version.municipality = town_names[town]
+        version.municipality_ibge = row.municipality_ibge
+        version.uf = row.uf
+        version.authorization_ref = row.authorization_ref or None
+        version.simp_ref = row.simp_ref or None
+        version.authorization, version.operation, version.eligibility = states
+        version.products = _json(stations.facts_at(record.products_id).products)
+        version.first_seen = record.first_seen or None
+        version.last_seen = None
+        version.in_latest_snapshot = record.in_latest_snapshot
+        version.succeeded_by = record.successor_cnpj and station_id(record.successor_cnpj)
+        version.latitude = decision.latitude
+        version.longitude = decision.longitude
+        version.location_quality = decision.quality
+        version.tier = decision.tier
+        version.rule = decision.rule
+        version.reason = decision.reason
+        version.confirmed_by = _json(decision.confirmed_by)
+        version.location_source = decision.source
+        version.location_license = decision.license
+        version.candidates = _json(decision.candidates)
+        version.review_reasons = _json(review_reasons)
         yield version, record.last_seen or None
 
 
@@ -181,12 +182,13 @@ def _town_name(listing: Listing, towns: MunicipalityTable) -> str:
     return listing.municipality
 
 
-def _add_lookup_keys(version: _Version) -> None:
-    version["brand_key"] = brand = brand_key(version["brand"] or "")
-    version["search_text"] = f"{fold(' '.join(filter(None, _searched(version))))} {brand}"
-    latitude, longitude = version["latitude"], version["longitude"]
+def _add_lookup_keys(version: Any) -> None:
+    version.brand_key = brand = brand_key(version.brand or "")
+    words = " ".join(filter(None, _searched(version)))
+    version.search_text = f"{fold(f'{words} {_plain_town_name(version.municipality)}')} {brand}"
+    latitude, longitude = version.latitude, version.longitude
     point = (None, None, None) if latitude is None else unit_vector(latitude, longitude)
-    version["x"], version["y"], version["z"] = point
+    version.x, version.y, version.z = point
 
 
 def _add_generation(

@@ -30,6 +30,9 @@ DriverError = sqlite3.Error
 _LOCK_WAIT_S = 3600
 _ROWS_PER_STATEMENT = 200
 
+# None stays NULL; this spares the driver a slow, failing search for an adapter at every one.
+sqlite3.register_adapter(type(None), lambda _: None)
+
 _points = table("station_points", *map(column, ("id", "south", "north", "west", "east")))
 
 
