@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from postos.domain.geoparquet import geo_metadata, wkb_point
-from postos.domain.station import Product, Station
+from postos.domain.station import LATER_FIELDS, Product, Station
 from postos.export.selection import Selection
 from postos.runtime.atomic import replacing
 
@@ -18,8 +18,11 @@ _GEO = geo_metadata("geometry", ["Point"])
 
 
 def write_geoparquet(selection: Selection, path: Path) -> None:
-    columns = {name: _column(selection, name) for name in selection.fields}
+    columns = {
+        name: _column(selection, name) for name in selection.fields if name not in LATER_FIELDS
+    }
     columns["geometry"] = pa.array(map(_wkb, selection.stations), pa.binary())
+    columns |= {name: _column(selection, name) for name in LATER_FIELDS}
     notes = {"geo": _GEO, "generation": selection.generation, "attribution": selection.attribution}
     table = pa.table(columns, metadata={key: msgspec.json.encode(notes[key]) for key in notes})
     with replacing(path) as scratch, scratch.open("wb") as stream:
