@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass
 
 from postos.domain.municipality import bundled_table
-from postos.locate.uf_boxes import UF_BOXES
+from postos.locate.geometry import UF_BOXES
 
 DEGREE_M = 111_195.0
 _CELL_DEGREES = 0.125

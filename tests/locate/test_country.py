@@ -6,8 +6,11 @@ import pytest
 from bench.generate.country import CNEFE_ERROR_M, OSM_ERROR_M, Plan, generate_country
 from postos.domain.geo import haversine_m
 from postos.domain.location import LocationPolicy
-from postos.locate.calibration import clopper_pearson_lower, summarise
-from postos.locate.decide import locate
+from postos.locate.calibrate import calibrate, clopper_pearson_lower, summarise
+from postos.locate.decide.decisions import decide
+from postos.locate.match.towns import TownMatches, match_town
+from postos.locate.profile.towns import Town, profile
+from postos.locate.stages import locate
 
 PLAN = Plan(2500, anp_fault_share=0, name_decoy_share=0.3)
 
@@ -65,6 +68,19 @@ def test_shuffled_inputs_give_the_same_result(country, located):
     assert set(located.decisions) == set(country.truth)
 
 
+def test_each_town_can_be_sent_away_matched_kept_and_decided_alone(country, located):
+    def copied(value, kind):
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(value), type=kind)
+
+    towns = profile(country.listings, country.evidence, []).values()
+    kept = [copied(match_town(copied(town, Town)), TownMatches) for town in towns]
+    observations = [seen for town in kept for seen in town.observations]
+    calibration = calibrate(observations, {}, LocationPolicy())
+    assert decide(kept, calibration, {}) == located
+    alone = [decide([town], calibration, {}).decisions for town in kept]
+    assert {cnpj: d for decisions in alone for cnpj, d in decisions.items()} == located.decisions
+
+
 def test_without_d1_and_d2_l3_and_l4_are_only_candidates(country, located):
     off = locate(country.listings, country.evidence, [], [], LocationPolicy(False, False))
     assert {decision.tier for decision in off.decisions.values()} == {"L1", "L2", "L5"}
@@ -77,4 +93,19 @@ def test_without_d1_and_d2_l3_and_l4_are_only_candidates(country, located):
 
 def test_29_matches_without_a_miss_are_the_fewest_that_publish():
     assert clopper_pearson_lower(28, 28) < 0.9 < clopper_pearson_lower(29, 29)
-    assert clopper_pearson_lower(95, 100) == pytest.approx(0.8977, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("successes", "trials", "beta_quantile"),
+    [
+        (0, 10, 0.0),
+        (1, 1, 0.05),
+        (1, 500, 0.0001025813269509),
+        (8, 8, 0.6876560219336),
+        (95, 100, 0.8977466223567),
+        (5000, 10000, 0.4917265044037),
+        (29700, 30000, 0.9890023889248),
+    ],
+)
+def test_the_lower_bound_is_the_beta_quantile(successes, trials, beta_quantile):
+    assert clopper_pearson_lower(successes, trials) == pytest.approx(beta_quantile, rel=1e-11)

@@ -2,6 +2,7 @@
 
 import pytest
 import shapely
+from msgspec.structs import replace
 
 from postos.domain.address import parse_address
 from postos.domain.cnpj import with_check_digits
@@ -15,7 +16,7 @@ from postos.domain.evidence import (
     ReceitaEstablishment,
 )
 from postos.domain.location import Listing, LocationPolicy, Verdict
-from postos.locate.decide import locate
+from postos.locate.stages import locate
 
 TOWN = "3205309"
 
@@ -176,10 +177,33 @@ def test_facing_stations_need_more_than_distance_to_get_a_witness():
     assert [d.confirmed_by for d in decide(one, other, osm=[osm(10, brand="BR")])] == [(), ("osm",)]
 
 
-def test_overture_confirms_but_never_locates():
+@pytest.mark.parametrize("family", ["overture", "gazetteer"])
+def test_places_of_any_family_confirm_but_never_locate(family):
     places = [Place("a", *at(5), "Posto Jacutinga", address="Rua das Acácias, 10")]
-    assert decide(station(anp=0), places={"overture": places}).confirmed_by == ("overture",)
-    assert decide(station(), places={"overture": places}).candidates == ()
+    confirmed = decide(station(anp=0), places={family: places})
+    assert confirmed.confirmed_by == (family,)
+    assert confirmed.candidates[1].source == f"{family}-places"
+    assert decide(station(), places={family: places}).candidates == ()
+
+
+def test_a_site_on_a_border_is_not_won_in_both_towns():
+    here, there = station(1), replace(station(2), municipality_ibge="3205002", municipality="Serra")
+    evidence = {
+        "osm": [replace(osm_at_address(0), city="")],
+        "boundaries_wkb": {
+            TOWN: shapely.box(-40.4, -20.4, -40.2, -20.3).wkb,
+            "3205002": shapely.box(-40.4, -20.3, -40.2, -20.2).wkb,
+        },
+    }
+    assert decide(here, **evidence).tier == decide(there, **evidence).tier == "L2"
+    assert [d.reason for d in decide(here, there, **evidence)] == ["ambiguous_osm"] * 2
+
+
+def test_a_reviewed_pin_far_from_every_known_point_finds_its_witness():
+    far = decide(station(anp=9000)).candidates[0]
+    places = {"overture": [Place("a", *at(9005), "Posto Jacutinga")]}
+    decision = decide(station(), places=places, verdicts=[verdict(station(), far, True)])
+    assert decision.confirmed_by == ("overture",)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from postos.domain.geo import haversine_m
 from postos.domain.location import LocationPolicy
-from postos.locate.decide import locate
+from postos.locate.stages import locate
 from tests.locate import real
 
 

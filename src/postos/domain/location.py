@@ -9,7 +9,6 @@ from postos.domain.address import Address
 from postos.domain.evidence import AnpPoint
 
 Tier = Literal["L1", "L2", "L3", "L4", "L5"]
-Family = Literal["anp", "osm", "cnefe", "overture", "review"]
 Outcome = Literal["pin", "witness", "withheld", "outranked", "set_aside", "rejected", "reference"]
 
 QUALITIES = ("reviewed", "osm-mapped", "anp-reported", "address-point", "unknown")
@@ -59,7 +58,8 @@ class Candidate(msgspec.Struct, frozen=True, gc=False, kw_only=True):
 
     key: str
     """Stable and short enough to type: `anp`, `osm:node/1`, `cnefe:123`, `pmqc:463`."""
-    family: Family
+    family: str
+    """`anp`, `osm`, `cnefe`, `review`, or a key of `Evidence.places`."""
     source: str
     license: str
     latitude: float | None

@@ -1,4 +1,4 @@
-"""Point checks, matching rules, tiers and calibration."""
+"""Where each station is. `stages.locate` runs the four stages and is the place to start."""
 
 RULES_VERSION = "locate-rules-v1"
 """Changes whenever the same inputs could give other decisions."""

@@ -67,7 +67,7 @@ class Publisher:
 
     def locate(self, connection: Connection, stations: Stations) -> Publication:
         # Its libraries take a while to import, which an unchanged rerun is spared.
-        from postos.locate.decide import locate
+        from postos.locate.stages import locate
 
         self._progress("Locating", 0, 0)
         listings, evidence = stations.listings(), self._evidence.load()

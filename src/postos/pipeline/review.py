@@ -18,7 +18,8 @@ from postos.domain.location import Candidate, Listing
 from postos.domain.review import Review, acceptance, choose, entry, own_point, sign, usable_point
 from postos.domain.station import Station
 from postos.evidence.store import EvidenceStore
-from postos.locate.points import MAX_OUTSIDE_TOWN_M, SHARED_BY_STATIONS
+from postos.locate.geometry import Point
+from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M, SHARED_BY_STATIONS
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.workspace import Workspace, utc_now
 
@@ -217,4 +218,4 @@ def _outside_town_m(workspace: Workspace, town: str, latitude: float, longitude:
         return 0.0
     from postos.locate.boundaries import Boundaries  # shapely is slow to import
 
-    return Boundaries({town: polygon}).outside_m([(town, latitude, longitude)])[0]
+    return Boundaries({town: polygon}).outside_m([town], [Point(latitude, longitude)])[0]

@@ -1,4 +1,4 @@
-"""Where each station stands after all that reviewers have said about it."""
+"""What remains in force of all that reviewers have said about each station."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from postos.domain.location import Listing, Verdict
 CORRECTED_M = 50.0
 
 
-class Standing(msgspec.Struct, frozen=True, gc=False):
+class ReviewState(msgspec.Struct, frozen=True, gc=False):
     accepted: Verdict | None = None
     rejected: frozenset[str] = frozenset()
     """Candidate keys."""
@@ -19,28 +19,30 @@ class Standing(msgspec.Struct, frozen=True, gc=False):
     """The station's last verdict has lapsed."""
 
 
-UNREVIEWED = Standing()
+UNREVIEWED = ReviewState()
 
 
-def standings(listings: Sequence[Listing], verdicts: Sequence[Verdict]) -> dict[str, Standing]:
+def review_states(
+    listings: Sequence[Listing], verdicts: Sequence[Verdict]
+) -> dict[str, ReviewState]:
     """By CNPJ, for the stations that have a verdict. `verdicts` is in chronological order."""
     history: dict[str, list[Verdict]] = defaultdict(list)
     for verdict in verdicts:
         history[verdict.cnpj].append(verdict)
     return {
-        listing.cnpj: _standing(history[listing.cnpj], listing)
+        listing.cnpj: _review_state(history[listing.cnpj], listing)
         for listing in listings
         if listing.cnpj in history
     }
 
 
-def _standing(history: list[Verdict], listing: Listing) -> Standing:
-    standing = [verdict for verdict in history if not _has_lapsed(verdict, listing)]
-    last_words = {verdict.candidate.key: verdict.accepted for verdict in standing}
+def _review_state(history: list[Verdict], listing: Listing) -> ReviewState:
+    in_force = [verdict for verdict in history if not _has_lapsed(verdict, listing)]
+    last_words = {verdict.candidate.key: verdict.accepted for verdict in in_force}
     rejected = frozenset(key for key, accepted in last_words.items() if not accepted)
     # An acceptance replaces those before it for good, even if it is itself taken back.
-    accepted = next((verdict for verdict in reversed(standing) if verdict.accepted), None)
-    return Standing(
+    accepted = next((verdict for verdict in reversed(in_force) if verdict.accepted), None)
+    return ReviewState(
         accepted=None if accepted and accepted.candidate.key in rejected else accepted,
         rejected=rejected,
         reopened=_has_lapsed(history[-1], listing),

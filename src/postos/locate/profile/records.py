@@ -8,16 +8,17 @@ import msgspec
 from postos.domain.address import Address, join_address, postal_code
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED, brand_in_name, brand_key
 from postos.domain.evidence import CnefePoint, OsmSite, Place, ReceitaEstablishment
-from postos.domain.location import IBGE_LICENSE, OSM_LICENSE, Family, Listing
+from postos.domain.location import IBGE_LICENSE, OSM_LICENSE, Listing
 from postos.domain.names import Name, loose_street_key, parse_name
 from postos.domain.street import district_key, parse_street
+from postos.locate.geometry import Point
 
 _HIGHWAY_KINDS = frozenset({"RODOVIA", "ROD", "ESTRADA"})
 _HEAD_OFFICE = "0001"
 
 
-class Spot(msgspec.Struct, frozen=True, gc=False):
-    """One reading of an address."""
+class AddressKey(msgspec.Struct, frozen=True, gc=False):
+    """One reading of an address, reduced to the parts that are compared."""
 
     street: str
     loose_street: str
@@ -27,12 +28,14 @@ class Spot(msgspec.Struct, frozen=True, gc=False):
     is_highway: bool
 
 
-class Station(msgspec.Struct, gc=False, eq=False):
-    listing: Listing
-    registry_spot: Spot
-    receita_spot: Spot | None
+class StationProfile(msgspec.Struct, gc=False, eq=False):
+    """All that a rule may know of a station. ANP's point is left out, to measure the rules."""
+
+    cnpj: str
+    registry_address: AddressKey
+    receita_address: AddressKey | None
     """Receita's address for the same CNPJ, when it adds to the registry's."""
-    spots: tuple[Spot, ...]
+    addresses: tuple[AddressKey, ...]
     """Every reading, the weak one too."""
     districts: tuple[str, ...]
     postal_codes: tuple[str, ...]
@@ -43,66 +46,68 @@ class Station(msgspec.Struct, gc=False, eq=False):
 
 
 class Site(msgspec.Struct, gc=False, eq=False):
+    """A place that a source knows: a fuel station, or any business at a census address."""
+
     key: str
-    family: Family
+    family: str
     license: str
-    latitude: float
-    longitude: float
+    point: Point
     label: str
-    spot: Spot
+    address: AddressKey
     district: str
     postal_code: str
     brand: str = ""
     names: tuple[Name, ...] = ()
     cnpj: str = ""
     is_fuel: bool = True
+    has_town: bool = True
+    """Whether the source names its town, or a boundary holds it."""
 
 
-def describe_stations(
+def profile_stations(
     listings: Sequence[Listing], receita: Mapping[str, ReceitaEstablishment]
-) -> list[Station]:
-    stations = [_station(listing, receita.get(listing.cnpj)) for listing in listings]
+) -> dict[str, StationProfile]:
+    stations = {listing.cnpj: _station(listing, receita.get(listing.cnpj)) for listing in listings}
     holders = Counter(
-        (station.listing.municipality_ibge, name.key)
-        for station in stations
-        for name in station.names
+        (listing.municipality_ibge, name.key)
+        for listing in listings
+        for name in stations[listing.cnpj].names
     )
     branches = Counter(listing.cnpj[:8] for listing in listings)
-    for station in stations:
-        listing = station.listing
+    for listing in listings:
         is_chain = branches[listing.cnpj[:8]] > 1 or listing.cnpj[8:12] != _HEAD_OFFICE
         chain_name = parse_name(listing.legal_name, listing.municipality) if is_chain else None
-        station.own_names = tuple(
-            [
-                name
-                for name in station.names
-                if name.is_distinctive
-                and holders[listing.municipality_ibge, name.key] == 1
-                and (chain_name is None or name.key != chain_name.key)
-            ]
+        stations[listing.cnpj].own_names = tuple(
+            name
+            for name in stations[listing.cnpj].names
+            if name.is_distinctive
+            and holders[listing.municipality_ibge, name.key] == 1
+            and (chain_name is None or name.key != chain_name.key)
         )
     return stations
 
 
-def _station(listing: Listing, company: ReceitaEstablishment | None) -> Station:
+def _station(listing: Listing, company: ReceitaEstablishment | None) -> StationProfile:
     address = listing.address
-    spots = [registry_spot := _spot(address)]
+    addresses = [registry_address := _key(address)]
     if address.weak_number:
         street = address.weak_street_key
-        spots.append(Spot(street, loose_street_key(street), "", address.weak_number, None, False))
+        addresses.append(
+            AddressKey(street, loose_street_key(street), "", address.weak_number, None, False)
+        )
     district, cep = district_key(listing.district), postal_code(listing.postal_code)
     other_district = other_cep = trade_name = ""
-    receita_spot = None
+    receita_address = None
     if company and company.uf == listing.uf:
         trade_name = company.trade_name
         other_district, other_cep = district_key(company.district), postal_code(company.postal_code)
-        if receita_spot := _receita_spot(company, listing, registry_spot):
-            spots.append(receita_spot)
-    return Station(
-        listing,
-        registry_spot,
-        receita_spot,
-        tuple(spots),
+        if receita_address := _receita_key(company, listing, registry_address):
+            addresses.append(receita_address)
+    return StationProfile(
+        listing.cnpj,
+        registry_address,
+        receita_address,
+        tuple(addresses),
         _distinct(district, other_district),
         _distinct(cep, other_cep),
         brand_key(listing.brand),
@@ -110,13 +115,15 @@ def _station(listing: Listing, company: ReceitaEstablishment | None) -> Station:
     )
 
 
-def _receita_spot(company: ReceitaEstablishment, listing: Listing, registry: Spot) -> Spot | None:
+def _receita_key(
+    company: ReceitaEstablishment, listing: Listing, registry: AddressKey
+) -> AddressKey | None:
     address = listing.address
     written = company.street, company.number, company.complement
     if written == (address.street, address.number or "S/N", listing.complement):
         return None
-    spot = _spot(join_address(*written))
-    return spot if spot.street and spot != registry else None
+    key = _key(join_address(*written))
+    return key if key.street and key != registry else None
 
 
 def _distinct(one: str, other: str) -> tuple[str, ...]:
@@ -125,7 +132,7 @@ def _distinct(one: str, other: str) -> tuple[str, ...]:
     return (one or other,) if one or other else ()
 
 
-def osm_site(row: OsmSite, town_name: str) -> Site:
+def osm_site(row: OsmSite, town_name: str, has_town: bool) -> Site:
     operator_brand = brand_key(row.operator) if row.operator else ""
     brand = brand_key(row.brand)
     if not brand:
@@ -138,15 +145,15 @@ def osm_site(row: OsmSite, town_name: str) -> Site:
         row.candidate_key,
         "osm",
         OSM_LICENSE,
-        row.latitude,
-        row.longitude,
+        Point(row.latitude, row.longitude),
         _label(row.name or row.brand or row.operator, row.street, row.housenumber),
-        _spot(join_address(row.street, row.housenumber)) if row.street else _NOWHERE,
+        _key(join_address(row.street, row.housenumber)) if row.street else _NOWHERE,
         district_key(row.district),
         postal_code(row.postal_code) if row.postal_code else "",
         "" if brand == UNBRANDED else brand,
         _names(names, town_name),
         row.cnpj,
+        has_town=has_town,
     )
 
 
@@ -157,10 +164,9 @@ def cnefe_site(row: CnefePoint, town_name: str) -> Site:
         f"cnefe:{row.address_id}",
         "cnefe",
         IBGE_LICENSE,
-        row.latitude,
-        row.longitude,
+        Point(row.latitude, row.longitude),
         _label(row.name, row.street, row.number),
-        Spot(street, loose_street_key(street), road, row.number, row.km, is_highway),
+        AddressKey(street, loose_street_key(street), road, row.number, row.km, is_highway),
         district_key(row.district),
         row.postal_code,
         brand_in_name(row.name) if row.is_fuel else "",
@@ -169,16 +175,15 @@ def cnefe_site(row: CnefePoint, town_name: str) -> Site:
     )
 
 
-def overture_site(row: Place) -> Site:
+def place_site(family: str, row: Place) -> Site:
     street, _, number = row.address.partition(",")
     return Site(
-        f"overture:{row.place_id}",
-        "overture",
+        f"{family}:{row.place_id}",
+        family,
         row.license,
-        row.latitude,
-        row.longitude,
+        Point(row.latitude, row.longitude),
         _label(row.name or row.brand, row.address, ""),
-        _spot(join_address(street, number.strip())) if street else _NOWHERE,
+        _key(join_address(street, number.strip())) if street else _NOWHERE,
         "",
         "",
         brand_key(row.brand) or brand_in_name(row.name),
@@ -186,13 +191,15 @@ def overture_site(row: Place) -> Site:
     )
 
 
-_NOWHERE = Spot("", "", "", "", None, False)
+_NOWHERE = AddressKey("", "", "", "", None, False)
 
 
-def _spot(address: Address) -> Spot:
+def _key(address: Address) -> AddressKey:
     street, road = address.street_key, address.road
     is_highway = bool(road) or address.street_kind in _HIGHWAY_KINDS or address.km is not None
-    return Spot(street, loose_street_key(street), road, address.number, address.km, is_highway)
+    return AddressKey(
+        street, loose_street_key(street), road, address.number, address.km, is_highway
+    )
 
 
 def _names(texts: Iterable[str], town_name: str) -> tuple[Name, ...]:

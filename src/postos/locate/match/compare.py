@@ -2,7 +2,7 @@
 
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
 from postos.domain.names import nearly_same_street, one_contains_other, share_rare_word
-from postos.locate.profiles import Site, Spot, Station
+from postos.locate.profile.records import AddressKey, Site, StationProfile
 
 SAME_NAME = 2
 PARTIAL_NAME = 1
@@ -17,7 +17,7 @@ NEAR_KM = 2.0
 _CEP_SECTOR_DIGITS = 5
 
 
-def name(station: Station, site: Site) -> int:
+def name(station: StationProfile, site: Site) -> int:
     """Never negative: a sign seldom shows the company's legal name."""
     best = 0
     for ours in station.names:
@@ -29,23 +29,23 @@ def name(station: Station, site: Site) -> int:
     return best
 
 
-def shares_name_word(station: Station, site: Site) -> bool:
+def shares_name_word(station: StationProfile, site: Site) -> bool:
     return any(share_rare_word(a, b) for a in station.names for b in site.names)
 
 
-def brand(station: Station, site: Site) -> int:
+def brand(station: StationProfile, site: Site) -> int:
     if site.brand not in KNOWN_BRANDS or station.brand in ("", UNBRANDED):
         return int(site.brand == station.brand not in ("", UNBRANDED))
     return 1 if site.brand == station.brand else -1
 
 
-def district(station: Station, site: Site) -> int:
+def district(station: StationProfile, site: Site) -> int:
     if not (site.district and station.districts):
         return 0
     return 1 if site.district in station.districts else -1
 
 
-def postal_code(station: Station, site: Site) -> int:
+def postal_code(station: StationProfile, site: Site) -> int:
     if not (site.postal_code and station.postal_codes):
         return 0
     if site.postal_code in station.postal_codes:
@@ -54,23 +54,23 @@ def postal_code(station: Station, site: Site) -> int:
     return 0 if any(code.startswith(sector) for code in station.postal_codes) else -1
 
 
-def area(station: Station, site: Site) -> int:
+def area(station: StationProfile, site: Site) -> int:
     """District and CEP together, from -2 to 2."""
     return district(station, site) + postal_code(station, site)
 
 
-def same_neighbourhood(station: Station, site: Site) -> bool:
+def same_neighbourhood(station: StationProfile, site: Site) -> bool:
     """Agreement that narrows a town down; a CEP ending in 000 may cover all of it."""
     return district(station, site) > 0 or (
         postal_code(station, site) > 0 and not site.postal_code.endswith("000")
     )
 
 
-def street(station: Station, site: Site) -> int:
-    return max([_street(spot, site.spot) for spot in station.spots])
+def street(station: StationProfile, site: Site) -> int:
+    return max([_street(address, site.address) for address in station.addresses])
 
 
-def _street(ours: Spot, theirs: Spot) -> int:
+def _street(ours: AddressKey, theirs: AddressKey) -> int:
     if not (ours.street and theirs.street):
         return 0
     if ours.loose_street == theirs.loose_street or (ours.road and ours.road == theirs.road):
@@ -81,13 +81,17 @@ def _street(ours: Spot, theirs: Spot) -> int:
     return 0 if ours.is_highway and theirs.is_highway and not (ours.road and theirs.road) else -1
 
 
-def position(station: Station, site: Site) -> int:
+def position(station: StationProfile, site: Site) -> int:
     """The house number or kilometre, whatever the street."""
-    known = [gap for spot in station.spots if (gap := _position(spot, site.spot)) is not None]
+    known = [
+        gap
+        for address in station.addresses
+        if (gap := _position(address, site.address)) is not None
+    ]
     return max(known, default=0)
 
 
-def _position(ours: Spot, theirs: Spot) -> int | None:
+def _position(ours: AddressKey, theirs: AddressKey) -> int | None:
     if ours.number and ours.number == theirs.number:
         return 1
     if ours.km is not None and theirs.km is not None:
@@ -98,25 +102,25 @@ def _position(ours: Spot, theirs: Spot) -> int | None:
     return -1 if ours.number and theirs.number else None
 
 
-def near_number(station: Station, site: Site) -> bool:
-    is_known = site.spot.number and any(spot.number for spot in station.spots)
+def near_number(station: StationProfile, site: Site) -> bool:
+    is_known = site.address.number and any(address.number for address in station.addresses)
     return bool(is_known) and position(station, site) >= 0
 
 
-def same_frontage(station: Station, site: Site) -> bool:
-    theirs = site.spot.number
+def same_frontage(station: StationProfile, site: Site) -> bool:
+    theirs = site.address.number
     return theirs.isdigit() and any(
-        abs(int(spot.number) - int(theirs)) in range(0, FRONTAGE_NUMBERS + 1, 2)
-        for spot in station.spots
-        if spot.number.isdigit()
+        abs(int(address.number) - int(theirs)) in range(0, FRONTAGE_NUMBERS + 1, 2)
+        for address in station.addresses
+        if address.number.isdigit()
     )
 
 
-def same_address(station: Station, site: Site) -> bool:
+def same_address(station: StationProfile, site: Site) -> bool:
     return position(station, site) > 0 and street(station, site) > 0
 
 
-def support(station: Station, site: Site) -> int:
+def support(station: StationProfile, site: Site) -> int:
     """All the evidence that is not distance, to rank rivals."""
     return (
         name(station, site) + brand(station, site) + area(station, site) + position(station, site)

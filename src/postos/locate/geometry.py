@@ -1,4 +1,15 @@
-"""Rough boxes around the states: enough to tell Viana/ES from Viana/MA without boundaries."""
+"""Points, distances and the rough extent of each state."""
+
+import math
+
+import msgspec
+
+from postos.domain.geo import EARTH_RADIUS_M, haversine_m
+
+DEGREE_M = math.radians(EARTH_RADIUS_M)
+SAME_PLACE_M = 50.0
+SAME_PLOT_M = 200.0
+"""A truck stop's canopy and its gate can be this far apart; two points further off disagree."""
 
 UF_BOXES = {
     "AC": (-11.2, -7.1, -74.0, -66.6), "AL": (-10.6, -8.8, -38.3, -35.1),
@@ -16,9 +27,20 @@ UF_BOXES = {
     "SE": (-11.6, -9.5, -38.3, -36.3), "SP": (-25.4, -19.7, -53.2, -44.1),
     "TO": (-13.5, -5.1, -50.8, -45.6),
 }  # fmt: skip
-"""South, north, west and east, in degrees."""
+"""South, north, west and east: enough to tell Viana/ES from Viana/MA without boundaries."""
 
 
-def may_be_in_uf(uf: str, latitude: float, longitude: float) -> bool:
-    box = UF_BOXES.get(uf)
-    return box is not None and box[0] <= latitude <= box[1] and box[2] <= longitude <= box[3]
+class Point(msgspec.Struct, frozen=True, gc=False):
+    latitude: float
+    longitude: float
+
+
+def distance_m(one: Point, other: Point) -> float:
+    return haversine_m(one.latitude, one.longitude, other.latitude, other.longitude)
+
+
+def may_be_in_uf(uf: str, point: Point) -> bool:
+    if uf not in UF_BOXES:
+        return False
+    south, north, west, east = UF_BOXES[uf]
+    return south <= point.latitude <= north and west <= point.longitude <= east

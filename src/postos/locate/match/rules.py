@@ -1,13 +1,12 @@
 """The address and name rules, strongest first. None of them sees ANP's point."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
-from postos.domain.geo import haversine_m
-from postos.locate import compare
-from postos.locate.index import TownIndex
-from postos.locate.profiles import Site, Spot, Station
+from postos.locate.geometry import distance_m
+from postos.locate.match import compare
+from postos.locate.profile.records import AddressKey, Site, StationProfile
 
 CNEFE_SPREAD_M = 100.0
 MAX_NAMESAKES = 12
@@ -16,34 +15,73 @@ MAX_NAMESAKES = 12
 _WIDE_DISTRICTS = frozenset({"CENTRO", "SEDE", "ZONA RURAL", "AREA RURAL", "RURAL", "ZONA URBANA"})
 
 
+class TownIndex:
+    """One source's sites in one municipality. Only fuel sites are found by more than address."""
+
+    def __init__(self, sites: Iterable[Site]) -> None:
+        self.by_address: dict[tuple[str, str], list[Site]] = {}
+        self.by_number: dict[str, list[Site]] = {}
+        self.by_km: dict[int, list[Site]] = {}
+        self.by_street: dict[str, list[Site]] = {}
+        """By loose street key, and by road code."""
+        self.by_name: dict[str, list[Site]] = {}
+        """By whole name key, and by each rare word."""
+        for site in sites:
+            address = site.address
+            if address.street and address.number:
+                self.by_address.setdefault((address.street, address.number), []).append(site)
+            if site.is_fuel:
+                self._add_fuel_site(site)
+
+    def _add_fuel_site(self, site: Site) -> None:
+        address = site.address
+        if address.street:
+            self.by_street.setdefault(address.loose_street, []).append(site)
+            if address.number:
+                self.by_number.setdefault(address.number, []).append(site)
+        if address.road and address.road != address.loose_street:
+            self.by_street.setdefault(address.road, []).append(site)
+        if address.km is not None:
+            self.by_km.setdefault(int(address.km), []).append(site)
+        for name in site.names:
+            for word in (name.key, *name.rare_words):
+                holders = self.by_name.setdefault(word, [])
+                if not holders or holders[-1] is not site:
+                    holders.append(site)
+
+
 class Rule(NamedTuple):
     name: str
-    find: Callable[[Station, TownIndex], Sequence[Site]]
+    find: Callable[[StationProfile, TownIndex], Sequence[Site]]
     """Every site that could be the station. They are each other's rivals."""
-    convinces: Callable[[Station, Site], bool] | None = None
+    convinces: Callable[[StationProfile, Site], bool] = lambda _station, _site: True
     """What the winner must show besides."""
     is_base: bool = False
     """A base rule publishes without having to earn it."""
 
 
-def at_address(spot: Spot | None, town: TownIndex) -> Sequence[Site]:
-    return town.by_address.get((spot.street, spot.number), ()) if spot else ()
+def at_address(address: AddressKey | None, town: TownIndex) -> Sequence[Site]:
+    return town.by_address.get((address.street, address.number), ()) if address else ()
 
 
-def is_compatible(station: Station, site: Site) -> bool:
+def _at_either_address(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    return at_address(station.registry_address, town) or at_address(station.receita_address, town)
+
+
+def is_compatible(station: StationProfile, site: Site) -> bool:
     """The brands agree, or failing brands, the names."""
     if brand := compare.brand(station, site):
         return brand > 0
     return compare.name(station, site) > 0 or compare.shares_name_word(station, site)
 
 
-def _osm_address(station: Station, town: TownIndex) -> Sequence[Site]:
-    sites = at_address(station.registry_spot, town) or at_address(station.receita_spot, town)
+def _osm_address(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    sites = _at_either_address(station, town)
     return sites and [site for site in sites if is_compatible(station, site)]
 
 
-def _cnefe_address(station: Station, town: TownIndex) -> Sequence[Site]:
-    registry, receita = station.registry_spot, station.receita_spot
+def _cnefe_address(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    registry, receita = station.registry_address, station.receita_address
     sites = at_address(receita, town)
     # Receita's address replaces the registry's, unless it is unnumbered or the same door.
     if not sites and (receita is None or receita.number in ("", registry.number)):
@@ -55,10 +93,10 @@ def _one_per_place(sites: Sequence[Site]) -> list[Site]:
     """The census lists each business at an address; rows within 100 m are one place."""
     places: list[list[Site]] = []
     for site in sorted(
-        sites, key=lambda s: (not s.is_fuel, s.latitude, s.longitude, s.key, s.label)
+        sites, key=lambda s: (not s.is_fuel, s.point.latitude, s.point.longitude, s.key, s.label)
     ):
         for place in places:
-            if all(_apart_m(site, member) <= CNEFE_SPREAD_M for member in place):
+            if all(distance_m(site.point, member.point) <= CNEFE_SPREAD_M for member in place):
                 place.append(site)
                 break
         else:
@@ -66,36 +104,33 @@ def _one_per_place(sites: Sequence[Site]) -> list[Site]:
     return [place[0] for place in places]
 
 
-def _apart_m(one: Site, other: Site) -> float:
-    return haversine_m(one.latitude, one.longitude, other.latitude, other.longitude)
-
-
-def _not_a_namesake_street(station: Station, site: Site) -> bool:
+def _not_a_namesake_street(station: StationProfile, site: Site) -> bool:
     """A bakery at the same street and number, in another district and CEP, proves nothing."""
     if site.is_fuel or compare.area(station, site) > -2:
         return True
     return all(code.endswith("000") for code in station.postal_codes)
 
 
-def _address_only(station: Station, town: TownIndex) -> Sequence[Site]:
-    sites = at_address(station.registry_spot, town) or at_address(station.receita_spot, town)
+def _address_only(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    sites = _at_either_address(station, town)
     return sites and [site for site in sites if site.is_fuel]
 
 
-def _spelling(station: Station, town: TownIndex) -> Sequence[Site]:
+def _spelling(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     return [
         site
-        for spot in station.spots
-        for site in town.by_number.get(spot.number, ())
-        if site.spot.loose_street[0] == spot.loose_street[:1] and compare.street(station, site) > 0
+        for address in station.addresses
+        for site in town.by_number.get(address.number, ())
+        if site.address.loose_street[0] == address.loose_street[:1]
+        and compare.street(station, site) > 0
     ]
 
 
-def _not_elsewhere(station: Station, site: Site) -> bool:
+def _not_elsewhere(station: StationProfile, site: Site) -> bool:
     return compare.area(station, site) > -2 or is_compatible(station, site)
 
 
-def _namesakes(station: Station, town: TownIndex) -> Sequence[Site]:
+def _namesakes(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     sites: list[Site] = []
     for name in station.names:
         for word in (name.key, *name.rare_words):
@@ -105,12 +140,12 @@ def _namesakes(station: Station, town: TownIndex) -> Sequence[Site]:
     return sites and [site for site in dict.fromkeys(sites) if compare.name(station, site)]
 
 
-def _name_and_street(station: Station, town: TownIndex) -> Sequence[Site]:
+def _name_and_street(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     sites = _namesakes(station, town)
     return sites and [site for site in sites if compare.street(station, site) > 0]
 
 
-def _has_own_name(station: Station, site: Site) -> bool:
+def _has_own_name(station: StationProfile, site: Site) -> bool:
     return any(
         ours.key == theirs.key and theirs.is_distinctive
         for ours in station.own_names
@@ -118,7 +153,7 @@ def _has_own_name(station: Station, site: Site) -> bool:
     )
 
 
-def _same_stretch(station: Station, site: Site) -> bool:
+def _same_stretch(station: StationProfile, site: Site) -> bool:
     """A chain may have two stations on one avenue, so its name needs the stretch to fit too."""
     position = compare.position(station, site)
     if position > 0 or _has_own_name(station, site):
@@ -127,10 +162,10 @@ def _same_stretch(station: Station, site: Site) -> bool:
         return False
     if compare.same_neighbourhood(station, site) or compare.near_number(station, site):
         return True
-    return not site.spot.is_highway and compare.area(station, site) >= 0
+    return not site.address.is_highway and compare.area(station, site) >= 0
 
 
-def _distinctive_name(station: Station, site: Site) -> bool:
+def _distinctive_name(station: StationProfile, site: Site) -> bool:
     """Another brand is no objection: stations change distributor more often than name."""
     if not _has_own_name(station, site):
         return False
@@ -140,16 +175,16 @@ def _distinctive_name(station: Station, site: Site) -> bool:
     return position >= 0 and compare.area(station, site) > -2
 
 
-def _same_number(station: Station, town: TownIndex) -> Sequence[Site]:
+def _same_number(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     return [
         site
-        for spot in station.spots
-        if (sites := town.by_number.get(spot.number)) and len(sites) <= MAX_NAMESAKES
+        for address in station.addresses
+        if (sites := town.by_number.get(address.number)) and len(sites) <= MAX_NAMESAKES
         for site in sites
     ]
 
 
-def _same_corner(station: Station, site: Site) -> bool:
+def _same_corner(station: StationProfile, site: Site) -> bool:
     """A corner plot or a renamed street keeps its number. Alone, a number is a coincidence."""
     if compare.name(station, site) == compare.SAME_NAME:
         return True
@@ -157,34 +192,34 @@ def _same_corner(station: Station, site: Site) -> bool:
     return is_small_district and compare.brand(station, site) >= 0
 
 
-def _kilometre(station: Station, town: TownIndex) -> Sequence[Site]:
+def _kilometre(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     return [
         site
-        for spot in station.spots
-        if spot.km is not None
-        for km in range(int(spot.km) - 1, int(spot.km) + 2)
+        for address in station.addresses
+        if address.km is not None
+        for km in range(int(address.km) - 1, int(address.km) + 2)
         for site in town.by_km.get(km, ())
         if compare.street(station, site) >= 0 and compare.brand(station, site) >= 0
     ]
 
 
-def _same_kilometre(station: Station, site: Site) -> bool:
+def _same_kilometre(station: StationProfile, site: Site) -> bool:
     signs = compare.street(station, site) + compare.brand(station, site)
     return compare.position(station, site) > 0 and signs + compare.name(station, site) >= 2
 
 
-def _same_street(station: Station, town: TownIndex) -> Sequence[Site]:
+def _same_street(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     return [
         site
-        for spot in station.spots
-        for street in (spot.loose_street, spot.road)
+        for address in station.addresses
+        for street in (address.loose_street, address.road)
         if (sites := town.by_street.get(street)) and len(sites) <= MAX_NAMESAKES
         for site in sites
         if compare.position(station, site) >= 0 and compare.brand(station, site) >= 0
     ]
 
 
-def _fits_on_street(station: Station, site: Site) -> bool:
+def _fits_on_street(station: StationProfile, site: Site) -> bool:
     """A street is long and a highway longer: brand and neighbourhood must narrow it down."""
     if station.brand == UNBRANDED and site.brand in KNOWN_BRANDS:
         return False
@@ -192,7 +227,7 @@ def _fits_on_street(station: Station, site: Site) -> bool:
     if nearby and compare.same_frontage(station, site):
         return True
     other_name = bool(site.names) and not compare.name(station, site)
-    if site.spot.is_highway or other_name:
+    if site.address.is_highway or other_name:
         return nearby and same_brand
     return nearby or (same_brand and compare.area(station, site) >= 0)
 

@@ -1,0 +1,200 @@
+"""The points offered for a station's pin, best first, and why there is none better."""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from postos.domain.location import ANP_LICENSE, Candidate, Outcome, Tier
+from postos.locate.decide.state import StationState, has_registry_address
+from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
+from postos.locate.match.assignment import Match, Tie
+from postos.locate.match.rules import is_compatible
+from postos.locate.profile.records import Site
+
+_PROVIDERS = {"osm": "openstreetmap", "cnefe": "ibge-cnefe-2022"}
+_REASONS = {
+    "l1_cnpj": "cnpj_tag",
+    "l1_address": "address_50m",
+    "osm_cnpj": "cnpj_tag",
+    "osm_address": "address_municipality",
+    "cnefe_address": "cnefe_establishment",
+}
+
+
+class Offer(msgspec.Struct, frozen=True, gc=False):
+    """A point that becomes the pin if its rule is published and no earlier offer is."""
+
+    tier: Tier
+    quality: str
+    point: Point
+    candidate: Candidate
+
+
+def offers(station: StationState, owners: Mapping[str, str]) -> list[Offer]:
+    if verdict := station.review.accepted:
+        chosen = msgspec.structs.replace(
+            verdict.candidate,
+            rule="review",
+            outcome="pin",
+            reason="accepted_by_reviewer",
+            distance_m=0.0,
+        )
+        if chosen.latitude is None or chosen.longitude is None:
+            raise ValueError(f"the accepted candidate {chosen.key} of {verdict.cnpj} has no point")
+        return [Offer("L1", "reviewed", Point(chosen.latitude, chosen.longitude), chosen)]
+    if station.anp:
+        return [_beside_anp_point(station, station.anp, owners)]
+    matches = sorted(station.matches, key=lambda match: not match.is_base)
+    return [_from_site(m) for m in matches if m.is_base or not _sources_disagree(station)]
+
+
+def _sources_disagree(station: StationState) -> bool:
+    osm, cnefe = station.osm, station.cnefe
+    return bool(osm and cnefe and distance_m(osm.site.point, cnefe.site.point) > SAME_PLOT_M)
+
+
+def _beside_anp_point(station: StationState, point: Point, owners: Mapping[str, str]) -> Offer:
+    """Only OSM's base rules outrank ANP's point, whether or not that may be published."""
+    if l1 := station.l1:
+        candidate = anp_candidate(station, l1.rule, "pin", _REASONS[l1.rule], 0.0)
+        if candidate.source == "anp-revendedores-api":
+            candidate = msgspec.structs.replace(candidate, source="registry-api")
+        return Offer("L1", "anp-reported", point, candidate)
+    osm = station.osm
+    if osm and osm.rule == "osm_cnpj":
+        return _from_site(osm, "distance_exceeded")
+    if (
+        osm
+        and osm.rule == "osm_address"
+        and has_registry_address(station, osm.site)
+        and distance_m(point, osm.site.point) <= SAME_PLACE_M
+    ):
+        return _from_site(osm)
+    reason = _why_unconfirmed(station, point, owners)
+    return Offer(
+        "L3", "anp-reported", point, anp_candidate(station, "anp_point", "pin", reason, 0.0)
+    )
+
+
+def _from_site(match: Match, reason: str = "") -> Offer:
+    reason = reason or _REASONS.get(match.rule, "calibrated_rule")
+    candidate = site_candidate(match.site, match.rule, "pin", reason, 0.0)
+    if match.site.family == "osm":
+        return Offer("L2", "osm-mapped", match.site.point, candidate)
+    return Offer("L4", "address-point", match.site.point, candidate)
+
+
+def anp_candidate(
+    station: StationState, rule: str, outcome: Outcome, reason: str, from_pin_m: float | None
+) -> Candidate:
+    given = station.listing.anp_point
+    assert given is not None
+    return Candidate(
+        key="anp",
+        family="anp",
+        source=given.source,
+        license=ANP_LICENSE,
+        latitude=given.latitude,
+        longitude=given.longitude,
+        rule=rule,
+        outcome=outcome,
+        reason=reason,
+        observed_at=given.observed_at,
+        distance_m=from_pin_m,
+    )
+
+
+def site_candidate(
+    site: Site, rule: str, outcome: Outcome, reason: str, from_pin_m: float | None
+) -> Candidate:
+    return Candidate(
+        key=site.key,
+        family=site.family,
+        source=_PROVIDERS.get(site.family) or f"{site.family}-places",
+        license=site.license,
+        latitude=site.point.latitude,
+        longitude=site.point.longitude,
+        rule=rule,
+        outcome=outcome,
+        reason=reason,
+        label=site.label,
+        distance_m=from_pin_m,
+    )
+
+
+def unsettled_ties(station: StationState) -> dict[str, Tie]:
+    """The ties that no later rule settled, by reason."""
+    ties: dict[str, Tie] = {}
+    if tie := station.matched.osm_tie:
+        ties["site_taken" if tie.is_taken else "ambiguous_osm"] = tie
+    if tie := station.matched.cnefe_tie:
+        ties.setdefault("site_taken" if tie.is_taken else "ambiguous_cnefe", tie)
+    return ties
+
+
+def _why_unconfirmed(station: StationState, anp: Point, owners: Mapping[str, str]) -> str:
+    """What kept ANP's point at L3: the alphabetically first obstacle, as the hand-off wants it."""
+    osm = station.osm
+    if station.matched.osm_tie:
+        return "ambiguous_osm"
+    if osm and osm.is_base and distance_m(anp, osm.site.point) > SAME_PLACE_M:
+        return "distance_exceeded"
+    if not station.listing.address.number:
+        return "missing_number"
+    if osm:
+        return "name_mismatch" if osm.rule == "osm_address_only" else "missing_osm"
+    return _osm_outside_town(station, owners) or "missing_osm"
+
+
+def why_unpinned(station: StationState, owners: Mapping[str, str]) -> str:
+    """The obstacle that came nearest to a pin, for a station with nothing on offer."""
+    entry = station.matched.checked
+    if station.review.rejected and not station.matches:
+        return "rejected_by_reviewer"
+    if entry.anp_fault:
+        return entry.anp_fault
+    if entry.profile is None or not (entry.has_cnefe or entry.has_osm):
+        return "no_api_point"
+    if station.matches:
+        return "sources_disagree"
+    if station.barred:
+        return "site_taken"
+    if obstacle := next(iter(unsettled_ties(station)), "") or _osm_outside_town(station, owners):
+        return obstacle
+    if not any(address.street for address in entry.profile.addresses):
+        return "missing_address"
+    if not any(address.number for address in entry.profile.addresses):
+        return "missing_number"
+    return "missing_cnefe" if entry.has_cnefe else "missing_osm"
+
+
+def _osm_outside_town(station: StationState, owners: Mapping[str, str]) -> str:
+    """Why a site with the station's address was never tried, if there is one."""
+    have_town = [
+        site.has_town
+        for site in station.matched.checked.osm_at_address
+        if site.key not in owners and station.profile and is_compatible(station.profile, site)
+    ]
+    if not have_town:
+        return ""
+    return "municipality_mismatch" if all(have_town) else "missing_municipality"
+
+
+def review_reasons(station: StationState, pin: Offer | None) -> Iterator[str]:
+    """Why a person should look at the station."""
+    entry, anp = station.matched.checked, station.anp
+    if station.review.reopened:
+        yield "review_reopened"
+    if entry.is_registration_closed:
+        yield "registration_closed"
+    if station.review.accepted:
+        return
+    if pin and pin.tier == "L1":
+        yield "l1_match"
+    if anp is None:
+        if _sources_disagree(station):
+            yield "sources_disagree"
+    elif any(m.is_base and distance_m(anp, m.site.point) > SAME_PLOT_M for m in station.matches):
+        yield "exact_match_far_from_anp"
+    if entry.pmqc and entry.pmqc[0].state == "conflicting_point":
+        yield "conflicting_pmqc"

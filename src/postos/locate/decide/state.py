@@ -1,0 +1,104 @@
+"""What is left of each station's matches once the verdicts are applied."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from postos.domain.location import Listing
+from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
+from postos.locate.match.assignment import Match
+from postos.locate.match.towns import StationMatches, TownMatches
+from postos.locate.profile.grid import SiteGrid
+from postos.locate.profile.records import Site, StationProfile
+from postos.locate.reviews import UNREVIEWED, ReviewState
+
+L1_RIVALS_M = 400.0
+
+
+class StationState(msgspec.Struct, gc=False):
+    listing: Listing
+    profile: StationProfile | None
+    matched: StationMatches
+    review: ReviewState
+    anp: Point | None
+    """ANP's point, if it passed its checks and no reviewer rejected it."""
+    osm: Match | None = None
+    cnefe: Match | None = None
+    barred: Sequence[Match] = ()
+    """Matches that a reviewer rejected, or gave to another station."""
+    around_anp: Sequence[Site] = ()
+    l1: Match | None = None
+    """The OSM site that vouches for ANP's point."""
+
+    @property
+    def matches(self) -> list[Match]:
+        return [match for match in (self.osm, self.cnefe) if match]
+
+
+class Region:
+    """The towns that are decided together: stations face each other across borders too."""
+
+    def __init__(self, towns: Sequence[TownMatches], reviews: Mapping[str, ReviewState]) -> None:
+        sites = {site.key: site for town in towns for site in town.fuel_sites}
+        self.fuel_sites = SiteGrid(sites.values())
+        self.owners = {key: cnpj for town in towns for key, cnpj in town.owners.items()}
+        self.stations = [_state(matched, reviews) for town in towns for matched in town.stations]
+        self.stations.sort(key=lambda s: s.listing.municipality_ibge + s.listing.cnpj)
+        accepted = [s.review.accepted for s in self.stations if s.review.accepted and s.profile]
+        self.reviewed_owners = {
+            verdict.candidate.key: verdict.cnpj
+            for verdict in sorted(accepted, key=lambda verdict: verdict.cnpj)
+        }
+        claims: dict[str, list[StationState]] = defaultdict(list)
+        for station in self.stations:
+            self._attach_matches(station)
+            if station.l1:
+                claims[station.l1.site.key].append(station)
+        for rivals in claims.values():
+            for station in rivals if len(rivals) > 1 else ():
+                station.l1 = None
+
+    def _attach_matches(self, station: StationState) -> None:
+        osm, cnefe = station.matched.osm, station.matched.cnefe
+        station.barred = [m for m in (osm, cnefe) if m and self._is_barred(station, m.site)]
+        station.osm = None if osm in station.barred else osm
+        station.cnefe = None if cnefe in station.barred else cnefe
+        if station.anp and station.profile:
+            station.around_anp = self.fuel_sites.within(station.anp, SAME_PLACE_M)
+            station.l1 = self._l1_match(station, station.anp)
+
+    def _is_barred(self, station: StationState, site: Site) -> bool:
+        cnpj = station.listing.cnpj
+        return (
+            site.key in station.review.rejected or self.reviewed_owners.get(site.key, cnpj) != cnpj
+        )
+
+    def _l1_match(self, station: StationState, point: Point) -> Match | None:
+        osm, cnpj = station.osm, station.listing.cnpj
+        if osm and osm.rule == "osm_cnpj" and distance_m(point, osm.site.point) <= SAME_PLOT_M:
+            return Match("l1_cnpj", osm.site, is_base=True)
+        near = [site for site in station.around_anp if has_registry_address(station, site)]
+        if not near or self.owners.get(near[0].key, cnpj) != cnpj:
+            return None
+        around = self.fuel_sites.within(point, L1_RIVALS_M)
+        is_alone = sum(has_registry_address(station, site) for site in around) == 1
+        is_free = is_alone and not self._is_barred(station, near[0])
+        return Match("l1_address", near[0], is_base=True) if is_free else None
+
+
+def _state(matched: StationMatches, reviews: Mapping[str, ReviewState]) -> StationState:
+    entry = matched.checked
+    review = reviews.get(entry.listing.cnpj, UNREVIEWED)
+    anp = None if "anp" in review.rejected else entry.anp
+    return StationState(entry.listing, entry.profile, matched, review, anp)
+
+
+def has_registry_address(station: StationState, site: Site) -> bool:
+    """Whether an OSM site states the street and number that the registry does."""
+    address = station.listing.address
+    return (
+        site.family == "osm"
+        and "" != site.address.number == address.number
+        and "" != site.address.street == address.street_key
+    )
