@@ -10,6 +10,7 @@ from postos.domain.evidence import AnpPoint
 
 Tier = Literal["L1", "L2", "L3", "L4", "L5"]
 Outcome = Literal["pin", "witness", "withheld", "outranked", "set_aside", "rejected", "reference"]
+Doubt = Literal["far_from_match", "far_from_samples", "far_from_address"]
 
 QUALITIES = ("reviewed", "osm-mapped", "anp-reported", "address-point", "unknown")
 """Best first."""
@@ -100,6 +101,8 @@ class Decision(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     """Best first."""
     review_reasons: tuple[str, ...] = ()
     """Why a person should look at this station."""
+    location_doubt: Doubt | None = None
+    """Why the pin may be wrong although it passed its checks."""
 
 
 class ErrorSummary(msgspec.Struct, frozen=True, kw_only=True):
