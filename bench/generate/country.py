@@ -1,16 +1,20 @@
 """A seeded country of any size: stations, what each source says of them, and the truth.
 
 The sources err as real ones do. ANP's points are missing, swapped, shared or far off; mappers
-leave tags out and misspell streets; the census lists other businesses at a station's number.
+leave tags out, keep old brands and misspell streets; the census lists other businesses at a
+station's number, on its street and on that street's namesakes.
 """
 
 import random
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import shapely
 
 from bench.generate import places
-from bench.generate.places import District, Town, point_in, shifted, surname
+from bench.generate.places import Town, point_in, shifted, surname
+from bench.generate.streets import BLOCKS, Street, lay_out_streets, ordinary_addresses
 from postos.domain.address import parse_address
 from postos.domain.cnpj import with_check_digits
 from postos.domain.evidence import (
@@ -21,6 +25,7 @@ from postos.domain.evidence import (
     Place,
     ReceitaEstablishment,
 )
+from postos.domain.geo import haversine_m
 from postos.domain.location import Listing
 from postos.domain.text import ascii_upper
 
@@ -31,6 +36,7 @@ ANP_ERROR_M = 10.0
 OSM_ERROR_M = 30.0
 CNEFE_ERROR_M = 60.0
 OVERTURE_ERROR_M = 80.0
+FAR_OFF_M = 1000.0
 
 _SIGNS = {"BANDEIRA BRANCA": "", "VIBRA": "BR", "IPIRANGA": "Ipiranga", "RAIZEN": "Shell"}
 _SIGNS |= {"ALESAT": "Ale"}
@@ -59,6 +65,23 @@ class Plan:
     anp_fault_share: float = 0.03
     name_decoy_share: float = 0.02
     """Of the OSM sites that have a name and no address, those that lie somewhere else."""
+    bare_osm_share: float = 0.15
+    stale_brand_share: float = 0.1
+    other_district_share: float = 0.1
+    """Of the stations, those that the registry puts in a district which the census never names."""
+
+
+@dataclass(frozen=True)
+class Planted:
+    """What was done on purpose. The sets hold CNPJs."""
+
+    anp_far_off: set[str] = field(default_factory=set)
+    """ANP's point lies over 1 km from the truth, inside the town or not."""
+    bare_osm: set[str] = field(default_factory=set)
+    stale_brand: set[str] = field(default_factory=set)
+    namesake_street: set[str] = field(default_factory=set)
+    owners: dict[str, str] = field(default_factory=dict)
+    """By the key of an OSM or CNEFE site, the CNPJ that it stands for; empty if none."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +91,13 @@ class Country:
     truth: dict[str, Point] = field(default_factory=dict)
     """Where each station really is, by CNPJ."""
     towns: list[Town] = field(default_factory=list)
+    streets: dict[str, list[Street]] = field(default_factory=dict)
+    planted: Planted = field(default_factory=Planted)
+    seed: int = 1
+
+    def homes(self, town: Town) -> Iterator[CnefePoint]:
+        """The census's ordinary addresses, made on demand since they outnumber all the rest."""
+        return ordinary_addresses(town, self.streets[town.ibge], self.seed)
 
 
 @dataclass(frozen=True)
@@ -78,11 +108,19 @@ class _Plot:
     point: Point
     name: str
     brand: str
-    street: str
+    street: Street
+    blocks: float
+    """How far along the street."""
     number: str
     km: int | None
-    district: str
-    postal_code: str
+
+    @property
+    def district(self) -> str:
+        return self.street.district
+
+    @property
+    def postal_code(self) -> str:
+        return self.street.postal_code
 
 
 def generate_country(plan: Plan) -> Country:
@@ -91,10 +129,10 @@ def generate_country(plan: Plan) -> Country:
 
 class _Generator:
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._rng, self._country = plan, random.Random(plan.seed), Country()
-        self._evidence = self._country.evidence
-        self._streets: dict[str, list[str]] = {}
-        self._districts: dict[str, list[District]] = {}
+        self._plan, self._rng = plan, random.Random(plan.seed)
+        self._country = Country(seed=plan.seed)
+        self._evidence, self._planted = self._country.evidence, self._country.planted
+        self._streets_by_name: dict[tuple[str, str], list[Street]] = defaultdict(list)
 
     def run(self) -> Country:
         plan, rng, evidence = self._plan, self._rng, self._evidence
@@ -111,8 +149,8 @@ class _Generator:
             for _ in range(count - len(mapped)):
                 add("", self._plot(rng.choice(plots)[1].town))
         cnefe_rows = round(plan.cnefe_per_station * plan.stations)
-        for _, plot in rng.sample(plots, min(len(plots) * 3 // 4, cnefe_rows)):
-            self._add_cnefe_station(plot)
+        for cnpj, plot in rng.sample(plots, min(len(plots) * 3 // 4, cnefe_rows)):
+            self._add_cnefe_station(cnpj, plot)
         while len(evidence.cnefe) < cnefe_rows:
             self._add_cnefe_business(rng.choice(plots)[1])
         evidence.cnefe.sort(key=lambda row: row.municipality_ibge)
@@ -128,8 +166,9 @@ class _Generator:
         rng, side = self._rng, town.side_degrees
         box = shapely.box(town.west, town.south, town.west + side, town.south + side)
         self._evidence.boundaries_wkb[town.ibge] = box.wkb
-        self._streets[town.ibge] = [places.street_name(rng) for _ in range(town.stations + 2)]
-        self._districts[town.ibge] = places.districts(town, rng)
+        self._country.streets[town.ibge] = lay_out_streets(town, rng)
+        for street in self._country.streets[town.ibge]:
+            self._streets_by_name[town.ibge, street.name].append(street)
         stations: list[tuple[str, _Plot]] = []
         for _ in range(town.stations):
             number = len(self._country.listings) + 1
@@ -143,28 +182,33 @@ class _Generator:
 
     def _plot(self, town: Town, name: str = "") -> _Plot:
         rng = self._rng
-        district = rng.choice(self._districts[town.ibge])
-        on_highway = self._chance(0.15)
-        suffix = rng.randrange(1, 1000) if town.stations > 15 else 0
-        sector = (district if suffix else self._districts[town.ibge][0]).postal_sector
+        street, blocks = rng.choice(self._country.streets[town.ibge]), rng.random() * BLOCKS
+        is_numbered = not street.is_highway and not self._chance(0.12)
         return _Plot(
             town=town,
-            point=point_in(town, rng),
+            point=shifted(street.point_at(blocks), rng.uniform(5, 25), rng),
             name=name or (rng.choice(_STOCK_NAMES) if self._chance(0.1) else surname(rng)),
             brand=rng.choices(list(_SIGNS), _BRAND_WEIGHTS)[0],
-            street=places.highway_name(rng) if on_highway else rng.choice(self._streets[town.ibge]),
-            number="" if on_highway or self._chance(0.12) else str(rng.randrange(1, 4000)),
-            km=rng.randrange(1, 600) if on_highway else None,
-            district=district.name,
-            postal_code=f"{sector:05}{suffix:03}",
+            street=street,
+            blocks=blocks,
+            number=str(street.number_at(blocks)) if is_numbered else "",
+            km=street.number_at(blocks) if street.is_highway else None,
         )
+
+    def _namesakes(self, plot: _Plot) -> list[Street]:
+        streets = self._streets_by_name[plot.town.ibge, plot.street.name]
+        return [street for street in streets if street is not plot.street and not street.is_highway]
 
     def _add_station(self, cnpj: str, plot: _Plot) -> None:
         rng, town = self._rng, plot.town
         company = plot.name if cnpj[8:12] != "0001" or self._chance(0.7) else surname(rng)
-        street = ascii_upper(plot.street).replace("BR-", "BR ")
+        street = ascii_upper(plot.street.name).replace("BR-", "BR ")
         complement = f"KM {plot.km}" if plot.km else ""
+        is_misplaced = self._chance(self._plan.other_district_share)
+        district = ascii_upper(f"Jardim {surname(rng)}" if is_misplaced else plot.district)
         self._country.truth[cnpj] = plot.point
+        if self._namesakes(plot):
+            self._planted.namesake_street.add(cnpj)
         self._country.listings.append(
             Listing(
                 cnpj=cnpj,
@@ -175,11 +219,11 @@ class _Generator:
                 uf=town.uf,
                 brand=plot.brand,
                 complement=complement,
-                district=ascii_upper(plot.district),
+                district=district,
                 postal_code=plot.postal_code,
                 published_at=f"{rng.randrange(2001, 2025)}-{rng.randrange(1, 13):02}-15",
                 effective_at=f"2025-{rng.randrange(1, 13):02}-01",
-                anp_point=self._anp_point(plot),
+                anp_point=self._anp_point(cnpj, plot),
             )
         )
         self._evidence.receita.append(
@@ -191,21 +235,25 @@ class _Generator:
                 street=street,
                 number=plot.number or "S/N",
                 complement=complement,
-                district=ascii_upper(plot.district),
+                district=district,
                 postal_code=plot.postal_code,
                 uf=town.uf,
                 municipality_code_receita=town.ibge[2:6],
             )
         )
 
-    def _anp_point(self, plot: _Plot) -> AnpPoint | None:
+    def _anp_point(self, cnpj: str, plot: _Plot) -> AnpPoint | None:
         if not self._chance(self._plan.anp_point_share):
             return None
         point, town = self._near(plot, ANP_ERROR_M), plot.town
         if self._chance(self._plan.anp_fault_share):
             swapped, town_corner = point[::-1], (town.south, town.west)
             far_off = shifted(point, 80_000, self._rng)
-            point = self._rng.choice((swapped, town_corner, far_off, point_in(town, self._rng)))
+            across_town = shifted(point, self._rng.uniform(FAR_OFF_M, 3000), self._rng)
+            anywhere = point_in(town, self._rng)
+            point = self._rng.choice((swapped, town_corner, far_off, across_town, anywhere))
+        if haversine_m(*point, *plot.point) > FAR_OFF_M:
+            self._planted.anp_far_off.add(cnpj)
         return AnpPoint(*point, "anp-revendedores-api", "4674", "SIRGAS2000", "2024-05-20")
 
     def _as_written(self, street: str) -> str:
@@ -213,25 +261,37 @@ class _Generator:
         return street[:-3] + street[-2:] if "BR-" not in street and self._chance(0.06) else street
 
     def _add_osm(self, cnpj: str, plot: _Plot) -> None:
-        has_name, has_street = self._chance(0.75), self._chance(0.5)
+        is_bare = self._chance(self._plan.bare_osm_share)
+        has_name, has_street = (not is_bare and self._chance(share) for share in (0.88, 0.58))
         number = plot.number or (f"km {plot.km}" if plot.km else "")
         is_decoy = has_name and not has_street and self._chance(self._plan.name_decoy_share)
         point = point_in(plot.town, self._rng) if is_decoy else self._near(plot, OSM_ERROR_M)
+        sign = self._sign(cnpj, plot) if self._chance(0.4 if is_bare else 0.85) else ""
         self._evidence.osm.append(
             OsmSite(
                 self._rng.choice(("node", "way")),
                 1_000_003 + 7 * len(self._evidence.osm),
                 *point,
                 name=f"Posto {plot.name}" if has_name else "",
-                brand=_SIGNS[plot.brand] if self._chance(0.8) else "",
-                street=self._as_written(plot.street) if has_street else "",
+                brand=sign,
+                street=self._as_written(plot.street.name) if has_street else "",
                 housenumber=number if has_street and self._chance(0.6) else "",
                 district=plot.district if has_street and self._chance(0.8) else "",
                 city=plot.town.name if has_street and self._chance(0.8) else "",
                 postal_code=plot.postal_code if has_street and self._chance(0.6) else "",
-                cnpj=cnpj if not is_decoy and self._chance(0.02) else "",
+                cnpj=cnpj if not (is_decoy or is_bare) and self._chance(0.02) else "",
             )
         )
+        self._planted.owners[self._evidence.osm[-1].candidate_key] = "" if is_decoy else cnpj
+        if cnpj and not (has_name or has_street):
+            self._planted.bare_osm.add(cnpj)
+
+    def _sign(self, cnpj: str, plot: _Plot) -> str:
+        """Now and then that of the distributor before."""
+        if not cnpj or not self._chance(self._plan.stale_brand_share):
+            return _SIGNS[plot.brand]
+        self._planted.stale_brand.add(cnpj)
+        return self._rng.choice([s for brand, s in _SIGNS.items() if s and brand != plot.brand])
 
     def _add_overture(self, _cnpj: str, plot: _Plot) -> None:
         self._evidence.places.setdefault("overture", []).append(
@@ -240,7 +300,7 @@ class _Generator:
                 *self._near(plot, OVERTURE_ERROR_M),
                 name=f"Posto {plot.name}",
                 brand=_SIGNS[plot.brand],
-                address=f"{plot.street}, {plot.number}" if plot.number else plot.street,
+                address=", ".join(filter(None, (plot.street.name, plot.number))),
                 locality=plot.town.name,
                 postal_code=plot.postal_code,
                 confidence=round(self._rng.uniform(0.3, 1), 2),
@@ -248,37 +308,45 @@ class _Generator:
             )
         )
 
-    def _add_cnefe_station(self, plot: _Plot) -> None:
+    def _add_cnefe_station(self, cnpj: str, plot: _Plot) -> None:
         name = f"Auto Posto {plot.name}" if self._chance(0.6) else "Posto de Gasolina"
-        point, street = self._near(plot, CNEFE_ERROR_M), self._as_written(plot.street)
+        point, street = self._near(plot, CNEFE_ERROR_M), self._as_written(plot.street.census_name)
         number = plot.number if self._chance(0.8) else ""
-        self._add_cnefe(plot, point, street, number, name, is_fuel=True)
+        self._add_cnefe(cnpj, replace(plot, point=point, number=number), street, name, is_fuel=True)
 
     def _add_cnefe_business(self, plot: _Plot) -> None:
-        """A shop on the forecourt, or at the same number of another street."""
-        rng = self._rng
-        name, number = rng.choice(_BUSINESSES), plot.number or str(rng.randrange(1, 4000))
-        if plot.number and self._chance(0.3):
-            self._add_cnefe(plot, self._near(plot, 35), plot.street, number, name, is_fuel=False)
+        """A shop on the forecourt or next door, or one elsewhere that bears the same number."""
+        rng, street, number = self._rng, plot.street, plot.number
+        luck, namesakes = rng.random() if number else 1, self._namesakes(plot)
+        if luck < 0.3:
+            point = self._near(plot, 35)
+        elif luck < 0.45:
+            blocks = min(max(plot.blocks + rng.uniform(-0.7, 0.7), 0), BLOCKS - 0.01)
+            point, number = street.point_at(blocks), str(street.number_at(blocks))
+        elif luck < 0.46:  # the street's numbering starts again, or the census taker slipped
+            point = street.point_at(rng.random() * BLOCKS)
+        elif luck < 0.6 and namesakes:
+            street = rng.choice(namesakes)
+            point = street.point_at(rng.random() * BLOCKS)
         else:
-            other = self._plot(plot.town)
-            self._add_cnefe(other, other.point, other.street, number, name, is_fuel=False)
+            plot = self._plot(plot.town)
+            point, street, number = plot.point, plot.street, plot.number
+        shop = replace(plot, point=point, street=street, number=number)
+        self._add_cnefe("", shop, street.census_name, rng.choice(_BUSINESSES), is_fuel=False)
 
-    def _add_cnefe(
-        self, plot: _Plot, point: Point, street: str, number: str, name: str, *, is_fuel: bool
-    ) -> None:
-        self._evidence.cnefe.append(
-            CnefePoint(
-                str(10_000_019 + len(self._evidence.cnefe)),
-                plot.town.ibge,
-                ascii_upper(street),
-                number,
-                *point,
-                level=1,
-                name=ascii_upper(name),
-                is_fuel=is_fuel,
-                km=float(plot.km) if plot.km and not number and self._chance(0.5) else None,
-                district=ascii_upper(plot.district),
-                postal_code=plot.postal_code,
-            )
+    def _add_cnefe(self, cnpj: str, plot: _Plot, street: str, name: str, *, is_fuel: bool) -> None:
+        row = CnefePoint(
+            str(10_000_019 + len(self._evidence.cnefe)),
+            plot.town.ibge,
+            ascii_upper(street),
+            plot.number,
+            *plot.point,
+            level=1,
+            name=ascii_upper(name),
+            is_fuel=is_fuel,
+            km=float(plot.km) if plot.km and self._chance(0.5) else None,
+            district=ascii_upper(plot.district),
+            postal_code=plot.postal_code,
         )
+        self._evidence.cnefe.append(row)
+        self._planted.owners[f"cnefe:{row.address_id}"] = cnpj

@@ -9,6 +9,7 @@ from postos.locate.geometry import UF_BOXES
 
 DEGREE_M = 111_195.0
 _CELL_DEGREES = 0.125
+_DISTRICT_MARGIN_DEGREES = 0.033  # keeps a district's longest highway inside its town
 
 # Stations per 46,000, roughly as in the real registry; the other towns share a long tail.
 _BIG_CITIES = {
@@ -51,6 +52,7 @@ class Town:
 class District:
     name: str
     postal_sector: int
+    centre: tuple[float, float]
 
 
 def lay_out_towns(stations: int, rng: random.Random) -> list[Town]:
@@ -87,13 +89,16 @@ def _free_square(
             return row * _CELL_DEGREES, column * _CELL_DEGREES
 
 
-def point_in(town: Town, rng: random.Random) -> tuple[float, float]:
-    latitude = town.south + town.side_degrees * rng.uniform(0.01, 0.99)
-    return round(latitude, 7), round(town.west + town.side_degrees * rng.uniform(0.01, 0.99), 7)
+def point_in(town: Town, rng: random.Random, margin_degrees: float = 0.001) -> tuple[float, float]:
+    north, east = (rng.uniform(margin_degrees, town.side_degrees - margin_degrees) for _ in "ne")
+    return round(town.south + north, 7), round(town.west + east, 7)
 
 
 def shifted(point: tuple[float, float], by_m: float, rng: random.Random) -> tuple[float, float]:
-    bearing = rng.uniform(0, math.tau)
+    return walked(point, by_m, rng.uniform(0, math.tau))
+
+
+def walked(point: tuple[float, float], by_m: float, bearing: float) -> tuple[float, float]:
     east_degree_m = DEGREE_M * math.cos(math.radians(point[0]))
     return (
         round(point[0] + by_m * math.cos(bearing) / DEGREE_M, 7),
@@ -124,4 +129,7 @@ def districts(town: Town, rng: random.Random) -> list[District]:
         f"{rng.choice(('Jardim', 'Vila', 'Parque'))} {surname(rng)}"
         for _ in range(2 + town.stations // 3)
     ]
-    return [District(name, first_sector + row) for row, name in enumerate(names)]
+    return [
+        District(name, first_sector + row, point_in(town, rng, _DISTRICT_MARGIN_DEGREES))
+        for row, name in enumerate(names)
+    ]
