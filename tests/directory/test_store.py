@@ -11,7 +11,7 @@ import postos
 from postos.directory.stores import schema
 from postos.domain.errors import StoreError
 from tests.reference import ROOT
-from tests.samples import cnpj, row, rows, write_registry
+from tests.samples import cnpj, row, rows, write_api_page, write_registry
 from tests.site import Site
 
 
@@ -152,3 +152,20 @@ def test_an_apps_own_tables_are_left_alone(postgres, batch, tmp_path):
 )
 def test_a_password_never_reaches_an_error(tmp_path, url):
     assert "hunter2" not in Site(tmp_path, url.format(tmp_path)).error("list")
+
+
+def test_postgis_may_lie_in_a_schema_off_the_search_path(postgres, tmp_path):
+    database = postgres.new_database("template0")
+    postgres.execute('CREATE SCHEMA "Geo"; CREATE EXTENSION postgis SCHEMA "Geo"', database)
+    postgres.execute(f"CREATE ROLE {database} LOGIN")
+    postgres.execute(f"GRANT CREATE ON DATABASE {database} TO {database}")
+    site = Site(tmp_path / "hosted", postgres.url(database, user=database))
+    page = write_api_page(tmp_path / "api.json", [row(1, point=(-15.6, -56.1))])
+    remedy = 'GRANT USAGE ON SCHEMA "Geo"'
+    assert remedy in site.error("build", page)
+    assert remedy in site.run("doctor", code=1).out
+
+    postgres.execute(f"{remedy} TO {database}", database)
+    site.run("build", page)
+    assert len(site.json("near", "--lat", "-15.6", "--lon", "-56.1")) == 1
+    assert "PostGIS, with a directory" in site.run("doctor").out

@@ -1,8 +1,11 @@
+import json
 import socket
+import sys
 from dataclasses import dataclass, field, replace
 
 import pytest
 
+from postos.cli import main
 from postos.fetch.cache.store import RawStore
 from postos.fetch.transport.connection import Network
 from postos.fetch.transport.origins import HOSTS
@@ -22,17 +25,29 @@ def open_ports(monkeypatch):
         return look_up(host, port, *args, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", own_servers_only)
-    for name in ("POSTOS_DATABASE_URL", "POSTOS_RECEITA_SHARE_URL"):
+    for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "HTTPS_PROXY", "https_proxy"):
         monkeypatch.delenv(name, raising=False)
     return ports
 
 
 @pytest.fixture
-def server(open_ports):
-    server = Server().start()
-    open_ports.add(server.server_port)
-    yield server
-    server.stop()
+def start(open_ports):
+    """Starts a server, lets the test reach it, and stops it afterwards."""
+    started = []
+
+    def start_one(server):
+        started.append(server.start())
+        open_ports.add(server.server_port)
+        return server
+
+    yield start_one
+    for server in started:
+        server.stop()
+
+
+@pytest.fixture
+def server(start):
+    return start(Server())
 
 
 @pytest.fixture
@@ -58,9 +73,12 @@ class Site:
     def raw(self):
         return RawStore(self.root / "raw")
 
-    def configure(self, mirrors, share_url=f"https://arquivos.receitafederal.gov.br/s/{TOKEN}"):
+    def configure(
+        self, mirrors, share_url=f"https://arquivos.receitafederal.gov.br/s/{TOKEN}", **keys
+    ):
+        top = [f"{key} = {json.dumps(value)}" for key, value in keys.items()]
         lines = [f'"{host}" = "{url}"' for host, url in mirrors.items()]
-        text = "\n".join(["[receita]", f'share_url = "{share_url}"', "[mirrors]", *lines])
+        text = "\n".join([*top, "[receita]", f'share_url = "{share_url}"', "[mirrors]", *lines])
         (self.root / "postos.toml").write_text(text)
 
     def use(self, **changes):
@@ -78,3 +96,18 @@ def site(tmp_path, server, clock):
     site.root.mkdir()
     site.configure(dict.fromkeys(HOSTS, server.url))
     return site
+
+
+@pytest.fixture
+def postos(site, monkeypatch, capsys):
+    """Runs a command line; returns its exit code, output and error lines."""
+
+    def run(*arguments):
+        monkeypatch.setenv("POSTOS_WORKSPACE", str(site.root))
+        monkeypatch.setattr(sys, "argv", ["postos", *arguments])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        return ending.value.code or 0, out, err.splitlines()
+
+    return run

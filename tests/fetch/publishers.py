@@ -105,7 +105,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
         request = Request(self.command, unquote(url.path), dict(parse_qsl(url.query)), self.headers)
-        answer = self.server.answer(request)
+        self.reply(self.server.answer(request))
+
+    def reply(self, answer):
         headers = {"Content-Length": len(answer.body), **answer.headers}
         self.send_response(answer.status)
         for name, value in headers.items():
@@ -195,14 +197,24 @@ def geofabrik(body, day="261025"):
     }
 
 
-def receita(files_by_month):
-    root = "/public.php/webdav/"
+def receita(files_by_month, folder="", **faults):
+    root = f"/public.php/webdav{folder}/"
     routes = {root: _webdav(root, {f"{month}/": b"" for month in files_by_month})}
     for month, files in files_by_month.items():
         routes[f"{root}{month}/"] = _webdav(f"{root}{month}/", files)
         for name, body in files.items():
-            routes[f"/public.php/dav/files/{TOKEN}/{month}/{name}"] = static(body)
+            if folder:
+                routes[f"{root}{month}/{name}"] = _behind_login(static(body, **faults))
+            else:
+                routes[f"/public.php/dav/files/{TOKEN}/{month}/{name}"] = static(body, **faults)
     return routes
+
+
+def _behind_login(route):
+    login = "Basic " + b64encode(f"{TOKEN}:".encode()).decode()
+    return lambda asked: (
+        route(asked) if asked.headers["Authorization"] == login else Answer(status=401)
+    )
 
 
 def _webdav(folder, files):
@@ -212,13 +224,12 @@ def _webdav(folder, files):
         for name, body in {"": b"", **files}.items()
     )
     listing = f'<?xml version="1.0"?><d:multistatus xmlns:d="DAV:">{items}</d:multistatus>'
-    expected = ("PROPFIND", "1", "Basic " + b64encode(f"{TOKEN}:".encode()).decode())
 
     def answer(request):
-        given = (request.method, request.headers["Depth"], request.headers["Authorization"])
-        return Answer(listing.encode(), 207) if given == expected else Answer(status=401)
+        is_listing = (request.method, request.headers["Depth"]) == ("PROPFIND", "1")
+        return Answer(listing.encode(), 207) if is_listing else Answer(status=405)
 
-    return answer
+    return _behind_login(answer)
 
 
 def overture(parts, release="2026-10-21.0"):

@@ -9,11 +9,12 @@ import pytest
 
 from postos.domain.errors import StoreError
 from postos.domain.progress import no_progress
+from postos.domain.settings import Settings
 from postos.fetch.cache.download import Downloader, RemoteFile
 from postos.fetch.errors import BadContentError
 from postos.fetch.transport.client import Client
 from postos.fetch.transport.connection import Network
-from postos.fetch.transport.origins import GOV_BR, Mirrors
+from postos.fetch.transport.origins import GOV_BR, Routes
 from tests.fetch.publishers import REGISTRY, Answer, FakeClock, gzipped, static
 from tests.reference import real_data
 
@@ -69,16 +70,28 @@ def test_a_cut_connection_is_resumed(site, server, clock, body):
     server.routes[REGISTRY] = static(body, cut_at=600_000)
     assert content(site.fetch("registry")[0]) == body
     assert ranges(server) == [None, "bytes=600000-", "bytes=1200000-"]
-    assert 0.5 <= clock.slept_s[0] <= 1.5 and 1 <= clock.slept_s[1] <= 3
 
 
-def test_after_three_retries_the_next_run_goes_on(site, server, body):
-    server.routes[REGISTRY] = static(body, cut_at=300_000)
+def test_retries_are_not_used_up_while_bytes_arrive(site, server, clock, body):
+    server.routes[REGISTRY] = static(body, cut_at=100_000)
+    assert content(site.fetch("registry")[0]) == body
+    assert len(server.requests) == 16 and max(clock.slept_s) <= 1.5
+
+
+def test_after_three_fruitless_retries_the_next_run_goes_on(site, server, clock, body):
+    server.routes[REGISTRY] = [static(body, cut_at=300_000), static(body, cut_at=0)]
     (failed,) = site.fetch("registry")
     assert "cut the connection; run again to go on" in failed.error
     assert (len(server.requests), site.raw.entries()) == (4, [])
+    assert 0.5 <= clock.slept_s[0] <= 1.5 and 2 <= clock.slept_s[2] <= 6
+    server.routes[REGISTRY] = static(body)
     assert content(site.fetch("registry")[0]) == body
-    assert ranges(server)[4] == "bytes=1200000-"
+    assert ranges(server)[4] == "bytes=300000-"
+
+
+def test_bytes_that_cannot_be_resumed_earn_no_retry(site, server, body):
+    server.routes[REGISTRY] = [Answer(body, cut_at=1000 * n) for n in range(1, 9)]
+    assert (site.fetch("registry")[0].state, len(server.requests)) == ("failed", 4)
 
 
 def test_without_a_validator_a_daily_file_starts_again(site, server, body):
@@ -108,9 +121,9 @@ def test_a_stall_times_out_and_is_resumed(site, server, body):
 
 
 def test_a_lasting_stall_ends_clearly(site, server, body):
-    site.use(timeout_s=0.02)
+    site.use(timeout_s=0.1, retry_pauses_s=())
     server.routes[REGISTRY] = static(body, stall_at=0)
-    assert "sent nothing for 0.02 s" in site.fetch("registry")[0].error
+    assert "sent nothing for 0.1 s" in site.fetch("registry")[0].error
 
 
 def test_a_trickle_counts_as_a_stall(site, server, body):
@@ -170,7 +183,7 @@ def test_a_bad_reply_never_replaces_good_data(site, server, clock, body, answer,
 
 def download(site, server, max_bytes):
     network = Network(site.network.resolve, FakeClock())
-    with closing(Client(Mirrors({GOV_BR: server.url}), network)) as client:
+    with closing(Client(Routes(Settings(mirrors={GOV_BR: server.url})), network)) as client:
         downloader = Downloader(client, site.raw, lambda *_: None, no_progress, lambda _: None)
         downloader.download(RemoteFile("test", "", "", f"https://{GOV_BR}/file", "file", max_bytes))
 

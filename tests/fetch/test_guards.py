@@ -70,7 +70,7 @@ def test_a_mirrors_trust_does_not_follow_a_redirect_to_another_publisher(site, s
 def test_a_redirect_off_the_allow_list_is_not_followed(site, server, location):
     server.routes[REGISTRY] = redirect(location)
     (report,) = site.fetch("registry")
-    assert "which is not an approved origin" in report.error
+    assert "not an approved origin" in report.error or "a malformed address" in report.error
     assert "postos build FILE" in report.error
     assert len(server.requests) == 1
 
@@ -146,7 +146,8 @@ def test_with_no_network_there_is_one_line_and_no_wait(site, clock):
         site.fetch(*DAILY)
     assert str(failure.value) == (
         "no publisher can be reached (the name servicodados.ibge.gov.br does not resolve); "
-        "check the network, or download the files elsewhere and run `postos build PATH`"
+        "check the network (behind a proxy, set `proxy` in postos.toml), "
+        "or download the files elsewhere and run `postos build PATH`"
     )
     assert (clock.slept_s, site.announced) == ([], [])
 

@@ -105,11 +105,22 @@ def test_receita_takes_the_newest_month_that_is_whole(site, server):
     assert "has gone back to 2026-09" in site.fetch("receita")[0].error
 
 
+@pytest.mark.parametrize(
+    "query",
+    ["dir=/Dados/Cadastros/CNPJ", "x=1&dir=%2FDados%2FCadastros%2FCNPJ%2F2026-10%2F#files"],
+)
+def test_receitas_months_lie_in_the_folder_that_the_link_names(site, server, query):
+    server.routes = at.receita({"2026-10": samples.receita_partitions(1)}, "/Dados/Cadastros/CNPJ")
+    link = f"https://arquivos.receitafederal.gov.br/index.php/s/{TOKEN}?{query}"
+    site.configure(dict.fromkeys(HOSTS, server.url), link)
+    assert [site.fetch("receita")[0].state for _ in range(2)] == ["new", "unchanged"]
+
+
 def test_the_share_token_is_in_no_report_log_or_file(site, server, caplog):
     caplog.set_level(logging.DEBUG)
     server.routes = at.receita({"2026-10": samples.receita_partitions(5)})
     faults = {
-        "0": static(b"PK" * 5000, cut_at=100),
+        "0": static(b"PK" * 5000, cut_at=0),
         "1": Answer(status=404),
         "2": redirect(f"https://login.invalid/s/{TOKEN}"),
     }
@@ -141,7 +152,8 @@ def test_the_share_token_does_not_follow_a_redirect_to_another_publisher(site, s
     [
         ("", "share link is not set; copy it from"),
         ("https://arquivos.receitafederal.gov.br/hunter2", "does not end in /s/ and a token"),
-        ("https://arquivos.receitafederal.gov.br/index.php/s/hunter2?dir=/", "HTTP 401"),
+        ("https://arquivos.receitafederal.gov.br/index.php/s/hunter2?dir=/", "HTTP 401; copy the"),
+        ("https://arquivos.receitafederal.gov.br/s/hunter2?dir=/a/../..", "holds . or .."),
     ],
 )
 def test_a_missing_or_wrong_share_link_is_explained(site, server, share_url, cause):

@@ -3,14 +3,13 @@
 import json
 import shlex
 import signal
-import sys
 import threading
 
 import pytest
 
-from postos.cli import main
 from postos.cli.sync import DAILY_SOURCES, OPTIONAL_SOURCES
 from postos.fetch.publishers import REMOTE_SOURCES
+from postos.fetch.transport.origins import HOSTS
 from postos.pipeline.build import BuildOptions
 from postos.pipeline.sync import FetchRequest, Listener, sync
 from postos.pipeline.workspace import Workspace
@@ -27,21 +26,6 @@ def run_sync(site, sources=DAILY_SOURCES):
 
 def failed(result):
     return {report.source: report.edition for report in result.sources if report.state == "failed"}
-
-
-@pytest.fixture
-def postos(site, monkeypatch, capsys):
-    """Runs a command line; returns its exit code, output and error lines."""
-
-    def run(*arguments):
-        monkeypatch.setenv("POSTOS_WORKSPACE", str(site.root))
-        monkeypatch.setattr(sys, "argv", ["postos", *arguments])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        out, err = capsys.readouterr()
-        return ending.value.code or 0, out, err.splitlines()
-
-    return run
 
 
 @pytest.fixture
@@ -130,6 +114,17 @@ def test_sync_publishes_the_rest_and_exits_1_when_a_source_fails(postos, server,
     assert (code, result["build"]["stations"]) == (1, 164)
     assert [source["state"] for source in result["sources"]] == ["new"] * 4 + ["failed"] * 2
     assert err[-1].startswith("error: cnefe DF: ftp.ibge.gov.br answered HTTP 404; ")
+
+
+def test_without_a_link_all_skips_receita_but_naming_it_fails(
+    postos, site, server, small_routes, monkeypatch
+):
+    monkeypatch.setattr("postos.cli.sync.OPTIONAL_SOURCES", ("receita",))
+    server.routes = small_routes
+    site.configure(dict.fromkeys(HOSTS, server.url), share_url="")
+    code, _, err = postos("sync", "--uf", "DF", "--with", "all")
+    assert code == 0 and err[-1].startswith("skipped: receita: Receita's share link is not set")
+    assert postos("sync", "--uf", "DF", "--with", "all,receita")[0] == 1
 
 
 def test_a_stopped_api_is_skipped_with_exit_3(postos, server, small_routes):

@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from postos.cli import accuracy, build, export, handoff, query, review, serve, status, steps, sync
+from postos.cli import (
+    accuracy,
+    build,
+    doctor,
+    export,
+    handoff,
+    query,
+    review,
+    serve,
+    status,
+    steps,
+    sync,
+)
 from postos.cli.options import EXIT_FAILED
 from postos.cli.present import warn
 from postos.domain.errors import PostosError
@@ -18,6 +30,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "build": build.build,
     "sync": sync.sync,
     "status": status.status,
+    "doctor": doctor.doctor,
     "list": query.list_stations,
     "near": query.near,
     "show": query.show,

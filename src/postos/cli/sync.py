@@ -45,7 +45,9 @@ def sync(
     from postos.pipeline import sync as step
     from postos.pipeline.build import BuildOptions
 
-    request, options = step.FetchRequest(sources, ufs), BuildOptions(accept_held=accept_held)
+    unnamed = [source for source in sources if source not in named]
+    request = step.FetchRequest(sources, ufs, if_configured=unnamed)
+    options = BuildOptions(accept_held=accept_held)
     with opt.open_workspace(workspace) as place, _listening() as listener:
         result = step.sync(place, request, options, listener)
     if as_json:
@@ -149,6 +151,8 @@ def _print_build_command(reports: Sequence["SourceReport"], flags: list[str]) ->
 
 def _finish(reports: Sequence["SourceReport"], held: bool) -> None:
     for report in reports:
+        if report.notice:
+            warn(f"{report.source}: {report.notice}", "skipped")
         if report.error:
             label = "stopped" if report.state == "stopped" else "error"
             warn(f"{f'{report.source} {report.key}'.strip()}: {report.error}", label)

@@ -31,3 +31,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     mirrors: dict[str, str] = {}
     receita: ReceitaSettings = ReceitaSettings()
     review: ReviewSettings = ReviewSettings()
+    proxy: str = ""
+    redirect_hosts: tuple[str, ...] = ()
+    """Besides the publishers' own, hosts to which a download may be redirected."""
+
+    def __repr__(self) -> str:
+        return "Settings(...)"

@@ -1,14 +1,22 @@
-"""Why a download failed. The class decides on a retry, and the pipeline adds the remedy."""
+"""Why a download failed. The class decides on a retry."""
 
-from postos.domain.errors import PostosError
+from postos.domain.errors import InputError, PostosError
 
 
 class FetchError(PostosError):
     """A publisher did not deliver, and asking again at once would not help."""
 
+    remedy = "try again later"
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause)
+        self.remedy = remedy or self.remedy
+
 
 class UnreachableError(FetchError):
-    """The host has no address, or nothing listens there."""
+    """The host has no address, or nothing answers there."""
+
+    remedy = "check the network (behind a proxy, set `proxy` in postos.toml)"
 
 
 class ForbiddenTargetError(FetchError):
@@ -21,6 +29,13 @@ class BadContentError(FetchError):
 
 class TransientError(FetchError):
     """A cut connection or a stall, which may pass."""
+
+    remedy = "run again to go on"
+    may_pass, is_refusal, retry_after_s = True, False, 0.0
+
+
+class SilenceError(TransientError):
+    """Nothing came within the time-out."""
 
 
 class StatusError(FetchError):
@@ -46,3 +61,7 @@ class StatusError(FetchError):
 
 class ApiStoppedError(PostosError):
     """Requests to ANP's API are stopped by a STOP record, which only an operator lifts."""
+
+
+class NotConfiguredError(InputError):
+    """A source needs a setting that was not given."""

@@ -13,19 +13,28 @@ from postos.domain.progress import Progress, no_progress
 from postos.domain.reports import BuildResult
 from postos.fetch.cache.download import Downloader, Fetched
 from postos.fetch.cache.store import RawStore
-from postos.fetch.errors import ApiStoppedError, FetchError, TransientError, UnreachableError
+from postos.fetch.errors import ApiStoppedError, FetchError, NotConfiguredError, UnreachableError
 from postos.fetch.publishers import REMOTE_SOURCES, fetch_source
 from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, NoRecords
 from postos.fetch.transport.bodies import format_size
 from postos.fetch.transport.client import Client
 from postos.fetch.transport.connection import Network
-from postos.fetch.transport.origins import Mirrors
-from postos.fetch.transport.throttle import ApiThrottle
+from postos.fetch.transport.origins import ANP_API, Routes
+from postos.fetch.transport.throttle import ApiThrottle, stop_record
 from postos.pipeline.build import BuildInput, BuildOptions, build
 from postos.pipeline.sync_content import cause_of, check_download, copy_fuel_places
 from postos.pipeline.workspace import Workspace
 
-__all__ = ["FetchRequest", "Listener", "SourceReport", "fetch", "format_size", "sync"]
+__all__ = [
+    "FetchRequest",
+    "Listener",
+    "SourceReport",
+    "by_hand",
+    "fetch",
+    "fetch_job",
+    "format_size",
+    "sync",
+]
 
 _SEARCHED_FOR_STATIONS = ("cnefe", "receita")
 
@@ -39,6 +48,8 @@ class FetchRequest:
     """Asks the API for these instead of whole UFs."""
     resume: bool = False
     """Lifts the API's STOP record."""
+    if_configured: Sequence[str] = ()
+    """Sources that are skipped, and do not fail, while they lack their setting."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +62,14 @@ class SourceReport(msgspec.Struct, frozen=True):
     source: str
     key: str
     """A UF, month, partition or CNPJ; empty for the source as a whole."""
-    state: Literal["new", "unchanged", "empty", "failed", "stopped"]
+    state: Literal["new", "unchanged", "empty", "failed", "stopped", "skipped"]
     edition: str | None = None
     """After a failure or a stop, the edition of the last good copy."""
     paths: tuple[str, ...] = ()
     size_bytes: int = 0
     error: str | None = None
+    notice: str | None = None
+    """Why it was skipped."""
 
     @property
     def edition_for_build(self) -> str | None:
@@ -96,29 +109,39 @@ def fetch(
     workspace: Workspace, request: FetchRequest, listener: Listener, network: Network | None = None
 ) -> list[SourceReport]:
     """A source that fails is reported. Only having no network at all is raised."""
-    raw, mirrors = RawStore(workspace.raw_dir), Mirrors(workspace.settings.mirrors)
-    for host in mirrors.unknown_hosts:
+    raw, routes = RawStore(workspace.raw_dir), Routes(workspace.settings)
+    for host in routes.unused_mirrors:
         listener.announce(f"warning: [mirrors] names {host}, which postos never contacts")
-    with closing(Client(mirrors, network or Network())) as client:
+    hosts = {REMOTE_SOURCES[source].host for source in request.sources}
+    if stop_record(raw.raw_dir):
+        hosts.discard(ANP_API)
+    with closing(Client(routes, network or Network(), hosts)) as client:
         if request.resume:
             ApiThrottle(raw.raw_dir, client.clock).resume()
-        job = FetchJob(
-            Downloader(client, raw, check_download, listener.progress, listener.announce),
-            today=client.clock.now().date(),
-            ufs=tuple(sorted(set(request.ufs or UF_CODES))),
-            cnpjs=tuple(dict.fromkeys(request.cnpjs)),
-            receita_share_url=workspace.settings.receita.share_url,
-            copy_fuel_places=copy_fuel_places,
-        )
+        job = fetch_job(workspace, request, listener, client)
         outcomes = [
             (source, outcome) for source in request.sources for outcome in fetch_source(source, job)
         ]
         if not client.has_reached_a_server:
             _refuse_offline([outcome for _, outcome in outcomes])
-    return [_report(raw, source, outcome) for source, outcome in outcomes]
+    return [_report(raw, request, source, outcome) for source, outcome in outcomes]
 
 
-def _by_hand(source: str, url: str = "") -> str:
+def fetch_job(
+    workspace: Workspace, request: FetchRequest, listener: Listener, client: Client
+) -> FetchJob:
+    raw = RawStore(workspace.raw_dir)
+    return FetchJob(
+        Downloader(client, raw, check_download, listener.progress, listener.announce),
+        today=client.clock.now().date(),
+        ufs=tuple(sorted(set(request.ufs or UF_CODES))),
+        cnpjs=tuple(dict.fromkeys(request.cnpjs)),
+        receita_share_url=workspace.settings.receita.share_url,
+        copy_fuel_places=copy_fuel_places,
+    )
+
+
+def by_hand(source: str, url: str = "") -> str:
     where = url or REMOTE_SOURCES[source].by_hand_url
     edition = " --edition YYYY-MM-DD" if REMOTE_SOURCES[source].is_undated else ""
     return f"download it in a browser from {where} and run `postos build FILE{edition}`"
@@ -128,12 +151,14 @@ def _refuse_offline(outcomes: list[FetchOutcome]) -> None:
     for outcome in outcomes:
         if isinstance(outcome, Failed) and isinstance(outcome.error, UnreachableError):
             raise UnreachableError(
-                f"no publisher can be reached ({outcome.error}); check the network, "
+                f"no publisher can be reached ({outcome.error}); {outcome.error.remedy}, "
                 "or download the files elsewhere and run `postos build PATH`"
             )
 
 
-def _report(raw: RawStore, source: str, outcome: FetchOutcome) -> SourceReport:
+def _report(
+    raw: RawStore, request: FetchRequest, source: str, outcome: FetchOutcome
+) -> SourceReport:
     match outcome:
         case Fetched(entry, is_new):
             paths = tuple(str(raw.path(file)) for file in entry.files)
@@ -142,6 +167,8 @@ def _report(raw: RawStore, source: str, outcome: FetchOutcome) -> SourceReport:
             return SourceReport(source, entry.key, state, entry.edition, paths, size_bytes)
         case NoRecords(key):
             return SourceReport(source, key, "empty")
+        case Failed(key, NotConfiguredError() as error) if source in request.if_configured:
+            return SourceReport(source, key, "skipped", notice=str(error))
         case Failed(key, error):
             return SourceReport(
                 source,
@@ -155,8 +182,7 @@ def _report(raw: RawStore, source: str, outcome: FetchOutcome) -> SourceReport:
 def _with_remedy(source: str, failure: Failed) -> str:
     if not isinstance(failure.error, FetchError):
         return str(failure.error)
-    retry = "run again to go on" if isinstance(failure.error, TransientError) else "try again later"
-    return f"{failure.error}; {retry}, or {_by_hand(source, failure.url)}"
+    return f"{failure.error}; {failure.error.remedy}, or {by_hand(source, failure.url)}"
 
 
 def _after_build(raw: RawStore, report: SourceReport, result: BuildResult) -> SourceReport:
@@ -172,5 +198,5 @@ def _after_build(raw: RawStore, report: SourceReport, result: BuildResult) -> So
         report.key,
         "failed",
         raw.last_good_edition(report.source, report.key),
-        error=f"{cause_of(failure.message)}; try again later, or {_by_hand(report.source)}",
+        error=f"{cause_of(failure.message)}; try again later, or {by_hand(report.source)}",
     )

@@ -58,8 +58,9 @@ class Workspace:
         settings = _read_settings(self.root / "postos.toml")
         share_url = os.environ.get("POSTOS_RECEITA_SHARE_URL") or settings.receita.share_url
         token = os.environ.get("POSTOS_REVIEW_TOKEN") or settings.review.token
+        proxy = os.environ.get("POSTOS_PROXY") or settings.proxy
         return msgspec.structs.replace(
-            settings, receita=ReceitaSettings(share_url), review=ReviewSettings(token)
+            settings, receita=ReceitaSettings(share_url), review=ReviewSettings(token), proxy=proxy
         )
 
     def towns(self) -> MunicipalityTable:

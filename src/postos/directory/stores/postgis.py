@@ -26,10 +26,19 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import insert as upsert
 
+from postos.domain.errors import StoreError
+
 SCHEMA = "postos"
 DriverError = psycopg.Error
 _WRITER_LOCK = int.from_bytes(b"postos")
 _ANALYZE_ABOVE_ROWS = 1000
+_POSTGIS_SCHEMA = (
+    "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'postgis'"
+)
+_MAY_INSTALL_POSTGIS = (
+    "SELECT current_setting('is_superuser')::bool FROM pg_available_extensions "
+    "WHERE name = 'postgis'"
+)
 
 
 def make_engine(url: URL) -> Engine:
@@ -41,10 +50,11 @@ def make_engine(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(driver: psycopg.Connection, _: object) -> None:
-        # The rest of the path stays, since PostGIS may be installed anywhere on it.
+        # Hosted databases often keep PostGIS in a schema that is not on the path.
         driver.execute(
             "SELECT set_config('search_path', concat_ws(',', %s::text, "
-            "nullif(current_setting('search_path'), '')), false), set_config('jit', 'off', false)",
+            f"nullif(current_setting('search_path'), ''), ({_POSTGIS_SCHEMA})), false), "
+            "set_config('jit', 'off', false)",
             [SCHEMA],
         )
         driver.commit()
@@ -64,8 +74,25 @@ def begin_write(connection: Connection) -> None:
 def create_schema(connection: Connection) -> None:
     # The extension comes first, so that it does not land in a schema that a user may drop.
     connection.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS postgis")
+    require_sound(connection)
     if connection.scalar(text("SELECT to_regnamespace(:name)"), {"name": SCHEMA}) is None:
         connection.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}")
+
+
+def require_sound(connection: Connection) -> None:
+    """PostGIS is within this role's reach, or can be installed."""
+    if connection.scalar(text("SELECT to_regtype('geography')")):
+        return
+    if schema := connection.scalar(text(_POSTGIS_SCHEMA)):
+        raise StoreError(
+            f"this role may not use the schema {schema}, which holds PostGIS; "
+            f"have its owner run GRANT USAGE ON SCHEMA {schema} TO your_role"
+        )
+    if not connection.scalar(text(_MAY_INSTALL_POSTGIS)):
+        raise StoreError(
+            "the database lacks PostGIS, and this role is no superuser; "
+            "install PostGIS on the server and have a superuser run CREATE EXTENSION postgis"
+        )
 
 
 def may(connection: Connection, privilege: str, target: Table) -> bool:

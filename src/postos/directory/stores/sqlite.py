@@ -24,6 +24,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from postos.directory.stores.schema import station_versions
+from postos.domain.errors import StoreError
 
 SCHEMA = None
 DriverError = sqlite3.Error
@@ -61,6 +62,11 @@ def begin_write(connection: Connection) -> None:
 
 def create_schema(connection: Connection) -> None:
     """The file is the schema."""
+
+
+def require_sound(connection: Connection) -> None:
+    if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
+        raise StoreError("directory.sqlite is damaged; put a backup in its place")
 
 
 def may(connection: Connection, privilege: str, target: Table) -> bool:

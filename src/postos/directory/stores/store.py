@@ -39,6 +39,7 @@ class Backend(Protocol):
     def begin_read(self, connection: Connection) -> None: ...
     def begin_write(self, connection: Connection) -> None: ...
     def create_schema(self, connection: Connection) -> None: ...
+    def require_sound(self, connection: Connection) -> None: ...
     def may(self, connection: Connection, privilege: str, target: Table) -> bool: ...
     def around_point(self) -> ColumnElement[bool]: ...
     def insert_rows(
@@ -133,6 +134,14 @@ class Store:
 
     def exists(self) -> bool:
         return self._rehearsal is not None or self._stored_revision() is not None
+
+    def examine(self) -> bool:
+        """Whether there is a directory. Changes nothing; what would stop its use is raised."""
+        if self._file is not None and not self._file.exists():
+            return False
+        with self._transaction(writes=False) as connection:
+            self._backend.require_sound(connection)
+            return self._revision(connection) is not None
 
     def close(self) -> None:
         self._engine.dispose()

@@ -131,7 +131,10 @@ class Downloader:
             if held and remote.immutable:
                 return Fetched(held, is_new=False)
             known = held.files[0] if held else None
-            reply = self.client.with_retries(lambda: self._transfer(remote, partial, known))
+            reply = self.client.with_retries(
+                lambda: self._transfer(remote, partial, known),
+                lambda: partial.held_bytes if partial.resume_headers(remote.public_url) else 0,
+            )
             if known and reply.status == 304:
                 entry = IndexEntry(remote.source, remote.key, remote.edition, (known,))
                 self.raw.record(entry)

@@ -6,26 +6,55 @@ from typing import NamedTuple
 from postos.domain.errors import PostosError, StoreError
 from postos.fetch.publishers import anp, anp_api, geofabrik, ibge, overture, receita
 from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome
+from postos.fetch.transport.origins import (
+    ANP_API,
+    GEOFABRIK,
+    GOV_BR,
+    IBGE_API,
+    IBGE_FILES,
+    OVERTURE_CATALOG,
+    RECEITA,
+)
 
 
 class RemoteSource(NamedTuple):
+    """A source that `sync` can download."""
+
     fetch: Callable[[FetchJob], Iterator[FetchOutcome]]
     by_hand_url: str
+    host: str
+    """The first that `fetch` asks."""
+    probe: Callable[[FetchJob], None] | None = None
+    """Fails as `fetch` would at its start, and keeps nothing. By default, asks `by_hand_url`."""
     is_undated: bool = False
     """It carries no date of its own, so a build must be given the day of the fetch."""
 
 
 REMOTE_SOURCES = {
-    "municipalities": RemoteSource(ibge.fetch_municipalities, ibge.MUNICIPALITIES_URL),
-    "boundaries": RemoteSource(ibge.fetch_boundaries, ibge.BOUNDARIES_URL),
-    "registry": RemoteSource(anp.fetch_registry, anp.REGISTRY_URL, is_undated=True),
-    "api": RemoteSource(anp_api.fetch_api, f"{anp_api.API_URL}?uf=SP", is_undated=True),
-    "pmqc": RemoteSource(anp.fetch_pmqc, anp.PMQC_PAGE_URL),
-    "osm": RemoteSource(geofabrik.fetch_osm, geofabrik.LATEST_URL),
-    "cnefe": RemoteSource(ibge.fetch_cnefe, ibge.CNEFE_FOLDER_URL),
-    "receita": RemoteSource(receita.fetch_receita, receita.LANDING_PAGE_URL),
-    "overture": RemoteSource(overture.fetch_overture, overture.GUIDE_URL),
+    "municipalities": RemoteSource(ibge.fetch_municipalities, ibge.MUNICIPALITIES_URL, IBGE_API),
+    "boundaries": RemoteSource(ibge.fetch_boundaries, ibge.BOUNDARIES_URL, IBGE_API),
+    "registry": RemoteSource(anp.fetch_registry, anp.REGISTRY_URL, GOV_BR, is_undated=True),
+    "api": RemoteSource(
+        anp_api.fetch_api, f"{anp_api.API_URL}?uf=SP", ANP_API, anp_api.probe_api, is_undated=True
+    ),
+    "pmqc": RemoteSource(anp.fetch_pmqc, anp.PMQC_PAGE_URL, GOV_BR, anp.probe_pmqc),
+    "osm": RemoteSource(geofabrik.fetch_osm, geofabrik.LATEST_URL, GEOFABRIK, geofabrik.probe_osm),
+    "cnefe": RemoteSource(ibge.fetch_cnefe, ibge.CNEFE_FOLDER_URL, IBGE_FILES, ibge.probe_cnefe),
+    "receita": RemoteSource(
+        receita.fetch_receita, receita.LANDING_PAGE_URL, RECEITA, receita.probe_receita
+    ),
+    "overture": RemoteSource(
+        overture.fetch_overture, overture.GUIDE_URL, OVERTURE_CATALOG, overture.probe_overture
+    ),
 }
+
+
+def probe_source(source: str, job: FetchJob) -> None:
+    remote = REMOTE_SOURCES[source]
+    if remote.probe:
+        remote.probe(job)
+    else:
+        job.downloader.client.peek(remote.by_hand_url)
 
 
 def fetch_source(source: str, job: FetchJob) -> Iterator[FetchOutcome]:

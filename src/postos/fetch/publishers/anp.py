@@ -39,6 +39,17 @@ def fetch_pmqc(job: FetchJob) -> Iterator[FetchOutcome]:
     yield from found
 
 
+def probe_pmqc(job: FetchJob) -> None:
+    """Last year has its own archive or, until that appears, its months."""
+    last_year = job.today.year - 1
+    try:
+        job.downloader.client.peek(_pmqc_archive(str(last_year), True).url)
+    except StatusError as error:
+        if not error.is_missing:
+            raise
+        job.downloader.client.peek(_pmqc_archive(f"{last_year}-01", True).url)
+
+
 def _pmqc_archive(period: str, immutable: bool) -> RemoteFile:
     name = f"pmqc_{period.replace('-', '_')}.zip"
     url = f"{_OPEN_DATA}/arquivos/pmqc/{name}"

@@ -16,14 +16,19 @@ from postos.fetch.errors import (
     StatusError,
     TransientError,
 )
-from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, NoRecords
+from postos.fetch.publishers.job import (
+    MAX_OUTAGES_IN_A_ROW,
+    Failed,
+    FetchJob,
+    FetchOutcome,
+    NoRecords,
+)
 from postos.fetch.transport.bodies import refuse_web_page
-from postos.fetch.transport.client import read_body
+from postos.fetch.transport.client import Client, read_body
 from postos.fetch.transport.origins import ANP_API
 from postos.fetch.transport.throttle import ApiThrottle, stop_record
 
 API_URL = f"https://{ANP_API}/v1/combustivel"
-_MAX_OUTAGES_IN_A_ROW = 2
 MAX_PAGES = 100
 _NO_RECORDS_TITLE = "nenhum dado encontrado"
 
@@ -57,6 +62,13 @@ def fetch_api(job: FetchJob) -> Iterator[FetchOutcome]:
     return api.each(job.ufs, "uf", api.whole_uf)
 
 
+def probe_api(job: FetchJob) -> None:
+    """One request, for the UF with the fewest stations."""
+    if stop := stop_record(job.downloader.raw.raw_dir):
+        raise ApiStoppedError(stop.message)
+    _request(job.downloader.client, f"{API_URL}?uf=RR&numeropagina=1")
+
+
 class _ResellerApi:
     """A reply saved today is never asked for again, which is also how a cut run goes on."""
 
@@ -75,9 +87,8 @@ class _ResellerApi:
                 outages = 0
             except (BadContentError, StatusError, TransientError) as error:
                 yield Failed(key, error, f"{API_URL}?{parameter}={key}")
-                # Each outage has cost the whole back-off, and 27 of them would take an hour.
                 outages = 0 if isinstance(error, BadContentError) else outages + 1
-                if outages == _MAX_OUTAGES_IN_A_ROW and done < len(keys):
+                if outages == MAX_OUTAGES_IN_A_ROW and done < len(keys):
                     left = len(keys) - done
                     raise FetchError(f"the API is down, so {left} more were not asked") from error
             self._downloader.progress("Asking ANP's API", done, len(keys))
@@ -126,24 +137,25 @@ class _ResellerApi:
         """Save one more reply, and return the entry that now ends with it."""
         url, name = f"{API_URL}?{query}", f"anp-api-{label}.json"
         require_disk(self._raw.raw_dir, MAX_API_PAGE_BYTES)
-        is_lookup = query.startswith("cnpj=")
-        body = self._throttle.ask(url, lambda: self._request(url), is_lookup=is_lookup)
+        client, is_lookup = self._downloader.client, query.startswith("cnpj=")
+        body = self._throttle.ask(url, lambda: _request(client, url), is_lookup=is_lookup)
         remote = RemoteFile("api", so_far.key, self._edition, url, name, MAX_API_PAGE_BYTES)
         with self._downloader.scratch(remote) as partial:
             partial.path.write_bytes(body)
             return self._downloader.keep(remote, partial, {}, "part", so_far.files).entry
 
-    def _request(self, url: str) -> bytes:
-        # Nobody has recorded the status of "no records", so a 404 is judged by its body.
-        with self._downloader.client.open(url, accept=(200, 404)) as reply:
-            body = read_body(reply, MAX_API_PAGE_BYTES)
-        if reply.status == 200:
-            _parse_page(body)
+
+def _request(client: Client, url: str) -> bytes:
+    # Nobody has recorded the status of "no records", so a 404 is judged by its body.
+    with client.open(url, accept=(200, 404)) as reply:
+        body = read_body(reply, MAX_API_PAGE_BYTES)
+    if reply.status == 200:
+        _parse_page(body)
+        return body
+    with suppress(BadContentError):
+        if not _parse_page(body).records:
             return body
-        with suppress(BadContentError):
-            if not _parse_page(body).records:
-                return body
-        raise StatusError(ANP_API, reply.status)
+    raise StatusError(ANP_API, reply.status)
 
 
 def _parse_page(body: bytes) -> _ApiPage:

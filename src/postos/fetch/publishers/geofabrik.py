@@ -38,6 +38,18 @@ def fetch_osm(job: FetchJob) -> Iterator[FetchOutcome]:
     yield fetched
 
 
+def probe_osm(job: FetchJob) -> None:
+    """Goes as far as the file itself, since that is where another host may take over."""
+    client = job.downloader.client
+    url = client.follow(LATEST_URL, until=_DATED.search)
+    try:
+        client.peek(url)
+    except StatusError as error:
+        if error.is_refusal or not (day := _day_in(url)):
+            raise
+        client.peek(_extract_of(day - timedelta(days=1), url).url)
+
+
 def _day_in(url: str) -> date | None:
     match = _DATED.search(url)
     try:

@@ -37,6 +37,10 @@ def fetch_cnefe(job: FetchJob) -> Iterator[FetchOutcome]:
     return download_each(job, map(_cnefe_archive, job.ufs))
 
 
+def probe_cnefe(job: FetchJob) -> None:
+    job.downloader.client.peek(_cnefe_archive(job.ufs[0]).url)
+
+
 def _cnefe_archive(uf: str) -> RemoteFile:
     name = f"{UF_CODES[uf]}_{uf}.zip"
     return RemoteFile("cnefe", uf, "2022", CNEFE_FOLDER_URL + name, name, 4 * GIB, immutable=True)

@@ -9,6 +9,10 @@ from typing import IO
 from postos.domain.errors import PostosError
 from postos.fetch.cache.download import Downloader, Fetched, RemoteFile
 from postos.fetch.errors import BadContentError, StatusError, TransientError
+from postos.fetch.transport.origins import host_of
+
+# Each outage has cost all its retries, and one for each of 27 UFs would take an hour.
+MAX_OUTAGES_IN_A_ROW = 2
 
 
 @dataclass(frozen=True)
@@ -43,11 +47,18 @@ FetchOutcome = Fetched | Failed | NoRecords
 
 def download_each(job: FetchJob, files: Iterable[RemoteFile]) -> Iterator[Fetched | Failed]:
     """One bad file does not end a source. A refusal does: a server that says no is not pressed."""
+    outages = 0
     for remote in files:
+        if outages == MAX_OUTAGES_IN_A_ROW:
+            raise TransientError(
+                f"{host_of(remote.url)} is down, so the other files were not asked"
+            )
         try:
             yield job.downloader.download(remote)
+            outages = 0
         except (StatusError, TransientError, BadContentError) as error:
             if isinstance(error, StatusError) and error.is_refusal:
                 raise
-            # Receita's address is of no use to a person without its token.
-            yield Failed(remote.key, error, remote.url if remote.url == remote.public_url else "")
+            outages = outages + 1 if isinstance(error, TransientError) else 0
+            # An address that needs a login is of no use to a person.
+            yield Failed(remote.key, error, "" if remote.headers else remote.url)

@@ -18,6 +18,7 @@ from postos.fetch.transport.origins import OVERTURE_CATALOG, OVERTURE_FILES
 
 GUIDE_URL = "https://docs.overturemaps.org/getting-data/"
 _CATALOG_URL = f"https://{OVERTURE_CATALOG}/catalog.json"
+_PLACES_PREFIX = "release/{}/theme=places/type=place/"
 _MAX_READ_BYTES = 8 * GIB
 _RELEASE = re.compile(r"\d{4}-\d\d-\d\d\.\d{1,3}", re.ASCII)
 _PART = re.compile(r"\w[\w.-]*\.parquet", re.ASCII)
@@ -30,7 +31,7 @@ class _Catalog(msgspec.Struct):
 def fetch_overture(job: FetchJob) -> Iterator[FetchOutcome]:
     downloader = job.downloader
     release = _latest_release(downloader.client)
-    prefix = f"release/{release}/theme=places/type=place/"
+    prefix = _PLACES_PREFIX.format(release)
     folder, name = f"https://{OVERTURE_FILES}/{prefix}", f"overture-fuel-{release}.parquet"
     remote = RemoteFile("overture", "", release, folder, name, _MAX_READ_BYTES)
     if held := downloader.held(remote):
@@ -47,6 +48,11 @@ def fetch_overture(job: FetchJob) -> Iterator[FetchOutcome]:
         downloader.check(remote.source, partial.path)
         fetched = downloader.keep(remote, partial, reply_headers={})
     yield fetched
+
+
+def probe_overture(job: FetchJob) -> None:
+    client = job.downloader.client
+    _part_sizes(client, _PLACES_PREFIX.format(_latest_release(client)))
 
 
 def _latest_release(client: Client) -> str:

@@ -3,11 +3,13 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import parse_qs, quote
 
 from postos.domain.errors import InputError
 from postos.domain.policy import GIB
 from postos.fetch.cache.download import RemoteFile, require_disk
-from postos.fetch.errors import BadContentError, StatusError
+from postos.fetch.errors import BadContentError, NotConfiguredError, StatusError
 from postos.fetch.publishers.job import FetchJob, FetchOutcome, download_each
 from postos.fetch.transport.bodies import format_size
 from postos.fetch.transport.client import Client
@@ -15,19 +17,60 @@ from postos.fetch.transport.listings import webdav_sizes
 from postos.fetch.transport.origins import GOV_BR, RECEITA
 
 LANDING_PAGE_URL = f"https://{GOV_BR}/receitafederal/dados"
-_WEBDAV_URL = f"https://{RECEITA}/public.php/webdav/"
 _PARTITIONS = [f"Estabelecimentos{number}.zip" for number in range(10)]
 _SHARE_LINK = re.compile(r"/s/([\w-]+)", re.ASCII)
 _MONTH = re.compile(r"20\d\d-(0[1-9]|1[0-2])", re.ASCII)
 
 
+class Share(NamedTuple):
+    """All that is taken from the link, so that the setting cannot send a request elsewhere."""
+
+    token: str
+    folder: str
+    """Where the months lie, as `/Dados/Cadastros/CNPJ`; empty for the share's root."""
+
+    @property
+    def login(self) -> dict[str, str]:
+        return {"Authorization": "Basic " + b64encode(f"{self.token}:".encode()).decode()}
+
+    @property
+    def listing_url(self) -> str:
+        return f"https://{RECEITA}/public.php/webdav{self.folder}/"
+
+    @property
+    def files_url(self) -> str:
+        root_url = f"https://{RECEITA}/public.php/dav/files/{self.token}/"
+        return self.listing_url if self.folder else root_url
+
+
+def parse_share(link: str) -> Share:
+    remedy = (
+        f"copy it from {LANDING_PAGE_URL} into POSTOS_RECEITA_SHARE_URL, "
+        "or into share_url under [receita] in postos.toml"
+    )
+    if not link:
+        raise NotConfiguredError(f"Receita's share link is not set; {remedy}")
+    address, _, query = link.strip().partition("#")[0].partition("?")
+    if not (token := _SHARE_LINK.search(address)):
+        raise InputError(f"Receita's share link does not end in /s/ and a token; {remedy}")
+    names = [name for name in parse_qs(query).get("dir", [""])[0].split("/") if name]
+    if {".", ".."} & set(names):
+        raise InputError(f"the folder in Receita's share link holds . or ..; {remedy}")
+    # The link may have been copied while a month's folder was open.
+    folders = names[:-1] if names and _MONTH.fullmatch(names[-1]) else names
+    return Share(token[1], "".join(f"/{quote(name)}" for name in folders))
+
+
+def probe_receita(job: FetchJob) -> None:
+    _months(job.downloader.client, parse_share(job.receita_share_url))
+
+
 def fetch_receita(job: FetchJob) -> Iterator[FetchOutcome]:
-    downloader, token = job.downloader, _share_token(job.receita_share_url)
-    login = {"Authorization": "Basic " + b64encode(f"{token}:".encode()).decode()}
-    month, sizes = _newest_full_month(downloader.client, login)
+    downloader, share = job.downloader, parse_share(job.receita_share_url)
+    month, sizes = _newest_full_month(downloader.client, share)
     if month < (downloader.raw.last_good_edition("receita", "") or ""):
         raise BadContentError(f"the share has gone back to {month}, older than the copy held")
-    folder = f"https://{RECEITA}/public.php/dav/files/{token}/{month}/"
+    folder, login = f"{share.files_url}{month}/", share.login
     files = [
         RemoteFile("receita", name[-5], month, folder + name, name, 8 * GIB, True, headers=login)
         for name in sizes
@@ -40,25 +83,24 @@ def fetch_receita(job: FetchJob) -> Iterator[FetchOutcome]:
     return download_each(job, files)
 
 
-def _share_token(share_url: str) -> str:
-    """Only the token is taken from the link, so the setting cannot send a request elsewhere."""
-    if match := _SHARE_LINK.search(share_url):
-        return match[1]
-    fault = "does not end in /s/ and a token" if share_url else "is not set"
-    raise InputError(
-        f"Receita's share link {fault}; copy it from {LANDING_PAGE_URL} into "
-        "POSTOS_RECEITA_SHARE_URL, or into share_url under [receita] in postos.toml"
-    )
+def _months(client: Client, share: Share) -> list[str]:
+    remedy = f"copy the link anew, with its ?dir=, from {LANDING_PAGE_URL}"
+    try:
+        names = webdav_sizes(client, share.listing_url, share.login)
+    except StatusError as error:
+        if error.status == 401 or error.is_missing:
+            error.remedy = remedy
+        raise
+    if not (months := sorted(filter(_MONTH.fullmatch, names))):
+        raise BadContentError("the share lists no monthly folder", remedy)
+    return months
 
 
-def _newest_full_month(client: Client, login: dict[str, str]) -> tuple[str, dict[str, int]]:
+def _newest_full_month(client: Client, share: Share) -> tuple[str, dict[str, int]]:
     """A month's folder appears before all of its files do, so the one before may be fuller."""
-    months = sorted(filter(_MONTH.fullmatch, webdav_sizes(client, _WEBDAV_URL, login)))
-    if not months:
-        raise BadContentError("the share lists no monthly folder, so its link may have changed")
     listed: dict[str, dict[str, int]] = {}
-    for month in reversed(months[-2:]):
-        listed[month] = _partition_sizes(client, month, login)
+    for month in reversed(_months(client, share)[-2:]):
+        listed[month] = _partition_sizes(client, month, share)
         if len(listed[month]) == len(_PARTITIONS):
             break
     fullest = max(listed, key=lambda month: len(listed[month]))
@@ -66,9 +108,9 @@ def _newest_full_month(client: Client, login: dict[str, str]) -> tuple[str, dict
     return fullest, listed[fullest] or dict.fromkeys(_PARTITIONS, 0)
 
 
-def _partition_sizes(client: Client, month: str, login: dict[str, str]) -> dict[str, int]:
+def _partition_sizes(client: Client, month: str, share: Share) -> dict[str, int]:
     try:
-        sizes = webdav_sizes(client, f"{_WEBDAV_URL}{month}/", login)
+        sizes = webdav_sizes(client, f"{share.listing_url}{month}/", share.login)
     except StatusError as error:
         if not error.is_missing:
             raise

@@ -6,9 +6,17 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import TypeVar
 
-from postos.fetch.errors import FetchError, ForbiddenTargetError, StatusError, TransientError
+from postos.fetch.errors import (
+    FetchError,
+    ForbiddenTargetError,
+    SilenceError,
+    StatusError,
+    TransientError,
+    UnreachableError,
+)
 from postos.fetch.transport.bodies import (
     GZIP_MAGIC,
     capped,
@@ -17,10 +25,12 @@ from postos.fetch.transport.bodies import (
     refuse_web_page,
 )
 from postos.fetch.transport.connection import Network, Reply, Transport
-from postos.fetch.transport.origins import HOSTS, Mirrors, host_of
+from postos.fetch.transport.origins import Routes, host_of
+from postos.runtime.concurrently import finished_within
 
 MAX_REDIRECTS = 5
-RETRY_PAUSES_S = (1.0, 2.0, 4.0)
+# A stall every few dozen MB of the largest file needs a tenth of this.
+MAX_RESUMES = 1_000
 MAX_RETRY_AFTER_S = 120.0
 _REDIRECTS = (301, 302, 303, 307, 308)
 
@@ -28,14 +38,19 @@ Result = TypeVar("Result")
 
 
 class Client:
-    def __init__(self, mirrors: Mirrors, network: Network) -> None:
+    """Asks for publishers' URLs. `hosts` are those that the run expects to ask."""
+
+    def __init__(self, routes: Routes, network: Network, hosts: Collection[str] = ()) -> None:
         self.clock = network.clock
-        self._mirrors = mirrors
-        self._transport = Transport(network)
+        self._routes, self._network = routes, network
+        self._transport = Transport(routes, network)
+        self._heard: set[str] = set()
+        self._untested = set(hosts)
+        self._unreachable: dict[str, UnreachableError] = {}
 
     @property
     def has_reached_a_server(self) -> bool:
-        return bool(self._transport.hosts_heard)
+        return bool(self._heard)
 
     def close(self) -> None:
         self._transport.close()
@@ -89,29 +104,66 @@ class Client:
         refuse_web_page(body)
         return body
 
-    def with_retries(self, attempt: Callable[[], Result]) -> Result:
-        for pause_s in RETRY_PAUSES_S:
-            asked_s = 0.0
+    def peek(self, url: str) -> None:
+        """Fail as a download of `url` would at its start, without downloading it."""
+        with self.open(url) as reply:
+            refuse_web_page(next(reply.chunks(), b""))
+
+    def with_retries(
+        self, attempt: Callable[[], Result], kept_bytes: Callable[[], int] = lambda: 0
+    ) -> Result:
+        """An attempt after which more bytes are kept than ever before restores the budget."""
+        pauses_s, most_bytes = list(self._network.retry_pauses_s), kept_bytes()
+        for _ in range(MAX_RESUMES):
             try:
                 return attempt()
-            except StatusError as error:
-                asked_s = error.retry_after_s
-                if not error.may_pass or asked_s > MAX_RETRY_AFTER_S:
+            except (StatusError, TransientError) as error:
+                if kept_bytes() > most_bytes:
+                    pauses_s, most_bytes = list(self._network.retry_pauses_s), kept_bytes()
+                if not (pauses_s and error.may_pass) or error.retry_after_s > MAX_RETRY_AFTER_S:
                     raise
-            except TransientError:
-                pass
-            self.clock.sleep(max(pause_s * random.uniform(0.5, 1.5), asked_s))
+                jittered_s = pauses_s.pop(0) * random.uniform(0.5, 1.5)
+                self.clock.sleep(max(jittered_s, error.retry_after_s))
         return attempt()
 
     def _send(self, method: str, url: str, headers: Mapping[str, str]) -> Reply:
-        if not url.startswith("https://") or host_of(url) not in HOSTS:
-            raise ForbiddenTargetError(f"{host_of(url)} is not an approved HTTPS origin")
-        mirrored = self._mirrors.mirrored(url)
-        return self._transport.send(method, mirrored or url, headers, trusted=bool(mirrored))
+        host = host_of(url)
+        if not url.startswith("https://") or host not in self._routes.approved_hosts:
+            raise ForbiddenTargetError(f"{host} is not an approved HTTPS origin")
+        if host in self._unreachable:
+            raise self._unreachable[host]
+        try:
+            reply = self._transport.send(method, url, headers)
+        except (UnreachableError, SilenceError) as error:
+            # A host that has spoken is worth a retry; one that never did is not.
+            if host not in self._heard:
+                self._test_hosts()
+            if host in self._heard:
+                raise TransientError(str(error)) from None
+            raise _as_unreachable(error) from None
+        self._heard.add(host)
+        return reply
+
+    def _test_hosts(self) -> None:
+        """Where packets are dropped, one wait for all hosts saves a time-out for each file."""
+        hosts, self._untested = self._untested - self._heard, set()
+        knocks = {host: partial(self._knock, host) for host in hosts}
+        ended = finished_within(self._network.timeout_s / 2, knocks)
+        for host in hosts:
+            error = ended[host].exception() if host in ended else None
+            if host not in ended:
+                self._unreachable[host] = UnreachableError(f"{host} does not answer")
+            elif isinstance(error, UnreachableError | SilenceError):
+                self._unreachable[host] = _as_unreachable(error)
+            elif error is None:
+                self._heard.add(host)
+
+    def _knock(self, host: str) -> None:
+        self._transport.send("HEAD", f"https://{host}/", {}).close()
 
     def _next_url(self, url: str, reply: Reply, accept: Collection[int]) -> str | None:
         if reply.status in _REDIRECTS and "Location" in reply.headers:
-            return self._mirrors.redirected(url, reply.headers["Location"])
+            return self._routes.redirected(url, reply.headers["Location"])
         if reply.status not in accept:
             raise StatusError(host_of(url), reply.status, self._retry_after_s(reply))
         return None
@@ -134,6 +186,10 @@ def read_body(reply: Reply, max_bytes: int) -> bytes:
     if body.startswith(GZIP_MAGIC):
         return b"".join(gunzipped(io.BytesIO(body), max_bytes))
     return body
+
+
+def _as_unreachable(error: UnreachableError | SilenceError) -> UnreachableError:
+    return error if isinstance(error, UnreachableError) else UnreachableError(str(error))
 
 
 def _redirect_loop(url: str) -> FetchError:

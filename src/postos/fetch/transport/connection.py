@@ -1,12 +1,12 @@
-"""One HTTP exchange with an address that was resolved once and checked."""
+"""One HTTP exchange: with an address that was resolved once and checked, or through a proxy."""
 
 import logging
-import os
 import re
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,13 +14,26 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from postos.fetch.errors import FetchError, ForbiddenTargetError, TransientError, UnreachableError
+from postos.fetch.errors import (
+    FetchError,
+    ForbiddenTargetError,
+    SilenceError,
+    TransientError,
+    UnreachableError,
+)
+from postos.fetch.transport.certificates import (
+    MISSING_INTERMEDIATES,
+    chain_completer,
+    trusted_authorities,
+)
 from postos.fetch.transport.clock import Clock
-from postos.fetch.transport.origins import is_public, without_secrets
+from postos.fetch.transport.origins import Routes, host_of, is_public, without_secrets
 
 USER_AGENT = f"postos/{metadata.version('postos')} (open-data client; requests)"
 MAX_ADDRESSES = 4
 _CHUNK_BYTES = 1 << 20
+_TUNNEL_STATUS = re.compile(r"Tunnel connection failed: (\d{3})")
+_VERIFY_REASON = re.compile(r"certificate verify failed: ([\w -]+)")
 _CONTENT_RANGE = re.compile(r"bytes (\d{1,18})-\d+/(\d{1,18})")
 # A time-out per read lets a trickle hold a job for ever, so there is a least speed too.
 _TRICKLE_WINDOW_S, _TRICKLE_BYTES = 60, 32 * 1024
@@ -36,11 +49,14 @@ def system_resolver(host: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Network:
-    """The outside world, in the three places where a test stands in for it."""
+    """The outside world, and how patient to be with it."""
 
     resolve: Resolver = system_resolver
     clock: Clock = field(default_factory=Clock)
     timeout_s: float = 30.0
+    retry_pauses_s: tuple[float, ...] = (1.0, 2.0, 4.0)
+    intermediates: Mapping[str, Path] = field(default_factory=MISSING_INTERMEDIATES.copy)
+    """By publisher's host, the certificate that its server leaves out of its chain."""
 
 
 class Reply:
@@ -77,24 +93,27 @@ class Reply:
         try:
             return self._response.raw.read1(_CHUNK_BYTES, decode_content=False) or b""
         except urllib3.exceptions.ReadTimeoutError:
-            raise _stalled(self._host, self._network) from None
+            timeout_s = self._network.timeout_s
+            raise SilenceError(f"{self._host} sent nothing for {timeout_s:g} s") from None
         except urllib3.exceptions.HTTPError:
             raise _cut(self._host) from None
 
 
-class _PinnedAdapter(HTTPAdapter):
-    """Connects to a given address, while TLS still checks the certificate against the name."""
+class _Adapter(HTTPAdapter):
+    """Connects to a given address, if any, while TLS checks the certificate against the name."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str | None, intermediate: Path | None) -> None:
         super().__init__()
         self._address = address
+        self._tls_context = chain_completer(intermediate) if intermediate else None
 
     def build_connection_pool_key_attributes(
         self, request: requests.PreparedRequest, verify: Any, cert: Any = None
     ) -> Any:
         target, options = super().build_connection_pool_key_attributes(request, verify, cert)
-        tls = {"server_hostname": target["host"]} if target["scheme"] == "https" else {}
-        return {**target, "host": self._address}, {**options, **tls}
+        tls = {"server_hostname": target["host"], "ssl_context": self._tls_context}
+        pinned = {**target, "host": self._address or target["host"]}
+        return pinned, {**options, **tls} if target["scheme"] == "https" else options
 
 
 class Transport:
@@ -103,87 +122,104 @@ class Transport:
     Library errors quote URLs, and a URL can hold a secret, so none is passed on or chained.
     """
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
-        self.hosts_heard: set[str] = set()
-        self._adapters: dict[str, _PinnedAdapter] = {}
+    def __init__(self, routes: Routes, network: Network) -> None:
+        self._routes, self._network = routes, network
+        self._authorities = trusted_authorities()
+        self._adapters: dict[tuple[str, str | None], _Adapter] = {}
 
-    def send(self, method: str, url: str, headers: Mapping[str, str], *, trusted: bool) -> Reply:
-        """`trusted` lifts the address check, for the operator's own mirror."""
-        parts = urlsplit(url)
-        host = parts.netloc
+    def send(self, method: str, url: str, headers: Mapping[str, str]) -> Reply:
+        """`url` is the publisher's, whether or not a mirror answers for it."""
+        mirrored = self._routes.mirrored(url)
+        host = urlsplit(mirrored or url).netloc
         standard = {"Host": host, "User-Agent": USER_AGENT, "Accept-Encoding": "identity"}
-        request = requests.Request(method, url, {"Accept": "*/*", **standard, **headers}).prepare()
-        try:
-            response = self._first_to_answer(request, self._addresses(url, trusted), host)
-        except UnreachableError as error:
-            # A host that spoke a moment ago is worth a retry; one that never did is not.
-            if host in self.hosts_heard:
-                raise TransientError(str(error)) from None
-            raise
-        self.hosts_heard.add(host)
-        return Reply(response, host, self.network)
+        headers = {"Accept": "*/*", **standard, **headers}
+        request = requests.Request(method, mirrored or url, headers).prepare()
+        addresses = self._addresses(host_of(mirrored or url), is_mirror=bool(mirrored))
+        # However many addresses there are, connecting takes no longer than one time-out.
+        timeouts_s = self._network.timeout_s / max(len(addresses), 2), self._network.timeout_s
+        failure: FetchError = UnreachableError(f"cannot connect to {host}")
+        for address in addresses:
+            proxies = {} if address else {"all": self._routes.proxy}
+            try:
+                response = self._adapter(host_of(url), address).send(
+                    request, True, timeouts_s, self._authorities, proxies=proxies
+                )
+                return Reply(response, host, self._network)
+            except requests.RequestException as error:
+                failure = _explained(error, host)
+                if not _never_connected(error):
+                    break
+        raise failure
 
     def close(self) -> None:
-        for adapter in self._adapters.values():
+        for adapter in list(self._adapters.values()):
             adapter.close()
 
-    def _addresses(self, url: str, trusted: bool) -> Sequence[str]:
-        name = urlsplit(url).hostname or ""
+    def _adapter(self, publisher: str, address: str | None) -> _Adapter:
+        if (publisher, address) not in self._adapters:
+            intermediate = self._network.intermediates.get(publisher)
+            self._adapters[publisher, address] = _Adapter(address, intermediate)
+        return self._adapters[publisher, address]
+
+    def _addresses(self, name: str, is_mirror: bool) -> Sequence[str | None]:
+        """None stands for the proxy, which resolves the name itself."""
+        if self._routes.proxy and not is_mirror:
+            return [None]
         try:
-            addresses = self.network.resolve(name)
+            addresses = self._network.resolve(name)
         except (OSError, UnicodeError):
-            raise UnreachableError(f"the name {name} does not resolve") from None
-        for address in addresses:
-            if not (trusted or is_public(address)):
-                raise ForbiddenTargetError(
-                    f"{name} resolves to {address}, which is not a public address "
-                    "(if that is meant, list it under [mirrors] in postos.toml)"
-                )
+            addresses = []
+        private = [address for address in addresses if not is_public(address)]
+        if self._routes.proxy and not private:
+            return [None]
+        if not addresses:
+            raise UnreachableError(f"the name {name} does not resolve")
+        if private and not is_mirror:
+            raise ForbiddenTargetError(
+                f"{name} resolves to {private[0]}, which is not a public address",
+                "if that is meant, list it under [mirrors] in postos.toml",
+            )
         # IPv4 goes first, since a broken IPv6 route costs a time-out for each address.
         return sorted(addresses, key=lambda address: ":" in address)[:MAX_ADDRESSES]
 
-    def _first_to_answer(
-        self, request: requests.PreparedRequest, addresses: Sequence[str], host: str
-    ) -> requests.Response:
-        failure: FetchError = UnreachableError(f"cannot connect to {host}")
-        for address in addresses:
-            adapter = self._adapters.setdefault(address, _PinnedAdapter(address))
-            try:
-                return adapter.send(
-                    request, stream=True, timeout=self.network.timeout_s, verify=_authorities()
-                )
-            except requests.ConnectTimeout:
-                failure = _stalled(host, self.network)
-            except requests.Timeout:
-                raise _stalled(host, self.network) from None
-            except requests.exceptions.SSLError as error:
-                raise _tls_failure(host, error) from None
-            except requests.RequestException as error:
-                reason = getattr(error.args[0], "reason", None)
-                if not isinstance(reason, urllib3.exceptions.NewConnectionError):
-                    raise _cut(host) from None
-        raise failure
+
+def _never_connected(error: requests.RequestException) -> bool:
+    # A refused connection is a kind of ConnectTimeoutError to urllib3.
+    reason = getattr(error.args[0], "reason", None)
+    return isinstance(reason, urllib3.exceptions.ConnectTimeoutError)
 
 
-def _authorities() -> str | bool:
-    return os.environ.get("REQUESTS_CA_BUNDLE") or True
+def _explained(error: requests.RequestException, host: str) -> FetchError:
+    if reason := _VERIFY_REASON.search(str(error)):
+        return FetchError(
+            f"the certificate of {host} is not trusted ({reason[1].strip()})",
+            "if your network inspects TLS, name its authority's bundle in SSL_CERT_FILE",
+        )
+    if isinstance(error, requests.exceptions.ProxyError):
+        return _proxy_failure(error, host)
+    if isinstance(error, requests.Timeout):
+        return SilenceError(f"{host} does not answer")
+    if isinstance(error, requests.exceptions.SSLError):
+        return TransientError(f"the TLS handshake with {host} failed")
+    return UnreachableError(f"cannot connect to {host}") if _never_connected(error) else _cut(host)
 
 
-def _stalled(host: str, network: Network) -> TransientError:
-    return TransientError(f"{host} sent nothing for {network.timeout_s:g} s")
+def _proxy_failure(error: Exception, host: str) -> FetchError:
+    status = _TUNNEL_STATUS.search(str(error))
+    if status is None:
+        return UnreachableError("cannot connect to the proxy", "check the `proxy` setting")
+    if status[1] == "407":
+        return UnreachableError(
+            "the proxy refuses the login (HTTP 407)",
+            "check the user and password in the `proxy` setting",
+        )
+    return UnreachableError(
+        f"the proxy answered HTTP {status[1]} for {host}", "ask its operator to allow that host"
+    )
 
 
 def _cut(host: str) -> TransientError:
     return TransientError(f"{host} cut the connection")
-
-
-def _tls_failure(host: str, error: Exception) -> FetchError:
-    if "CERTIFICATE_VERIFY_FAILED" not in str(error):
-        return TransientError(f"the TLS handshake with {host} failed")
-    return FetchError(
-        f"the certificate of {host} is not trusted (REQUESTS_CA_BUNDLE names other authorities)"
-    )
 
 
 def _hide_secrets(record: logging.LogRecord) -> bool:

@@ -2,10 +2,10 @@
 
 import ipaddress
 import re
-from collections.abc import Mapping
 from urllib.parse import urljoin, urlsplit
 
 from postos.domain.errors import InputError
+from postos.domain.settings import Settings
 from postos.fetch.errors import ForbiddenTargetError
 
 GOV_BR = "www.gov.br"
@@ -21,6 +21,7 @@ HOSTS = frozenset(
 )
 
 _SHARE_TOKEN = re.compile(r"(/dav/files/|/s/)[^/?\s]+")
+_HOST_NAME = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -45,12 +46,20 @@ def is_public(address: str) -> bool:
     return ip.is_global and not (ip.is_multicast or ip.is_reserved)
 
 
-class Mirrors:
-    """Everything else in this package speaks of publishers' URLs, mirrored or not."""
+class Routes:
+    """Which hosts may be asked, and through which mirror or proxy.
 
-    def __init__(self, mirrors: Mapping[str, str]) -> None:
-        self._bases = {host.lower(): _checked_mirror(host, base) for host, base in mirrors.items()}
-        self.unknown_hosts = sorted(self._bases.keys() - HOSTS)
+    Everything else in this package speaks of publishers' URLs, mirrored or not.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._bases = {
+            host.lower(): _checked_mirror(host, base) for host, base in settings.mirrors.items()
+        }
+        self._redirect_hosts = set(map(_checked_host, settings.redirect_hosts))
+        self.approved_hosts = HOSTS | self._redirect_hosts
+        self.unused_mirrors = sorted(self._bases.keys() - self.approved_hosts)
+        self.proxy = settings.proxy and _checked_proxy(settings.proxy)
 
     def mirrored(self, url: str) -> str | None:
         """Where the operator wants this URL to be asked for, if not at its publisher."""
@@ -64,15 +73,21 @@ class Mirrors:
             target = urljoin(self.mirrored(url) or url, location)
             target = self._unmirrored(target, url) or urljoin(url, location)
             parts = urlsplit(target)
-            allowed = parts.scheme == "https" and parts.netloc.lower().removesuffix(":443") in HOSTS
-            shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         except ValueError:
-            allowed, shown = False, "a malformed address"
-        if not allowed:
-            raise ForbiddenTargetError(
-                f"{host_of(url)} redirects to {shown[:80]!r}, which is not an approved origin"
-            )
-        return target
+            raise ForbiddenTargetError(f"{host_of(url)} redirects to a malformed address") from None
+        host = parts.netloc.lower().removesuffix(":443")
+        if parts.scheme == "http" and host in self._redirect_hosts:
+            parts = parts._replace(scheme="https")
+        if parts.scheme == "https" and host in self.approved_hosts:
+            return parts.geturl()
+        shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        is_approvable = _HOST_NAME.fullmatch(host) and parts.scheme in ("http", "https")
+        raise ForbiddenTargetError(
+            f"{host_of(url)} redirects to {shown[:80]!r}, which is not an approved origin",
+            f'if you trust that host, put redirect_hosts = ["{host[:80]}"] atop postos.toml'
+            if is_approvable
+            else "",
+        )
 
     def _unmirrored(self, target: str, came_from: str) -> str | None:
         host = host_of(came_from)
@@ -82,16 +97,38 @@ class Mirrors:
         return None
 
 
-def _checked_mirror(host: str, base: str) -> str:
+def _is_http_url(url: str) -> bool:
     try:
-        parts = urlsplit(base)
+        parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        usable = False
-    # The value is not echoed, since it may hold a password.
-    if not usable or re.search(r"[@?#\s]", base):
+        return False
+    return bool(usable) and not re.search(r"[?#\s]", url)
+
+
+# No value is echoed below, since it may hold a password.
+def _checked_mirror(host: str, base: str) -> str:
+    if not _is_http_url(base) or "@" in base:
         raise InputError(
-            f'the mirror of {host} in postos.toml must look like "http://127.0.0.1:8000", '
-            "with no password or query"
+            f"the mirror of {host} in postos.toml cannot be used; "
+            'write it like "http://127.0.0.1:8000", with no password or query'
         )
     return base.rstrip("/")
+
+
+def _checked_proxy(url: str) -> str:
+    if not (_is_http_url(url) and url.isascii()) or urlsplit(url).path not in ("", "/"):
+        raise InputError(
+            'the proxy setting cannot be used; write it like "http://user:password@host:3128", '
+            "with special characters percent-encoded"
+        )
+    return url
+
+
+def _checked_host(name: str) -> str:
+    if not _HOST_NAME.fullmatch(name.lower()):
+        raise InputError(
+            "redirect_hosts in postos.toml holds something that is no host name; "
+            'write it like ["files.example.org"]'
+        )
+    return name.lower()

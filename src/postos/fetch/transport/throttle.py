@@ -87,11 +87,9 @@ class ApiThrottle:
             try:
                 return self._in_turn(request, pace)
             except (StatusError, TransientError) as error:
-                refused, asked_s = False, 0.0
-                if isinstance(error, StatusError):
-                    refused, asked_s = error.is_refusal, error.retry_after_s
-                    if not (refused or error.may_pass):
-                        raise
+                refused, asked_s = error.is_refusal, error.retry_after_s
+                if not (refused or error.may_pass):
+                    raise
                 refusals += refused
                 if refused and asked_s > MAX_RETRY_AFTER_S:
                     raise self._stop(url, f"{error} and asked for {asked_s:,.0f} s") from error
