@@ -1,12 +1,17 @@
 import json
+from xml.etree import ElementTree
 
+import osmium
 import pyogrio
 import pytest
 from msgspec.structs import replace
 
 from postos.directory.queries.view import Reader
+from postos.domain.evidence import OsmSite
 from postos.evidence.store import EvidenceStore
-from postos.export.osm_gaps import find_gaps
+from postos.export.osm_editors import josm_layer
+from postos.export.osm_gaps import Gaps, SiteMatch, find_gaps
+from postos.export.osm_lists import places_by_list
 from tests.review.town import write_osm
 from tests.samples import cnpj, row, write_api_page
 from tests.site import Site
@@ -36,9 +41,10 @@ def city(tmp_path_factory):
         row(7, point=(-15.58, -56.05), MUNICIPIO="VARZEA GRANDE"),
         row(8),
     ]
+    complete = {"ref:vatin": f"BR{TAGGED}", "brand:wikidata": "Q4836468"}
     sites = [
         fuel(1, -15.6001, -56.10),
-        fuel(2, -15.6001, -56.00, brand="Petrobras", **{"ref:vatin": f"BR{TAGGED}"}),
+        fuel(2, -15.6001, -56.00, brand="Petrobras", **complete),
         fuel(3, -15.5001, -56.10, brand="Shell", **{"ref:vatin": f"BR{REBRANDED}"}),
         fuel(6, -15.5610, -56.08),
         fuel(20, -15.59, -56.06, name="Posto Fechado"),
@@ -100,10 +106,70 @@ def test_a_pin_taken_from_overture_is_left_out(city):
     with city.workspace() as place, Reader(place.store).view() as view:
         evidence, station = EvidenceStore(place.evidence_dir).load(), view.get(UNMAPPED).station
     reviewed = replace(station, location_license="CDLA-Permissive-2.0")
-    assert find_gaps([(station, ())], evidence, ["MT"]).missing == [station]
-    assert find_gaps([(reviewed, ())], evidence, ["MT"]).missing == []
+    assert find_gaps([(station, ())], evidence, ["MT"], ["5103403"]).missing == [station]
+    assert find_gaps([(reviewed, ())], evidence, ["MT"], ["5103403"]).missing == []
 
 
 def test_without_osm_data_there_is_nothing_to_compare(hostile, tmp_path):
     assert "no OSM data" in hostile.error("osm-gaps", tmp_path / "gaps")
     assert not (tmp_path / "gaps").exists()
+
+
+@pytest.mark.parametrize(
+    ("anp", "brand", "wikidata", "suggested", "conflicts"),
+    [
+        ("RAIZEN", "Shell", "", {"brand:wikidata": "Q110716465"}, []),
+        ("RAIZEN", "Shell", "Q110716465", {}, []),
+        ("RAIZEN", "Shell", "Q154950", {}, ["brand:wikidata"]),
+        ("RAIZEN", "", "Q110716465", {"brand": "Shell"}, []),
+        ("RAIZEN", "", "Q2081136", {}, ["brand:wikidata"]),
+        ("RAIZEN", "Ipiranga", "", {}, ["brand"]),
+        ("ATEM' S", "", "", {"brand": "Atem", "brand:wikidata": "Q67086035"}, []),
+        ("SIM DISTRIBUIDOR", "Sim", "", {"brand:wikidata": "Q117156814"}, []),
+    ],
+)
+def test_a_brands_id_is_suggested_only_where_it_is_lacking_and_agreed(
+    city, anp, brand, wikidata, suggested, conflicts
+):
+    with city.workspace() as place, Reader(place.store).view() as view:
+        station, candidates, _ = view.get(UNTAGGED)
+    site = OsmSite("node", 1, -15.6, -56.1, brand=brand, brand_wikidata=wikidata)
+    pair = SiteMatch(replace(station, brand=anp), site, candidates[0])
+    (match,) = places_by_list(Gaps([], [], [pair], {}))["probable-matches"]
+    tags = {"ref:vatin": f"BR{UNTAGGED}"} | suggested
+    assert (match.properties["suggested_tags"], match.properties["conflicts"]) == (tags, conflicts)
+    assert {key: match.properties[f"suggested:{key}"] for key in tags} == tags
+
+
+def test_a_city_limits_every_list_and_an_empty_one_is_explained(city, tmp_path):
+    out = city.run("osm-gaps", tmp_path, "--city", "varzea grande").out
+    assert "0 missing-from-osm, 0 osm-without-station, 0 probable-matches" in out
+    assert "No station is called missing: 1 stations" in out and "their 6 fuel sites" in out
+    report = city.json("osm-gaps", tmp_path, "--city", "Várzea Grande", "--covers", "MT")
+    assert [station["cnpj"] for station in listed(tmp_path, "missing-from-osm")] == [NEXT_TOWN]
+    assert (report["why_none_missing"], report["not_judged"]) == (None, {})
+    assert "no station there" in city.error("osm-gaps", tmp_path, "--city", "niteroi")
+
+
+def test_the_josm_layer_holds_new_nodes_and_cannot_be_uploaded(city, tmp_path):
+    path = city.json("osm-gaps", tmp_path)["editor_files"][0]
+    assert ElementTree.parse(path).getroot().get("upload") == "never"
+    ((number, latitude, tags),) = ((n.id, n.lat, dict(n.tags)) for n in osmium.FileProcessor(path))
+    assert (number, latitude) == (-1, -15.58)
+    assert (tags["amenity"], tags["ref:vatin"]) == ("fuel", f"BR{UNMAPPED}")
+
+    with city.workspace() as place, Reader(place.store).view() as view:
+        odd = replace(view.get(UNMAPPED).station, legal_name='<A & "B">\x0b' + "c" * 300)
+    tag = ElementTree.fromstring(josm_layer([odd], [])).find(".//tag[@k='postos:legal_name']")
+    assert tag.get("v") == ('<A & "B"> ' + "c" * 300)[:255]
+
+
+def test_maproulette_gets_one_record_of_plain_text_for_each_place(city, tmp_path):
+    report = city.json("osm-gaps", tmp_path)
+    before, *records = (tmp_path / "maproulette-tasks.geojsons").read_bytes().split(b"\x1e")
+    assert before == b"" and all(record.count(b"\n") == 1 for record in records)
+    tasks = [task for record in records for task in json.loads(record)["features"]]
+    assert len(tasks) == len(records) == sum(report["features"].values())
+    assert [task["id"] for task in tasks[1:]] == ["node/20", "node/1", "node/3"]
+    assert {type(value) for task in tasks for value in task["properties"].values()} == {str}
+    assert tasks[2]["properties"]["suggested:brand"] == "Shell"

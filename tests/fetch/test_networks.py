@@ -81,7 +81,7 @@ def test_a_dead_line_costs_one_time_out_and_one_test_of_all_hosts(
 ):
     methods, send = [], Transport.send
     monkeypatch.setattr(Transport, "send", lambda *call: methods.append(call[1]) or send(*call))
-    site.use(timeout_s=0.2)
+    site.use(timeout_s=0.3)
     with dead_line(accepts) as port:
         open_ports.add(port)
         site.configure(dict.fromkeys(HOSTS, f"http://127.0.0.1:{port}"))
@@ -93,7 +93,7 @@ def test_a_dead_line_costs_one_time_out_and_one_test_of_all_hosts(
 def test_a_host_that_is_only_slow_to_begin_is_asked_again(site, server):
     registry = Answer(samples.real("es/registry.csv"))
     server.routes[at.REGISTRY] = [lambda _: server.closing.wait(), registry]
-    site.use(timeout_s=0.6)
+    site.use(timeout_s=0.9)
     assert site.fetch("registry")[0].state == "new"
 
 

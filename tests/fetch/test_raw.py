@@ -1,6 +1,8 @@
 """The raw store's index, and what pruning may take."""
 
+import gzip
 import hashlib
+import json
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -9,6 +11,9 @@ import pytest
 
 from postos.domain.errors import StoreError
 from postos.fetch.cache.store import IndexEntry, RawFile, RawStore
+from postos.sources.archives.files import sha256_of
+from tests.reference import real_data
+from tests.site import Site
 
 
 def day(number):
@@ -68,6 +73,45 @@ def test_a_local_file_is_copied_in_once(raw, tmp_path):
     assert kept == raw.keep_local(own, sha256, day(2)) == raw.raw_dir / sha256 / own.name
     assert (kept.read_bytes(), len(raw.entries())) == (b"mine", 1)
     assert (raw.prune(day(3)), own.exists()) == (4, True)
+
+
+def test_superseded_files_are_compressed_and_still_serve(raw):
+    editions = [f"edition {n};".encode() * 2000 for n in (1, 2)]
+    old, new = (keep(raw, content, on=n) for n, content in enumerate(editions, start=1))
+    assert raw.prune(day(1)) > 19_000
+    assert (old.exists(), new.read_bytes(), raw.compress_superseded()) == (False, editions[1], 0)
+
+    raw.reject([new])
+    (file,) = raw.last_good("api", "").files
+    assert raw.read(file) == gzip.decompress(raw.path(file).read_bytes()) == editions[0]
+    raw.path(file).write_bytes(raw.path(file).read_bytes()[:-9])
+    assert raw.last_good("api", "") is None
+    assert list(keep(raw, editions[0], on=3).parent.iterdir()) == [old]
+
+
+@pytest.mark.parametrize("name", ["rj/anp-export-2025-03.xlsx", "rj/niteroi.osm.pbf", "own.csv.gz"])
+def test_a_compressed_file_is_left_alone_and_keeps_its_own_hash(raw, tmp_path, name):
+    (tmp_path / "own.csv.gz").write_bytes(gzip.compress(b"x" * 20_000, compresslevel=0))
+    own = real_data(name) if "/" in name else tmp_path / name
+    sha256 = hashlib.sha256(own.read_bytes()).hexdigest()
+    kept = raw.keep_local(own, sha256, day(1))
+    assert (kept.name, kept.read_bytes(), sha256_of(kept)) == (own.name, own.read_bytes(), sha256)
+
+
+def test_a_compressed_copy_is_the_same_input_as_the_published_file(tmp_path):
+    published, first = real_data("es/registry.csv"), Site(tmp_path / "first")
+    first.run("build", published, "--edition", "2026-01-01")
+    (kept,) = first.root.glob("raw/*/*")
+    assert kept.name == "registry.csv.gz" and kept.stat().st_size < published.stat().st_size / 2
+
+    second = Site(tmp_path / "second")
+    second.run("build", kept, "--edition", "2026-01-01")
+    for site in (first, second):
+        (manifest,) = site.root.glob("batches/*/manifest.json")
+        (given,) = json.loads(manifest.read_bytes())["inputs"]
+        assert given["sha256"] == hashlib.sha256(published.read_bytes()).hexdigest()
+        assert given["bytes"] == published.stat().st_size
+        assert (first.root / "batches" / manifest.parent.name).exists()
 
 
 def test_the_store_can_be_moved(raw, tmp_path):

@@ -89,6 +89,15 @@ def test_damage_that_only_the_build_finds_disowns_the_download(site, server, clo
     assert str(site.raw.path(site.raw.last_good("registry", "").files[0])) == good.paths[0]
 
 
+def test_yesterdays_download_is_compressed_and_todays_is_not(site, server, clock, small_routes):
+    paths = []
+    for body in (small_routes[at.REGISTRY].body, small_routes[at.REGISTRY].body + b"\r\n"):
+        server.routes[at.REGISTRY] = Answer(body)
+        paths += run_sync(site, ["registry"]).sources[0].paths
+        clock.advance(days=1)
+    assert set(map(str, site.root.glob("raw/*/*.csv*"))) == {f"{paths[0]}.gz", paths[1]}
+
+
 def test_big_downloads_survive_a_first_run_without_stations(site, server):
     server.routes = samples.optional_routes()
     assert failed(run_sync(site, ("registry", "cnefe"))) == {"registry": None, "cnefe": None}

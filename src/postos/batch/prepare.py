@@ -25,7 +25,7 @@ from postos.runtime.atomic import replacing
 from postos.sources.anp import api as anp_api
 from postos.sources.anp.pmqc import read_pmqc
 from postos.sources.anp.registry import read_registry
-from postos.sources.archives.files import SourceFile, sha256_of
+from postos.sources.archives.files import SourceFile, sha256_of, size_of
 
 _RUN_NAMESPACE = uuid.UUID("0b9d3c52-51f7-4d0c-8e6a-7c14a5e2f930")
 _BATCH_FILES = {fmt.MANIFEST, *fmt.STREAMS, fmt.FACTS, fmt.FACTS_MANIFEST}
@@ -155,7 +155,7 @@ def _input(
         sha256=hashes[0]
         if len(paths) == 1
         else hashlib.sha256("".join(hashes).encode()).hexdigest(),
-        bytes=sum(path.stat().st_size for path in paths),
+        bytes=sum(map(size_of, paths)),
         rows=tally.counts().input,
         encoding=request.encoding or ("UTF-8 with BOM" if has_bom else "UTF-8 without BOM"),
     )

@@ -8,7 +8,7 @@ import typer
 
 from postos.cli import options as opt
 from postos.cli.present import counted, print_json, say, warn
-from postos.domain.filters import StationFilter
+from postos.domain.filters import FILTERS, StationFilter
 
 if TYPE_CHECKING:
     from postos.domain.attribution import Attribution
@@ -76,28 +76,35 @@ def enrich(
     _print_written(report.files, report.attribution)
 
 
+@opt.with_filters(but=tuple(FILTERS.keys() - {"uf", "city"}))
 def osm_gaps(
-    directory: Annotated[Path, typer.Argument(help="Where to write the three GeoJSON lists.")],
+    directory: Annotated[Path, typer.Argument(help="Where to write the lists.")],
     covers: Annotated[
         str, typer.Option(metavar="UF,UF|BR", help="What your OSM extracts hold whole.")
     ] = "",
     workspace: opt.WorkspaceOption = None,
+    *,
+    wanted: StationFilter,
     as_json: opt.JsonOption = False,
 ) -> None:
     """List where the directory and OpenStreetMap differ, for mappers to survey."""
     from postos.pipeline.osm_gaps import write_osm_gaps
 
     with opt.open_workspace(workspace) as place:
-        report = write_osm_gaps(place, directory, covers)
+        report = write_osm_gaps(place, directory, covers, wanted)
     if as_json:
         print_json(report)
         return
-    say(f"To check on the ground, not to import: {counted(report.features) or 'nothing'}.")
+    counts = ", ".join(f"{count:,} {name}" for name, count in report.features.items())
+    say(f"To check on the ground, not to import: {counts}.")
+    if report.why_none_missing:
+        say(f"No station is called missing: {report.why_none_missing}.")
     if report.not_judged:
         say(f"Stations not judged: {counted(report.not_judged)}.")
     if "outside_extracts" in report.not_judged:
         say("If your extracts hold whole states, name them with --covers, as RJ,ES or BR.")
-    _print_written(report.files, report.attribution)
+        say("If they hold one whole city, give --city, and its state as --covers.")
+    _print_written([*report.files, *report.editor_files], report.attribution)
 
 
 def _print_written(files: Iterable[str], credits: Iterable["Attribution"]) -> None:

@@ -48,6 +48,7 @@ class OsmSite(msgspec.Struct, frozen=True, gc=False):
     extracted_at: str = ""
     """The extract's timestamp in RFC 3339, if it states one."""
     source_sha256: str = ""
+    brand_wikidata: str = ""
 
     @property
     def element(self) -> str:

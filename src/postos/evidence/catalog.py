@@ -8,6 +8,7 @@ objects/          kept rows, filters and tables, named by their content and neve
 
 import hashlib
 from collections.abc import Sequence
+from itertools import takewhile
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -182,11 +183,15 @@ def read_table(catalog: Catalog, dataset: str, name: str) -> list[Any]:
     record, path = REDUCTIONS[dataset].record, catalog.object_path(name)
     try:
         file = pq.ParquetFile(pa.BufferReader(path.read_bytes()), page_checksum_verification=True)
-        table = file.read(record.__struct_fields__, use_threads=False)
-        columns = [table[field].to_pylist() for field in record.__struct_fields__]
-    except (OSError, KeyError, pa.ArrowException) as error:
+        # A record only gains fields at its end, with defaults, which an older table lacks.
+        fields = list(
+            takewhile(set(file.schema_arrow.names).__contains__, record.__struct_fields__)
+        )
+        table = file.read(fields, use_threads=False)
+        columns = [table[field].to_pylist() for field in fields]
+        return list(map(record, *columns))
+    except (OSError, TypeError, pa.ArrowException) as error:
         raise catalog.damaged(path) from error
-    return list(map(record, *columns))
 
 
 def _geo_table(dataset: str, rows: Sequence[Any]) -> Any:

@@ -41,29 +41,35 @@ class Gaps(NamedTuple):
 
 
 def find_gaps(
-    located: Iterable[_StationCandidates], evidence: Evidence, whole_ufs: Collection[str]
+    located: Iterable[_StationCandidates],
+    evidence: Evidence,
+    whole_ufs: Collection[str],
+    towns: Collection[str],
 ) -> Gaps:
-    """`whole_ufs` are those that the extracts are known to cover entirely."""
+    """The gaps in `towns`, by IBGE code. The extracts are known to hold all of `whole_ufs`.
+
+    Every station takes part, so that a site near a border is not cut off from its own.
+    """
     located = [(station, _osm_candidates(found)) for station, found in located if _is_open(station)]
     pairs = _pairs(located, evidence.osm)
     paired = {pair.station.cnpj for pair in pairs}
     extent = _ExtractExtent(evidence.osm, ((pair.station, pair.site) for pair in pairs))
     sites = _PointIndex(evidence.osm)
-    reasons = [
-        (
-            station,
-            _why_not_missing(
-                station, candidates, sites, None if station.uf in whole_ufs else extent
-            ),
-        )
-        for station, candidates in located
-        if station.cnpj not in paired
-    ]
+    missing, not_judged = [], Counter[str]()
+    for station, candidates in located:
+        if station.cnpj in paired or station.municipality_ibge not in towns:
+            continue
+        bounds = None if station.uf in whole_ufs else extent
+        if reason := _why_not_missing(station, candidates, sites, bounds):
+            not_judged[reason] += 1
+        else:
+            missing.append(station)
+    unmatched = _unmatched_sites(located, evidence)
     return Gaps(
-        missing=[station for station, reason in reasons if not reason],
-        unmatched_sites=_unmatched_sites(located, evidence),
-        pairs=pairs,
-        not_judged=dict(sorted(Counter(reason for _, reason in reasons if reason).items())),
+        missing=missing,
+        unmatched_sites=[site for site in unmatched if site.municipality_ibge in towns],
+        pairs=[pair for pair in pairs if pair.station.municipality_ibge in towns],
+        not_judged=dict(sorted(not_judged.items())),
     )
 
 

@@ -1,6 +1,7 @@
 """The mappers' three lists as GeoJSON. Properties are named so as not to pass for OSM tags."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from postos.domain.attribution import Attribution
 from postos.domain.brands import brand_key
@@ -9,22 +10,43 @@ from postos.domain.station import Station
 from postos.export.geojson import collection_of, feature
 from postos.export.osm_gaps import Gaps, SiteMatch, UnmatchedSite
 
-Feature = dict[str, object]
-
 NOTE = "For checking on the ground. Do not import into OpenStreetMap."
+INSTRUCTIONS = {
+    "missing-from-osm": "ANP lists a fuel station here. If you find one, map it where it stands.",
+    "osm-without-station": "ANP lists no fuel station here. Check whether this one is still open.",
+    "probable-matches": "Check the suggested tags and the conflicts against the station's signs.",
+}
 _FACTS = "cnpj legal_name trade_name address complement district postal_code municipality uf"
 _PIN_FIELDS = "location_quality error_p95_m location_source location_license"
+# By brand key, as OSM's name-suggestion-index of November 2026 has them for Brazil.
 _BRAND_TAGS = {
-    "PETROBRAS": {"brand": "BR", "brand:wikidata": "Q4836468"},
-    "IPIRANGA": {"brand": "Ipiranga", "brand:wikidata": "Q2081136"},
-    "SHELL": {"brand": "Shell", "brand:wikidata": "Q110716465"},
     "ALE": {"brand": "Ale", "brand:wikidata": "Q9600717"},
-    "ATEM": {"brand": "Atem"},
-    "RODOIL": {"brand": "RodOil"},
+    "ATEM": {"brand": "Atem", "brand:wikidata": "Q67086035"},
+    "CHARRUA": {"brand": "Charrua"},
+    "EQUADOR": {"brand": "Equador", "brand:wikidata": "Q119851742"},
+    "GULF": {"brand": "Gulf", "brand:wikidata": "Q5617505"},
+    "IPIRANGA": {"brand": "Ipiranga", "brand:wikidata": "Q2081136"},
+    "PETROBRAS": {"brand": "BR", "brand:wikidata": "Q4836468"},
+    "PETRONAS": {"brand": "Petronas", "brand:wikidata": "Q221692"},
+    "RODOIL": {"brand": "RodOil", "brand:wikidata": "Q117157240"},
+    "SHELL": {"brand": "Shell", "brand:wikidata": "Q110716465"},
+    "SIM": {"brand": "SIM", "brand:wikidata": "Q117156814"},
+    "SP": {"brand": "SP"},
+    "TEXACO": {"brand": "Texaco", "brand:wikidata": "Q775060"},
+    "TOTALENERGIES": {"brand": "TotalEnergies", "brand:wikidata": "Q154037"},
 }
 
 
-def features_by_list(gaps: Gaps) -> dict[str, list[Feature]]:
+class ListedPlace(NamedTuple):
+    """One place on a list."""
+
+    id: str
+    latitude: float | None
+    longitude: float | None
+    properties: dict[str, object]
+
+
+def places_by_list(gaps: Gaps) -> dict[str, list[ListedPlace]]:
     return {
         "missing-from-osm": [_missing(station) for station in gaps.missing],
         "osm-without-station": [_unmatched(site) for site in gaps.unmatched_sites],
@@ -32,18 +54,30 @@ def features_by_list(gaps: Gaps) -> dict[str, list[Feature]]:
     }
 
 
-def list_bytes(features: Iterable[Feature], generation: int, credits: list[Attribution]) -> bytes:
+def list_bytes(
+    entries: Iterable[ListedPlace], generation: int, credits: list[Attribution]
+) -> bytes:
+    features = (feature(*entry) for entry in entries)
     return collection_of(features, note=NOTE, generation=generation, attribution=credits)
 
 
-def _missing(station: Station) -> Feature:
+def new_site_tags(station: Station) -> dict[str, str]:
+    return {"amenity": "fuel"} | _vatin_tag(station) | _brand_tags(station)
+
+
+def _missing(station: Station) -> ListedPlace:
     pin = {name: getattr(station, name) for name in _PIN_FIELDS.split()}
-    tags = {"amenity": "fuel"} | _vatin_tag(station) | _brand_tags(station)
-    properties = _facts(station) | pin | {"suggested_tags": tags}
-    return feature(station.station_id, station.latitude, station.longitude, properties)
+    tags = new_site_tags(station)
+    properties = _facts(station) | pin | {"suggested_tags": tags} | _one_by_one(tags)
+    return ListedPlace(station.station_id, station.latitude, station.longitude, properties)
 
 
-def _unmatched(unmatched: UnmatchedSite) -> Feature:
+def _one_by_one(tags: dict[str, str]) -> dict[str, str]:
+    """Editors do not show a nested property."""
+    return {f"suggested:{key}": value for key, value in tags.items()}
+
+
+def _unmatched(unmatched: UnmatchedSite) -> ListedPlace:
     return _at_site(
         unmatched.site,
         municipality_ibge=unmatched.municipality_ibge,
@@ -51,7 +85,7 @@ def _unmatched(unmatched: UnmatchedSite) -> Feature:
     )
 
 
-def _probable(pair: SiteMatch) -> Feature:
+def _probable(pair: SiteMatch) -> ListedPlace:
     return _at_site(
         pair.site,
         **_facts(pair.station),
@@ -59,17 +93,18 @@ def _probable(pair: SiteMatch) -> Feature:
         rule=pair.candidate.rule,
         suggested_tags=_absent_tags(pair),
         conflicts=_conflicts(pair),
+        **_one_by_one(_absent_tags(pair)),
     )
 
 
-def _at_site(site: OsmSite, **properties: object) -> Feature:
+def _at_site(site: OsmSite, **properties: object) -> ListedPlace:
     mapped = {
         "osm_url": f"https://www.openstreetmap.org/{site.element}",
         "osm_name": site.name or None,
         "osm_brand": site.brand or None,
         "osm_cnpj": site.cnpj or None,
     }
-    return feature(site.element, site.latitude, site.longitude, mapped | properties)
+    return ListedPlace(site.element, site.latitude, site.longitude, mapped | properties)
 
 
 def _facts(station: Station) -> dict[str, object]:
@@ -82,16 +117,22 @@ def _is_worth_a_visit(pair: SiteMatch) -> bool:
 
 def _absent_tags(pair: SiteMatch) -> dict[str, str]:
     """A mapper's own value is never replaced: a different one is a conflict."""
-    vatin = {} if pair.site.cnpj else _vatin_tag(pair.station)
-    return vatin | ({} if pair.site.brand else _brand_tags(pair.station))
+    site, conflicts = pair.site, _conflicts(pair)
+    offered = _vatin_tag(pair.station)
+    if "brand" not in conflicts and "brand:wikidata" not in conflicts:
+        offered |= _brand_tags(pair.station)
+    mapped = {"ref:vatin": site.cnpj, "brand": site.brand, "brand:wikidata": site.brand_wikidata}
+    return {key: value for key, value in offered.items() if not mapped[key]}
 
 
 def _conflicts(pair: SiteMatch) -> list[str]:
     station, site = pair.station, pair.site
-    brands = {brand_key(name) for name in (station.brand, site.brand) if name}
+    brands = {_brand(name) for name in (station.brand, site.brand) if name}
+    wikidata_ids = {site.brand_wikidata, _brand_tags(station).get("brand:wikidata")} - {None, ""}
     differs = {
         "ref:vatin": site.cnpj not in ("", station.cnpj),
         "brand": len(brands) > 1 and not brands.isdisjoint(_BRAND_TAGS),
+        "brand:wikidata": len(wikidata_ids) > 1,
     }
     return [tag for tag, is_different in differs.items() if is_different]
 
@@ -101,4 +142,9 @@ def _vatin_tag(station: Station) -> dict[str, str]:
 
 
 def _brand_tags(station: Station) -> dict[str, str]:
-    return _BRAND_TAGS.get(brand_key(station.brand or ""), {})
+    return _BRAND_TAGS.get(_brand(station.brand or ""), {})
+
+
+def _brand(name: str) -> str:
+    """ANP writes SIM DISTRIBUIDOR for SIM."""
+    return brand_key(name).removesuffix(" DISTRIBUIDOR")

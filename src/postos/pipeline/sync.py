@@ -102,7 +102,9 @@ def sync(
             return SyncResult(reports, None)
         result = build(workspace, inputs, replace(options, keep_going=True), listener.progress)
         raw = RawStore(workspace.raw_dir)
-        return SyncResult([_after_build(raw, report, result) for report in reports], result)
+        reports = [_after_build(raw, report, result) for report in reports]
+        raw.compress_superseded()
+        return SyncResult(reports, result)
 
 
 def fetch(

@@ -1,5 +1,10 @@
-"""Raw files, kept as `<sha256>/<name>`, and the index that says where each came from."""
+"""Raw files, kept as `<sha256>/<name>`, and the index that says where each came from.
 
+Each source's last good copy lies as it was published, since every sync reads it. The others may
+lie as `<name>.gz`; their hash and size stay those of the published bytes.
+"""
+
+import gzip
 import os
 import re
 import shutil
@@ -11,11 +16,15 @@ from typing import Literal
 
 import msgspec
 from filelock import FileLock
+from isal import igzip
 
 from postos.domain.errors import StoreError
 from postos.runtime.atomic import replacing
 
 INDEX_VERSION = 1
+# Below two disk blocks there is next to nothing to gain.
+MIN_COMPRESSED_BYTES = 8192
+_ALREADY_COMPRESSED = re.compile(rb"PK|\x1f\x8b|PAR1|.{6}OSMHeader", re.DOTALL)
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 Role = Literal["whole", "part", "local", "rejected"]
@@ -58,7 +67,14 @@ class RawStore:
         self._index_path = raw_dir / ".index.jsonl"
 
     def path(self, file: RawFile) -> Path:
-        return self.raw_dir / file.sha256 / file.name
+        plain, compressed = self._plain_path(file), self._compressed_path(file)
+        return compressed if not plain.exists() and compressed.exists() else plain
+
+    def read(self, file: RawFile) -> bytes:
+        """The published bytes."""
+        path = self.path(file)
+        is_plain = path == self._plain_path(file)
+        return path.read_bytes() if is_plain else gzip.decompress(path.read_bytes())
 
     def entries(self) -> list[IndexEntry]:
         """The index, oldest first."""
@@ -88,7 +104,8 @@ class RawStore:
         """Add an entry, first moving `downloaded` into place as its last file."""
         with self._locked():
             if downloaded:
-                self._move_in(downloaded, self.path(entry.files[-1]))
+                self._move_in(downloaded, self._plain_path(entry.files[-1]))
+                self._compressed_path(entry.files[-1]).unlink(missing_ok=True)
             self._append(entry)
 
     def keep_local(self, path: Path, sha256: str, now: datetime) -> Path:
@@ -98,10 +115,23 @@ class RawStore:
         entry = IndexEntry("local", name, "", (file,), "local")
         with self._locked():
             if not self._is_intact(entry):
-                with replacing(self.path(file)) as scratch:
-                    shutil.copyfile(path, scratch)
+                if not self._compress(path, file):
+                    with replacing(self._plain_path(file)) as scratch:
+                        shutil.copyfile(path, scratch)
                 self._append(entry)
         return self.path(file)
+
+    def compress_superseded(self) -> int:
+        """Compress all but the last good copies. Returns the bytes freed."""
+        freed_bytes = 0
+        with self._locked():
+            entries = self.entries()
+            current = _hashes(list(self._last_good(entries).values()))
+            for file in (f for entry in entries for f in entry.files if f.sha256 not in current):
+                plain = self._plain_path(file)
+                if plain.exists() and self._holds(file) and self._compress(plain, file):
+                    freed_bytes += file.size_bytes - self._compressed_path(file).stat().st_size
+        return freed_bytes
 
     def reject(self, paths: Collection[Path]) -> None:
         """Disown files that proved unreadable, so that the next fetch asks for them again."""
@@ -136,14 +166,19 @@ class RawStore:
                 for folder in self.partial_dir.glob("*")
                 if folder.is_dir() and _untouched_since(folder, older_than)
             ]
-            return sum(map(_delete, stale + abandoned))
+            freed_bytes = sum(map(_delete, stale + abandoned))
+        return freed_bytes + self.compress_superseded()
+
+    def _last_good(self, entries: list[IndexEntry]) -> dict[tuple[str, str], IndexEntry]:
+        found: dict[tuple[str, str], IndexEntry] = {}
+        for entry in reversed(entries):
+            slot = entry.source, entry.key
+            if entry.role == "whole" and slot not in found and self._is_intact(entry):
+                found[slot] = entry
+        return found
 
     def _worth_keeping(self, entries: list[IndexEntry], older_than: datetime) -> list[IndexEntry]:
-        last_good = {
-            (entry.source, entry.key): entry
-            for entry in entries
-            if entry.role == "whole" and self._is_intact(entry)
-        }
+        last_good = self._last_good(entries)
         return [
             entry
             for entry in entries
@@ -152,10 +187,38 @@ class RawStore:
         ]
 
     def _is_intact(self, entry: IndexEntry) -> bool:
-        return all(
-            self.path(file).is_file() and self.path(file).stat().st_size == file.size_bytes
-            for file in entry.files
-        )
+        return all(map(self._holds, entry.files))
+
+    def _holds(self, file: RawFile) -> bool:
+        path = self.path(file)
+        if path == self._plain_path(file):
+            return path.is_file() and path.stat().st_size == file.size_bytes
+        with path.open("rb") as stream:
+            # A gzip file ends with its unpacked size, modulo 2**32.
+            stream.seek(max(path.stat().st_size - 4, 0))
+            return int.from_bytes(stream.read(), "little") == file.size_bytes % 2**32
+
+    def _plain_path(self, file: RawFile) -> Path:
+        return self.raw_dir / file.sha256 / file.name
+
+    def _compressed_path(self, file: RawFile) -> Path:
+        return self.raw_dir / file.sha256 / f"{file.name}.gz"
+
+    def _compress(self, source: Path, file: RawFile) -> bool:
+        """Keep `source` as the file's only, compressed copy, if that is worth it."""
+        if file.size_bytes < MIN_COMPRESSED_BYTES:
+            return False
+        with source.open("rb") as plain:
+            if _ALREADY_COMPRESSED.match(plain.peek(16)):
+                return False
+            with (
+                replacing(self._compressed_path(file)) as scratch,
+                scratch.open("wb") as stream,
+                igzip.open(stream, "wb", compresslevel=3) as packed,  # type: ignore[no-untyped-call]
+            ):
+                shutil.copyfileobj(plain, packed)
+        self._plain_path(file).unlink(missing_ok=True)
+        return True
 
     def _decode(self, line: bytes) -> IndexEntry | None:
         try:

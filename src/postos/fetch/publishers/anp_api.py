@@ -131,7 +131,7 @@ class _ResellerApi:
         return entry if is_usable else None
 
     def _read(self, file: RawFile) -> _ApiPage:
-        return _parse_page(self._raw.path(file).read_bytes())
+        return _parse_page(self._raw.read(file))
 
     def _ask(self, so_far: IndexEntry, query: str, label: str) -> IndexEntry:
         """Save one more reply, and return the entry that now ends with it."""

@@ -148,7 +148,7 @@ class Client:
         """Where packets are dropped, one wait for all hosts saves a time-out for each file."""
         hosts, self._untested = self._untested - self._heard, set()
         knocks = {host: partial(self._knock, host) for host in hosts}
-        ended = finished_within(self._network.timeout_s / 2, knocks)
+        ended = finished_within(self._network.timeout_s / 3, knocks)
         for host in hosts:
             error = ended[host].exception() if host in ended else None
             if host not in ended:

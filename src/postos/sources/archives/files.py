@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 MAX_ZIP_MEMBERS = 10_000
 ZIP_MAGIC = b"PK\x03\x04"
 OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
+_SHA256 = re.compile(r"[0-9a-f]{64}")
 
 Document = TypeVar("Document")
 
@@ -111,8 +113,24 @@ def is_clutter(path_parts: tuple[str, ...]) -> bool:
 
 
 def sha256_of(path: Path) -> str:
-    with path.open("rb") as stream:
+    with _as_published(path) as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def size_of(path: Path) -> int:
+    with _as_published(path) as stream:
+        return stream.seek(0, io.SEEK_END)
+
+
+@contextmanager
+def _as_published(path: Path) -> Iterator[io.BufferedIOBase]:
+    """A raw file lies in a folder named by its hash. A .gz with another hash was packed there."""
+    folder = path.resolve().parent.name
+    with reporting_damage(path), path.open("rb") as stream:
+        is_kept_gzip = path.suffix == ".gz" and _SHA256.fullmatch(folder)
+        was_packed = is_kept_gzip and hashlib.file_digest(stream, "sha256").hexdigest() != folder
+        stream.seek(0)
+        yield gzip.GzipFile(fileobj=stream) if was_packed else stream
 
 
 def damaged_archive(path: Path, cause: object) -> InputError:

@@ -70,6 +70,7 @@ def _site(osm_type: OsmType, osm_id: int, point: Point, tags: Tags) -> OsmSite:
         *point,
         name=first("name", "name:pt", "official_name"),
         brand=first("brand"),
+        brand_wikidata=first("brand:wikidata"),
         operator=first("operator"),
         street=first("addr:street", "addr:place"),
         housenumber=first("addr:housenumber"),
