@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from postos.domain.errors import InputError
-from postos.domain.filters import FILTERS, StationFilter
+from postos.domain.filters import FILTERS, TAKE_SEVERAL, StationFilter
 
 if TYPE_CHECKING:
     from postos.pipeline.workspace import Workspace
@@ -93,11 +93,12 @@ def with_filters(*, but: tuple[str, ...] = ()) -> Callable[[Command], Command]:
 
 def _filter_flag(name: str) -> inspect.Parameter:
     option = typer.Option(f"--{name.replace('_', '-')}", help=FILTERS[name].meaning)
+    declared = list[str] | None if name in TAKE_SEVERAL else FILTERS[name].type
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
         default=getattr(StationFilter(), name),
-        annotation=Annotated[FILTERS[name].type, option],
+        annotation=Annotated[declared, option],
     )
 
 

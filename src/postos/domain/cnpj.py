@@ -55,3 +55,17 @@ def parse_cnpj(text: str) -> str:
     if not is_valid(bare):
         raise InputError(f"CNPJ {text[:40]!r} fails its check digits")
     return bare
+
+
+def parse_cnpj_root(text: str) -> str:
+    """The eight characters that a company's CNPJs share, given alone or in one of them."""
+    bare = _MASK.sub("", text).upper()
+    if len(bare) >= 12 and bare[-2:].isdigit():
+        return parse_cnpj(text)[:8]
+    root = bare.zfill(8) if bare.isdigit() else bare
+    # A name such as IPIRANGA has a root's shape, and would find nothing without saying why.
+    if not _SHAPE.fullmatch(f"{root}000100") or root.isalpha():
+        raise InputError(
+            f"company {text[:40]!r} is not a CNPJ or its first 8 characters; use search for a name"
+        )
+    return root

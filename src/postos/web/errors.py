@@ -51,7 +51,8 @@ async def _answer(_: Request, error: Exception) -> Response:
             return _failure(error.status_code, error.detail, error.headers)
         case RequestValidationError():
             faults = error.errors()[:_FAULTS_SHOWN]
-            return _failure(400, "; ".join(f"{f['loc'][-1]!s:.40}: {f['msg']}" for f in faults))
+            # A place is ("query", name), and then an index if the parameter was repeated.
+            return _failure(400, "; ".join(f"{f['loc'][:2][-1]!s:.40}: {f['msg']}" for f in faults))
         case InputError():
             return _failure(400, str(error))
         case NothingPublishedError():

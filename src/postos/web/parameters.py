@@ -5,13 +5,15 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from postos.domain.errors import InputError
-from postos.domain.filters import FILTERS, StationFilter
+from postos.domain.filters import FILTERS, TAKE_SEVERAL, StationFilter
 
 MAX_LIMIT = 1000
 MAX_RADIUS_M = 100_000
 _MAX_GENERATION = 2**31 - 1
 
 Text = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
+# Room for a hundred masked CNPJs between commas.
+Texts = list[Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]]
 GenerationNumber = Annotated[int, Field(ge=0, le=_MAX_GENERATION)]
 Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT, description="Stations in a page.")]
 
@@ -27,7 +29,8 @@ class Paging(_Strict):
 
 def _parameter(name: str) -> Any:
     declared = FILTERS[name]
-    bounded = Text | None if declared.kind == "text" else declared.type
+    text = Texts if name in TAKE_SEVERAL else Text
+    bounded = text | None if declared.kind == "text" else declared.type
     return bounded, Field(getattr(StationFilter(), name), description=declared.meaning)
 
 

@@ -1,25 +1,46 @@
 """What a reader asks for, as SQL conditions on `station_versions`."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Double, and_, bindparam, false, or_, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    Text,
+    and_,
+    bindparam,
+    false,
+    func,
+    literal_column,
+    or_,
+    select,
+)
 
+from postos.directory.queries.search import mentions
 from postos.directory.stores.schema import station_versions
 from postos.domain.brands import brand_key
+from postos.domain.cnpj import parse_cnpj, parse_cnpj_root
 from postos.domain.errors import InputError
-from postos.domain.filters import StationFilter
+from postos.domain.filters import StationFilter, split_values
 from postos.domain.geo import EARTH_RADIUS_M, unit_vector
 from postos.domain.location import QUALITIES
 from postos.domain.municipality import UF_CODES, bundled_table, parse_uf
-from postos.domain.products import product_words
+from postos.domain.products import is_aviation_or_marine, products_named
 from postos.domain.text import compact, fold
 
 MAX_RADIUS_M = 5_000_000
-MAX_SEARCH_WORDS = 20
 _versions = station_versions.c
+_ANY_UF = "|".join(UF_CODES)
+_NAME_AND_UF = re.compile(rf"(.+)[\s/,(\-\u2013]({_ANY_UF})\)?", re.IGNORECASE)
+_BETWEEN_CITIES = re.compile(rf",(?!\s*(?:{_ANY_UF})\s*(?:,|$))", re.IGNORECASE)
+_NO_TANK_OR_NOZZLE = (("0.0", "0"), ("null", "0"), ("0.0", "null"))
+
+# Not the field `cnpj_root`, which is empty in the generations of the first release.
+COMPANY = func.substr(_versions.cnpj, literal_column("1"), literal_column("8"))
 
 
 def in_generation(number: Any) -> ColumnElement[bool]:
@@ -30,26 +51,39 @@ def in_generation(number: Any) -> ColumnElement[bool]:
 def conditions(
     connection: Connection, wanted: StationFilter, product_names: Sequence[str]
 ) -> list[ColumnElement[bool]]:
-    found: list[ColumnElement[bool]] = []
-    uf = parse_uf(wanted.uf) if wanted.uf else None
-    if uf:
-        found.append(_versions.uf == uf)
-    if wanted.city:
-        codes = _city_codes(connection, wanted.city, uf)
-        found.append(or_(*(_versions.municipality_ibge == code for code in codes)))
-    if wanted.brand:
-        key = brand_key(wanted.brand)
-        found.append(_versions.brand_key == key if key else false())
-    if wanted.product:
-        found.append(_sells(wanted.product, product_names))
-    if wanted.search:
-        found += _mentions(wanted.search)
+    found = _place_and_owner(connection, wanted)
+    if wanted.product is not None:
+        found.append(_sells(products_named(wanted.product, product_names)))
+    if wanted.road:
+        off_road = set(filter(is_aviation_or_marine, product_names))
+        found.append(or_(~_sells(off_road), _sells(set(product_names) - off_road)))
+    if wanted.search is not None:
+        found += mentions(" ".join(wanted.search))
     if wanted.min_quality:
         found.append(_versions.location_quality.in_(_qualities_from(wanted.min_quality)))
     if wanted.current:
         found.append(_versions.in_latest_snapshot)
     if not wanted.all:
         found.append(_versions.succeeded_by.is_(None))
+    return found
+
+
+def _place_and_owner(connection: Connection, wanted: StationFilter) -> list[ColumnElement[bool]]:
+    found: list[ColumnElement[bool]] = []
+    ufs = {parse_uf(uf) for uf in split_values(wanted.uf or ())}
+    if wanted.uf is not None:
+        found.append(_is_one_of(_versions.uf, ufs))
+    if wanted.city is not None:
+        codes = (code for text in wanted.city for code in _city_codes(connection, text, ufs))
+        found.append(_is_one_of(_versions.municipality_ibge, codes))
+    if wanted.brand is not None:
+        # Whole too, since a distributor's name may hold a comma.
+        keys = map(brand_key, (*wanted.brand, *split_values(wanted.brand)))
+        found.append(_is_one_of(_versions.brand_key, filter(None, keys)))
+    if wanted.company is not None:
+        found.append(_is_one_of(COMPANY, map(parse_cnpj_root, split_values(wanted.company))))
+    if wanted.cnpj is not None:
+        found.append(_is_one_of(_versions.cnpj, map(parse_cnpj, split_values(wanted.cnpj))))
     return found
 
 
@@ -81,38 +115,68 @@ def circle(latitude: float, longitude: float, radius_m: float) -> dict[str, floa
     }  # fmt: skip
 
 
-def _city_codes(connection: Connection, city: str, uf: str | None) -> list[str]:
+def _is_one_of(column: ColumnElement[str], values: Iterable[str]) -> ColumnElement[bool]:
+    # An IN list is rendered anew at each execution, so the usual single value avoids it.
+    distinct = sorted(set(values))
+    return column == distinct[0] if len(distinct) == 1 else column.in_(distinct)
+
+
+def _city_codes(connection: Connection, text: str, ufs: Collection[str]) -> set[str]:
+    """Of one municipality or of several between commas. `Niterói, RJ` is one."""
+    if codes := _bundled_codes(text, ufs):
+        return codes
+    for city in filter(None, (part.strip() for part in _BETWEEN_CITIES.split(text))):
+        name, within = city, ufs
+        if not _bundled_codes(city, ufs) and (qualified := _NAME_AND_UF.fullmatch(city)):
+            name, within = qualified[1], [qualified[2].upper()]
+        found = _bundled_codes(name, within) or _published_codes(connection, name, within)
+        if not found:
+            raise InputError(
+                f"no municipality in {', '.join(sorted(within)) or 'Brazil'} is named "
+                f"{name[:60]!r}; check the spelling or give its IBGE code"
+            )
+        codes |= found
+    return codes
+
+
+def _bundled_codes(city: str, ufs: Collection[str]) -> set[str]:
     name = compact(city)
-    if len(name) == 7 and name.isdigit():
-        return [name]
-    ufs = [uf] if uf else UF_CODES
-    codes = {code for each in ufs for code in bundled_table().codes(name, each)}
-    if not codes:
-        # A municipality founded after this release is known only to the directory.
-        towns = connection.execute(
-            select(_versions.municipality_ibge, _versions.municipality).distinct()
-        )
-        codes = {town.municipality_ibge for town in towns if compact(town.municipality) == name}
-    if not codes:
-        raise InputError(
-            f"no municipality in {uf or 'Brazil'} is named {city[:60]!r}; "
-            "check the spelling or give its IBGE code"
-        )
-    return sorted(codes)
+    if name.isdigit() and len(name) == 7:
+        return {name}
+    if name.isdigit() and len(name) == 6:
+        # Health and labour statistics leave out the check digit.
+        return {f"{name}{digit}" for digit in range(10)} & bundled_table().by_code.keys()
+    return {code for uf in ufs or UF_CODES for code in bundled_table().codes(name, uf)}
 
 
-def _sells(product: str, product_names: Sequence[str]) -> ColumnElement[bool]:
-    words = product_words(product)
-    names = [name for name in product_names if words and words <= product_words(name)]
-    needles = (f'"name":{msgspec.json.encode(name).decode()}' for name in names)
-    return or_(false(), *(_versions.products.contains(n, autoescape=True) for n in needles))
+def _published_codes(connection: Connection, city: str, ufs: Collection[str]) -> set[str]:
+    """A municipality founded after this release is known only to the directory."""
+    towns = select(_versions.municipality_ibge, _versions.municipality, _versions.uf).distinct()
+    return {
+        code
+        for code, name, uf in connection.execute(towns)
+        if compact(city) in (compact(name), code[:6]) and uf in (ufs or UF_CODES)
+    }
 
 
-def _mentions(search: str) -> list[ColumnElement[bool]]:
-    words = fold(search).split()
-    if len(words) > MAX_SEARCH_WORDS or len(search) > 500:
-        raise InputError(f"a search takes at most {MAX_SEARCH_WORDS} words and 500 characters")
-    return [_versions.search_text.contains(word) for word in words] or [false()]
+def _sells(names: Iterable[str]) -> ColumnElement[bool]:
+    """Any of these products, unless it is listed with neither a tank nor a nozzle.
+
+    Read from the stored JSON, so that it holds for the generations of every release.
+    """
+    equipped: ColumnElement[str] = _versions.products
+    for tank_m3, nozzles in _NO_TANK_OR_NOZZLE:
+        # Without its closing quote, the name before these counts is no longer found.
+        counts = f'","tank_m3":{tank_m3},"nozzles":{nozzles}}}'
+        equipped = func.replace(equipped, counts, "|", type_=Text)
+    needles = (f'"name":{msgspec.json.encode(name).decode()}' for name in sorted(names))
+    # The first test is the cheap one.
+    sold = (
+        _versions.products.contains(needle, autoescape=True)
+        & equipped.contains(needle, autoescape=True)
+        for needle in needles
+    )
+    return or_(false(), *sold)
 
 
 def _qualities_from(lowest: str) -> Sequence[str]:
