@@ -77,12 +77,16 @@ def traced_build(site, inputs, on_call):
     return 0
 
 
+def step_of(file_name):
+    return Path(file_name).relative_to(PACKAGE).parts[0]
+
+
 def spread_over_steps(calls):
     """Each function's first and last visit are landmarks; the kills fall evenly among them."""
     visits, numbered = {}, []
     for code, event in calls:
         place = (code.co_filename, code.co_qualname, event)
-        if Path(code.co_filename).parent.name in STEPS:
+        if step_of(code.co_filename) in STEPS:
             visits[place] = visits.get(place, 0) + 1
             numbered.append((place, visits[place]))
     landmarks = [(place, n) for place, n in numbered if n in (1, visits[place])]
@@ -108,7 +112,7 @@ def test_sigkill_anywhere(fresh_site, inputs):
 
     generations_seen = set()
     points = spread_over_steps(calls)
-    assert {Path(place[0]).parent.name for place, _ in points} == STEPS
+    assert {step_of(place[0]) for place, _ in points} == STEPS
     for index, (place, visit) in enumerate(points):
         site, countdown = fresh_site(f"killed-{index}"), iter(range(visit - 1, -1, -1))
 

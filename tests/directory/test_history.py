@@ -29,8 +29,8 @@ def test_a_then_b_then_a_ends_as_a(any_site, build):
         build([row(1, BANDEIRA=brand)], f"2025-01-0{day}")
     shown = any_site.json("show", cnpj(1))
     assert (shown["first_seen"], shown["last_seen"]) == ("2025-01-01", "2025-01-03")
-    assert [revision["fields"] for revision in shown["history"]] == [
-        *({}, {"brand": ["VIBRA", "RAIZEN"]}, {"brand": ["RAIZEN", "VIBRA"]})
+    assert [revision["fields"].get("brand") for revision in shown["history"]] == [
+        *(None, ["VIBRA", "RAIZEN"], ["RAIZEN", "VIBRA"])
     ]
     assert any_site.json("changes", "--from", 1, "--to", 3)["changed"] == []
     assert any_site.json("show", shown["station_id"]) == shown
@@ -49,11 +49,16 @@ def test_a_quiet_day_costs_no_station_row_and_no_generation(any_site, build):
     assert {s["last_seen"] for s in any_site.stations().values()} == {"2025-01-02"}
 
 
-def test_a_stale_snapshot_overwrites_nothing_but_may_bring_points(any_site, build):
+def test_an_older_snapshot_fills_in_history_and_overwrites_nothing(any_site, build):
     build(rows(2), "2025-02-01")
     older = rows(3, BANDEIRA="ALE", point=(-15.6, -56.1))
-    assert build(older, "2025-01-01", write=write_api_page)["inputs"][0]["outcome"] == "stale"
-    assert brands(any_site) == ["VIBRA", "VIBRA"]
+    assert "history" in build(older, "2025-01-01", write=write_api_page)["inputs"][0]["note"]
+    assert brands(any_site) == ["VIBRA", "VIBRA", "ALE"]
+    assert list(any_site.stations("--current")) == [cnpj(1), cnpj(2)]
+    assert any_site.json("show", cnpj(1))["registry_history"] == [
+        {"edition": "2025-01-01", "fields": {}},
+        {"edition": "2025-02-01", "fields": {"brand": ["ALE", "VIBRA"]}},
+    ]
     build(rows(2, point=(-15.7, -56.1)), "2024-12-01", write=write_api_page)
     assert {s["latitude"] for s in any_site.stations().values()} == {-15.6}
 

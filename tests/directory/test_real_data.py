@@ -3,6 +3,7 @@
 import pytest
 
 from tests.reference import contract_fixture, real_data
+from tests.site import Site
 
 
 def test_rio_de_janeiro_export(any_site):
@@ -52,9 +53,20 @@ def test_two_editions_of_paraiba(any_site):
     assert any_site.stations() == june
 
 
+def test_paraiba_is_the_same_in_either_order(tmp_path):
+    editions = sorted(real_data("pb").glob("*.xlsx"))
+    for name, files in (("forward", editions), ("backward", editions[::-1])):
+        site = Site(tmp_path / name)
+        for file in files:
+            site.run("build", file)
+        site.run("export", tmp_path / f"{name}.csv", "--all")
+    assert (tmp_path / "forward.csv").read_bytes() == (tmp_path / "backward.csv").read_bytes()
+
+
 def test_a_reply_with_fewer_records_than_its_envelope_is_partial(site):
     (report,) = site.json("build", real_data("other/anp-api-df.json"))["inputs"]
     assert (report["accepted"], report["partial"]) == (6, True)
+    assert "6 of its 392" in report["note"]
     assert "demolida" not in site.run("list", "--json").out
 
 

@@ -37,7 +37,7 @@ def test_migrations_make_the_tables_that_queries_expect(any_site, batch):
     with any_site.workspace() as workspace, workspace.store.read() as connection:
         for table in schema.metadata.tables.values():
             stored = connection.execute(text(f"SELECT * FROM {table.name} LIMIT 0")).keys()
-            assert [name for name in stored if name != "point"] == table.c.keys()
+            assert set(stored) - {"point"} == set(table.c.keys())
 
 
 def test_history_cannot_be_rewritten(any_site, batch):

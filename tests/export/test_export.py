@@ -26,6 +26,10 @@ FIELDS = (
     "longitude location_quality tier rule reason error_p95_m confirmed_by location_source "
     "location_license"
 ).split()
+LATER = (
+    "approx_latitude approx_longitude approx_radius_m approx_method location_doubt cnpj_root sign "
+    "authorized_on brand_since predecessor"
+).split()
 
 
 def exported(site, path, *options):
@@ -40,7 +44,7 @@ def csv_rows(path):
 
 def test_csv_has_the_fields_in_order_sorted_by_cnpj(town, tmp_path):
     path = exported(town, tmp_path / "stations.csv")
-    assert path.read_bytes().startswith(",".join(FIELDS).encode() + b"\r\n")
+    assert path.read_bytes().startswith(",".join(FIELDS + LATER).encode() + b"\r\n")
     stations = csv_rows(path)
     assert list(stations) == [cnpj(number) for number in range(1, 10)]
     pinned, unpinned = stations[BY_ADDRESS], stations[NOWHERE]
@@ -65,7 +69,7 @@ def test_gdal_opens_the_geojson(town, tmp_path):
 
 def test_geoparquet_is_typed_and_declares_its_geometry(town, tmp_path):
     table = pq.read_table(exported(town, tmp_path / "stations.parquet"))
-    assert table.column_names == [*FIELDS, "geometry"]
+    assert table.column_names == [*FIELDS, "geometry", *LATER]
     first = table.to_pylist()[0]
     assert (first["cnpj"], first["first_seen"]) == (BY_ADDRESS, date(2024, 3, 15))
     assert (first["products"][0]["nozzles"], first["confirmed_by"]) == (4, ["osm"])
@@ -108,7 +112,7 @@ def test_workbook_keeps_codes_as_text_and_holds_its_credits(town, tmp_path):
     workbook = openpyxl.load_workbook(path)
     header, cells, *_ = workbook["stations"].values
     first = dict(zip(header, cells, strict=True))
-    assert list(header) == FIELDS
+    assert list(header) == FIELDS + LATER
     assert (first["cnpj"], first["postal_code"]) == ("00000001000136", "78005000")
     assert (first["latitude"], first["in_latest_snapshot"]) == (-15.5912, True)
     assert first["first_seen"] == datetime.fromisoformat("2024-03-15")
@@ -129,7 +133,7 @@ def test_candidates_fill_a_point_without_passing_for_a_pin(town, tmp_path):
     report = town.json("export", tmp_path / "all.csv", "--candidates")
     assert (report["stations"], report["pinned"], report["candidates"]) == (9, 7, 1)
     stations = csv_rows(tmp_path / "all.csv")
-    assert list(stations[NAMED]) == [*FIELDS, "published"]
+    assert list(stations[NAMED]) == [*FIELDS, "published", *LATER]
     expected = {
         "latitude": str(place(9)[0]),
         "published": "false",

@@ -79,11 +79,13 @@ def assertion_of(row: RegistryRow, towns: MunicipalityTable, contract: Contract)
     )
 
 
-def candidate_of(row: PmqcRow) -> PointCandidate:
+def candidate_of(row: PmqcRow, last_day: str) -> PointCandidate:
     cnpj = _cnpj(row.cnpj, row.fault)
     if not row.sample_ref or not row.observed_at:
         raise RejectedRowError("invalid_field", "the sample id or its date is empty", cnpj)
     observed_at, sample_ref = _date(row.observed_at, cnpj), plain_digits(row.sample_ref)
+    if observed_at > last_day:
+        raise RejectedRowError("invalid_field", f"its date, {observed_at}, is in the future", cnpj)
     latitude, longitude = _point(row, cnpj) if row.latitude or row.longitude else (None, None)
     return PointCandidate(
         schema_version="station-coordinate-candidate-v1",

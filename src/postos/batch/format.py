@@ -29,6 +29,13 @@ MAX_STREAM_LINES = 500_000
 
 Hash = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Filled = Annotated[str, msgspec.Meta(pattern=r"\S")]
+UnstatedField = Annotated[
+    str,
+    msgspec.Meta(
+        pattern=r"\A(address|authorization_ref|brand|complement|district|effective_at|postal_code"
+        r"|published_at|simp_ref)\Z"
+    ),
+]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
@@ -161,7 +168,7 @@ class FactsLine(_Strict, kw_only=True):
     facts: Facts
 
 
-class FactsManifest(_Strict, kw_only=True):
+class FactsManifest(_Strict, kw_only=True, omit_defaults=True):
     """Lies beside the batch, whose own manifest allows no further key."""
 
     format_version: Literal["postos-facts-v1"]
@@ -169,6 +176,8 @@ class FactsManifest(_Strict, kw_only=True):
     from_api: bool
     partial: bool
     output: Output
+    unstated: list[UnstatedField] = []
+    """The fields for which the source had no column."""
 
 
 def checksum(*values: str) -> str:

@@ -17,7 +17,7 @@ import msgspec
 from postos.batch import format as fmt
 from postos.batch.streams import BatchWriter, Tally
 from postos.batch.verify import read_manifest
-from postos.domain.dates import refuse_month_first
+from postos.domain.dates import refuse_future, refuse_swapped_dates
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.progress import Progress, no_progress
@@ -46,6 +46,8 @@ class BatchRequest:
     encoding: str | None = None
     contract: fmt.Contract = "v1"
     chosen_run_id: str | None = None
+    note: str = ""
+    """For the summary, such as why the files count as partial."""
 
     @cached_property
     def sha256_by_path(self) -> dict[Path, str]:
@@ -69,7 +71,8 @@ class Prepared(NamedTuple):
 def prepare(
     request: BatchRequest, out: Path, today: str, progress: Progress = no_progress
 ) -> Prepared:
-    """`today` only keeps a mistyped future date from becoming the edition."""
+    """`today` only tells a mistyped future date."""
+    refuse_future(request.edition or "", today, "the edition")
     out = out.resolve()
     previous = _previous_manifest(out)
     scratch = out.with_name(f".{out.name}.{os.getpid()}.part")
@@ -97,12 +100,12 @@ def _write_batch(
     with closing(BatchWriter(directory)) as writer:
         registry_rows_counted = _counted(registry_rows, request.registry, progress)
         registry = writer.registry(registry_rows_counted, request.towns, request.contract)
-        pmqc = writer.pmqc(_counted(pmqc_rows, request.pmqc, progress))
+        pmqc = writer.pmqc(_counted(pmqc_rows, request.pmqc, progress), today)
         writer.quarantine()
     parts = [(fmt.REGISTRY_KEY, request.registry, registry), (fmt.PMQC_KEY, request.pmqc, pmqc)]
     parts = [part for part in parts if part[1]]
     for _, sources, tally in parts:
-        refuse_month_first(tally.date_spellings, _reference(sources))
+        refuse_swapped_dates(tally.date_columns, _reference(sources))
     parser_version, policy_version = fmt.VERSIONS[request.contract]
     # The optional timestamps stay null: equal inputs then give equal manifests, which replay.
     manifest = fmt.Manifest(
@@ -118,7 +121,7 @@ def _write_batch(
         completeness=fmt.Completeness(eof_validated=True, expected_manifest=True),
         outputs=[writer.outputs[name] for name in fmt.STREAMS],
     )
-    _write_facts_manifest(request, writer.outputs[fmt.FACTS], directory)
+    _write_facts_manifest(request, writer.outputs[fmt.FACTS], registry.unstated, directory)
     _write_json(directory / fmt.MANIFEST, manifest)
     return manifest
 
@@ -161,7 +164,9 @@ def _input(
     )
 
 
-def _write_facts_manifest(request: BatchRequest, facts: fmt.Output, directory: Path) -> None:
+def _write_facts_manifest(
+    request: BatchRequest, facts: fmt.Output, unstated: tuple[str, ...], directory: Path
+) -> None:
     if not facts.rows and not request.partial:
         (directory / fmt.FACTS).unlink()
         return
@@ -171,6 +176,7 @@ def _write_facts_manifest(request: BatchRequest, facts: fmt.Output, directory: P
         from_api=request.from_api,
         partial=request.partial,
         output=facts,
+        unstated=sorted(unstated),
     )
     _write_json(directory / fmt.FACTS_MANIFEST, manifest)
 

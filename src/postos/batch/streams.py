@@ -13,6 +13,7 @@ import msgspec
 from postos.batch import format as fmt
 from postos.batch.checks import RejectedRowError, assertion_of, candidate_of
 from postos.batch.sorting import SortedLines
+from postos.domain.dates import last_possible_day
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.registry import Facts, PmqcRow, RegistryRow
 
@@ -28,7 +29,9 @@ class Tally:
     accepted: int = 0
     duplicates: int = 0
     quarantined: int = 0
-    date_spellings: set[str] = field(default_factory=set)
+    date_columns: tuple[set[str], set[str]] = field(default_factory=lambda: (set(), set()))
+    """The dates as they were written."""
+    unstated: tuple[str, ...] = ()
     dates: set[str] = field(default_factory=set)
 
     def counts(self) -> fmt.Counts:
@@ -54,7 +57,9 @@ class BatchWriter:
         tally = Tally()
         with closing(SortedLines(self._directory)) as lines:
             for row in rows:
-                tally.date_spellings.update((row.published_at, row.brand_linked_at))
+                tally.date_columns[0].add(row.published_at)
+                tally.date_columns[1].add(row.brand_linked_at)
+                tally.unstated = row.unstated
                 try:
                     record = assertion_of(row, towns, contract)
                 except RejectedRowError as rejection:
@@ -74,13 +79,13 @@ class BatchWriter:
                 self._write(fmt.FACTS, facts.drain())
         return tally
 
-    def pmqc(self, rows: Iterable[PmqcRow]) -> Tally:
-        tally = Tally()
+    def pmqc(self, rows: Iterable[PmqcRow], today: str) -> Tally:
+        tally, last_day = Tally(), last_possible_day(today)
         with closing(SortedLines(self._directory)) as lines:
             for row in rows:
-                tally.date_spellings.add(row.observed_at)
+                tally.date_columns[0].add(row.observed_at)
                 try:
-                    record = candidate_of(row)
+                    record = candidate_of(row, last_day)
                 except RejectedRowError as rejection:
                     self._reject(fmt.PMQC_KEY, row.locator, rejection, tally)
                     continue

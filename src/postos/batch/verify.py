@@ -32,6 +32,7 @@ class Batch(NamedTuple):
     facts: list[fmt.FactsLine]
     from_api: bool
     partial: bool
+    unstated: list[str]
 
 
 class _BrokenRuleError(Exception):
@@ -66,6 +67,7 @@ def verify(directory: Path, max_stream_bytes: int = fmt.MAX_STREAM_BYTES) -> Bat
             stream(beside.output, fmt.FactsLine) if beside else [],
             from_api=beside is not None and beside.from_api,
             partial=beside is not None and beside.partial,
+            unstated=beside.unstated if beside else [],
         )
         _check_rows(fmt.ASSERTIONS, batch.assertions, _check_assertion)
         _check_rows(fmt.CANDIDATES, batch.candidates, _check_candidate)

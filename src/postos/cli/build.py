@@ -19,7 +19,7 @@ def build(
     edition: opt.Edition = None,
     encoding: opt.Encoding = None,
     partial: opt.Partial = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, but keep nothing.")] = False,
+    dry_run: opt.DryRun = False,
     accept_held: opt.AcceptHeld = False,
     as_json: opt.JsonOption = False,
 ) -> None:
@@ -57,7 +57,7 @@ def print_summary(result: "BuildResult") -> None:
     if result.changed:
         verb = "Would publish" if result.dry_run else "Published"
         numbers = ", ".join(map(str, result.new_generations))
-        say(f"{verb} generation {numbers}: {counted(result.changes) or 'new candidates only'}.")
+        say(f"{verb} generation {numbers}: {counted(result.changes) or 'no field changed'}.")
     else:
         say("Nothing changed.")
     tiers = ", ".join(f"{tier} {count:,}" for tier, count in result.tiers.items() if count)
@@ -74,7 +74,7 @@ def print_warnings(result: "BuildResult") -> None:
         warn(warning)
     for report in result.inputs:
         if report.outcome == "held":
-            warn(f"{report.file}: {report.note}; mend it, or run again with --accept-held", "held")
+            warn(f"{report.file}: {report.note}. If it is right, add --accept-held", "held")
 
 
 def print_evidence(reports: Sequence["EvidenceReport"]) -> None:

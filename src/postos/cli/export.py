@@ -26,21 +26,20 @@ def export(
     candidates: Annotated[
         bool, typer.Option("--candidates", help="Give the unpinned their best unpublished point.")
     ] = False,
+    as_of: opt.AsOf = None,
     as_json: opt.JsonOption = False,
 ) -> None:
     """Write the stations to a CSV, GeoJSON, Excel or GeoParquet file."""
     from postos.pipeline.export import export_stations
 
     with opt.open_workspace(workspace) as place:
-        report = export_stations(place, file, wanted, generation, candidates)
+        report = export_stations(place, file, wanted, generation, candidates, as_of)
     if as_json:
         print_json(report)
         return
     unpublished = f", {report.candidates:,} with an unpublished point" if candidates else ""
-    say(
-        f"Generation {report.generation}: {report.stations:,} stations, "
-        f"{report.pinned:,} pinned{unpublished}."
-    )
+    which = f"As of {as_of}" if as_of else f"Generation {report.generation}"
+    say(f"{which}: {report.stations:,} stations, {report.pinned:,} pinned{unpublished}.")
     _print_written(report.files, report.attribution)
 
 

@@ -62,6 +62,11 @@ Edition = Annotated[
 ]
 Encoding = Annotated[str | None, typer.Option(help="Of CSV files, such as cp1252; else UTF-8.")]
 Partial = Annotated[bool, typer.Option("--partial", help="Only add and update; mark none absent.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Report, but keep nothing.")]
+AsOf = Annotated[
+    str | None,
+    typer.Option(parser=_date, metavar="DATE", help="From the editions up to that day only."),
+]
 AcceptHeld = Annotated[bool, typer.Option("--accept-held", help="Publish a snapshot that is held.")]
 
 Latitude = Annotated[float, typer.Option(parser=_degrees, metavar="DEGREES", help="Latitude.")]

@@ -24,12 +24,13 @@ def list_stations(
     wanted: StationFilter,
     limit: opt.Limit = None,
     after: opt.After = None,
+    as_of: opt.AsOf = None,
     as_json: opt.JsonOption = False,
 ) -> None:
     """List stations in CNPJ order."""
-    from postos.directory.queries.view import Reader
+    from postos.pipeline.views import open_view
 
-    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+    with opt.open_workspace(workspace) as place, open_view(place, as_of=as_of) as view:
         stations = view.page(wanted, limit, after)
     if as_json:
         print_json(stations)
@@ -125,16 +126,21 @@ def _product(product: "Product") -> str:
 
 def _print_history(history: "StationHistory") -> None:
     say()
+    for listed in history.registry_history:
+        say(f"Edition {listed.edition or 'undated'}: {_differences(listed.fields) or 'listed'}")
     for revision in history.history:
-        differences = "; ".join(
-            name if name == "products" else f"{name} {text_of(old)} -> {text_of(new)}"
-            for name, (old, new) in revision.fields.items()
-        )
         say(
-            f"{revision.published_at[:10]}, generation {revision.generation}: "
-            f"{differences or 'added'}"
+            f"Generation {revision.generation}, edition {revision.edition or 'undated'}: "
+            f"{_differences(revision.fields) or 'added'}"
         )
     for step in history.transitions:
         say(f"{step.effective_on}: {step.machine} {step.state}, by {step.source} {step.reference}")
     if history.conflict:
         say(f"Conflict: {history.conflict}")
+
+
+def _differences(fields: dict[str, tuple[object, object]]) -> str:
+    return "; ".join(
+        name if name == "products" else f"{name} {text_of(old)} -> {text_of(new)}"
+        for name, (old, new) in fields.items()
+    )

@@ -1,4 +1,4 @@
-"""`status`, `quarantine` and `changes`: how the directory stands, and how it got there."""
+"""`status` and `quarantine`: how the directory stands."""
 
 from collections import defaultdict
 from datetime import timedelta
@@ -11,7 +11,6 @@ from postos.cli.build import print_evidence
 from postos.cli.present import print_json, print_table, say, text_of, warn
 
 if TYPE_CHECKING:
-    from postos.directory.queries.history import Change
     from postos.pipeline.status import Status
 
 
@@ -51,49 +50,6 @@ def quarantine(
         print_table(("ROW", "REASON", "CNPJ", "DETAIL"), cells)
     else:
         say("No row is quarantined.")
-
-
-def changes(
-    workspace: opt.WorkspaceOption = None,
-    start: Annotated[int | None, typer.Option("--from", help="Else the one before --to.")] = None,
-    end: Annotated[int | None, typer.Option("--to", help="Else the current generation.")] = None,
-    as_json: opt.JsonOption = False,
-) -> None:
-    """List the stations added, changed, absent, succeeded and moved."""
-    from postos.directory.queries import history
-    from postos.directory.queries.view import Reader
-
-    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
-        found = history.changes(view, start, end)
-    if as_json:
-        print_json(found)
-        return
-    groups = {kind: getattr(found, kind) for kind in history.KINDS}
-    counts = ", ".join(f"{len(group):,} {kind}" for kind, group in groups.items())
-    say(f"Generation {found.from_generation} to {found.to_generation}: {counts}.")
-    rows = [
-        (
-            kind,
-            change.cnpj,
-            change.legal_name,
-            f"{change.municipality}/{change.uf}",
-            _detail(kind, change),
-        )
-        for kind, group in groups.items()
-        for change in group
-    ]
-    if rows:
-        print_table(("CHANGE", "CNPJ", "NAME", "CITY", "DETAIL"), rows)
-
-
-def _detail(kind: str, change: "Change") -> str:
-    if kind == "changed":
-        return ", ".join(change.fields)
-    if kind == "moved" and change.moved_m is not None:
-        return f"{change.moved_m:,.0f} m"
-    if kind == "moved":
-        return "pin lost" if change.fields["latitude"][1] is None else "pin gained"
-    return f"succeeded by {change.succeeded_by}" if change.succeeded_by else ""
 
 
 def _print_status(report: "Status") -> None:

@@ -139,6 +139,9 @@ def record(
         print_json({"recorded": recorded, "generation": result.generation})
     else:
         say(f"Recorded {recorded:,} new rows; readers see generation {result.generation}.")
+    for report in result.inputs:
+        if report.outcome == "retracted":
+            warn(f"{report.file}: {report.note}")
 
 
 def prune(

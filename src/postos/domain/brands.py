@@ -27,6 +27,7 @@ _SIGNS = {
     "ATEMS": "ATEM",
     "TOTAL ENERGIES": "TOTALENERGIES",
 }
+_SIGN_SPELLINGS = {"ALE": "ALE", "TOTALENERGIES": "TotalEnergies"}
 _COMPANY_WORDS = frozenset(
     "POSTO POSTOS REDE DISTRIBUIDORA COMBUSTIVEIS PETROLEO DERIVADOS DE LTDA S A SA".split()
 )
@@ -55,3 +56,12 @@ def brand_in_name(text: str) -> str:
     """The brand key in a name such as `Posto Shell Castelinho`; BR 101 is a road."""
     found = _SIGN_IN_NAME.search(ascii_upper(text))
     return _SIGNS[found[0]] if found else ""
+
+
+@lru_cache(maxsize=4096)
+def sign_of(brand: str) -> str | None:
+    """The brand as drivers read it, Shell for RAIZEN; None for an unbranded station."""
+    key = brand_key(brand)
+    if key in ("", UNBRANDED):
+        return None
+    return _SIGN_SPELLINGS.get(key) or (key.title() if key in KNOWN_BRANDS else brand)

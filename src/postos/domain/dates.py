@@ -1,8 +1,11 @@
 """Dates as Brazilians and their spreadsheets write them: day first, or ISO."""
 
 import re
-from datetime import date
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import date, timedelta
 from functools import lru_cache
+from typing import NamedTuple, Self
 
 from postos.domain.errors import InputError
 from postos.domain.text import ascii_upper
@@ -21,6 +24,18 @@ _MONTHS = {
     for month, name in enumerate(names.split(), start=1)
 }
 _TWO_DIGIT_YEAR_PIVOT = 69  # as in POSIX strptime
+
+
+class _Spelling(NamedTuple):
+    order: str
+    year_digits: int = 0
+    has_time: bool = False
+    is_padded: bool | None = None
+    """None where neither day nor month is under 10, so that it cannot be told."""
+
+    def agrees_with(self, other: Self) -> bool:
+        padding = {self.is_padded, other.is_padded} - {None}
+        return self[:3] == other[:3] and len(padding) < 2
 
 
 @lru_cache(maxsize=32_768)
@@ -47,8 +62,26 @@ def _split(text: str) -> tuple[int, int, int]:
     raise ValueError(text)
 
 
-def refuse_month_first(spellings: set[str], file_name: str) -> None:
-    """Refuse a file written month first, in which 03/04 would silently be the wrong day."""
+def last_possible_day(today: str) -> str:
+    """Tomorrow, since it is already tomorrow somewhere."""
+    return (date.fromisoformat(today) + timedelta(days=1)).isoformat()
+
+
+def refuse_future(day: str, today: str, what: str) -> None:
+    if day > last_possible_day(today):
+        raise InputError(
+            f"{what}, {day}, is in the future; check the year and the order of day and month"
+        )
+
+
+def refuse_swapped_dates(columns: Collection[Collection[str]], file_name: str) -> None:
+    """Refuse a file in which 03/04 would silently be the wrong day, given its date columns."""
+    _refuse_month_first({text for column in columns for text in column}, file_name)
+    for column in columns:
+        _refuse_two_spellings(column, file_name)
+
+
+def _refuse_month_first(spellings: set[str], file_name: str) -> None:
     parts = [(int(m[1]), int(m[2]), m[0]) for m in map(_DAY_FIRST.fullmatch, spellings) if m]
     month_first = sorted(text for first, second, text in parts if first <= 12 < second <= 31)
     day_first = sum(second <= 12 < first for first, second, _ in parts)
@@ -58,3 +91,36 @@ def refuse_month_first(spellings: set[str], file_name: str) -> None:
             f"{file_name}: dates such as {month_first[0]} are month first; "
             "save them as DD/MM/YYYY or YYYY-MM-DD"
         )
+
+
+def _refuse_two_spellings(column: Collection[str], file_name: str) -> None:
+    """A spreadsheet set to English converts the dates that it can read month first, and leaves
+    those with a day over 12 as text. The first kind then has a spelling that the second lacks.
+    """
+    swappable: dict[_Spelling, str] = {}
+    fixed: dict[_Spelling, str] = {}
+    for text in sorted(column):
+        with suppress(ValueError, KeyError):
+            _, month, day = _split(plain := ascii_upper(text))
+            # A month's name cannot be misread, and a spreadsheet does not write one unasked.
+            if month <= 12 and day != month and not _NAMED_MONTH.fullmatch(plain):
+                (swappable if day <= 12 else fixed).setdefault(_spelling(text), text)
+    as_text = [spelling for spelling in fixed if spelling.order == "day first"]
+    if not as_text or len(as_text) < len(fixed):
+        return
+    converted = [s for s in swappable if not any(map(s.agrees_with, as_text))]
+    if converted and not any(s in fixed and s.is_padded is not None for s in swappable):
+        raise InputError(
+            f"{file_name}: a column mixes dates such as {swappable[converted[0]]} and "
+            f"{fixed[as_text[0]]}; a spreadsheet set to English has probably swapped day and month "
+            "where the day is up to 12. Give the file as it was downloaded"
+        )
+
+
+def _spelling(text: str) -> _Spelling:
+    found = _DAY_FIRST.fullmatch(text)
+    if not found:
+        return _Spelling("other")
+    small = [part for part in found.group(1, 2) if int(part) < 10]
+    is_padded = all(len(part) == 2 for part in small) if small else None
+    return _Spelling("day first", len(found[3]), ":" in text, is_padded)

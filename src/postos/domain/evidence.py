@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from postos.domain.geo import point_fault
+
 OsmType = Literal["node", "way", "relation"]
 
 
@@ -18,6 +20,14 @@ class AnpPoint(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     observed_at: str = ""
     origin: str = ""
     validation: str = ""
+
+    @property
+    def in_brazil(self) -> tuple[float, float] | None:
+        """Its latitude and longitude, if they can be a station's."""
+        if self.latitude is None or self.longitude is None:
+            return None
+        degrees = self.latitude, self.longitude
+        return None if point_fault(*degrees) else degrees
 
 
 class PmqcPoint(msgspec.Struct, frozen=True, gc=False):

@@ -10,6 +10,18 @@ MAX_ROW_BYTES = 8 << 10
 
 MAX_QUARANTINED_SHARE = 0.01
 MAX_UF_DROP_SHARE = 0.20
+# Between real editions about 0.2% of stations go absent a month, and almost none moves or loses
+# a point or a field. These bounds are far above that, and far below a filtered or damaged file.
+MIN_STATIONS_TO_HOLD = 10
+MAX_ABSENT_SHARE = 0.03
+MAX_ABSENT_SHARE_PER_MONTH = 0.005
+MAX_HARMED_SHARE = 0.05
+MAX_MOVE_M = 200.0
+
+MIN_MOVE_M = 1.0
+"""ANP's export and its API round one point differently, by less than this."""
+SHARED_BY_STATIONS = 5
+"""A point that this many stations have is a town's centre or a default, and nobody's site."""
 
 SUCCESSION_RADIUS_M = 50.0
 SUCCESSION_OVERLAP_DAYS = 90

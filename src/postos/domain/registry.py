@@ -46,6 +46,8 @@ class RegistryRow(msgspec.Struct, gc=False):
     fault: Fault | None = None
     municipality_ibge: str = ""
     facts: Facts | None = None
+    unstated: tuple[str, ...] = ()
+    """The columns of a staged assertion that this row's layout says nothing about."""
 
 
 class PmqcRow(msgspec.Struct, gc=False):

@@ -13,7 +13,7 @@ class InputReport(msgspec.Struct, frozen=True, kw_only=True):
     edition: str | None
     partial: bool
     run_id: str
-    outcome: Literal["applied", "unchanged", "stale", "held", "staged"]
+    outcome: Literal["applied", "unchanged", "held", "staged", "retracted"]
     """`unchanged` was loaded before; `staged` waits for `postos publish`."""
     input: int
     accepted: int
@@ -21,6 +21,24 @@ class InputReport(msgspec.Struct, frozen=True, kw_only=True):
     quarantined: int
     reasons: dict[str, int]
     note: str
+    id: str = ""
+    """What `postos retract` takes."""
+
+
+class GivenInput(msgspec.Struct, frozen=True, kw_only=True):
+    """A file that the directory was given, as `postos inputs` lists it."""
+
+    id: str
+    file: str
+    kind: str
+    edition: str | None
+    state: Literal["applied", "held", "staged", "replaced", "retracted"]
+    """`replaced` has given way to a later file, and comes back if that one is retracted."""
+    partial: bool = False
+    rows: int
+    given_at: str | None = None
+    note: str = ""
+    """Why it is held or retracted."""
 
 
 class EvidenceReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,7 +66,7 @@ class BuildResult(msgspec.Struct, frozen=True, kw_only=True):
     pinned: int = 0
     tiers: dict[str, int] = {}
     changes: dict[str, int] = {}
-    """Stations added, changed, absent, succeeded and moved by this build."""
+    """Stations added, changed, absent, succeeded, moved and removed by this build."""
     inputs: tuple[InputReport, ...] = ()
     evidence: tuple[EvidenceReport, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -1,6 +1,6 @@
 """A station's authorization, operation and eligibility, and what may change them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -73,6 +73,23 @@ def states_after(history: Sequence[Transition], address: Address) -> States:
     else:
         eligibility = "pending"
     return States(authorization, latest.get("operation", "unknown"), eligibility)
+
+
+def take_in_order(
+    steps: Iterable[Transition], address: Address
+) -> tuple[list[Transition], dict[Transition, str]]:
+    """The steps that take effect, by date and the registry's first, and why the others do not."""
+    taken: list[Transition] = []
+    refusals = {}
+    for step in sorted(steps, key=lambda step: (step.effective_on, step.source != "registry")):
+        if step.source == "registry" and states_after(taken, address).authorization == step.state:
+            continue
+        try:
+            check_transition(step, taken, address)
+            taken.append(step)
+        except RefusedError as error:
+            refusals[step] = str(error)
+    return taken, refusals
 
 
 def check_transition(step: Transition, history: Sequence[Transition], address: Address) -> None:

@@ -137,6 +137,49 @@ class Station(_FirstRelease, frozen=True, gc=False, kw_only=True):
 
     # Later fields go here, each with a default. Being keyword-only, they also sort after the
     # fields that a subclass was released with, such as `distance_m`.
+    approx_latitude: Annotated[
+        float | None,
+        about("Of a station without a pin, about where its address lies. It is no pin", -22.8951),
+    ] = None
+    approx_longitude: Annotated[float | None, about("Degrees east", -43.1208)] = None
+    approx_radius_m: Annotated[
+        float | None, about("The station should lie within this many metres of there", 120.0)
+    ] = None
+    approx_method: Annotated[
+        str | None,
+        about(
+            "`between_numbers`, `near_number`, `street`, `postal_code` or `district`",
+            "between_numbers",
+        ),
+    ] = None
+    location_doubt: Annotated[
+        str | None,
+        about(
+            "Why the pin may be wrong: `far_from_address`, `far_from_match` or `far_from_samples`",
+            "far_from_samples",
+        ),
+    ] = None
+    cnpj_root: Annotated[
+        str | None,
+        about("The CNPJ's first 8 characters, shared by a company's stations", "11222333", "code"),
+    ] = None
+    sign: Annotated[
+        str | None, about("The brand as the forecourt shows it; absent if unbranded", "Shell")
+    ] = None
+    authorized_on: Annotated[
+        str | None, about("When its authorisation was published", "2019-05-14", "date")
+    ] = None
+    brand_since: Annotated[
+        str | None, about("When it was linked to its present distributor", "2021-08-02", "date")
+    ] = None
+    predecessor: Annotated[
+        str | None,
+        about(
+            "The `station_id` of the station whose site it took over",
+            "5b0c7d0e-3f7a-5c1d-9a55-0d3f6f1f7a10",
+            "uuid",
+        ),
+    ] = None
 
 
 class NearbyStation(Station, frozen=True, gc=False):

@@ -16,12 +16,16 @@ _FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@－＝＋＠])')
 
 def write_csv(selection: Selection, path: Path) -> None:
     with replacing(path) as scratch:
-        with scratch.open("w", encoding="utf-8", newline="") as stream:
-            writer = csv.writer(stream)
-            writer.writerow(selection.fields)
-            for station in selection.stations:
-                writer.writerow(map(csv_text, flat_cells(station, selection.fields)))
+        rows = (flat_cells(station, selection.fields) for station in selection.stations)
+        write_rows(scratch, selection.fields, rows)
         write_credits_beside(path, selection.generation, selection.attribution)
+
+
+def write_rows(path: Path, header: Iterable[str], rows: Iterable[Iterable[Cell]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(header)
+        writer.writerows(map(csv_text, row) for row in rows)
 
 
 def csv_text(cell: Cell, decimal_mark: str = ".") -> str:

@@ -1,9 +1,7 @@
 """The main job. Every file is read before the store is touched, so a bad one changes nothing."""
 
 import shutil
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache, partial
@@ -11,19 +9,22 @@ from pathlib import Path
 
 import msgspec
 
+from postos.batch.format import Manifest
 from postos.batch.prepare import BatchRequest, prepare
 from postos.batch.verify import Batch, verify
 from postos.directory.inputs import staging
 from postos.directory.inputs.stations import current_assertions, listing_of
 from postos.directory.stores.store import Store
+from postos.domain.errors import InputError
 from postos.domain.location import Listing
 from postos.domain.municipality import localidades_table
 from postos.domain.progress import Progress, no_progress
-from postos.domain.reports import BuildResult
+from postos.domain.reports import BuildResult, InputReport
 from postos.evidence.store import EvidenceStore, ExtractReport
 from postos.fetch.cache.store import RawStore
 from postos.pipeline.inputs import BuildInput, Intake, evidence_reports
 from postos.pipeline.publishing import Publisher
+from postos.pipeline.rehearsal import locked
 from postos.pipeline.summary import settled_run_ids, summarise
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.atomic import replacing
@@ -42,8 +43,8 @@ class BuildOptions:
     encoding: str | None = None
     dry_run: bool = False
     accept_held: bool = False
-    keep_going: bool = False
-    """List unreadable files in the result's `failures`, and go on with the rest."""
+    from_sync: bool = False
+    """Unreadable files are listed in the result's `failures`, and editions are the days fetched."""
 
 
 def build(
@@ -52,15 +53,9 @@ def build(
     options: BuildOptions,
     progress: Progress = no_progress,
 ) -> BuildResult:
-    intake = Intake(options.encoding, options.keep_going)
+    intake = Intake(options.encoding, options.from_sync)
     intake.add(inputs, workspace.root)
-    today = utc_now()[:10]
-    for edition in sorted({i.edition for i in inputs if i.edition and i.edition > today}):
-        intake.warnings.append(
-            f"edition {edition} is in the future; files dated before it are stale"
-        )
-    place = _rehearsal(workspace) if options.dry_run else _for_real(workspace, progress)
-    with without_collector(), place as target:
+    with without_collector(), locked(workspace, options.dry_run, progress) as target:
         result = _Build(target, intake, options, progress).run()
     return msgspec.structs.replace(
         result,
@@ -111,10 +106,11 @@ class _Build:
                 staging.stage(connection, self._verified(directory), utc_now())
                 self._progress("Staging", done + 1, len(directories))
         self._verified.cache_clear()
-        publisher.settle(requests, self._options.accept_held)
+        publisher.settle(requests, self._options.accept_held, self._options.from_sync)
         with self._store.read() as connection:
             result = summarise(connection, publisher, requests, settled)
-        return msgspec.structs.replace(result, evidence=evidence_reports(reports))
+        noted = tuple(_with_note(report, requests[report.run_id].note) for report in result.inputs)
+        return msgspec.structs.replace(result, inputs=noted, evidence=evidence_reports(reports))
 
     def _prepare(self, requests: dict[str, BatchRequest]) -> list[Path]:
         """The batches that are not staged yet."""
@@ -122,7 +118,7 @@ class _Build:
         if self._store.exists():
             with self._store.read() as connection:
                 staged = staging.manifest_hashes(connection)
-                snapshots = staging.known_snapshots(connection)
+                snapshots = staging.known_ufs(connection)
         for leftover in self._workspace.batches_dir.glob(".*"):
             shutil.rmtree(leftover, ignore_errors=True)
         directories = []
@@ -131,8 +127,9 @@ class _Build:
                 continue
             with self._intake.tolerating(*request.sha256_by_path):
                 directory = self._workspace.batches_dir / run_id
-                prepare(request, directory, utc_now()[:10], self._progress)
-                snapshots += staging.orderable_snapshots(self._verified(directory), snapshots)
+                today = utc_now()[:10]
+                _refuse_empty(prepare(request, directory, today, self._progress).manifest)
+                snapshots += staging.check_editions(self._verified(directory), snapshots, today)
                 self._keep_raw(request)
                 directories.append(directory)
         return directories
@@ -164,22 +161,13 @@ class _Build:
         return reports
 
 
-@contextmanager
-def _for_real(workspace: Workspace, progress: Progress) -> Iterator[Workspace]:
-    with workspace.lock(progress):
-        yield workspace
+def _refuse_empty(manifest: Manifest) -> None:
+    for source in manifest.inputs:
+        if not source.rows:
+            raise InputError(
+                f"{source.reference} has a header and no rows; download or save it again"
+            )
 
 
-@contextmanager
-def _rehearsal(workspace: Workspace) -> Iterator[Workspace]:
-    """A stand-in whose files are scratch and whose transaction is undone."""
-    with tempfile.TemporaryDirectory(prefix="postos-") as scratch, Workspace(scratch) as stand_in:
-        stand_in.settings = workspace.settings
-        if workspace.evidence_dir.exists():
-            shutil.copytree(workspace.evidence_dir, stand_in.evidence_dir)
-        if workspace.towns_path.exists():
-            shutil.copyfile(workspace.towns_path, stand_in.towns_path)
-        if workspace.database_url or workspace.store.exists():
-            stand_in.store = workspace.store
-        with stand_in.lock(), stand_in.store.rehearse():
-            yield stand_in
+def _with_note(report: InputReport, note: str) -> InputReport:
+    return msgspec.structs.replace(report, note="; ".join(filter(None, (note, report.note))))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from postos.directory.queries.view import Reader, View
+from postos.directory.queries.view import View
 from postos.domain.attribution import Attribution
 from postos.domain.errors import InputError
 from postos.domain.fields import fields_of
@@ -14,6 +14,7 @@ from postos.export.delimited import credits_path, write_csv
 from postos.export.geojson import write_geojson
 from postos.export.selection import FlaggedStation, Selection, with_candidate
 from postos.pipeline.credits import attributions_of
+from postos.pipeline.views import open_view
 from postos.pipeline.workspace import Workspace
 
 
@@ -33,9 +34,10 @@ def export_stations(
     wanted: StationFilter,
     generation: int | None = None,
     candidates: bool = False,
+    as_of: str | None = None,
 ) -> ExportReport:
     write = _writer(path)
-    with Reader(workspace.store).view(generation, as_published=True) as view:
+    with open_view(workspace, generation, as_of, as_published=True) as view:
         selection = _selection(view, wanted, candidates)
     write(selection, path)
     points = [station for station in selection.stations if station.latitude is not None]

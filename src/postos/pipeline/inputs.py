@@ -109,6 +109,7 @@ class Intake:
                     from_api=True,
                     edition=edition,
                     partial=is_partial or group.partial,
+                    note=group.note,
                 )
                 for group in anp_api.group_pages(surveyed)
             ]

@@ -2,18 +2,23 @@
 
 import hashlib
 from collections.abc import Collection
-from itertools import groupby
 
 from sqlalchemy import Connection
 
+from postos.batch.format import PMQC_KEY
 from postos.directory.generations import publishing
-from postos.directory.generations.head import move_head, read_head
+from postos.directory.generations.head import move_head, newest_generation, read_head
 from postos.directory.generations.publishing import Publication
-from postos.directory.inputs import runs
-from postos.directory.inputs.reconcile import judge, reconcile
-from postos.directory.inputs.stations import Stations, pmqc_points
+from postos.directory.inputs import retractions, runs
+from postos.directory.inputs.holds import judge
+from postos.directory.inputs.reconcile import current_stations, deciding_runs
+from postos.directory.inputs.samples import pmqc_points
+from postos.directory.inputs.stations import Stations, runs_digest
 from postos.directory.queries.view import read_generation
 from postos.directory.reviews import review_log
+from postos.directory.stores import schema
+from postos.directory.stores.store import last_id
+from postos.domain.dates import last_possible_day
 from postos.domain.errors import RefusedError
 from postos.domain.progress import Progress, no_progress
 from postos.domain.station import LATER_FIELDS
@@ -33,31 +38,40 @@ class Publisher:
         self.new_generations: list[int] = []
         self.warnings: list[str] = []
 
-    def settle(self, retried: Collection[str] = (), accept_held: bool = False) -> None:
-        """Apply every waiting run, oldest edition first, and any change of evidence.
+    def settle(
+        self, retried: Collection[str] = (), accept_held: bool = False, dated_by_fetch: bool = False
+    ) -> None:
+        """Apply every waiting run, oldest edition first, and any other change of the inputs.
 
-        Held runs are judged again only if `retried` names their run id.
+        Held runs are judged again only if `retried` names their run id. With `dated_by_fetch`
+        nobody chose the editions, so a retracted file stays retracted under a new one.
         """
         with self._workspace.store.write() as connection:
-            waiting = [
-                run
-                for run in runs.all_runs(connection)
-                if run.outcome is None or (run.outcome == "held" and run.run_id in retried)
-            ]
-        waiting.sort(key=lambda run: run.edition)
-        for _, group in groupby(waiting, key=lambda run: run.edition):
+            _retract_repeats(connection, dated_by_fetch)
+            days = sorted({run.edition for run in _waiting(connection, retried)})
+        for day in days:
             with self._workspace.store.write() as connection:
-                self._apply(connection, list(group), retried if accept_held else ())
+                # Asked again, since another workspace on the same database may have come first.
+                group = [run for run in _waiting(connection, retried) if run.edition == day]
+                self._apply(connection, group, retried if accept_held else ())
         with self._workspace.store.write() as connection:
-            if self._is_outdated(connection):
-                self.publish(connection, Stations(connection), "evidence or settings")
+            is_reconciled = _is_reconciled(connection)
+            self.catch_up(connection, "evidence or settings" if is_reconciled else "earlier inputs")
+
+    def catch_up(self, connection: Connection, cause: str) -> None:
+        """Publish, unless the newest generation was made of the inputs as they stand."""
+        if not _is_reconciled(connection) or self._is_outdated(connection):
+            self.publish(connection, current_stations(connection), cause)
 
     def publish(self, connection: Connection, stations: Stations, cause: str) -> None:
-        """Save the stations, locate its stations and publish them if any differs."""
+        """Save the stations, locate them and publish them if any differs."""
         stations.save()
-        if not stations.records:
+        self._publish_saved(connection, stations, cause)
+
+    def _publish_saved(self, connection: Connection, stations: Stations, cause: str) -> None:
+        if not stations.records and not newest_generation(connection):
             return
-        self._require_evidence(connection)
+        self.require_evidence(connection)
         with without_collector():
             publication = self.locate(connection, stations)
             self._progress("Publishing", 0, 0)
@@ -65,13 +79,16 @@ class Publisher:
         self._progress("Publishing", 1, 1)
         self.new_generations += [number] if number else []
 
-    def locate(self, connection: Connection, stations: Stations) -> Publication:
+    def locate(
+        self, connection: Connection, stations: Stations, until: str | None = None
+    ) -> Publication:
         # Its libraries take a while to import, which an unchanged rerun is spared.
         from postos.locate.stages import locate
 
         self._progress("Locating", 0, 0)
         listings, evidence = stations.listings(), self._evidence.load()
-        samples, verdicts = pmqc_points(connection), review_log.verdicts(connection)
+        samples = pmqc_points(connection, until or last_possible_day(utc_now()[:10]))
+        verdicts = review_log.verdicts(connection)
         located = locate(listings, evidence, samples, verdicts, self._policy)
         self._progress("Locating", len(listings), len(listings))
         self.warnings = []
@@ -87,25 +104,23 @@ class Publisher:
     def _apply(
         self, connection: Connection, group: list[runs.Run], accepted: Collection[str]
     ) -> None:
-        # Another workspace on the same database may have come first.
-        done = {run.id for run in runs.all_runs(connection) if run.is_settled}
-        passed = judge(connection, [run for run in group if run.id not in done], accepted)
-        snapshots = [run for run in passed if run.is_registry]
-        for run in passed:
+        snapshots = [run for run in group if run.is_registry]
+        for run in group:
             if not run.is_registry:
                 runs.record_outcome(connection, run, "applied")
-        if snapshots:
-            self._progress("Reconciling", 0, 0)
-            stations = Stations(connection)
-            reconcile(connection, stations, snapshots)
-            self._progress("Reconciling", 1, 1)
-            if stations.differs_from_store() or self._is_outdated(connection):
-                self.publish(connection, stations, ", ".join(run.reference for run in snapshots))
-            else:
-                stations.save()
-                move_head(connection)  # last_seen has moved, so cached answers are old
+        self._progress("Reconciling", 0, 0)
+        stations = judge(connection, snapshots, accepted) if snapshots else None
+        self._progress("Reconciling", 1, 1)
+        if stations is None:
+            return
+        if stations.save() or self._is_outdated(connection):
+            applied = {run.id for run in stations.runs}
+            cause = ", ".join(run.reference for run in snapshots if run.id in applied)
+            self._publish_saved(connection, stations, cause)
+        else:
+            move_head(connection)  # last_seen has moved, so cached answers are old
 
-    def _require_evidence(self, connection: Connection) -> None:
+    def require_evidence(self, connection: Connection) -> None:
         """On a shared database, publishing from the wrong workspace would drop pins."""
         folder, shown = self._workspace.evidence_dir, read_head(connection).generation
         if shown is None or folder.exists():
@@ -128,6 +143,26 @@ class Publisher:
             self._policy,
             self._evidence.fingerprint(),
             self._workspace.towns().sha256,
-            publishing.log_positions(connection),
+            [run.id for run in runs.applied_runs(connection, PMQC_KEY)],
+            last_id(connection, schema.reviews),
         )
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
+
+
+def _is_reconciled(connection: Connection) -> bool:
+    return read_head(connection).runs_digest == runs_digest(deciding_runs(connection))
+
+
+def _waiting(connection: Connection, retried: Collection[str]) -> list[runs.Run]:
+    return [
+        run
+        for run in runs.all_runs(connection)
+        if run.state == "staged" or (run.state == "held" and run.run_id in retried)
+    ]
+
+
+def _retract_repeats(connection: Connection, any_edition: bool) -> None:
+    known, decided = runs.all_runs(connection), retractions.ever_named(connection)
+    for run in (run for run in known if run.state == "staged" and run.input_id not in decided):
+        if twin := runs.retracted_twin(connection, run, known, any_edition):
+            retractions.record(connection, run.input_id, twin.retraction, utc_now())

@@ -1,14 +1,18 @@
 """Record sourced changes of state, and publish them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
-from postos.directory.inputs.stations import Stations
+from postos.directory.inputs import acts, runs
+from postos.directory.inputs.reconcile import current_stations
+from postos.directory.inputs.stations import Stations, decode_transitions
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.progress import Progress
 from postos.domain.reports import BuildResult
+from postos.domain.states import Transition, check_transition
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.summary import summarise
-from postos.pipeline.workspace import Workspace
+from postos.pipeline.workspace import Workspace, utc_now
 from postos.sources.acts import read_acts
 from postos.sources.archives.files import unwrap
 
@@ -22,18 +26,54 @@ def record_acts(
     sources = unwrap(path)
     if len(sources) != 1:
         raise InputError(f"{path.name} must hold exactly one table")
-    steps, problems = read_acts(sources[0], encoding)
+    located_steps, problems = read_acts(sources[0], encoding, utc_now()[:10])
+    if not located_steps and not problems:
+        raise InputError(f"{path.name} has a header and no rows; save it again")
+    located_steps.sort(key=lambda pair: pair[1].effective_on)
     workspace.store.require()
     with workspace.lock(progress), workspace.store.write() as connection:
-        publisher, stations, recorded = Publisher(workspace, progress), Stations(connection), 0
-        for locator, step in sorted(steps, key=lambda pair: pair[1].effective_on):
-            try:
-                recorded += stations.add_transition(step)
-            except RefusedError as error:
-                problems.append(f"{locator}: {step.cnpj}: {error}")
-        if problems:
-            shown = "; ".join(problems[:_REFUSALS_SHOWN])
-            raise RefusedError(f"nothing was recorded, {len(problems):,} refused: {shown}")
-        if recorded:
-            publisher.publish(connection, stations, f"acts in {path.name}")
-        return recorded, summarise(connection, publisher)
+        publisher = Publisher(workspace, progress)
+        before = current_stations(connection)
+        new_steps = _new_steps(before, located_steps, problems)
+        _refuse(problems)
+        before.save()  # the log of acts refers to the stored stations
+        run = acts.stage(connection, [step for _, step in located_steps], path.name, utc_now())
+        if run.retraction is not None:
+            return 0, summarise(connection, publisher, [run.run_id])
+        runs.record_outcome(connection, run, "applied")
+        after = current_stations(connection)
+        _refuse(
+            [
+                f"{locator}: {step.cnpj}: it cannot take effect on its date, before later evidence"
+                for step, locator in new_steps.items()
+                if step not in decode_transitions(after.records[step.cnpj].transitions)
+            ]
+        )
+        publisher.publish(connection, after, f"acts in {path.name}")
+        return len(new_steps), summarise(connection, publisher, [run.run_id])
+
+
+def _new_steps(
+    stations: Stations, located_steps: Iterable[tuple[str, Transition]], problems: list[str]
+) -> dict[Transition, str]:
+    """Those not yet recorded, with their rows. One that cannot follow its history is a problem."""
+    histories: dict[str, list[Transition]] = {}
+    found = {}
+    for locator, step in located_steps:
+        try:
+            if (record := stations.records.get(step.cnpj)) is None:
+                raise RefusedError("no station has this CNPJ")
+            history = histories.setdefault(step.cnpj, decode_transitions(record.transitions))
+            if step not in history:
+                check_transition(step, history, stations.address(record))
+                history.append(step)
+                found[step] = locator
+        except RefusedError as error:
+            problems.append(f"{locator}: {step.cnpj}: {error}")
+    return found
+
+
+def _refuse(problems: list[str]) -> None:
+    if problems:
+        shown = "; ".join(problems[:_REFUSALS_SHOWN])
+        raise RefusedError(f"nothing was recorded, {len(problems):,} refused: {shown}")

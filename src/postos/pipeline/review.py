@@ -7,6 +7,7 @@ from functools import cached_property
 import msgspec
 from sqlalchemy import Connection
 
+from postos.directory.inputs.reconcile import current_stations
 from postos.directory.inputs.stations import Stations
 from postos.directory.queries.view import Explained, Reader, View, view_within
 from postos.directory.reviews import review_log, review_queue
@@ -15,11 +16,12 @@ from postos.domain.crs import geodesic_m
 from postos.domain.errors import RefusedError
 from postos.domain.filters import StationFilter
 from postos.domain.location import Candidate, Listing
+from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.review import Review, acceptance, choose, entry, own_point, sign, usable_point
 from postos.domain.station import Station
 from postos.evidence.store import EvidenceStore
 from postos.locate.geometry import Point
-from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M, SHARED_BY_STATIONS
+from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.workspace import Workspace, utc_now
 
@@ -160,7 +162,7 @@ class _ReviewTransaction:
 
     @cached_property
     def _stations(self) -> Stations:
-        return Stations(self._connection)
+        return current_stations(self._connection)
 
 
 @contextmanager

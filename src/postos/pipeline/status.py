@@ -15,7 +15,7 @@ from postos.domain.reports import EvidenceReport, InputReport
 from postos.evidence.store import EvidenceStore
 from postos.fetch.transport.throttle import stop_record
 from postos.pipeline.inputs import evidence_reports
-from postos.pipeline.summary import input_report
+from postos.pipeline.summary import future_inputs, input_report
 from postos.pipeline.workspace import Workspace
 
 _GENERATIONS_SHOWN = 10
@@ -52,12 +52,15 @@ def status(workspace: Workspace) -> Status:
         with workspace.store.read() as connection:
             known = runs.all_runs(connection)
             report.held = [input_report(connection, run) for run in runs.open_holds(known)]
-            report.staged = [input_report(connection, run) for run in known if run.outcome is None]
+            report.staged = [
+                input_report(connection, run) for run in known if run.state == "staged"
+            ]
+            report.actions = [f"{line}." for line in future_inputs(known)]
             is_published = read_head(connection).generation is not None
         if is_published:
             with Reader(workspace.store).view() as view:
                 _describe(report, view)
-    report.actions = _actions(report)
+    report.actions += _actions(report)
     return report
 
 
@@ -65,7 +68,9 @@ def quarantined_rows(workspace: Workspace, every_run: bool) -> list[runs.Rejecte
     """By default, of each UF's current snapshot, whatever is held, and each kind's last file."""
     with workspace.store.read() as connection:
         known = runs.all_runs(connection)
-        last_of_kind = {(run.input_key, run.from_api): run for run in known}
+        last_of_kind = {
+            (run.input_key, run.from_api): run for run in known if run.retraction is None
+        }
         current = (*runs.latest_snapshots(known).values(), *runs.open_holds(known))
         shown = known if every_run else [*current, *last_of_kind.values()]
         return runs.rejected_rows(connection, {run.id for run in shown})

@@ -8,7 +8,7 @@ from postos.batch.verify import verify
 from postos.directory.generations import head
 from postos.directory.generations.publishing import may_publish
 from postos.directory.inputs import runs, staging
-from postos.directory.inputs.stations import Stations
+from postos.directory.inputs.reconcile import current_stations
 from postos.domain.location import Located
 from postos.domain.progress import Progress
 from postos.domain.reports import BuildResult
@@ -31,7 +31,7 @@ def load(
             with workspace.store.write() as connection:
                 staging.refuse_contradictions(connection, batch)
                 if run_id not in staging.manifest_hashes(connection):
-                    staging.orderable_snapshots(batch, staging.known_snapshots(connection))
+                    staging.check_editions(batch, staging.known_ufs(connection), utc_now()[:10])
                 staging.stage(connection, batch, utc_now())
                 if not may_publish(connection):
                     own = (run for run in runs.staged_runs(connection) if run.run_id == run_id)
@@ -46,7 +46,9 @@ def locate(workspace: Workspace, progress: Progress) -> tuple[Located, Path]:
     """Decide every station's location into a report, and publish nothing."""
     workspace.store.require()
     with workspace.lock(progress), workspace.store.read() as connection, without_collector():
-        located = Publisher(workspace, progress).locate(connection, Stations(connection)).located
+        located = (
+            Publisher(workspace, progress).locate(connection, current_stations(connection)).located
+        )
         path = workspace.reports_dir / "locations.json"
         with replacing(path) as scratch:
             scratch.write_bytes(msgspec.json.encode(located))
@@ -59,7 +61,7 @@ def publish(workspace: Workspace, accept_held: bool, progress: Progress) -> Buil
         publisher = Publisher(workspace, progress)
         with workspace.store.write() as connection:
             known = runs.all_runs(connection)
-        waiting = [run for run in known if run.outcome is None]
+        waiting = [run for run in known if run.state == "staged"]
         run_ids = {run.run_id for run in waiting + (runs.open_holds(known) if accept_held else [])}
         publisher.settle(run_ids, accept_held)
         with workspace.store.write() as connection:

@@ -100,7 +100,7 @@ def sync(
         ]
         if not inputs:
             return SyncResult(reports, None)
-        result = build(workspace, inputs, replace(options, keep_going=True), listener.progress)
+        result = build(workspace, inputs, replace(options, from_sync=True), listener.progress)
         raw = RawStore(workspace.raw_dir)
         reports = [_after_build(raw, report, result) for report in reports]
         raw.compress_superseded()

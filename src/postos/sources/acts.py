@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from postos.domain.cnpj import parse_cnpj
-from postos.domain.dates import iso_date, refuse_month_first
+from postos.domain.dates import iso_date, refuse_future, refuse_swapped_dates
 from postos.domain.errors import InputError
 from postos.domain.states import NEXT_STATES, Machine, Source, Transition
 from postos.domain.text import fold
@@ -41,7 +41,7 @@ class Acts(NamedTuple):
     problems: list[str]
 
 
-def read_acts(source: SourceFile, encoding: str | None) -> Acts:
+def read_acts(source: SourceFile, encoding: str | None, today: str) -> Acts:
     acts = Acts([], [])
     dates = set()
     with open_table(source, [LAYOUT], encoding) as table:
@@ -50,10 +50,12 @@ def read_acts(source: SourceFile, encoding: str | None) -> Acts:
             try:
                 if fault:
                     raise InputError(fault.detail)
-                acts.steps.append((locator, _transition(*values)))
+                step = _transition(*values)
+                refuse_future(step.effective_on, today, "the date")
+                acts.steps.append((locator, step))
             except InputError as error:
                 acts.problems.append(f"{locator}: {error}")
-    refuse_month_first(dates, source.name)
+    refuse_swapped_dates([dates], source.name)
     return acts
 
 

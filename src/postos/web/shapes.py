@@ -5,6 +5,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 
+from postos.directory.inputs.differences import RegistryRevision
 from postos.directory.queries.history import Changes, LocationRevision, Revision
 from postos.domain.attribution import Attribution
 from postos.domain.location import Candidate
@@ -74,6 +75,7 @@ class StationDetail(Station, frozen=True, gc=False):
     conflict: str | None
     generation: int
     attribution: list[Attribution]
+    registry_history: list[RegistryRevision]
 
 
 class ChangesPage(Changes, frozen=True, kw_only=True):

@@ -17,11 +17,14 @@ class Head(NamedTuple):
     """Grows whenever an answer to a reader may have changed."""
     rolled_back: bool
     inputs_digest: str
+    """Of what the newest generation was located with."""
+    runs_digest: str
+    """Of the runs that the reconciled stations were made of."""
 
 
 def read_head(connection: Connection) -> Head:
     row = connection.execute(_HEAD).one()
-    return Head(row.generation, row.revision, row.pinned, row.inputs_digest)
+    return Head(row.generation, row.revision, row.pinned, row.inputs_digest, row.runs_digest)
 
 
 def newest_generation(connection: Connection) -> int:

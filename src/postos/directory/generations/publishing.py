@@ -12,10 +12,10 @@ from sqlalchemy import Connection, insert, select, update
 
 from postos.directory.generations.head import move_head, read_head
 from postos.directory.inputs import runs
-from postos.directory.inputs.stations import Stations
+from postos.directory.inputs.stations import Stations, decode_transitions
 from postos.directory.stores import schema
 from postos.directory.stores.store import append_rows, last_id, may, plain_rows
-from postos.domain.brands import brand_key
+from postos.domain.brands import brand_key, sign_of
 from postos.domain.geo import unit_vector
 from postos.domain.location import Listing, Located, RuleAccuracy
 from postos.domain.municipality import MunicipalityTable
@@ -61,16 +61,13 @@ def may_publish(connection: Connection) -> bool:
     return may(connection, "INSERT", schema.station_versions)
 
 
-def log_positions(connection: Connection) -> list[int]:
-    """How far the append-only inputs of a publication have grown."""
-    logs = (schema.pmqc_samples, schema.reviews, schema.transitions)
-    return [last_id(connection, log) for log in logs]
-
-
-def publish(connection: Connection, publication: Publication, cause: str, now: str) -> int | None:
+def publish(
+    connection: Connection, publication: Publication, cause: str, now: str, always: bool = False
+) -> int | None:
     """The new generation's number, or None if no station differs from the newest one."""
     number = last_id(connection, schema.generations) + 1
-    is_new = _replace_versions(connection, publication, number)
+    is_new = _replace_versions(connection, publication, number) or always
+    is_new = is_new or _lost_an_edition(connection, number - 1, publication.stations)
     if is_new:
         _add_generation(connection, publication, number, cause, now)
     newest = number if is_new else number - 1
@@ -84,27 +81,29 @@ def publish(connection: Connection, publication: Publication, cause: str, now: s
 def _replace_versions(connection: Connection, publication: Publication, number: int) -> bool:
     """Give each station that differs a row from this generation on; False if none does."""
     table = schema.station_versions
-    open_rows = select(table.c.cnpj, table.c.digest, table.c.id).where(
+    open_rows = select(table.c.cnpj, table.c.digest, table.c.last_seen, table.c.id).where(
         table.c.to_generation.is_(None)
     )
     stored = plain_rows(connection, open_rows)
-    digests = {cnpj: digest for cnpj, digest, _ in stored}
-    changed: set[str] = set()
+    held = {cnpj: (digest, last_seen or "") for cnpj, digest, last_seen, _ in stored}
+    changed = held.keys() - publication.stations.records.keys()
 
     # Lazily, so that PostGIS stores some rows while the next are made.
     def new_rows() -> Iterator[tuple[Any, ...]]:
         for version, last_seen in _versions(publication):
-            digest = _digest(version)
-            if digest != digests.get(version.cnpj):
+            digest, (old_digest, seen) = _digest(version), held.get(version.cnpj, ("", ""))
+            # Readers look up a later sighting of a listed station, and no other change of date.
+            is_misdated = seen > last_seen if version.in_latest_snapshot else seen != last_seen
+            if digest != old_digest or is_misdated:
                 changed.add(version.cnpj)
                 # `last_seen` is set only now: being seen again is no change.
-                version.last_seen, version.digest = last_seen, digest
+                version.last_seen, version.digest = last_seen or None, digest
                 version.from_generation, version.to_generation = number, None
                 _add_lookup_keys(version)
                 yield _in_table_order(version)
 
     append_rows(connection, table, new_rows())
-    replaced = [id_ for cnpj, _, id_ in stored if cnpj in changed]
+    replaced = [id_ for cnpj, *_, id_ in stored if cnpj in changed]
     for start in range(0, len(replaced), _CLOSE_PER_STATEMENT):
         closing = table.c.id.in_(replaced[start : start + _CLOSE_PER_STATEMENT])
         connection.execute(update(table).where(closing).values(to_generation=number))
@@ -124,20 +123,21 @@ def _json(value: object) -> str:
     return _encode(value).decode() if value else "[]"
 
 
-def _versions(publication: Publication) -> Iterator[tuple[Any, str | None]]:
+def _versions(publication: Publication) -> Iterator[tuple[Any, str]]:
     """Each station's content, and the day on which it was last seen."""
     stations = publication.stations
     town_names: dict[tuple[str, str], str] = {}
+    predecessors = _predecessors(stations)
     for listing in publication.listings:
         cnpj, address = listing.cnpj, listing.address
         record, decision = stations.records[cnpj], publication.located.decisions[cnpj]
-        row = stations.assertions[record.assertion_id]
+        row = stations.rows.assertions[record.assertion_id]
         if (town := (row.municipality_ibge, row.municipality)) not in town_names:
             town_names[town] = _town_name(listing, publication.towns)
         review_reasons = decision.review_reasons + (
             ("conflicting_evidence",) if record.conflict else ()
         )
-        states = states_after(stations.history.get(cnpj, ()), address)
+        states = states_after(decode_transitions(record.transitions), address)
         version: Any = _Version()
         version.station_id = record.station_id
         version.cnpj = cnpj
@@ -156,7 +156,7 @@ def _versions(publication: Publication) -> Iterator[tuple[Any, str | None]]:
         version.authorization_ref = row.authorization_ref or None
         version.simp_ref = row.simp_ref or None
         version.authorization, version.operation, version.eligibility = states
-        version.products = _json(stations.facts_at(record.products_id).products)
+        version.products = _json(stations.rows.facts_at(record.products_id).products)
         version.first_seen = record.first_seen or None
         version.last_seen = None
         version.in_latest_snapshot = record.in_latest_snapshot
@@ -170,9 +170,25 @@ def _versions(publication: Publication) -> Iterator[tuple[Any, str | None]]:
         version.confirmed_by = _json(decision.confirmed_by)
         version.location_source = decision.source
         version.location_license = decision.license
+        version.approx_latitude = version.approx_longitude = None
+        version.approx_radius_m = version.approx_method = version.location_doubt = None
+        version.cnpj_root = cnpj[:8]
+        version.sign = sign_of(row.brand)
+        version.authorized_on = row.published_at or None
+        version.brand_since = row.effective_at or None
+        version.predecessor = predecessors.get(cnpj)
         version.candidates = _json(decision.candidates)
         version.review_reasons = _json(review_reasons)
-        yield version, record.last_seen or None
+        yield version, record.last_seen
+
+
+def _predecessors(stations: Stations) -> dict[str, str | None]:
+    """By CNPJ, the id of the station whose site each took over. Of several, none is picked."""
+    found: dict[str, str | None] = {}
+    for record in stations.records.values():
+        if heir := record.successor_cnpj:
+            found[heir] = None if heir in found else record.station_id
+    return found
 
 
 def _town_name(listing: Listing, towns: MunicipalityTable) -> str:
@@ -191,11 +207,21 @@ def _add_lookup_keys(version: Any) -> None:
     version.x, version.y, version.z = point
 
 
+def _editions(stations: Stations) -> dict[str, str]:
+    return {uf: run.edition for uf, run in runs.latest_snapshots(stations.runs).items()}
+
+
+def _lost_an_edition(connection: Connection, generation: int, stations: Stations) -> bool:
+    """Whether that generation is dated by an edition that has since been retracted."""
+    table, now = schema.generations.c, _editions(stations)
+    text = connection.scalar(select(table.editions).where(table.number == generation))
+    return any(day > now.get(uf, "") for uf, day in msgspec.json.decode(text or "{}").items())
+
+
 def _add_generation(
     connection: Connection, publication: Publication, number: int, cause: str, now: str
 ) -> None:
     stations, decisions = publication.stations, publication.located.decisions
-    latest = runs.latest_snapshots(runs.all_runs(connection))
     coverage: dict[str, Counter[str]] = {}
     for listing in publication.listings:
         if not listing.succeeded:
@@ -204,10 +230,10 @@ def _add_generation(
     product_names = {
         product.name
         for record in stations.records.values()
-        for product in stations.facts_at(record.products_id).products or ()
+        for product in stations.rows.facts_at(record.products_id).products or ()
     }
     documents = {
-        "editions": {uf: run.edition for uf, run in latest.items()},
+        "editions": _editions(stations),
         "coverage": coverage,
         "product_names": sorted(product_names),
     }

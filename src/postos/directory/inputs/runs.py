@@ -1,23 +1,28 @@
-"""Staged runs, what became of each, and the holds that keep a doubtful one from readers."""
+"""The files that the directory was given, a run each, and what became of them."""
 
-from collections.abc import Collection, Sequence
+import hashlib
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 import msgspec
 from sqlalchemy import Connection, delete, func, insert, select
 
 from postos.batch.format import REGISTRY_KEY
+from postos.directory.inputs import retractions
+from postos.directory.inputs.id_ranges import IdRanges
 from postos.directory.stores import schema
-from postos.domain.policy import MAX_QUARANTINED_SHARE, MAX_UF_DROP_SHARE
 
-Outcome = Literal["applied", "stale", "held"]
+Outcome = Literal["applied", "held"]
 
 
-class Run(msgspec.Struct, frozen=True):
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    """One reading of one file: the same bytes with another edition are another run."""
+
     id: int
     run_id: str
     input_key: str
     reference: str
+    source_sha256: str
     edition: str
     loaded_at: str
     from_api: bool
@@ -27,18 +32,35 @@ class Run(msgspec.Struct, frozen=True):
     duplicates: int
     quarantined: int
     stations_by_uf: dict[str, int]
-    outcome: Outcome | None
-    """None until reconciliation has seen the run."""
-    note: str
+    unstated: tuple[str, ...]
+    """The fields of an assertion for which the file's layout has no column."""
+    outcome: Outcome | None = None
+    """None until it has been judged."""
+    note: str = ""
+    retraction: str | None = None
+    """The reason, while the run is retracted."""
+
+    @property
+    def input_id(self) -> str:
+        """Short enough to type, and the same in every workspace."""
+        return hashlib.sha256(f"{self.run_id} {self.input_key}".encode()).hexdigest()[:12]
+
+    @property
+    def kind(self) -> str:
+        return "anp-api" if self.from_api else "registry" if self.is_registry else self.input_key
 
     @property
     def is_registry(self) -> bool:
         return self.input_key == REGISTRY_KEY
 
     @property
-    def is_settled(self) -> bool:
-        """A held run is not, since it may be judged again."""
-        return self.outcome in ("applied", "stale")
+    def state(self) -> Literal["applied", "held", "staged", "retracted"]:
+        return "retracted" if self.retraction is not None else self.outcome or "staged"
+
+    @property
+    def rank(self) -> tuple[bool, bool, int, tuple[str, ...], int]:
+        """Within an edition the lowest stands: whole before partial, the CSV before the API."""
+        return self.partial, self.from_api, len(self.unstated), self.unstated, self.id
 
 
 class RejectedRow(msgspec.Struct, frozen=True):
@@ -52,11 +74,16 @@ class RejectedRow(msgspec.Struct, frozen=True):
 
 def staged_runs(connection: Connection) -> list[Run]:
     """Without outcomes, which a role that may only stage cannot read."""
-    columns = [schema.runs.c[name] for name in Run.__struct_fields__[:-2]]
-    return [
-        Run(*row[:-1], msgspec.json.decode(row[-1]), None, "")  # type: ignore[call-arg]
-        for row in connection.execute(select(*columns).order_by(schema.runs.c.id))
-    ]
+    columns = (column for column in schema.runs.c if column.name in Run.__struct_fields__)
+    reasons, found = retractions.reasons(connection), []
+    for row in connection.execute(select(*columns).order_by(schema.runs.c.id)):
+        documents = {
+            "stations_by_uf": msgspec.json.decode(row.stations_by_uf),
+            "unstated": tuple(row.unstated.split()),
+        }
+        run = Run(**row._asdict() | documents)
+        found.append(msgspec.structs.replace(run, retraction=reasons.get(run.input_id)))
+    return found
 
 
 def all_runs(connection: Connection) -> list[Run]:
@@ -69,51 +96,66 @@ def all_runs(connection: Connection) -> list[Run]:
     ]
 
 
+def applied_runs(connection: Connection, input_key: str | None = None) -> list[Run]:
+    """Those that the directory is made of."""
+    applied = (run for run in all_runs(connection) if run.state == "applied")
+    return [run for run in applied if input_key in (None, run.input_key)]
+
+
 def record_outcome(connection: Connection, run: Run, outcome: Outcome, note: str = "") -> None:
     outcomes = schema.run_outcomes
     connection.execute(delete(outcomes).where(outcomes.c.run == run.id))
     connection.execute(insert(outcomes).values(run=run.id, outcome=outcome, note=note))
 
 
-def latest_snapshots(runs: Sequence[Run]) -> dict[str, Run]:
-    """For each UF, the newest whole snapshot that was applied."""
-    applied = (run for run in runs if run.outcome == "applied" and not run.partial)
+def row_ids(connection: Connection, runs: Iterable[Run]) -> set[int]:
+    """Of the samples, acts or other rows that these runs, all of one kind, state."""
+    columns = schema.runs.c
+    query = select(columns.row_ids).where(columns.id.in_([run.id for run in runs]))
+    return {id_ for text in connection.scalars(query) for id_ in IdRanges.from_json(text)}
+
+
+def latest_snapshots(runs: Iterable[Run]) -> dict[str, Run]:
+    """For each UF, the newest whole snapshot that is applied."""
+    applied = (run for run in runs if run.state == "applied" and not run.partial)
     in_order = sorted(applied, key=lambda run: (run.edition, run.id))
     return {uf: run for run in in_order for uf in run.stations_by_uf}
 
 
 def open_holds(runs: Sequence[Run]) -> list[Run]:
-    """Held runs that no snapshot loaded since has made moot."""
-    newest = {
-        (uf, run.from_api): run.id
-        for run in runs
-        if run.outcome == "applied" and not run.partial
-        for uf in (*run.stations_by_uf, None)
+    """Held runs that were not replaced since, by a sound snapshot or by another reading."""
+    last_reading = {run.source_sha256: run for run in runs if run.retraction is None}
+    latest = {
+        from_api: latest_snapshots(run for run in runs if run.from_api == from_api)
+        for from_api in (False, True)
     }
-    return [
-        run
-        for run in runs
-        if run.outcome == "held"
-        and any(newest.get((uf, run.from_api), 0) < run.id for uf in run.stations_by_uf or [None])
-    ]
 
-
-def hold_reason(connection: Connection, run: Run, latest: dict[str, Run]) -> str | None:
-    if run.quarantined > MAX_QUARANTINED_SHARE * run.input:
-        first = rejected_rows(connection, [run.id], limit=1)[0]
-        return (
-            f"{run.quarantined:,} of {run.input:,} rows are quarantined, over "
-            f"{MAX_QUARANTINED_SHARE:.0%} (such as {first.row_locator}: {first.detail})"
+    def is_replaced(held: Run) -> bool:
+        newer = {uf for uf, run in latest[held.from_api].items() if run.id > held.id}
+        return last_reading[held.source_sha256] is not held or (
+            bool(newer) and newer.issuperset(held.stations_by_uf)
         )
-    drops = [
-        f"{uf} has {count:,} stations, down from {before:,}"
-        for uf, count in run.stations_by_uf.items()
-        if uf in latest
-        and (before := latest[uf].stations_by_uf[uf]) - count > MAX_UF_DROP_SHARE * before
+
+    return [run for run in runs if run.state == "held" and not is_replaced(run)]
+
+
+def retracted_twin(
+    connection: Connection, run: Run, known: Sequence[Run], any_edition: bool
+) -> Run | None:
+    """The retracted run that this one repeats. A corrected edition or encoding is no repeat."""
+    readings = [
+        other
+        for other in known
+        if (other.source_sha256, other.partial) == (run.source_sha256, run.partial)
+        and other.id < run.id
+        and (any_edition or other.edition == run.edition)
     ]
-    if drops and not run.partial:
-        return f"{'; '.join(drops)}: over {MAX_UF_DROP_SHARE:.0%} fewer, so the file may be cut"
-    return None
+    if not readings or readings[-1].retraction is None:
+        return None
+    columns = schema.runs.c
+    contents = select(columns.assertion_ids, columns.facts_ids, columns.row_ids).distinct()
+    both = contents.where(columns.id.in_([run.id, readings[-1].id]))
+    return readings[-1] if len(connection.execute(both).all()) == 1 else None
 
 
 def rejected_rows(
@@ -126,7 +168,7 @@ def rejected_rows(
         .order_by(rows.run, func.length(rows.row_locator), rows.id)
         .limit(limit)
     )
-    return [RejectedRow(*row) for row in connection.execute(query)]
+    return [RejectedRow(**row._asdict()) for row in connection.execute(query)]
 
 
 def rejection_counts(connection: Connection, run: Run) -> dict[str, int]:

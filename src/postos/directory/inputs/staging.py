@@ -2,23 +2,30 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import groupby
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, Table, insert, select
 
 from postos.batch import format as fmt
 from postos.batch.verify import Batch, is_iso_date
+from postos.directory.inputs import runs
+from postos.directory.inputs.id_ranges import IdRanges
 from postos.directory.stores import schema
 from postos.directory.stores.store import append_rows, last_id, plain_rows
+from postos.domain.dates import refuse_future
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.policy import MAX_QUARANTINED_SHARE
+from postos.domain.registry import Facts
 
-_IDS_PER_QUERY = 10_000
-
-Record = TypeVar("Record")
+_EMPTY_RUN: dict[str, object] = {
+    **dict.fromkeys(("assertion_ids", "superseded_ids", "facts_ids", "row_ids"), "[]"),
+    "from_api": False,
+    "partial": False,
+    "stations_by_uf": "{}",
+    "unstated": "",
+}
 
 
 class StagedAssertion(msgspec.Struct, frozen=True, gc=False):
@@ -58,7 +65,7 @@ def staged_form(row: fmt.Assertion) -> StagedAssertion:
         row.authorization_ref or "",
         row.simp_ref or "",
         row.published_at or "",
-        row.brand_linked_at or row.effective_at or "",
+        (row.effective_at if row.brand_linked_at is msgspec.UNSET else row.brand_linked_at) or "",
     )
 
 
@@ -81,31 +88,36 @@ def manifest_hashes(connection: Connection) -> dict[str, str]:
     return dict(connection.execute(query).all())
 
 
-class Snapshot(NamedTuple):
+class FileUfs(NamedTuple):
+    """The UFs that a registry file holds."""
+
     source_sha256: str
     ufs: frozenset[str]
 
 
-def known_snapshots(connection: Connection) -> list[Snapshot]:
-    """Those that were not held for their rows, and so may have set a UF's stations."""
-    runs = schema.runs.c
-    sound = runs.quarantined <= MAX_QUARANTINED_SHARE * runs.input
-    rows = connection.execute(select(runs.source_sha256, runs.stations_by_uf).where(sound))
-    return [Snapshot(sha256, frozenset(msgspec.json.decode(ufs))) for sha256, ufs in rows]
+def known_ufs(connection: Connection) -> list[FileUfs]:
+    """Of the snapshots that are neither retracted nor held for their rows."""
+    return [
+        FileUfs(run.source_sha256, frozenset(run.stations_by_uf))
+        for run in runs.staged_runs(connection)
+        if run.retraction is None and run.quarantined <= MAX_QUARANTINED_SHARE * run.input
+    ]
 
 
-def orderable_snapshots(batch: Batch, earlier: Sequence[Snapshot]) -> list[Snapshot]:
-    """The batch's snapshot, if it has one. An undated one can only be its UFs' first."""
+def check_editions(batch: Batch, earlier: Sequence[FileUfs], today: str) -> list[FileUfs]:
+    """Refuse a snapshot that cannot be put in order. An undated one can only be its UFs' first."""
     sources = [source for source in batch.manifest.inputs if source.key == fmt.REGISTRY_KEY]
     ufs = frozenset(row.uf for row in batch.assertions)
     for source in sources:
+        edition = edition_of(batch, source)
+        refuse_future(edition, today, f"the edition of {source.reference}")
         taken = {uf for sha256, known in earlier if sha256 != source.sha256 for uf in known & ufs}
-        if taken and not edition_of(batch, source):
+        if taken and not edition:
             raise InputError(
                 f"{source.reference} holds no date, and {min(taken)} already has a snapshot; "
                 "say which day it is from with --edition YYYY-MM-DD"
             )
-    return [Snapshot(source.sha256, ufs) for source in sources]
+    return [FileUfs(source.sha256, ufs) for source in sources]
 
 
 def refuse_contradictions(connection: Connection, batch: Batch) -> None:
@@ -131,27 +143,23 @@ def stage(connection: Connection, batch: Batch, loaded_at: str) -> None:
     run_id = batch.manifest.run_id.lower()
     if run_id in manifest_hashes(connection):
         return
-    members = _stage_registry(connection, batch)
-    samples = {
-        (row.source_key, row.identity()): (
-            row.sample_ref,
-            row.observed_at,
-            row.latitude,
-            row.longitude,
-        )
-        for row in batch.candidates
+    contents = {
+        fmt.REGISTRY_KEY: _stage_registry(connection, batch),
+        fmt.PMQC_KEY: _stage_samples(connection, batch),
     }
-    _intern(connection, schema.pmqc_samples, samples)
     for source in batch.manifest.inputs:
-        is_registry = source.key == fmt.REGISTRY_KEY
-        row = (
-            *(run_id, source.key, batch.manifest_sha256, source.reference, source.sha256),
-            *(edition_of(batch, source), loaded_at, batch.from_api, batch.partial),
-            *msgspec.structs.astuple(batch.manifest.counts[source.key]),
-            *(members if is_registry else ("[]", "[]", "[]", "{}")),
+        run = add_run(
+            connection,
+            run_id=run_id,
+            input_key=source.key,
+            manifest_sha256=batch.manifest_sha256,
+            reference=source.reference,
+            source_sha256=source.sha256,
+            edition=edition_of(batch, source),
+            loaded_at=loaded_at,
+            **msgspec.structs.asdict(batch.manifest.counts[source.key]),
+            **contents.get(source.key, {}),
         )
-        append_rows(connection, schema.runs, [row])
-        run = last_id(connection, schema.runs)
         rejected = (
             (run, row.row_locator, row.reason, row.detail or "", row.source_key)
             for row in batch.quarantined
@@ -160,66 +168,63 @@ def stage(connection: Connection, batch: Batch, loaded_at: str) -> None:
         append_rows(connection, schema.quarantine, rejected)
 
 
-def ids_in(ranges_json: str) -> list[int]:
-    ranges = msgspec.json.decode(ranges_json, type=list[tuple[int, int]])
-    return [id_ for first, last in ranges for id_ in range(first, last + 1)]
+def add_run(connection: Connection, **columns: object) -> int:
+    """Its id. The columns that only a registry snapshot has may be left out."""
+    id_ = last_id(connection, schema.runs) + 1
+    connection.execute(insert(schema.runs).values(_EMPTY_RUN | columns | {"id": id_}))
+    return id_
 
 
-def fetch_by_id(
-    connection: Connection, table: Table, ids: Iterable[int], make: Callable[..., Record]
-) -> dict[int, Record]:
-    """Rows by id; `make` is given the other columns."""
-    wanted = sorted(ids)
-    found = {}
-    for start in range(0, len(wanted), _IDS_PER_QUERY):
-        chunk = wanted[start : start + _IDS_PER_QUERY]
-        is_dense = chunk[-1] - chunk[0] < 2 * len(chunk)
-        where = table.c.id.between(chunk[0], chunk[-1]) if is_dense else table.c.id.in_(chunk)
-        for row in plain_rows(connection, select(table).where(where)):
-            found[row[0]] = make(*row[1:])
-    return found
-
-
-def _stage_registry(connection: Connection, batch: Batch) -> tuple[str, str, str, str]:
-    """The run's record of what it saw: current, superseded and facts ids, and counts by UF."""
-    rows = [msgspec.structs.astuple(staged_form(row)) for row in batch.assertions]
-    ids = _intern(connection, schema.assertions, {row[:3]: row[3:] for row in rows})
-    current, superseded = {}, set()
-    for row, values in zip(batch.assertions, rows, strict=True):
-        if row.supersedes is None:
-            current[ids[values[:3]]] = row.uf
-        else:
-            superseded.add(ids[values[:3]])
-    links = {(row.checksum, row.supersedes): () for row in batch.assertions if row.supersedes}
-    _intern(connection, schema.supersessions, links)
-    encoded = ((line.cnpj, msgspec.json.encode(line.facts)) for line in batch.facts)
-    facts = {(cnpj, hashlib.sha256(text).hexdigest()): (text.decode(),) for cnpj, text in encoded}
-    facts_ids = _intern(connection, schema.facts, facts)
-    return (
-        _as_ranges(current),
-        _as_ranges(superseded),
-        _as_ranges(facts_ids[key] for key in facts),
-        msgspec.json.encode(Counter(current.values()), order="sorted").decode(),
-    )
-
-
-def _intern(
-    connection: Connection, table: Table, rows: Mapping[Any, Sequence[Any]]
-) -> dict[tuple[Any, ...], int]:
-    """Insert the rows whose key is new, and give every key's id. Keys are the leading columns."""
+def intern(
+    connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]], key_width: int
+) -> list[int]:
+    """Insert the rows whose leading columns are new, and give every row's id."""
     if not rows:
-        return {}
-    key_columns = list(table.c)[1 : 1 + len(next(iter(rows)))]
-    ids = {row[1:]: row[0] for row in plain_rows(connection, select(table.c.id, *key_columns))}
-    new_keys = [key for key in rows if key not in ids]
-    ids.update((key, id_) for id_, key in enumerate(new_keys, last_id(connection, table) + 1))
-    append_rows(connection, table, ((*key, *rows[key]) for key in new_keys))
-    return ids
+        return []
+    keys = select(*list(table.c)[: 1 + key_width])
+    ids = {row[1:]: row[0] for row in plain_rows(connection, keys)}
+    new = {row[:key_width]: row for row in rows if row[:key_width] not in ids}
+    ids.update((key, id_) for id_, key in enumerate(new, last_id(connection, table) + 1))
+    append_rows(connection, table, new.values())
+    return [ids[row[:key_width]] for row in rows]
 
 
-def _as_ranges(ids: Iterable[int]) -> str:
-    ranges = []
-    for _, run in groupby(enumerate(sorted(ids)), key=lambda pair: pair[1] - pair[0]):
-        consecutive = [id_ for _, id_ in run]
-        ranges.append((consecutive[0], consecutive[-1]))
-    return msgspec.json.encode(ranges).decode()
+def intern_assertions(connection: Connection, rows: Iterable[StagedAssertion]) -> list[int]:
+    return intern(connection, schema.assertions, list(map(msgspec.structs.astuple, rows)), 3)
+
+
+def intern_facts(connection: Connection, facts_by_cnpj: Iterable[tuple[str, Facts]]) -> list[int]:
+    encoded = ((cnpj, msgspec.json.encode(facts)) for cnpj, facts in facts_by_cnpj)
+    rows = [(cnpj, hashlib.sha256(text).hexdigest(), text.decode()) for cnpj, text in encoded]
+    return intern(connection, schema.facts, rows, 2)
+
+
+def _stage_registry(connection: Connection, batch: Batch) -> dict[str, object]:
+    """The run's record of what it saw."""
+    ids = intern_assertions(connection, map(staged_form, batch.assertions))
+    current, superseded = {}, set()
+    for row, id_ in zip(batch.assertions, ids, strict=True):
+        if row.supersedes is None:
+            current[id_] = row.uf
+        else:
+            superseded.add(id_)
+    links = [(row.checksum, row.supersedes) for row in batch.assertions if row.supersedes]
+    intern(connection, schema.supersessions, links, 2)
+    facts_ids = intern_facts(connection, ((line.cnpj, line.facts) for line in batch.facts))
+    return {
+        "from_api": batch.from_api,
+        "partial": batch.partial,
+        "unstated": " ".join(sorted(batch.unstated)),
+        "assertion_ids": IdRanges.of(current).to_json(),
+        "superseded_ids": IdRanges.of(superseded).to_json(),
+        "facts_ids": IdRanges.of(facts_ids).to_json(),
+        "stations_by_uf": msgspec.json.encode(Counter(current.values()), order="sorted").decode(),
+    }
+
+
+def _stage_samples(connection: Connection, batch: Batch) -> dict[str, object]:
+    rows = [
+        (c.source_key, c.identity(), c.sample_ref, c.observed_at, c.latitude, c.longitude)
+        for c in batch.candidates
+    ]
+    return {"row_ids": IdRanges.of(intern(connection, schema.pmqc_samples, rows, 2)).to_json()}

@@ -1,139 +1,156 @@
-"""The reconciled stations, read into memory, changed there and written back."""
+"""The reconciled stations: what the applied snapshots and acts say of each, taken together."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from operator import itemgetter
+from operator import attrgetter
+from typing import Self
 
 import msgspec
-from msgspec.structs import astuple
-from sqlalchemy import Connection, func, select
+from msgspec.structs import astuple, replace
+from sqlalchemy import Connection, select, update
 
-from postos.directory.inputs.staging import StagedAssertion, fetch_by_id
+from postos.directory.inputs import acts
+from postos.directory.inputs.runs import Run
+from postos.directory.inputs.staged_rows import StagedRows
+from postos.directory.inputs.staging import StagedAssertion
 from postos.directory.stores import schema
-from postos.directory.stores.store import append_rows, backend, plain_rows
+from postos.directory.stores.store import backend, plain_rows
 from postos.domain.address import Address, parse_address, postal_code
-from postos.domain.errors import RefusedError
-from postos.domain.evidence import AnpPoint, PmqcPoint
+from postos.domain.evidence import AnpPoint
 from postos.domain.location import Listing
-from postos.domain.registry import Facts
-from postos.domain.states import Transition, check_transition
+from postos.domain.states import Transition
 
-_decode_facts = msgspec.json.Decoder(Facts).decode
-_NO_FACTS = Facts()
+RECONCILE_VERSION = 1
+"""Raise this when the same runs would give other stations, so that they are reconciled again."""
+
+decode_transitions = msgspec.json.Decoder(list[Transition]).decode
 # One build asks for each address several times.
 _parsed = lru_cache(maxsize=131_072)(parse_address)
 
 
-class StationRecord(msgspec.Struct, gc=False):
-    """A row of `stations`. Each kind of fact stays until a source that states it is newer."""
+class StationRecord(msgspec.Struct, frozen=True, gc=False):
+    """A row of `stations`. The lists stay JSON, since they are mostly empty and rarely read."""
 
     station_id: str
     cnpj: str
     assertion_id: int
     first_seen: str
     last_seen: str
-    in_latest_snapshot: bool = True
-    successor_cnpj: str | None = None
-    conflict: str | None = None
+    in_latest_snapshot: bool
+    successor_cnpj: str | None
+    conflict: str | None
     """How two sources disagree at the edition last seen."""
-    points_id: int | None = None
-    products_id: int | None = None
-    trade_name_id: int | None = None
-    points_edition: str = ""
-    products_edition: str = ""
-    trade_name_edition: str = ""
+    points_id: int | None
+    products_id: int | None
+    trade_name_id: int | None
+    municipality_ibge: str
+    uf: str
+    statuses: str = "[]"
+    """What SITUACAO said: the first and the last edition of each stretch."""
+    transitions: str = "[]"
+    """The statuses and acts that took effect."""
+    registry_history: str = "[]"
 
 
-_substance = itemgetter(
-    *(
-        position
-        for position, name in enumerate(StationRecord.__struct_fields__)
-        if name != "last_seen" and not name.endswith("_edition")
-    )
+# All that can alter a published station. `last_seen` is looked up by readers.
+_substance = attrgetter(
+    *"assertion_id first_seen in_latest_snapshot successor_cnpj transitions".split(),
+    *"points_id products_id trade_name_id".split(),
 )
 
 
+@dataclass
 class Stations:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._stored = {row[1]: row[:] for row in connection.execute(select(schema.stations)).all()}
-        self.records = {cnpj: StationRecord(*row) for cnpj, row in self._stored.items()}
-        self.assertions: dict[int, StagedAssertion] = {}
-        self.facts: dict[int, tuple[str, Facts]] = {}
-        self.history: dict[str, list[Transition]] = defaultdict(list)
-        self._new_steps: list[Transition] = []
-        for step in read_transitions(connection):
-            self.history[step.cnpj].append(step)
-        records = self.records.values()
-        self.fetch(
-            (record.assertion_id for record in records),
-            (id_ for r in records for id_ in (r.points_id, r.products_id, r.trade_name_id) if id_),
-        )
+    """The stations that `runs` lead to. It lives within one transaction."""
 
-    def fetch(self, assertion_ids: Iterable[int], facts_ids: Iterable[int]) -> None:
-        """Bring these staged rows into `assertions` and `facts`."""
-        missing = set(assertion_ids) - self.assertions.keys()
-        self.assertions |= fetch_by_id(
-            self._connection, schema.assertions, missing, StagedAssertion
-        )
-        missing = set(facts_ids) - self.facts.keys()
-        self.facts |= fetch_by_id(
-            self._connection,
-            schema.facts,
-            missing,
-            lambda cnpj, _, text: (cnpj, _decode_facts(text)),
-        )
+    rows: StagedRows
+    runs: Sequence[Run]
+    records: dict[str, StationRecord]
 
-    def facts_at(self, facts_id: int | None) -> Facts:
-        return _NO_FACTS if facts_id is None else self.facts[facts_id][1]
+    @classmethod
+    def stored(cls, rows: StagedRows, runs: Sequence[Run]) -> Self | None:
+        """The table's stations, if they were made of exactly these runs."""
+        if rows.connection.scalar(select(schema.head.c.runs_digest)) != runs_digest(runs):
+            return None
+        return cls(rows, runs, _stored_records(rows.connection))
 
     def address(self, record: StationRecord) -> Address:
-        row = self.assertions[record.assertion_id]
+        row = self.rows.assertions[record.assertion_id]
         return _parsed(row.address, row.complement)
+
+    def anp_point(self, record: StationRecord) -> AnpPoint | None:
+        """Of several points for one station none is picked: it counts as an unreadable one."""
+        points = self.rows.facts_at(record.points_id).points
+        if not points:
+            return None
+        if len(points) == 1 or len({(p.latitude, p.longitude) for p in points}) == 1:
+            return points[0]
+        return replace(points[0], latitude=None, longitude=None)
 
     def listing(self, record: StationRecord) -> Listing:
         return listing_of(
-            self.assertions[record.assertion_id],
-            trade_name=self.facts_at(record.trade_name_id).trade_name or "",
-            anp_point=_only_point(self.facts_at(record.points_id).points),
+            self.rows.assertions[record.assertion_id],
+            trade_name=self.rows.facts_at(record.trade_name_id).trade_name or "",
+            anp_point=self.anp_point(record),
             in_latest_snapshot=record.in_latest_snapshot,
             succeeded=record.successor_cnpj is not None,
         )
 
     def listings(self) -> list[Listing]:
+        self.load_rows(self.records.values())
         return [self.listing(self.records[cnpj]) for cnpj in sorted(self.records)]
 
-    def add_transition(self, step: Transition) -> bool:
-        """Add a step to a station's history, or raise RefusedError. False if it was there."""
-        if step.cnpj not in self.records:
-            raise RefusedError("no station has this CNPJ")
-        history = self.history[step.cnpj]
-        if step in history:
-            return False
-        check_transition(step, history, self.address(self.records[step.cnpj]))
-        history.append(step)
-        self._new_steps.append(step)
-        return True
-
-    def differs_from_store(self) -> bool:
-        """Whether anything has changed but the editions at which things were last seen."""
-        return bool(self._new_steps) or any(
-            cnpj not in self._stored
-            or _substance(astuple(record)) != _substance(self._stored[cnpj])
-            for cnpj, record in self.records.items()
+    def load_rows(self, records: Iterable[StationRecord]) -> None:
+        records = list(records)
+        self.rows.assertions.load(record.assertion_id for record in records)
+        self.rows.facts.load(
+            id_ for r in records for id_ in (r.points_id, r.products_id, r.trade_name_id) if id_
         )
 
-    def save(self) -> None:
-        rows = map(astuple, self.records.values())
-        changed = {row[1]: row for row in rows if row != self._stored.get(row[1])}
-        if changed:
-            store = backend(self._connection.dialect.name)
-            store.upsert_rows(self._connection, schema.stations, changed.values())
-        steps = map(astuple, self._new_steps)
-        append_rows(self._connection, schema.transitions, steps)
-        self._stored |= changed
-        self._new_steps = []
+    def save(self) -> bool:
+        """Write what differs from the table. True if readers would see more than a new day."""
+        connection = self.rows.connection
+        self._store_merged_rows()
+        stored = _stored_records(connection)
+        changed = [record for cnpj, record in self.records.items() if record != stored.get(cnpj)]
+        removed = [stored[cnpj] for cnpj in stored.keys() - self.records.keys()]
+        write_records(connection, changed)
+        write_records(connection, removed, removed=True)
+        with_steps = (record.transitions for record in changed if record.transitions != "[]")
+        acts.log(connection, [step for text in with_steps for step in decode_transitions(text)])
+        connection.execute(update(schema.head).values(runs_digest=runs_digest(self.runs)))
+        return bool(removed) or any(_differs(stored.get(new.cnpj), new) for new in changed)
+
+    def _store_merged_rows(self) -> None:
+        records = self.records.values()
+        merged = [r for r in records if r.assertion_id < 0 or (r.products_id or 0) < 0]
+        assertion_ids = self.rows.store_assertions(
+            [r.assertion_id for r in merged if r.assertion_id < 0]
+        )
+        facts_ids = self.rows.store_facts(
+            {r.products_id: r.cnpj for r in merged if r.products_id and r.products_id < 0}
+        )
+        for record in merged:
+            self.records[record.cnpj] = replace(
+                record,
+                assertion_id=assertion_ids.get(record.assertion_id, record.assertion_id),
+                products_id=facts_ids.get(record.products_id or 0, record.products_id),
+            )
+
+
+def runs_digest(runs: Iterable[Run]) -> str:
+    content = RECONCILE_VERSION, sorted(run.id for run in runs)
+    return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+def write_records(
+    connection: Connection, records: Iterable[StationRecord], removed: bool = False
+) -> None:
+    """A station that no input lists any more keeps its row, since reviews and acts refer to it."""
+    rows = ((*astuple(record), removed) for record in records)
+    backend(connection.dialect.name).upsert_rows(connection, schema.stations, rows)
 
 
 def listing_of(
@@ -166,39 +183,23 @@ def listing_of(
 
 def current_assertions(connection: Connection) -> list[StagedAssertion]:
     """What the registry last said of each station."""
+    stations = schema.stations.c
     query = select(schema.assertions).where(
-        schema.assertions.c.id == schema.stations.c.assertion_id
+        schema.assertions.c.id == stations.assertion_id, ~stations.removed
     )
     return [StagedAssertion(*row[1:]) for row in plain_rows(connection, query)]
 
 
-def read_transitions(connection: Connection, cnpj: str | None = None) -> list[Transition]:
-    query = select(schema.transitions).order_by(schema.transitions.c.id)
-    if cnpj:
-        query = query.where(schema.transitions.c.cnpj == cnpj)
-    return [Transition(*row[1:]) for row in connection.execute(query)]
+def _stored_records(connection: Connection) -> dict[str, StationRecord]:
+    columns = schema.stations.c
+    query = select(*(columns[name] for name in StationRecord.__struct_fields__))
+    records = (StationRecord(*row) for row in connection.execute(query.where(~columns.removed)))
+    return {record.cnpj: record for record in records}
 
 
-def pmqc_points(connection: Connection) -> list[PmqcPoint]:
-    """Each station's distinct sampled points, each with its latest sample."""
-    samples = schema.pmqc_samples.c
-    place = (samples.cnpj, samples.latitude, samples.longitude)
-    recency = func.row_number().over(
-        partition_by=place, order_by=(samples.observed_at.desc(), samples.checksum)
+def _differs(old: StationRecord | None, new: StationRecord) -> bool:
+    return (
+        old is None
+        or _substance(old) != _substance(new)
+        or bool(old.conflict) != bool(new.conflict)
     )
-    ranked = (
-        select(*(samples[name] for name in PmqcPoint.__struct_fields__), recency.label("recency"))
-        .where(samples.latitude.is_not(None))
-        .subquery()
-    )
-    rows = connection.execute(select(ranked).where(ranked.c.recency == 1))
-    return [PmqcPoint(*row[:-1]) for row in sorted(row[:] for row in rows)]
-
-
-def _only_point(points: tuple[AnpPoint, ...] | None) -> AnpPoint | None:
-    """Of several points for one station none is picked: it counts as an unreadable one."""
-    if not points:
-        return None
-    if len({(point.latitude, point.longitude) for point in points}) == 1:
-        return points[0]
-    return msgspec.structs.replace(points[0], latitude=None, longitude=None)

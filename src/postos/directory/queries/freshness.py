@@ -21,7 +21,10 @@ def freshness(view: View, now: datetime) -> Freshness:
         editions = {uf: edition or None for uf, edition in view.generation.editions.items()}
     if not editions or None in editions.values():
         return Freshness(editions, None)
-    oldest = min(_as_of(edition or "", latest[uf].loaded_at) for uf, edition in editions.items())
+    # A generation that readers were rolled back to may hold a UF that was retracted since.
+    loaded = dict.fromkeys(editions, view.generation.published_at)
+    loaded |= {uf: run.loaded_at for uf, run in latest.items()}
+    oldest = min(_as_of(edition or "", loaded[uf]) for uf, edition in editions.items())
     return Freshness(editions, max(0, int((now - oldest).total_seconds())))
 
 

@@ -9,6 +9,7 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from postos.batch.format import REGISTRY_KEY
+from postos.directory.inputs import runs
 from postos.directory.queries.view import View
 from postos.directory.reviews import review_log
 from postos.directory.stores import schema
@@ -31,14 +32,8 @@ class RegistryHashes(NamedTuple):
 
 
 def registry_hashes(view: View) -> RegistryHashes:
-    runs, outcomes = schema.runs.c, schema.run_outcomes.c
-    applied = select(runs.source_sha256, runs.from_api).where(
-        runs.input_key == REGISTRY_KEY,
-        runs.loaded_at <= view.generation.published_at,
-        outcomes.run == runs.id,
-        outcomes.outcome == "applied",
-    )
-    rows = view.connection.execute(applied).all()
+    applied = runs.applied_runs(view.connection, REGISTRY_KEY)
+    rows = [run for run in applied if run.loaded_at <= view.generation.published_at]
     return RegistryHashes(
         from_files=[row.source_sha256 for row in rows if not row.from_api],
         from_api=[row.source_sha256 for row in rows if row.from_api],

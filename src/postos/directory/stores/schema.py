@@ -42,6 +42,9 @@ runs = Table(
     *_columns(Integer, "input accepted duplicates quarantined"),
     # JSON id ranges, so that seeing an unchanged station again costs no row.
     *_columns(Text, "assertion_ids superseded_ids facts_ids stations_by_uf"),
+    Column("unstated", Text),
+    # Of a run that is no registry snapshot, its rows in the table of its kind.
+    Column("row_ids", Text),
 )
 assertions = Table(
     "assertions",
@@ -71,6 +74,7 @@ quarantine = Table(
 # What reconciliation has concluded.
 
 run_outcomes = Table("run_outcomes", metadata, _id("run"), *_columns(Text, "outcome note"))
+retractions = Table("retractions", metadata, _id(), *_columns(Text, "input_id reason recorded_at"))
 stations = Table(
     "stations",
     metadata,
@@ -81,7 +85,8 @@ stations = Table(
     Column("in_latest_snapshot", Boolean),
     *_columns(Text, "successor_cnpj conflict"),
     *_columns(Integer, "points_id products_id trade_name_id"),
-    *_columns(Text, "points_edition products_edition trade_name_edition"),
+    *_columns(Text, "municipality_ibge uf statuses transitions registry_history"),
+    Column("removed", Boolean),
 )
 transitions = Table(
     "transitions",
@@ -119,6 +124,8 @@ head = Table(
     *_columns(Integer, "generation revision"),
     Column("pinned", Boolean),
     Column("inputs_digest", Text),
+    # Of the runs that `stations` was made of.
+    Column("runs_digest", Text),
 )
 station_versions = Table(
     "station_versions",

@@ -11,6 +11,7 @@ import msgspec
 from postos.domain.evidence import AnpPoint, PmqcPoint
 from postos.domain.geo import point_fault
 from postos.domain.location import Listing
+from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.text import compact
 from postos.locate.geometry import Point, distance_m
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from postos.locate.boundaries import Boundaries
 
 MAX_OUTSIDE_TOWN_M = 2000.0
-SHARED_BY_STATIONS = 5
 PMQC_CONFLICT_M = 1000.0
 PMQC_STALE_DAYS = 1095
 

@@ -79,6 +79,7 @@ class PageSet(NamedTuple):
 
     pages: list[SourceFile]
     partial: bool
+    note: str = ""
 
 
 class Page(NamedTuple):
@@ -100,10 +101,14 @@ def group_pages(pages: Sequence[Page]) -> list[PageSet]:
     """Whole UFs share a snapshot; incomplete and targeted replies share a partial one."""
     whole: list[tuple[set[str | None], list[SourceFile]]] = []
     partial: list[SourceFile] = []
+    held = announced = 0
     for query in _queries(pages):
         sources = [page.source for page in query if page.stations]
         if not _covers_whole_ufs(query):
             partial += sources
+            count = sum(len(page.stations) for page in query)
+            held += count
+            announced += max(count, query[0].paging.total_registro if query[0].paging else 0)
             continue
         ufs = {station.uf for page in query for station in page.stations}
         # A UF given twice is two editions of it.
@@ -112,7 +117,13 @@ def group_pages(pages: Sequence[Page]) -> list[PageSet]:
         whole[-1][0].update(ufs)
         whole[-1][1].extend(sources)
     sets = [PageSet(sources, partial=False) for _, sources in whole]
-    return [*sets, PageSet(partial, partial=True)] if partial else sets
+    cause = (
+        f"the reply holds {held:,} of its {announced:,} records"
+        if held < announced
+        else "the reply is not known to hold a whole UF"
+    )
+    note = f"{cause}, so it only adds and updates"
+    return [*sets, PageSet(partial, partial=True, note=note)] if partial else sets
 
 
 def read_rows(source: SourceFile) -> Iterator[RegistryRow]:

@@ -24,6 +24,15 @@ _OPTIONAL = (
     "DATA_PUBLICACAO PRODUTOS"
 ).split()
 NORMALISED = Layout("the normalised registry", (*_REQUIRED, *_OPTIONAL), frozenset(_OPTIONAL))
+_COLUMN_BY_FIELD = {
+    **dict.fromkeys(("brand", "effective_at", "simp_ref")),
+    "address": "LOGRADOURO",
+    "complement": "COMPLEMENTO",
+    "district": "BAIRRO",
+    "postal_code": "CEP",
+    "authorization_ref": "ATO_AUTORIZACAO",
+    "published_at": "DATA_PUBLICACAO",
+}
 LAYOUTS = (OPEN_DATA, NORMALISED, web_export.LAYOUT)
 
 _AUTHORIZATION_BY_STATUS = {
@@ -50,6 +59,9 @@ def read_registry(source: SourceFile, encoding: str | None) -> Iterator[Registry
 
 
 def _normalised_rows(table: Table) -> Iterator[RegistryRow]:
+    unstated = tuple(
+        name for name, column in _COLUMN_BY_FIELD.items() if column not in table.present
+    )
     for locator, values, fault in table.rows:
         cell = dict(zip(NORMALISED.columns, values, strict=True))
         status = _AUTHORIZATION_BY_STATUS.get(fold(cell["SITUACAO"]))
@@ -78,6 +90,7 @@ def _normalised_rows(table: Table) -> Iterator[RegistryRow]:
                 trade_name=cell["NOME_FANTASIA"] if "NOME_FANTASIA" in table.present else None,
                 status=status,
             ),
+            unstated=unstated,
         )
 
 

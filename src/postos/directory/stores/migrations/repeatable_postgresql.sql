@@ -1,3 +1,9 @@
+DROP TRIGGER IF EXISTS station_versions_only_close ON station_versions
+
+CREATE TRIGGER station_versions_only_close BEFORE UPDATE ON station_versions FOR EACH ROW
+WHEN (old.to_generation IS NOT NULL OR new.to_generation IS NULL)
+EXECUTE FUNCTION refuse_change()
+
 DROP TRIGGER IF EXISTS station_versions_no_update ON station_versions
 
 CREATE TRIGGER station_versions_no_update BEFORE UPDATE OF {fixed_columns}

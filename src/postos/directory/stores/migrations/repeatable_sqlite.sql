@@ -1,3 +1,10 @@
+DROP TRIGGER IF EXISTS station_versions_only_close
+
+CREATE TRIGGER station_versions_only_close BEFORE UPDATE ON station_versions
+WHEN old.to_generation IS NOT NULL OR new.to_generation IS NULL BEGIN
+    SELECT RAISE(ABORT, 'station_versions is append-only');
+END
+
 DROP TRIGGER IF EXISTS station_versions_no_update
 
 CREATE TRIGGER station_versions_no_update BEFORE UPDATE OF {fixed_columns}

@@ -1,0 +1,170 @@
+"""Judge new snapshots: one that is broken or implausible is kept from readers until accepted."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
+
+import msgspec
+from sqlalchemy import Connection
+
+from postos.directory.inputs import runs
+from postos.directory.inputs.differences import Differences, differences
+from postos.directory.inputs.reconcile import continued, deciding_runs, stations_of
+from postos.directory.inputs.runs import Run
+from postos.directory.inputs.stations import StationRecord, Stations
+from postos.domain import policy
+from postos.domain.geo import haversine_m
+
+_DAYS_PER_MONTH = 365.25 / 12
+_PARTIAL_HINT = "if it holds only some stations on purpose, give it again with --partial"
+# The share of the absent that must have one brand or town for that to be named as the cause.
+_TELLING_SHARE = 0.8
+
+
+def judge(
+    connection: Connection, group: Sequence[Run], accepted: Collection[str]
+) -> Stations | None:
+    """Apply or hold each snapshot of one edition, by what it would do to the days before it.
+
+    A run whose run id is `accepted` is never held. Returns the stations, unless nothing was
+    applied or a later edition is yet to be laid over them.
+    """
+    edition, known = group[0].edition, deciding_runs(connection)
+    base = stations_of(connection, [r for r in known if not r.is_registry or r.edition < edition])
+    standing = [run for run in known if run.is_registry and run.edition == edition]
+    newest = max((run.edition for run in known if run.is_registry), default="")
+    before, result = continued(base, standing) if standing else base, None
+    for run in sorted(group, key=lambda run: run.rank):
+        with_it = [*standing, msgspec.structs.replace(run, outcome="applied")]
+        after = continued(base, with_it)
+        if run.run_id not in accepted and (reason := _hold_reason(run, before, after)):
+            runs.record_outcome(connection, run, "held", reason)
+            continue
+        note = _note(before, after) if edition >= newest else f"it fills in history before {newest}"
+        runs.record_outcome(connection, run, "applied", note)
+        standing, before, result = with_it, after, after
+    return result if edition >= newest else None
+
+
+def _hold_reason(run: Run, before: Stations, after: Stations) -> str:
+    connection = before.rows.connection
+    if run.quarantined > policy.MAX_QUARANTINED_SHARE * run.input:
+        first = runs.rejected_rows(connection, [run.id], limit=1)[0]
+        return (
+            f"{run.quarantined:,} of {run.input:,} rows are quarantined, over "
+            f"{policy.MAX_QUARANTINED_SHARE:.0%} (such as {first.row_locator}: {first.detail})"
+        )
+    nearest = _nearest_snapshots(runs.applied_runs(connection), run.edition)
+    return _drops(run, nearest) or "; ".join(
+        (*_absences(run, before, after, nearest), *_losses(run, before, after))
+    )
+
+
+def _nearest_snapshots(applied: Sequence[Run], edition: str) -> dict[str, Run]:
+    """For each UF, the last whole snapshot up to that day, or else the first after it."""
+    later = sorted((r for r in applied if r.edition > edition), key=lambda run: run.edition)
+    following = {uf: run for run in reversed(later) if not run.partial for uf in run.stations_by_uf}
+    return following | runs.latest_snapshots(run for run in applied if run.edition <= edition)
+
+
+def _drops(run: Run, nearest: dict[str, Run]) -> str:
+    drops = [
+        f"{uf} has {count:,} stations, down from {other:,}"
+        for uf, count in run.stations_by_uf.items()
+        if uf in nearest
+        and (other := nearest[uf].stations_by_uf[uf]) - count > policy.MAX_UF_DROP_SHARE * other
+    ]
+    if not drops or run.partial:
+        return ""
+    return (
+        f"{'; '.join(drops)}: over {policy.MAX_UF_DROP_SHARE:.0%} fewer, so the file may be cut "
+        f"or filtered; {_PARTIAL_HINT}"
+    )
+
+
+def _absences(
+    run: Run, before: Stations, after: Stations, nearest: dict[str, Run]
+) -> Iterator[str]:
+    present = [record for record in before.records.values() if record.in_latest_snapshot]
+    totals, gone = Counter(record.uf for record in present), defaultdict(list)
+    for record in present:
+        if not after.records[record.cnpj].in_latest_snapshot:
+            gone[record.uf].append(record)
+    for uf, records in sorted(gone.items()):
+        months = _months_between(nearest[uf].edition if uf in nearest else "", run.edition)
+        usual = policy.MAX_ABSENT_SHARE + policy.MAX_ABSENT_SHARE_PER_MONTH * months
+        if _is_many(len(records), totals[uf], usual):
+            yield (
+                f"{len(records):,} of {totals[uf]:,} stations in {uf} would go absent, over "
+                f"{usual:.1%}{_in_common(before, records)}, so the file may be filtered; "
+                f"{_PARTIAL_HINT}"
+            )
+
+
+def _months_between(earlier: str, later: str) -> float:
+    if not earlier or earlier > later:
+        return 0
+    return (date.fromisoformat(later) - date.fromisoformat(earlier)).days / _DAYS_PER_MONTH
+
+
+def _in_common(stations: Stations, records: list[StationRecord]) -> str:
+    stations.load_rows(records)
+    rows = [stations.rows.assertions[record.assertion_id] for record in records]
+    for name in ("brand", "municipality"):
+        ((value, count),) = Counter(getattr(row, name) for row in rows).most_common(1)
+        if value and count >= _TELLING_SHARE * len(rows):
+            return f" ({count:,} of them with the {name} {value})"
+    return ""
+
+
+def _losses(run: Run, before: Stations, after: Stations) -> Iterator[str]:
+    harmed: Counter[str] = Counter()
+    harms: dict[str, Counter[str]] = defaultdict(Counter)
+    for cnpj, old in before.records.items():
+        new = after.records[cnpj]
+        if _rows_of(old) != _rows_of(new):
+            found = list(_harms(differences(after, old, new)))
+            if after.address(old).number and after.address(new).street_key:
+                found += [] if after.address(new).number else ["lose their house number"]
+            harmed[new.uf] += bool(found)
+            harms[new.uf].update(found)
+    for uf, count in sorted(harmed.items()):
+        if _is_many(count, total := run.stations_by_uf.get(uf, 0), policy.MAX_HARMED_SHARE):
+            listed = ", ".join(f"{n:,} would {harm}" for harm, n in harms[uf].most_common())
+            yield (
+                f"of {total:,} stations in {uf}, {listed}, so a column may be blank, shifted or "
+                "damaged by a spreadsheet"
+            )
+
+
+def _rows_of(record: StationRecord) -> tuple[int | None, ...]:
+    return record.assertion_id, record.points_id, record.products_id, record.trade_name_id
+
+
+def _harms(fields: Differences) -> Iterator[str]:
+    for name, (old, new) in fields.items():
+        if name == "anp_point" and old and new:
+            if haversine_m(*old, *new) > policy.MAX_MOVE_M:
+                yield f"move over {policy.MAX_MOVE_M:.0f} m"
+        elif old and new is None:
+            yield "lose their point" if name == "anp_point" else f"lose their {name}"
+        elif name == "products" and old and 2 * len(new) <= len(old):
+            yield "lose half their products or more"
+
+
+def _is_many(count: int, total: int, share: float) -> bool:
+    return count >= policy.MIN_STATIONS_TO_HOLD and count > share * total
+
+
+def _note(before: Stations, after: Stations) -> str:
+    conflicts = sum(
+        record.conflict is not None
+        and (cnpj not in before.records or before.records[cnpj].conflict != record.conflict)
+        for cnpj, record in after.records.items()
+    )
+    if not conflicts:
+        return ""
+    return (
+        f"{conflicts:,} rows conflict with standing evidence and wait in `postos review list` "
+        "(if this file is the newer one, give it a later --edition)"
+    )

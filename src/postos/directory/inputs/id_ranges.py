@@ -1,0 +1,42 @@
+"""The rows that a run states, as ranges of ids, so that seeing a row again costs almost nothing."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Self
+
+import msgspec
+
+_decode = msgspec.json.Decoder(list[tuple[int, int]]).decode
+
+
+class IdRanges:
+    """A set of ids. Each edge switches membership: the first on, the second off, and so on."""
+
+    def __init__(self, edges: Iterable[int] = ()) -> None:
+        self._edges = sorted(edges)
+
+    @classmethod
+    def of(cls, ids: Iterable[int]) -> Self:
+        distinct = set(ids)
+        return cls(distinct ^ {id_ + 1 for id_ in distinct})
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls(edge for first, last in _decode(text) for edge in (first, last + 1))
+
+    def to_json(self) -> str:
+        """As `[[first, last], ...]`."""
+        return msgspec.json.encode([(span.start, span.stop - 1) for span in self._spans()]).decode()
+
+    def __contains__(self, id_: int) -> bool:
+        return bisect_right(self._edges, id_) % 2 == 1
+
+    def __iter__(self) -> Iterator[int]:
+        return chain.from_iterable(self._spans())
+
+    def __xor__(self, other: Self) -> Self:
+        return type(self)(set(self._edges) ^ set(other._edges))
+
+    def _spans(self) -> Iterator[range]:
+        return map(range, self._edges[::2], self._edges[1::2])

@@ -1,0 +1,62 @@
+"""What the revisions share: running a script, and the triggers that guard history."""
+
+from importlib import resources
+
+from alembic import op
+from sqlalchemy import text
+
+# A CNPJ sorts bytewise, whatever the server's locale, so both stores page alike.
+_TYPES = {
+    "postgresql": {"uuid": "UUID", "cnpj": 'TEXT COLLATE "C"'},
+    "sqlite": {"uuid": "TEXT", "cnpj": "TEXT"},
+}
+
+
+def dialect() -> str:
+    return op.get_context().dialect.name
+
+
+def run_script(name: str) -> None:
+    script = (resources.files("postos.directory.stores.migrations") / name).read_text()
+    # A blank line ends a statement, since trigger bodies hold semicolons.
+    for statement in script.format_map(_TYPES[dialect()]).split("\n\n"):
+        op.execute(statement)
+
+
+def keep_append_only(table: str) -> None:
+    forbid("UPDATE", table)
+    keep_rows(table)
+
+
+def keep_rows(table: str) -> None:
+    forbid("DELETE", table)
+    if dialect() == "postgresql":
+        forbid("TRUNCATE", table)
+
+
+def forbid(event: str, table: str) -> None:
+    action = (
+        "EXECUTE FUNCTION refuse_change()"
+        if dialect() == "postgresql"
+        else f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+    )
+    op.execute(f"CREATE TRIGGER {table}_no_{event.lower()} BEFORE {event} ON {table} {action}")
+
+
+def drop_trigger(table: str, name: str) -> None:
+    on_table = f" ON {table}" if dialect() == "postgresql" else ""
+    op.execute(f"DROP TRIGGER IF EXISTS {table}_{name}{on_table}")
+
+
+def grant_like(model: str, table: str) -> None:
+    """Whoever may read `model` may read the new table, so that their programs keep working."""
+    if dialect() != "postgresql":
+        return
+    readers = text(
+        "SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END "
+        "FROM pg_class, aclexplode(relacl) "
+        "WHERE oid = CAST(:model AS regclass) AND privilege_type = 'SELECT'"
+    )
+    # The server has quoted the names.
+    for role in op.get_bind().scalars(readers, {"model": model}).all():
+        op.get_bind().exec_driver_sql(f"GRANT SELECT ON {table} TO {role.replace('%', '%%')}")

@@ -1,0 +1,167 @@
+"""Well-formed files with wrong content: each is held, refused, or changes only what it states."""
+
+import csv
+import shutil
+
+import pytest
+from python_calamine import CalamineWorkbook
+
+from tests.reference import real_data
+from tests.samples import cnpj, row, rows, write_api_page, write_registry
+from tests.site import Site
+
+LATER = ("--edition", "2025-04-01")
+# Niterói, São Gonçalo and Duque de Caxias are enough to pass every threshold, and build quickly.
+TOWNS = ("NITEROI", "SAO GONCALO", "DUQUE DE CAXIAS")
+
+
+@pytest.fixture(scope="module")
+def export_rows():
+    workbook = CalamineWorkbook.from_path(real_data("rj/anp-export-2025-03.xlsx"))
+    header, *lines = (line for line in workbook.get_sheet_by_index(0).to_python() if any(line[1:]))
+    records = (dict(zip(header, line, strict=True)) for line in lines)
+    return [record for record in records if record["MUNICÍPIO"] in TOWNS]
+
+
+def write_export(path, records):
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.DictWriter(stream, records[0], delimiter=";")
+        writer.writeheader()
+        writer.writerows(records)
+    return path
+
+
+@pytest.fixture(scope="module")
+def built(export_rows, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rio")
+    site = Site(folder / "workspace")
+    site.run("build", write_export(folder / "sound.csv", export_rows), "--edition", "2025-03-01")
+    return site, site.stations()
+
+
+@pytest.fixture
+def rio(built, tmp_path):
+    return Site(shutil.copytree(built[0].root, tmp_path / "rio"))
+
+
+def without_brand(records):
+    return [r for r in records if r["Vinculação a Distribuidor"] != "RAIZEN"]
+
+
+def overwritten(**cells):
+    return lambda records: [record | cells for record in records]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (overwritten(LATITUDE="", LONGITUDE=""), "lose their point"),
+        (overwritten(LATITUDE="#NOME?", LONGITUDE="#NOME?"), "lose their point"),
+        (overwritten(LATITUDE="-22,9", LONGITUDE="-43,1"), "move over 200 m"),
+        (overwritten(Produto=""), "lose their products"),
+        (
+            overwritten(Produto="GASOLINA C COMUM", **{"Qtde de Bico": 1, "Tancagem (m³)": 9}),
+            "half",
+        ),
+        (overwritten(Endereço=""), "lose their address"),
+        (overwritten(Endereço="RUA UM"), "lose their house number"),
+        (without_brand, "with the brand RAIZEN"),
+        (lambda records: [r for r in records if r["MUNICÍPIO"] == "NITEROI"], "--partial"),
+    ],
+)
+def test_a_damaged_export_is_held(rio, built, export_rows, tmp_path, damage, cause):
+    path = write_export(tmp_path / "damaged.csv", damage(export_rows))
+    assert cause in rio.run("build", path, *LATER, code=3).err
+    assert rio.stations() == built[1]
+
+
+def test_a_second_file_of_one_edition_marks_nobody_absent(rio, built, export_rows, tmp_path):
+    path = write_export(tmp_path / "filtered.csv", without_brand(export_rows))
+    rio.run("build", path, "--edition", "2025-03-01")
+    assert rio.stations() == built[1]
+
+
+def test_giving_a_held_file_as_partial_ends_its_hold(rio, built, export_rows, tmp_path):
+    path = write_export(tmp_path / "town.csv", [r for r in export_rows if "NITEROI" in r.values()])
+    rio.run("build", path, *LATER, code=3)
+    rio.run("build", path, *LATER, "--partial")
+    assert [given["state"] for given in rio.json("inputs")] == ["applied", "replaced", "applied"]
+    rio.run("publish", "--accept-held")
+    assert len(rio.stations("--current")) == len(built[1])
+
+
+def but_last_seen(stations):
+    return {key: station | {"last_seen": None} for key, station in stations.items()}
+
+
+def test_a_partial_file_of_one_fuel_removes_no_other(rio, built, export_rows, tmp_path):
+    gas = [record for record in export_rows if "VEICULAR" in record["Produto"]]
+    rio.run("build", write_export(tmp_path / "gnv.csv", gas), *LATER, "--partial")
+    assert but_last_seen(rio.stations()) == but_last_seen(built[1])
+
+
+def test_a_layout_says_nothing_of_the_columns_that_it_lacks(rio, built, tmp_path):
+    lines = (f"{key};NOVO NOME;{s['municipality_ibge']};RJ;\n" for key, s in built[1].items())
+    (tmp_path / "five.csv").write_text("CNPJ;RAZAO_SOCIAL;COD_IBGE;UF;SITUACAO\n" + "".join(lines))
+    rio.run("build", tmp_path / "five.csv", *LATER)
+    renamed = {key: station | {"legal_name": "NOVO NOME"} for key, station in built[1].items()}
+    assert but_last_seen(rio.stations()) == but_last_seen(renamed)
+
+
+@pytest.mark.parametrize(
+    ("total", "gone", "edition", "code"),
+    [
+        (100, 9, "2025-01-02", 0),
+        (400, 12, "2025-01-02", 0),
+        (400, 13, "2025-01-02", 3),
+        (400, 13, "2025-02-01", 0),
+    ],
+)
+def test_how_many_may_go_absent_grows_with_the_gap(site, tmp_path, total, gone, edition, code):
+    site.run("build", write_registry(tmp_path / "a.csv", rows(total)), "--edition", "2025-01-01")
+    later = write_registry(tmp_path / "b.csv", rows(total - gone))
+    site.run("build", later, "--edition", edition, code=code)
+
+
+@pytest.mark.parametrize(("total", "harmed", "code"), [(50, 9, 0), (200, 10, 0), (200, 11, 3)])
+def test_how_many_may_lose_a_field(site, tmp_path, total, harmed, code):
+    site.run("build", write_registry(tmp_path / "a.csv", rows(total)), "--edition", "2025-01-01")
+    later = [*rows(harmed, BAIRRO=""), *rows(total - harmed, start=harmed + 1)]
+    site.run("build", write_registry(tmp_path / "b.csv", later), *LATER, code=code)
+
+
+def test_of_one_day_the_sound_file_goes_through(site, tmp_path):
+    pinned = [row(n, point=(-15.6, -56 - n / 99)) for n in range(1, 21)]
+    site.run("build", write_api_page(tmp_path / "a.json", pinned), "--edition", "2025-01-01")
+    files = write_registry(tmp_path / "b.csv", rows(21)), write_api_page(tmp_path / "b", rows(20))
+    result = site.json("build", *files, *LATER, code=3)
+    assert [report["outcome"] for report in result["inputs"]] == ["applied", "held"]
+    assert (result["stations"], result["pinned"]) == (21, 20)
+
+
+@pytest.mark.parametrize(
+    ("dates", "is_refused"),
+    [
+        (["25/03/2024", "2024-10-02"], True),
+        (["25/03/2024", "2/10/2024", "11/10/2024"], True),
+        (["25/03/2024", "02/10/24"], True),
+        (["25/03/2024", "02/10/2024 00:00"], True),
+        (["25/03/2024", "02-out-2024"], False),
+        (["25/3/2024", "2/10/2024"], False),
+        (["25/11/2024", "2/10/2024"], False),
+        (["25/03/2024", "02/10/2024", "2024-10-03"], False),
+        (["25/03/2024", "2024-03-26", "2024-10-03"], False),
+    ],
+)
+def test_dates_that_an_english_spreadsheet_half_converted(site, tmp_path, dates, is_refused):
+    stations = [row(n, DATAVINCULACAO=day) for n, day in enumerate(dates, start=1)]
+    outcome = site.run("build", write_registry(tmp_path / "r.csv", stations), code=int(is_refused))
+    assert ("swapped day and month" in outcome.err) == is_refused
+
+
+def test_a_header_alone_is_no_snapshot(site, tmp_path):
+    assert "no rows" in site.error("build", write_registry(tmp_path / "r.csv", []))
+    site.run("build", write_registry(tmp_path / "r.csv", rows(1)))
+    (tmp_path / "acts.csv").write_text("cnpj,kind,state,date,reference\n")
+    assert "no rows" in site.error("record", tmp_path / "acts.csv")
+    assert list(site.stations()) == [cnpj(1)]
