@@ -11,16 +11,19 @@ from collections import abc as _abc
 from postos.domain.errors import PostosError
 
 if _typing.TYPE_CHECKING:
+    from postos.domain.groups import Group
     from postos.domain.reports import BuildResult
-    from postos.domain.station import NearbyStation, Product, Station
+    from postos.domain.station import NearbyStation, Product, RouteStation, Station
     from postos.pipeline.library import Directory
 
 __all__ = [
     "BuildResult",
     "Directory",
+    "Group",
     "NearbyStation",
     "PostosError",
     "Product",
+    "RouteStation",
     "Station",
     "build",
     "open",
@@ -30,7 +33,10 @@ _Path = str | _os.PathLike[str]
 _TYPE_MODULES = {
     "BuildResult": "postos.domain.reports",
     "Directory": "postos.pipeline.library",
-    **dict.fromkeys(("NearbyStation", "Product", "Station"), "postos.domain.station"),
+    "Group": "postos.domain.groups",
+    **dict.fromkeys(
+        ("NearbyStation", "Product", "RouteStation", "Station"), "postos.domain.station"
+    ),
 }
 
 

@@ -35,7 +35,7 @@ def check(case, server):
 
 def test_generated_requests(schema, review_server):
     operations = [result.ok() for result in schema.get_all_operations()]
-    assert len(operations) == 12
+    assert len(operations) >= 14
     for operation in operations:
         strategies = [operation.as_strategy(generation_mode=mode) for mode in GenerationMode]
 

@@ -35,6 +35,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "doctor": doctor.doctor,
     "list": query.list_stations,
     "near": query.near,
+    "along": query.along,
+    "summary": query.summary,
     "show": query.show,
     "serve": serve.serve,
     "export": export.export,

@@ -1,6 +1,7 @@
-"""`list`, `near` and `show`."""
+"""`list`, `near`, `along`, `summary` and `show`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,6 +9,7 @@ import typer
 from postos.cli import options as opt
 from postos.cli.present import name_and_city, print_json, print_table, say, text_of
 from postos.domain.filters import StationFilter
+from postos.domain.groups import Grouping
 
 if TYPE_CHECKING:
     from postos.directory.queries.history import StationHistory
@@ -59,6 +61,56 @@ def near(
         print_json(stations)
     else:
         _print_stations(("METRES", *_HEADER), [(round(s.distance_m), *_cells(s)) for s in stations])
+
+
+@opt.with_filters()
+def along(
+    route: Annotated[Path, typer.Argument(help="A GeoJSON or GPX file with a line.")],
+    within: Annotated[
+        float, typer.Option(min=0, metavar="METRES", help="How far from the line.")
+    ] = 1000,
+    workspace: opt.WorkspaceOption = None,
+    *,
+    wanted: StationFilter,
+    limit: opt.Limit = None,
+    after: opt.After = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """List the pinned stations beside a route, in travel order."""
+    from postos.directory.queries.along import stations_along
+    from postos.directory.queries.view import Reader
+    from postos.pipeline.routes import load_route
+
+    segments = load_route(route)
+    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+        stations = stations_along(view, segments, within, wanted, limit, after)
+    if as_json:
+        print_json(stations)
+    else:
+        rows = [(round(s.route_km, 1), round(s.distance_m), *_cells(s)) for s in stations]
+        _print_stations(("KM", "METRES OFF", *_HEADER), rows)
+
+
+@opt.with_filters()
+def summary(
+    by: Annotated[Grouping, typer.Option(case_sensitive=False, help="What to group by.")] = "uf",
+    workspace: opt.WorkspaceOption = None,
+    *,
+    wanted: StationFilter,
+    limit: opt.Limit = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Count stations and pins by state, city, brand or company, the largest group first."""
+    from postos.directory.queries.groups import summarise
+    from postos.directory.queries.view import Reader
+
+    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+        groups = summarise(view, by, wanted, limit)
+    if as_json:
+        print_json(groups)
+    else:
+        rows = [(group.key or None, group.name, group.stations, group.pinned) for group in groups]
+        _print_stations((by.upper(), "NAME", "STATIONS", "PINNED"), rows)
 
 
 def show(

@@ -6,6 +6,8 @@ from typing import Literal
 EARTH_RADIUS_M = 6_371_000.0
 # The bounds take in the oceanic islands, as far east as Trindade.
 SOUTH, NORTH, WEST, EAST = -34.0, 6.0, -74.0, -28.0
+# Farther from a route than this, a station is no longer on the way.
+MAX_WITHIN_M = 50_000
 
 PointFault = Literal["invalid_point", "suspect_swap", "out_of_brazil"]
 

@@ -186,6 +186,11 @@ class NearbyStation(Station, frozen=True, gc=False):
     distance_m: Annotated[float, about("Metres from the point that was asked for", 412.5)]
 
 
+class RouteStation(Station, frozen=True, gc=False):
+    distance_m: Annotated[float, about("Metres from the route, in a straight line", 38.2)]
+    route_km: Annotated[float, about("Kilometres from the route's start to there", 112.408)]
+
+
 FIELDS = fields_of(Station)
 LATER_FIELDS = tuple(name for name in FIELDS if name not in _FirstRelease.__struct_fields__)
 

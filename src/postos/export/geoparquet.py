@@ -15,18 +15,33 @@ _PRODUCT = pa.struct({"name": pa.string(), "tank_m3": pa.float64(), "nozzles": p
 _TYPES = {"number": pa.float64(), "integer": pa.int64(), "boolean": pa.bool_()}
 _LIST_TYPES = {tuple[Product, ...]: pa.list_(_PRODUCT), tuple[str, ...]: pa.list_(pa.string())}
 _GEO = geo_metadata("geometry", ["Point"])
+_GEOARROW = {
+    "ARROW:extension:name": "geoarrow.wkb",
+    "ARROW:extension:metadata": '{"crs":"EPSG:4326","crs_type":"authority_code"}',
+}
 
 
 def write_geoparquet(selection: Selection, path: Path) -> None:
+    table = _table(selection)
+    with replacing(path) as scratch, scratch.open("wb") as stream:
+        pq.write_table(table, stream, compression="zstd")
+
+
+def arrow_table(selection: Selection) -> pa.Table:
+    """In memory, readers know the geometry by GeoArrow's mark on its column."""
+    table = _table(selection)
+    index = table.schema.get_field_index("geometry")
+    return table.set_column(index, table.field(index).with_metadata(_GEOARROW), table[index])
+
+
+def _table(selection: Selection) -> pa.Table:
     columns = {
         name: _column(selection, name) for name in selection.fields if name not in LATER_FIELDS
     }
     columns["geometry"] = pa.array(map(_wkb, selection.stations), pa.binary())
     columns |= {name: _column(selection, name) for name in LATER_FIELDS}
     notes = {"geo": _GEO, "generation": selection.generation, "attribution": selection.attribution}
-    table = pa.table(columns, metadata={key: msgspec.json.encode(notes[key]) for key in notes})
-    with replacing(path) as scratch, scratch.open("wb") as stream:
-        pq.write_table(table, stream, compression="zstd")
+    return pa.table(columns, metadata={key: msgspec.json.encode(notes[key]) for key in notes})
 
 
 def _column(selection: Selection, name: str) -> pa.Array:

@@ -1,20 +1,32 @@
-"""Stations as an Excel workbook: codes stay text, and a second sheet holds the credits."""
+"""Stations as an Excel workbook: codes stay text, with sheets for the credits and the products."""
 
 import io
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 
 from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
-from postos.export.cells import flat_cells
+from postos.domain.fields import Kind
+from postos.export.cells import Cell, flat_cells
 from postos.export.selection import Selection, credit_lines
 from postos.runtime.atomic import replacing
 
 # The default is the time of writing, which would make every run differ.
 _CREATED = datetime(2000, 1, 1, tzinfo=UTC)
-_WIDE_FIELDS = ("station_id", "legal_name", "trade_name", "address", "street", "products")
+_WIDE_FIELDS = (
+    "station_id",
+    "legal_name",
+    "trade_name",
+    "address",
+    "street",
+    "products",
+    "product",
+)
 _WIDE_CHARACTERS, _NARROW_CHARACTERS = 40, 18
+_BESIDE_PRODUCTS = ("station_id", "cnpj", "legal_name", "brand", "municipality", "uf")
+_PRODUCT_KINDS: dict[str, Kind] = {"product": "text", "tank_m3": "number", "nozzles": "integer"}
 
 
 def write_workbook(selection: Selection, path: Path) -> None:
@@ -23,28 +35,48 @@ def write_workbook(selection: Selection, path: Path) -> None:
         workbook.set_properties({"created": _CREATED})
         _add_stations(workbook, selection)
         _add_credits(workbook, selection)
+        # Last, so that the sheets of the first release keep their places.
+        _add_products(workbook, selection)
     with replacing(path) as scratch:
         scratch.write_bytes(content.getbuffer())
 
 
 def _add_stations(workbook: Workbook, selection: Selection) -> None:
-    sheet, fields = workbook.add_worksheet("stations"), list(selection.fields)
-    kinds = [field.kind for field in selection.fields.values()]
+    kinds = {name: field.kind for name, field in selection.fields.items()}
+    rows = (flat_cells(station, kinds) for station in selection.stations)
+    _add_table(workbook, "stations", kinds, rows)
+
+
+def _add_products(workbook: Workbook, selection: Selection) -> None:
+    kinds = {name: selection.fields[name].kind for name in _BESIDE_PRODUCTS} | _PRODUCT_KINDS
+    rows = (
+        [*flat_cells(station, _BESIDE_PRODUCTS), product.name, product.tank_m3, product.nozzles]
+        for station in selection.stations
+        for product in station.products
+    )
+    _add_table(workbook, "products", kinds, rows)
+
+
+def _add_table(
+    workbook: Workbook, title: str, columns: Mapping[str, Kind], rows: Iterable[Sequence[Cell]]
+) -> None:
+    sheet, kinds = workbook.add_worksheet(title), list(columns.values())
     as_text = workbook.add_format({"num_format": "@"})
-    for column, name in enumerate(fields):
+    for column, name in enumerate(columns):
         width = _WIDE_CHARACTERS if name in _WIDE_FIELDS else _NARROW_CHARACTERS
         sheet.set_column(column, column, width, as_text if kinds[column] == "code" else None)
-    sheet.write_row(0, 0, fields, workbook.add_format({"bold": True}))
+    sheet.write_row(0, 0, list(columns), workbook.add_format({"bold": True}))
     sheet.freeze_panes(1, 0)
-    sheet.autofilter(0, 0, len(selection.stations), len(fields) - 1)
-    for row, station in enumerate(selection.stations, 1):
-        for column, cell in enumerate(flat_cells(station, fields)):
+    row = 0
+    for row, cells in enumerate(rows, 1):
+        for column, cell in enumerate(cells):
             if isinstance(cell, str) and kinds[column] == "date":
                 sheet.write_datetime(row, column, date.fromisoformat(cell))
             elif isinstance(cell, str):
                 _write_text(sheet, row, column, cell)
             elif cell is not None:
                 sheet.write(row, column, cell)
+    sheet.autofilter(0, 0, row, len(columns) - 1)
 
 
 def _write_text(sheet: Worksheet, row: int, column: int, text: str) -> None:

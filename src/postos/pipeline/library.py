@@ -1,12 +1,17 @@
 """The directory as Python programs query it."""
 
 import builtins
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
+from postos.directory.queries.groups import summarise
 from postos.directory.queries.view import Reader
 from postos.domain.filters import FilterKeywords, StationFilter
-from postos.domain.station import NearbyStation, Station
+from postos.domain.groups import Group, Grouping
+from postos.domain.station import NearbyStation, RouteStation, Station
 from postos.pipeline.workspace import Workspace
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class Directory:
@@ -58,3 +63,41 @@ class Directory:
         """Pinned stations within `radius` metres, nearest first."""
         with self._reader.view() as view:
             return view.near(lat, lon, radius, StationFilter(**filters), limit, after)
+
+    def along(
+        self,
+        route: object,
+        within: float = 1000,
+        *,
+        limit: int | None = None,
+        after: str | None = None,
+        **filters: Unpack[FilterKeywords],
+    ) -> builtins.list[RouteStation]:
+        """Pinned stations within `within` metres of a route, in travel order.
+
+        The route is the path or the bytes of a GeoJSON or GPX file, a GeoJSON mapping, or a
+        Shapely line or anything else with `__geo_interface__`.
+        """
+        from postos.directory.queries.along import stations_along
+        from postos.pipeline.routes import load_route
+
+        segments = load_route(route)
+        with self._reader.view() as view:
+            return stations_along(view, segments, within, StationFilter(**filters), limit, after)
+
+    def summary(
+        self, by: Grouping = "uf", *, limit: int | None = None, **filters: Unpack[FilterKeywords]
+    ) -> builtins.list[Group]:
+        """Counts by `uf`, `city`, `brand` or `company`, the largest group first."""
+        with self._reader.view() as view:
+            return summarise(view, by, StationFilter(**filters), limit)
+
+    def to_arrow(self, **filters: Unpack[FilterKeywords]) -> "pa.Table":
+        """The stations of `list` with the columns of the GeoParquet export."""
+        from postos.export.geoparquet import arrow_table
+        from postos.export.selection import Selection
+        from postos.pipeline.credits import attributions_of
+
+        with self._reader.view() as view:
+            stations, generation = view.page(StationFilter(**filters)), view.generation.number
+        return arrow_table(Selection(generation, stations, attributions_of(stations)))

@@ -30,7 +30,7 @@ class _CrsName(msgspec.Struct):
     name: str = "CRS84"
 
 
-class _Crs(msgspec.Struct):
+class Crs(msgspec.Struct):
     properties: _CrsName
 
 
@@ -38,7 +38,7 @@ class Piece(msgspec.Struct, Generic[Feature]):
     """Some features, and whichever members of the collection stand beside them in the text."""
 
     features: list[Feature]
-    crs: _Crs | None = None
+    crs: Crs | None = None
     timestamp: str | None = None
 
 
@@ -50,11 +50,7 @@ def read_pieces(
     decoder = msgspec.json.Decoder(piece_type[feature], strict=False)
     try:
         for piece in _decode(unpacked_blocks(source, max_bytes, progress), decoder):
-            if piece.crs and not _DEGREES.search(piece.crs.properties.name):
-                raise InputError(
-                    f"{source.name} is in {piece.crs.properties.name[:40]!r}; "
-                    "save it in EPSG:4674 or EPSG:4326"
-                )
+            require_degrees(piece.crs, source.name)
             yield piece
     except RecursionError:
         raise LimitError(f"{source.name}: its JSON is nested too deeply to be data") from None
@@ -66,6 +62,13 @@ def read_pieces(
         raise InputError(
             f"{source.name} is cut or is not UTF-8 JSON ({error}); download it again"
         ) from error
+
+
+def require_degrees(crs: Crs | None, name: str) -> None:
+    if crs and not _DEGREES.search(crs.properties.name):
+        raise InputError(
+            f"{name} is in {crs.properties.name[:40]!r}; save it in EPSG:4674 or EPSG:4326"
+        )
 
 
 def _decode(blocks: Iterator[bytes], decoder: msgspec.json.Decoder[Any]) -> Iterator[Piece[Any]]:

@@ -10,6 +10,8 @@ from postos.domain.capture import Fix
 from postos.domain.errors import InputError
 
 MAX_BODY_BYTES = 16 * 1024
+# Enough for a route's 100,000 points as GeoJSON.
+MAX_ROUTE_BYTES = 4 * 1024 * 1024
 
 StationKey = Annotated[str, msgspec.Meta(max_length=64, description="A CNPJ or a station id.")]
 
@@ -62,10 +64,17 @@ def body_as(shape: type[msgspec.Struct]) -> Any:
     return Depends(decoded)
 
 
-async def _read(request: Request) -> bytes:
-    body = b""
+async def route_body(request: Request) -> bytes:
+    try:
+        return await _read(request, MAX_ROUTE_BYTES)
+    except ClientDisconnect:
+        raise InputError("the body was cut short") from None
+
+
+async def _read(request: Request, max_bytes: int = MAX_BODY_BYTES) -> bytes:
+    body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise HTTPException(413, f"a body holds at most {MAX_BODY_BYTES:,} bytes")
-    return body
+        if len(body) > max_bytes:
+            raise HTTPException(413, f"a body holds at most {max_bytes:,} bytes")
+    return bytes(body)

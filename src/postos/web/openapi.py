@@ -16,6 +16,7 @@ _REFERENCE = "#/components/schemas/{name}"
 _SHAPES = (
     *(shapes.StationPage, shapes.NearbyPage, shapes.FeatureCollection, shapes.StationDetail),
     *(shapes.ChangesPage, shapes.CoverageReport, AccuracyReport, shapes.Health, shapes.Failure),
+    *(shapes.RoutePage, shapes.SummaryPage),
     *(bodies.CaptureRequest, CaptureResult),
     *(shapes.ReviewQueue, bodies.Acceptance, bodies.Rejection, bodies.Suggestion, shapes.Suggested),
 )

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from postos.domain.errors import InputError
 from postos.domain.filters import FILTERS, TAKE_SEVERAL, StationFilter
+from postos.domain.geo import MAX_WITHIN_M
+from postos.domain.groups import Grouping
 
 MAX_LIMIT = 1000
 MAX_RADIUS_M = 100_000
@@ -71,6 +73,15 @@ class NearQuery(PageQuery):
     lat: float = Field(ge=-90, le=90, description="Latitude in degrees.")
     lon: float = Field(ge=-180, le=180, description="Longitude in degrees.")
     radius: float = Field(1000, ge=0, le=MAX_RADIUS_M, description="In metres.")
+
+
+class AlongQuery(PageQuery):
+    within: float = Field(1000, ge=0, le=MAX_WITHIN_M, description="Metres from the route.")
+
+
+class SummaryQuery(Paging, Filters):
+    by: Grouping = "uf"
+    generation: GenerationNumber | None = Field(None, description="Else the current one.")
 
 
 class ChangesQuery(Paging):

@@ -8,9 +8,10 @@ import msgspec
 from postos.directory.inputs.differences import RegistryRevision
 from postos.directory.queries.history import Changes, LocationRevision, Revision
 from postos.domain.attribution import Attribution
+from postos.domain.groups import Group
 from postos.domain.location import Candidate
 from postos.domain.states import Transition
-from postos.domain.station import NearbyStation, Station
+from postos.domain.station import NearbyStation, RouteStation, Station
 from postos.export.accuracy import Coverage
 from postos.pipeline.review import ReviewItem
 
@@ -43,6 +44,18 @@ class NearbyPage(StationPage):
     """Nearest first. While `truncated`, ask again with `after` set to `next`."""
 
     stations: Sequence[NearbyStation]
+
+
+class RoutePage(StationPage):
+    """In travel order. While `truncated`, send the route again with `after` set to `next`."""
+
+    stations: Sequence[RouteStation]
+
+
+class SummaryPage(Page):
+    """The largest group first. While `truncated`, ask again with `after` set to `next`."""
+
+    groups: list[Group]
 
 
 class Point(msgspec.Struct):

@@ -4,22 +4,31 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from postos.directory.queries.along import stations_along
+from postos.directory.queries.groups import summarise
 from postos.directory.queries.history import dossier, station_history
 from postos.directory.queries.view import View
 from postos.domain import capture
 from postos.domain.station import Station
 from postos.export.geojson import feature_collection
 from postos.pipeline.credits import attributions_of, credits_for
+from postos.pipeline.routes import load_route
 from postos.web.answers import GEOJSON, from_view, json_response, reader_of
-from postos.web.bodies import CaptureRequest, body_as
+from postos.web.bodies import CaptureRequest, body_as, route_body
 from postos.web.openapi import gives, gives_tagged, takes
-from postos.web.parameters import ListQuery, NearQuery, PageQuery
-from postos.web.shapes import NearbyPage, StationDetail, StationPage, cut
+from postos.web.parameters import AlongQuery, ListQuery, NearQuery, PageQuery, SummaryQuery
+from postos.web.shapes import NearbyPage, RoutePage, StationDetail, StationPage, SummaryPage, cut
 
 router = APIRouter(prefix="/v1", tags=["Stations"])
+
+_A_LINE = {"type": "LineString", "coordinates": [[-56.10, -15.60], [-56.07, -15.61]]}
+_ROUTE_FORMATS = {
+    GEOJSON: {"schema": {"type": "object"}, "example": _A_LINE},
+    "application/gpx+xml": {"schema": {"type": "string"}},
+}
 
 
 @router.get("/stations/near", responses=gives_tagged(NearbyPage, geojson=True))
@@ -43,6 +52,36 @@ def list_stations(request: Request, query: Annotated[ListQuery, Query()]) -> Res
 
     def present(view: View) -> Response:
         return _page(view, view.in_box(box, *selection) if box else view.page(*selection), query)
+
+    return from_view(request, present, query.generation)
+
+
+@router.post(
+    "/stations/along",
+    responses=gives(RoutePage, geojson=True),
+    openapi_extra={"requestBody": {"required": True, "content": _ROUTE_FORMATS}},
+)
+def stations_along_route(
+    request: Request,
+    query: Annotated[AlongQuery, Query()],
+    body: Annotated[bytes, Depends(route_body)],
+) -> Response:
+    """The pinned stations beside the GeoJSON or GPX line in the body, in travel order."""
+    route, selection = load_route(body), (query.wanted(), query.limit + 1, query.after)
+    with reader_of(request).view(query.generation) as view:
+        return _page(view, stations_along(view, route, query.within, *selection), query)
+
+
+@router.get("/summary", responses=gives_tagged(SummaryPage))
+def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Response:
+    """Counts of stations and pins by state, city, brand or company, the largest group first."""
+
+    def present(view: View) -> Response:
+        found = summarise(view, query.by, query.wanted(), query.limit + 1, query.after)
+        groups, truncated = found[: query.limit], len(found) > query.limit
+        cursor = groups[-1].key if truncated else None
+        page = SummaryPage(view.generation.number, truncated, cursor, attributions_of([]), groups)
+        return json_response(page)
 
     return from_view(request, present, query.generation)
 

@@ -1,7 +1,7 @@
 """Read one generation: by key, by page, by distance and by box."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -135,6 +135,13 @@ class View:
         return [
             Station(**self._fields(row)) for row in self.connection.execute(statement, values).all()
         ]
+
+    def by_cnpj(self, cnpjs: Collection[str]) -> dict[str, Station]:
+        """Those that this generation has, of a few thousand bare CNPJs at most."""
+        statement = self._select(EVERY_STATION).where(_versions.cnpj.in_(cnpjs))
+        return {
+            row.cnpj: Station(**self._fields(row)) for row in self.connection.execute(statement)
+        }
 
     def near(
         self,

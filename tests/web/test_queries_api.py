@@ -1,0 +1,39 @@
+"""Routes, counts and several values over HTTP, each equal to the command's answer."""
+
+import json
+
+ROUTE = {"type": "LineString", "coordinates": [[-56.12, -15.59], [-56.04, -15.61]]}
+
+
+def walk(server, path, member, body=None):
+    pages = [server.json(f"{path}&limit=2", body)]
+    while pages[-1]["truncated"]:
+        pages.append(server.json(f"{path}&limit=2&after={pages[-1]['next']}", body))
+    assert len(pages) > 1
+    return [item for page in pages for item in page[member]]
+
+
+def test_along(server, town, tmp_path):
+    (path := tmp_path / "trip.geojson").write_text(json.dumps(ROUTE))
+    expected = town.json("along", path, "--within", 5000)
+    assert walk(server, "/v1/stations/along?within=5000", "stations", ROUTE) == expected
+    drawn = server.json("/v1/stations/along?within=5000&format=geojson", ROUTE)
+    assert [feature["properties"] for feature in drawn["features"]] == expected
+    assert server.error("/v1/stations/along?within=50001", ROUTE)[0] == 400
+    assert "KML" in server.error("/v1/stations/along", data="<kml/>")[2]
+    assert server.error("/v1/stations/along", data=b" " * (4 * 2**20 + 1))[0] == 413
+
+
+def test_summary(server, town):
+    expected = town.json("summary", "--by", "brand")
+    assert walk(server, "/v1/summary?by=brand", "groups") == expected
+    assert server.error("/v1/summary?by=town")[0] == 400
+    assert server.error("/v1/summary?after=XX")[0] == 404
+
+
+def test_a_filter_takes_several_values(server):
+    def brands(query):
+        return {station["brand"] for station in server.json(f"/v1/stations?{query}")["stations"]}
+
+    assert brands("brand=shell&brand=br") == brands("brand=shell,br") == {"RAIZEN", "VIBRA"}
+    assert brands("brand=") == brands("")
