@@ -26,5 +26,9 @@ def real_data(name):
     return _existing(SHARED / "data" / name)
 
 
+def reported_case(name):
+    return _existing(SHARED / "cases" / name)
+
+
 def contract_fixture(name):
     return _existing(SHARED / "contracts" / "fixtures" / name)

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import zipfile
+from xml.sax.saxutils import escape
 
 from postos.domain.cnpj import with_check_digits
 
@@ -42,6 +44,34 @@ def write_registry(path, stations, delimiter=";", encoding="utf-8"):
         writer = csv.DictWriter(stream, HEADER, delimiter=delimiter, extrasaction="ignore")
         writer.writeheader()
         writer.writerows(stations)
+    return path
+
+
+def write_ods(path, table, gap_rows=1):
+    """As LibreOffice writes it, with the empty rest of each row and of the sheet as repeats."""
+
+    def cell(value):
+        kind = f'"float" office:value="{value}"' if isinstance(value, int) else '"string"'
+        text = escape(str(value)).replace("  ", " <text:s/>")
+        content = f"<text:p>{text}</text:p>"
+        return f"<table:table-cell office:value-type={kind}>{content}</table:table-cell>"
+
+    def line(cells, repeats=1):
+        rest = '<table:table-cell table:number-columns-repeated="16000"/>'
+        opening = f'<table:table-row table:number-rows-repeated="{repeats}">'
+        return f"{opening}{cells}{rest}</table:table-row>"
+
+    header, *body = (line("".join(map(cell, values))) for values in table)
+    lines = header + line("", gap_rows) + "".join(body) + line("", 1_000_000)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr(
+            "content.xml",
+            "<office:document-content><office:body><office:spreadsheet>"
+            f'<table:table table:name="Postos">{lines}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
     return path
 
 

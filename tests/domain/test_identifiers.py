@@ -26,13 +26,26 @@ from tests.reference import real_data
         (" 11.222.333/0001-81", "11222333000181"),
         ('="00123456000149"', "00123456000149"),
         ("11222333000181.0", "11222333000181"),
+        ("73125000141", "00073125000141"),
+        ("73125000141,00", "00073125000141"),
+        ("73,125,000,141", "00073125000141"),
+        ("73.125/0001-41", "00073125000141"),
+        ("7.3125000141E+10", "00073125000141"),
+        ("191", "00000000000191"),
     ],
 )
 def test_cnpj_spellings(text, cnpj):
     assert parse_cnpj(text) == cnpj
 
 
-@pytest.mark.parametrize("text", ["11.222.xy333/0001-81", "123456000148", "191", "0" * 14, ""])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("11.222.xy333/0001-81", "123456000148", "192", "0" * 14, "0", ""),
+        "731.250.001-41",  # written as a person's number
+        with_check_digits("000731250000").lstrip("0"),  # no company has a branch 0000
+    ],
+)
 def test_invalid_cnpj(text):
     with pytest.raises(InputError):
         parse_cnpj(text)
@@ -59,6 +72,13 @@ def test_check_digits_agree_with_an_independent_library(base, digits):
         ("FLORINIA", "SP", "3516101"),
         ("BOA ESPERANCA DO NORTE", "MT", "5101837"),
         ("santa barbara d oeste", "SP", "3545803"),
+        ("SANTA BARBARA DO OESTE", "SP", "3545803"),
+        ("SAO MIGUEL D'OESTE", "SC", "4217204"),
+        ("SAO MIGUEL DOESTE", "SC", "4217204"),
+        ("OLHO DE AGUA DAS FLORES", "AL", "2705705"),
+        ("SAO MIGUEL DE TOUROS", "RN", "2412559"),
+        ("SAO MIGUEL DOS TOUROS", "RN", "2412559"),
+        ("VILA ALTA", "PR", "4128625"),
     ],
 )
 def test_municipality_names(name, uf, code):
@@ -68,6 +88,7 @@ def test_municipality_names(name, uf, code):
 def test_cities_are_never_matched_loosely():
     assert bundled_table().codes("SAO PAOLO", "SP") == set()
     assert bundled_table().codes("SAO PAULO", "RJ") == set()
+    assert bundled_table().codes("SANTA BARBARA DO SUL", "SP") == set()
 
 
 def test_bundled_table_holds_every_municipality_unambiguously():

@@ -1,8 +1,13 @@
+import zipfile
+
+import pyproj
 import pytest
+import shapefile
 import shapely
 
 from postos.domain.errors import InputError
 from postos.sources.ibge.boundaries import read_boundaries
+from postos.sources.ibge.boundaries_shapefile import read_boundaries_shapefile
 from tests.evidence.samples import TOWN, boundary_feature, source, square, write_features
 from tests.reference import real_data
 
@@ -43,3 +48,70 @@ def test_a_ring_that_crosses_itself_is_repaired(tmp_path):
 def test_what_is_not_a_municipal_mesh_is_refused(tmp_path, feature, message):
     with pytest.raises(InputError, match=rf"a\.json.*{message}"):
         read(tmp_path, feature)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"CD_MUN": TOWN, "CD_CONCURB": "3550308"},
+        {"CD_GEOCMU": TOWN, "ID": 1234567},
+        {"GEOCODIGO": int(TOWN)},
+        {"code_muni": float(TOWN), "code_state": 35.0},
+        {"cod_ibge": TOWN[:6]},
+        {"Código do Município": TOWN},
+    ],
+)
+def test_the_code_is_found_under_its_usual_names(tmp_path, columns):
+    feature = boundary_feature("", square(-50, -20, 1)) | {"properties": columns}
+    assert list(read(tmp_path, feature)) == [TOWN]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [({"POP": TOWN}, "no 7-digit"), ({"CD_MUN": TOWN, "CD_BAIRRO": "1"}, "neighbourhoods")],
+)
+def test_a_code_that_is_not_the_features_own_is_refused(tmp_path, columns, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, boundary_feature("", square(-50, -20, 1)) | {"properties": columns})
+
+
+def write_shapefile(folder, crs="EPSG:4674"):
+    """A town with an island and a lake, whose area is 13 square degrees."""
+    project = pyproj.Transformer.from_crs("EPSG:4674", crs, always_xy=True).transform
+    rings = square(-44, -20, 1), square(-50, -20, 4), square(-49, -19, 2)
+    with shapefile.Writer(folder / "mesh", encoding="cp1252") as writer:
+        writer.field("NM_MUN", "C")
+        writer.field("CD_MUN", "C")
+        writer.poly([[project(*corner) for corner in ring] for ring in rings])
+        writer.record("São João", TOWN)
+    (folder / "mesh.prj").write_text(pyproj.CRS(crs).to_wkt("WKT1_ESRI"))
+    return folder / "mesh.shp"
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4674", "EPSG:31983"])
+def test_a_shapefile_gives_degrees(tmp_path, crs):
+    shapes = dict(read_boundaries_shapefile(source(write_shapefile(tmp_path, crs))).records)
+    assert shapely.from_wkb(shapes[TOWN]).area == pytest.approx(13)
+
+
+def test_a_shapefile_is_one_input_whether_zipped_or_not(site, tmp_path):
+    folder = write_shapefile(tmp_path / "mesh").parent
+    (folder / "mesh.shp.xml").write_text("<?xml version='1.0'?><metadata/>")
+    with zipfile.ZipFile(tmp_path / "mesh.zip", "w") as archive:
+        for part in folder.iterdir():
+            archive.write(part, f"SP/{part.name.upper()}")
+    for given in (folder, folder / "mesh.shp", tmp_path / "mesh.zip"):
+        assert site.run("extract", given, "--json").out.count('"boundaries-shapefile"') == 1
+    (folder / "mesh.dbf").unlink()
+    with pytest.raises(InputError, match=r"no \.dbf"):
+        read_boundaries_shapefile(source(folder / "mesh.shp"))
+
+
+@pytest.mark.parametrize("suffix", [".shp", ".dbf", ".prj"])
+def test_a_cut_shapefile_is_refused(tmp_path, suffix):
+    part = write_shapefile(tmp_path).with_suffix(suffix)
+    content = part.read_bytes()
+    for size in range(0, len(content) - 1, 13):
+        part.write_bytes(content[:size])
+        with pytest.raises(InputError, match="mesh"):
+            read_boundaries_shapefile(source(part.with_suffix(".shp")))

@@ -107,6 +107,18 @@ def test_any_order_and_encoding_gives_the_same_site(tmp_path, options, order):
     assert read_osm_pbf(source(path)).records == [OsmSite("relation", 9, -21.999, -46.999)]
 
 
+@pytest.mark.parametrize("as_relation", [False, True])
+def test_ways_that_carry_their_locations_need_no_nodes(tmp_path, as_relation):
+    corners = "n1x-47y-22,n2x-46.998y-22,n3x-46.998y-21.998,n4x-47y-21.998,n5,n1x-47y-22"
+    tagged = (
+        f"w7 N{corners}\nr7 Tamenity=fuel Mw7@" if as_relation else f"w7 Tamenity=fuel N{corners}"
+    )
+    elements = osmium.FileProcessor(osmium.io.FileBuffer(tagged.encode(), "opl"))
+    path = write_elements(tmp_path / "a.pbf", elements, "pbf,locations_on_ways=true")
+    (site,) = read_osm_pbf(source(path)).records
+    assert (site.osm_id, site.latitude, site.longitude) == (7, -21.999, -46.999)
+
+
 def test_other_uses_of_the_word_fuel_are_not_sites(tmp_path):
     tags = [{"waterway": "fuel", "amenity": "bar"}, {"note": "amenity", "fuel": "yes"}]
     nodes = [

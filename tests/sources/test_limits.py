@@ -8,7 +8,7 @@ import zipfile
 import pytest
 import xlsxwriter
 
-from tests.samples import HEADER
+from tests.samples import HEADER, write_ods
 
 MIB = 1 << 20
 HEADER_LINE = ";".join(HEADER).encode() + b"\n"
@@ -40,6 +40,10 @@ def far_cell(path):
         sheet.write("XFD1048576", "x")
 
 
+def far_ods_cell(path):
+    write_ods(path, [HEADER, ["x"] * 100], gap_rows=900_000)
+
+
 def nested_json(path):
     path.write_text('{"succeeded": true, "x": ' + "[" * 200_000 + "]" * 200_000 + "}")
 
@@ -58,6 +62,7 @@ def oversized_page(path):
         (zip_bomb, "limit of 100 MiB"),
         (one_endless_row, "line over 1 MiB"),
         (far_cell, "cells"),
+        (far_ods_cell, "cells"),
         (nested_json, "nested too deeply"),
         (oversized_page, "limit of 64 MiB"),
     ],

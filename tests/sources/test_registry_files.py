@@ -1,5 +1,7 @@
 """Registry files as people save them give the same stations, or a message that names the cause."""
 
+import bz2
+import codecs
 import gzip
 import zipfile
 from datetime import date
@@ -10,7 +12,7 @@ import xlsxwriter
 from postos.domain.errors import InputError
 from postos.sources.anp.registry import read_registry
 from postos.sources.archives.files import SourceFile
-from tests.samples import HEADER, cnpj, row, rows, write_registry
+from tests.samples import HEADER, cnpj, row, rows, write_ods, write_registry
 
 STATIONS = [*rows(2), row(3, CEP="01310100", COMPLEMENTO='SALA "B"; FUNDOS')]
 
@@ -79,6 +81,50 @@ def test_workbook_with_typed_cells_a_cover_sheet_and_another_order(site, tmp_pat
             typed = station | {"CEP": int(station["CEP"]), "DATAPUBLICACAO": date(2024, 3, 1)}
             sheet.write_row(index, 1, [typed[name] for name in HEADER[::-1]])
     assert prepared(site, tmp_path / "saved.xlsx") == clean
+
+
+def test_bzip2(site, tmp_path, clean, text):
+    (tmp_path / "saved.bz2").write_bytes(bz2.compress(text.encode()))
+    assert prepared(site, tmp_path / "saved.bz2") == clean
+
+
+def test_an_ods_workbook(site, tmp_path, clean):
+    typed = [station | {"CNPJ": int(station["CNPJ"])} for station in STATIONS]
+    path = write_ods(tmp_path / "saved.ods", [HEADER, *(station.values() for station in typed)])
+    assert prepared(site, path) == clean
+    assert "as .xlsx" in site.error("enrich", path, "--out", tmp_path / "out.ods")
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "cause"), [(";", ",", "commas"), (",", ";", "semicolons")]
+)
+def test_a_csv_split_at_the_wrong_mark_is_refused_with_that_cause(
+    site, tmp_path, own, other, cause
+):
+    lines = write_registry(tmp_path / "r.csv", rows(2), own).read_text().splitlines()
+    with xlsxwriter.Workbook(tmp_path / "saved.xlsx") as book:
+        sheet = book.add_worksheet()
+        for index, line in enumerate(lines):
+            sheet.write_row(index, 0, line.split(other))
+    (tmp_path / "saved.csv").write_text("".join(f"{line}{other}\n" for line in lines))
+    for name in ("saved.xlsx", "saved.csv"):
+        assert f"split at its {cause}" in site.error("build", tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("actual", "given", "advice"),
+    [
+        ("utf-8", "cp1252", "leave out --encoding"),
+        ("utf-8", "utf-16", "leave out --encoding"),
+        ("cp1252", "UTF16", "--encoding cp1252"),
+        ("utf-16", "windows-1252", "--encoding utf-16"),
+    ],
+)
+def test_a_wrong_encoding_is_not_suggested_again(site, tmp_path, actual, given, advice):
+    path = write_registry(tmp_path / "r.csv", STATIONS, encoding=actual)
+    message = site.error("build", path, "--encoding", given)
+    assert advice in message
+    assert f"--encoding {codecs.lookup(given).name}" not in message
 
 
 def test_any_cut_fails_or_is_a_whole_shorter_file(tmp_path, text):

@@ -1,15 +1,16 @@
 """Brazil's states and municipalities, by IBGE code and by name. No name is matched loosely."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib import resources
 
 import msgspec
 
 from postos.domain.errors import InputError
-from postos.domain.text import compact
+from postos.domain.text import compact, fold
 
 UF_CODES = {
     "RO": "11", "AC": "12", "AM": "13", "RR": "14", "PA": "15", "AP": "16", "TO": "17",
@@ -17,6 +18,7 @@ UF_CODES = {
     "SE": "28", "BA": "29", "MG": "31", "ES": "32", "RJ": "33", "SP": "35", "PR": "41",
     "SC": "42", "RS": "43", "MS": "50", "MT": "51", "GO": "52", "DF": "53",
 }  # fmt: skip
+_CONNECTIVE = re.compile(r"\bD(?:E|[AO]S?)\b")
 
 
 class Municipality(msgspec.Struct, frozen=True):
@@ -47,17 +49,32 @@ class MunicipalityTable:
             raise InputError(f"{reference} is not a municipality table: {error}") from error
         self.by_code = {entry.ibge: entry for entry in entries if entry.aliases}
         self._codes: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._entries = entries
         for entry in entries:
             for alias in entry.aliases:
                 self._codes[entry.uf.upper(), compact(alias)].add(entry.ibge)
 
     def codes(self, name: str, uf: str) -> set[str]:
         """The codes that claim a name in a UF: none, one, or several if it is ambiguous."""
-        return self._codes.get((uf, compact(name)), set())
+        exact = self._codes.get((uf, compact(name)))
+        return exact or self._codes_by_any_connective.get((uf, _any_connective(name)), set())
+
+    @cached_property
+    def _codes_by_any_connective(self) -> dict[tuple[str, str], set[str]]:
+        codes = defaultdict(set)
+        for entry in self._entries:
+            for alias in entry.aliases:
+                codes[entry.uf.upper(), _any_connective(alias)].add(entry.ibge)
+        return codes
 
     def name(self, ibge: str) -> str | None:
         entry = self.by_code.get(ibge)
         return entry.aliases[0] if entry else None
+
+
+def _any_connective(name: str) -> str:
+    """D', DE, DO, DA, DOS and DAS as one word: registries, and laws too, swap them."""
+    return compact(_CONNECTIVE.sub("D", fold(name)))
 
 
 def parse_uf(text: str) -> str:

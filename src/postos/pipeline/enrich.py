@@ -94,9 +94,6 @@ class _Lookup:
     def match(self, text: str) -> _Match:
         if not text:
             return _Match("missing_cnpj", "the CNPJ cell is empty")
-        # A number cell can lose more zeros than `parse_cnpj` restores; a known station is proof.
-        if station := self._stations.get(text.zfill(14)):
-            return _Match("matched", None, station)
         try:
             cnpj = parse_cnpj(text)
         except InputError as error:

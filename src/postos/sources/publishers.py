@@ -17,9 +17,17 @@ EVIDENCE_KINDS = {form.kind: name for name in REDUCTIONS for form in DATASETS[na
 """The data set of each kind of file that is evidence."""
 
 _HEAD_BYTES = 256 * 1024
+_SHAPEFILE_PARTS = tuple(".dbf .shx .prj .cpg .cst .sbn .sbx .qix .qmd .qpj .shp.xml".split())
+_NOT_READ = (
+    (OLD_OFFICE_MAGIC, "an old or locked workbook; save it as .xlsx or CSV"),
+    (b"SQLite format 3", "a GeoPackage or database; save its layer as GeoJSON"),
+)
 
 
 def is_companion(source: SourceFile) -> bool:
+    """A shapefile's parts are the one thing known by name, since the format ties them so."""
+    if source.name.lower().endswith(_SHAPEFILE_PARTS) and source.beside(".shp"):
+        return True
     head = source.head(_HEAD_BYTES)
     return any(dataset.companion and dataset.companion(head) for dataset in DATASETS.values())
 
@@ -36,8 +44,9 @@ def recognise(source: SourceFile, encoding: str | None = None) -> str:
         raise UnknownFormatError(f"{source.name} is empty; download it again")
     if is_web_page(head) or head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<?xml"):
         raise InputError(f"{source.name} is a web page or XML, not data; download the file itself")
-    if head.startswith(OLD_OFFICE_MAGIC):
-        raise InputError(f"{source.name} is an old or locked workbook; save it as .xlsx or CSV")
+    for magic, what in _NOT_READ:
+        if head.startswith(magic):
+            raise InputError(f"{source.name} is {what}")
     kinds = {layout: form.kind for form in FORMATS.values() for layout in form.layouts}
     with open_table(source, list(kinds), encoding) as table:
         return kinds[table.layout]

@@ -86,6 +86,8 @@ def seekable(source: SourceFile, max_bytes: int) -> Iterator[IO[bytes]]:
 def _blocks(source: SourceFile, max_bytes: int) -> _Blocks:
     if source.wrapper == "gzip":
         return _gzip_blocks(source)
+    if source.wrapper == "bzip2":
+        return _plain_blocks(source, 0, max_bytes)  # it does not state its size
     if not source.wrapper:
         return _plain_blocks(source, source.path.stat().st_size, max_bytes)
     with zipfile.ZipFile(source.path) as archive:

@@ -1,5 +1,6 @@
-"""A file's content, whether it is bare or lies in a .gz or .zip."""
+"""A file's content, whether it is bare or lies in a .gz, .bz2 or .zip."""
 
+import bz2
 import gzip
 import hashlib
 import io
@@ -8,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING, Literal, TypeVar, cast
@@ -25,6 +26,9 @@ MAX_ZIP_MEMBERS = 10_000
 ZIP_MAGIC = b"PK\x03\x04"
 OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
 _SHA256 = re.compile(r"[0-9a-f]{64}")
+ODS_CONTENT = "content.xml"
+_WORKBOOK_PARTS = ({"xl/workbook.xml"}, {"xl/workbook.bin"}, {"mimetype", ODS_CONTENT})
+_BZIP2_MAGIC = re.compile(rb"BZh[1-9]")
 
 Document = TypeVar("Document")
 
@@ -32,7 +36,7 @@ Document = TypeVar("Document")
 @dataclass(frozen=True)
 class SourceFile:
     path: Path
-    wrapper: Literal["", "gzip", "zip"] = ""
+    wrapper: Literal["", "gzip", "bzip2", "zip"] = ""
     member: str = ""
 
     @cached_property
@@ -69,9 +73,22 @@ class SourceFile:
                 f"{self.name} is cut or is not UTF-8 JSON ({error}); download it again"
             ) from error
 
+    def beside(self, suffix: str) -> "SourceFile | None":
+        """The file of the same name with another suffix, in this one's folder or archive."""
+        if self.member:
+            wanted = _with_suffix(self.member, suffix)
+            with reporting_damage(self.path), zipfile.ZipFile(self.path) as archive:
+                members = [name for name in archive.namelist() if name.lower() == wanted]
+            return replace(self, member=members[0]) if members else None
+        wanted = _with_suffix(self.path.name, suffix)
+        paths = [path for path in self.path.parent.iterdir() if path.name.lower() == wanted]
+        return SourceFile(paths[0]) if paths else None
+
     def _unpack(self, stack: ExitStack, max_bytes: int | None) -> IO[bytes]:
         if self.wrapper == "gzip":
             return cast(IO[bytes], stack.enter_context(gzip.open(self.path)))
+        if self.wrapper == "bzip2":
+            return cast(IO[bytes], stack.enter_context(bz2.open(self.path)))
         if self.wrapper == "zip":
             archive = stack.enter_context(zipfile.ZipFile(self.path))
             refuse_oversize(archive.getinfo(self.member).file_size, max_bytes, self.name)
@@ -89,11 +106,13 @@ def unwrap(path: Path) -> list[SourceFile]:
         magic = stream.read(4)
     if magic.startswith(b"\x1f\x8b"):
         return [SourceFile(path, "gzip")]
+    if _BZIP2_MAGIC.match(magic):
+        return [SourceFile(path, "bzip2")]
     if magic != ZIP_MAGIC:
         return [SourceFile(path)]
     with reporting_damage(path), zipfile.ZipFile(path) as archive:
         members = archive.namelist()
-    if "xl/workbook.xml" in members:
+    if any(parts.issubset(members) for parts in _WORKBOOK_PARTS):
         return [SourceFile(path)]
     if len(members) > MAX_ZIP_MEMBERS:
         raise LimitError(f"{path.name} holds over {MAX_ZIP_MEMBERS:,} files; unpack those you need")
@@ -102,6 +121,11 @@ def unwrap(path: Path) -> list[SourceFile]:
         for member in sorted(members)
         if not member.endswith("/") and not is_clutter(PurePosixPath(member).parts)
     ]
+
+
+def _with_suffix(name: str, suffix: str) -> str:
+    """In lower case. ArcGIS's a.shp.xml belongs with a.shp."""
+    return name.lower().removesuffix(".xml").rpartition(".")[0] + suffix
 
 
 def is_clutter(path_parts: tuple[str, ...]) -> bool:

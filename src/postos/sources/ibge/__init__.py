@@ -43,6 +43,11 @@ _MESH = Format(
     is_generic=True,
     reader="postos.sources.ibge.boundaries:read_boundaries",
 )
+_SHAPEFILE = Format(
+    "boundaries-shapefile",
+    re.compile(rb"\x00\x00\x27\x0a.{24}\xe8\x03\x00\x00", re.DOTALL).match,
+    reader="postos.sources.ibge.boundaries_shapefile:read_boundaries_shapefile",
+)
 _SHAPES = Reduction(record=Boundary, identity=_MUNICIPALITY, row_scope=_MUNICIPALITY)
 
 LOCALIDADES = Format(
@@ -52,6 +57,6 @@ LOCALIDADES = Format(
 )
 DATASETS = (
     Dataset("cnefe", (_CNEFE_CSV, _CNEFE_GEOJSON), _ADDRESSES, Credit(attribution=_ATTRIBUTION)),
-    Dataset("boundaries", (_MESH,), _SHAPES),
+    Dataset("boundaries", (_MESH, _SHAPEFILE), _SHAPES),
     Dataset("municipalities", (LOCALIDADES,)),
 )

@@ -13,9 +13,19 @@ _PBF = Format(
     re.compile(rb".{4}\n\tOSMHeader", re.DOTALL).match,
     reader="postos.sources.osm.pbf:read_osm_pbf",
 )
+_XML = Format(
+    "osm-xml",
+    re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<[?!][^>]*>\s*)*<osm[\s>]").match,
+    reader="postos.sources.osm.osm_xml:read_osm_xml",
+)
+_OVERPASS = Format(
+    "osm-overpass",
+    lambda head: json_with(b'"elements"')(head) and b'"features"' not in head,
+    reader="postos.sources.osm.overpass:read_overpass_json",
+)
 _GEOJSON = Format(
     "osm-geojson",
-    json_with(b'"amenity"', b'"@id"', b"overpass"),
+    json_with(b'"amenity', b'"@id"', b'"other_tags"', b'"all_tags"', b"overpass"),
     reader="postos.sources.osm.geojson:read_osm_geojson",
 )
 _REDUCTION = Reduction(
@@ -30,4 +40,6 @@ _ATTRIBUTION = Attribution(
     "https://www.openstreetmap.org/copyright",
     "If you publish this data or a database made from it, keep this credit and the ODbL.",
 )
-DATASETS = (Dataset("osm", (_PBF, _GEOJSON), _REDUCTION, Credit(attribution=_ATTRIBUTION)),)
+DATASETS = (
+    Dataset("osm", (_PBF, _XML, _OVERPASS, _GEOJSON), _REDUCTION, Credit(attribution=_ATTRIBUTION)),
+)

@@ -1,8 +1,7 @@
-"""OpenStreetMap features as Overpass Turbo exports them in GeoJSON."""
+"""OpenStreetMap features in GeoJSON, from Overpass Turbo, OSMnx, QuickOSM, osmium or GDAL."""
 
 import re
-from datetime import UTC, datetime
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 
@@ -12,11 +11,21 @@ from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
 from postos.sources.archives.files import SourceFile
 from postos.sources.geojson import read_pieces
+from postos.sources.osm.elements import in_utc
 from postos.sources.osm.sites import Point, SiteCollector, is_fuel_site
 from postos.sources.reading import Reading
 
 MAX_BYTES = GIB
-_ELEMENT = re.compile(r"(node|way|relation)/([0-9]{1,18})")
+# node/1, n1, a link to it, or pandas's ('node', 1). The letter a is osmium's area.
+_ELEMENT = re.compile(
+    r"(?:\W*|https?://\S+/)(node|way|relation|[nwra])(?:s[a-z_]*)?[\s/',]*([1-9][0-9]{0,17})\W*",
+    re.IGNORECASE,
+)
+_TYPES: dict[str, OsmType] = {"n": "node", "w": "way", "r": "relation"}
+_TYPE_COLUMNS = ("@type", "osm_type", "element", "element_type", "type")
+_ID_COLUMNS = ("@id", "full_id", "osm_id", "osmid", "id")
+_HSTORE_PAIR = re.compile(r'(?:^|,)\s*"([^"]*)"=>"((?:[^"\\]|\\.)*)"')
+_RENAMED_COLON = re.compile(r"^(addr|ref|name)[._]")
 _LIST_DEPTH = {
     "Point": 0,
     "MultiPoint": 1,
@@ -49,26 +58,66 @@ def read_osm_geojson(source: SourceFile, progress: Progress = no_progress) -> Re
             if tags.get("amenity") != "fuel":
                 continue
             where = f"{source.name}: feature {features}"
-            osm_type, osm_id = _element(feature, tags, where)
+            osm_type, osm_id = _element(feature, where)
             if is_fuel_site(osm_type, tags):
                 sites.add(osm_type, osm_id, tags, _vertices(feature.geometry, where))
-    return sites.reading(features, _in_utc(timestamp, source.name))
+    return sites.reading(features, in_utc(timestamp, source.name))
 
 
 def _tags(feature: _Feature) -> dict[str, str]:
-    """GIS programs write an absent tag as null and a house number as a number."""
+    """The columns, with the tags that some programs gather in a single one."""
     properties = feature.properties or {}
-    if isinstance(nested := properties.get("tags"), dict):
-        properties = properties | nested
-    return {key: str(value) for key, value in properties.items() if value not in (None, "")}
+    tags = {_RENAMED_COLON.sub(r"\1:", key): value for key, value in properties.items()}
+    if tags.get("type") in _TYPES.values():
+        del tags["type"]  # the element's, which would pass for a relation's `type` tag
+    for column in ("tags", "other_tags", "all_tags"):
+        tags |= _gathered_tags(properties.get(column))
+    return _as_text(tags)
 
 
-def _element(feature: _Feature, tags: dict[str, str], where: str) -> tuple[OsmType, int]:
-    spellings = (tags.get("@id"), feature.id, tags.get("id"))
-    for text in (*spellings, f"{tags.get('@type')}/{tags.get('@id')}"):
-        if found := _ELEMENT.fullmatch(str(text)):
-            return cast(OsmType, found[1]), int(found[2])
-    raise InputError(f"{where} has no OSM id such as node/1; export it from Overpass Turbo")
+def _gathered_tags(value: object) -> dict[str, Any]:
+    """From an object, from JSON text, or from GDAL's "key"=>"value" text."""
+    if not isinstance(value, str):
+        return value if isinstance(value, dict) else {}
+    try:
+        return msgspec.json.decode(value, type=dict[str, Any])
+    except (ValueError, RecursionError):
+        return {key: re.sub(r"\\(.)", r"\1", text) for key, text in _HSTORE_PAIR.findall(value)}
+
+
+def _as_text(columns: dict[str, Any]) -> dict[str, str]:
+    """GIS programs write an absent tag as null or nan, and a house number as 350 or 350.0."""
+    return {
+        key: str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+        for key, value in columns.items()
+        if value not in (None, "", "nan")
+    }
+
+
+def _element(feature: _Feature, where: str) -> tuple[OsmType, int]:
+    columns = _as_text(feature.properties or {})
+    ids = [columns[name] for name in _ID_COLUMNS if name in columns] + [str(feature.id)]
+    types = [columns[name] for name in _TYPE_COLUMNS if name in columns]
+    pairs = [f"{osm_type}/{osm_id}" for osm_type in types for osm_id in ids]
+    for text in (*ids, *pairs, _gdal_element(feature, columns)):
+        if found := _ELEMENT.fullmatch(text):
+            letter, number = found[1][0].lower(), int(found[2])
+            if letter == "a":
+                return "relation" if number % 2 else "way", number // 2
+            return _TYPES[letter], number
+    raise InputError(
+        f"{where} has no OSM id such as node/1; export it again with each element's type and id"
+    )
+
+
+def _gdal_element(feature: _Feature, columns: dict[str, str]) -> str:
+    """In GDAL's layers the geometry tells the type. Elsewhere a point may be a way's centre."""
+    if "osm_way_id" in columns:
+        return f"way/{columns['osm_way_id']}"
+    if not feature.geometry or not {"other_tags", "all_tags"} & set(feature.properties or ()):
+        return ""
+    osm_type = {"Point": "node", "LineString": "way"}.get(feature.geometry.type, "relation")
+    return f"{osm_type}/{columns.get('osm_id')}"
 
 
 def _vertices(geometry: _Geometry | None, where: str) -> set[Point]:
@@ -84,16 +133,3 @@ def _vertices(geometry: _Geometry | None, where: str) -> set[Point]:
     if not points or not all(abs(lat) <= 90 and abs(lon) <= 180 for lat, lon in points):
         raise InputError(f"{where} is not in degrees of longitude and latitude; export it again")
     return points
-
-
-def _in_utc(timestamp: str, file_name: str) -> str:
-    """One spelling, so that two extracts can be compared as text."""
-    if not timestamp:
-        return ""
-    try:
-        moment = datetime.fromisoformat(timestamp)
-        return f"{moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
-    except (ValueError, OverflowError):
-        raise InputError(
-            f"{file_name}: its timestamp {timestamp[:40]!r} is not ISO 8601; export it again"
-        ) from None

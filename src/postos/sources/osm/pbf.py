@@ -20,19 +20,12 @@ from postos.domain.policy import GIB, MIB
 from postos.domain.progress import Progress, no_progress
 from postos.sources.archives.blocks import IsalError, read_ahead, seekable
 from postos.sources.archives.files import SourceFile
-from postos.sources.osm.pbf_format import (
-    Block,
-    Element,
-    Extent,
-    UnsupportedError,
-    inflate,
-    read_layout,
-)
-from postos.sources.osm.sites import MAX_SITES, Point, SiteCollector, is_fuel_site
+from postos.sources.osm.elements import Element, SiteSearch
+from postos.sources.osm.pbf_format import Block, Extent, UnsupportedError, inflate, read_layout
 from postos.sources.reading import Reading, refuse_over
 
 MAX_BYTES = 8 * GIB
-MAX_ELEMENTS = 400_000_000
+MAX_ELEMENTS = 2_000_000_000  # Brazil had 363 million in 2026
 _BATCH_BYTES = MIB
 
 
@@ -60,13 +53,12 @@ def _read(stream: IO[bytes], file_name: str, progress: Progress) -> Reading[OsmS
             done += len(batch)
             progress(file_name, done, len(extents))
 
-    search = _Search()
+    search = _BlockSearch(file_name)
     elements = 0
     for block in blocks():
         elements += len(block)
         search.take_in_reverse(block)
         refuse_over(elements, MAX_ELEMENTS, "elements", file_name)
-        refuse_over(len(search.found), MAX_SITES, "fuel sites", file_name)
     # What is still missing is not in the file, unless the file is out of order.
     if not header.is_sorted and search.missing_ways:
         for block in blocks():
@@ -74,10 +66,7 @@ def _read(stream: IO[bytes], file_name: str, progress: Progress) -> Reading[OsmS
     if not header.is_sorted and search.missing_nodes:
         for block in blocks():
             search.take_nodes(block)
-    sites = SiteCollector(file_name)
-    for element in search.found:
-        sites.add(element.osm_type, element.osm_id, element.tags, search.points_of(element))
-    return sites.reading(elements, header.timestamp)
+    return search.reading(elements, header.timestamp)
 
 
 def _inflated(stream: IO[bytes], extents: list[Extent]) -> Generator[list[bytes], None, None]:
@@ -93,49 +82,29 @@ def _inflated(stream: IO[bytes], extents: list[Extent]) -> Generator[list[bytes]
     yield batch
 
 
-class _Search:
-    """The fuel elements found so far, and the ways and nodes that they are made of."""
+class _BlockSearch(SiteSearch):
+    """Decodes only the blocks whose ids can hold something that is still missing."""
 
-    def __init__(self) -> None:
-        self.found: list[Element] = []
-        self.missing_ways: set[int] = set()
-        self.missing_nodes: set[int] = set()
-        self._way_nodes: dict[int, list[int]] = {}
-        self._points: dict[int, Point] = {}
+    def __init__(self, file_name: str) -> None:
+        super().__init__(file_name)
         self._sorted_nodes: NDArray[np.int64] | None = None
         self._next_node_id = np.iinfo(np.int64).max
 
     def take_in_reverse(self, block: Block) -> None:
         for element in block.fuel_elements():
-            if is_fuel_site(element.osm_type, element.tags):
-                self.found.append(element)
-                if element.osm_type == "relation":
-                    self.missing_ways.update(element.parts)
-                elif element.osm_type == "way":
-                    self._want_nodes(element.parts)
+            self.take_if_fuel(element)
         if (way_ids := block.way_id_range) and any(map(way_ids.__contains__, self.missing_ways)):
             self.take_ways(block)
         if self._may_hold_wanted_node(block):
             self.take_nodes(block)
 
     def take_ways(self, block: Block) -> None:
-        for way_id, nodes in block.way_nodes(self.missing_ways):
-            self._way_nodes[way_id] = nodes
-            self.missing_ways.discard(way_id)
-            self._want_nodes(nodes)
+        for way in block.ways(self.missing_ways):
+            self.take_way(way)
 
     def take_nodes(self, block: Block) -> None:
         for node_id, point in block.node_points(self._wanted_nodes()):
-            self._points[node_id] = point
-            self.missing_nodes.discard(node_id)
-
-    def points_of(self, element: Element) -> list[Point]:
-        if element.point:
-            return [element.point]
-        nodes = element.parts
-        if element.osm_type == "relation":
-            nodes = [node for way in element.parts for node in self._way_nodes.get(way, ())]
-        return [self._points[node] for node in set(nodes) if node in self._points]
+            self.take_node(node_id, point)
 
     def _may_hold_wanted_node(self, block: Block) -> bool:
         """A block's ids run from its first to the first of the block after it."""
@@ -146,8 +115,8 @@ class _Search:
         self._next_node_id = first_id
         return bool(wanted.searchsorted(first_id) < wanted.searchsorted(next_id))
 
-    def _want_nodes(self, nodes: list[int]) -> None:
-        self.missing_nodes.update(node for node in nodes if node not in self._points)
+    def _want_nodes(self, way: Element) -> None:
+        super()._want_nodes(way)
         self._sorted_nodes = None
 
     def _wanted_nodes(self) -> NDArray[np.int64]:

@@ -13,13 +13,13 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from isal import igzip_lib
 from numpy.typing import NDArray
 
-from postos.domain.evidence import OsmType
 from postos.domain.policy import MIB
+from postos.sources.osm.elements import Element
 from postos.sources.osm.sites import Point, Tags
 
 MAX_BLOCK_BYTES = 32 * MIB
 _MAX_BLOCK_HEADER_BYTES = 64 * 1024
-_UNDERSTOOD_FEATURES = {"OsmSchema-V0.6", "DenseNodes"}
+_UNDERSTOOD_FEATURES = {"OsmSchema-V0.6", "DenseNodes", "LocationsOnWays"}
 _LENGTH = struct.Struct(">I")
 _MAX_VARINT_BYTES = 10
 _FUEL_STRING = b"\x04fuel"  # as a string table holds it, after its length
@@ -40,7 +40,8 @@ _SCHEMA = {
     "Group": "*nodes 1 Node, dense 2 DenseNodes, *ways 3 bytes, *relations 4 bytes",
     "Node": "id 1 sint64, *keys 2 uint32, *vals 3 uint32, lat 8 sint64, lon 9 sint64",
     "DenseNodes": "id 1 bytes, lat 8 bytes, lon 9 bytes, keys_vals 10 bytes",
-    "Way": "id 1 int64, *keys 2 uint32, *vals 3 uint32, *refs 8 sint64",
+    "Way": "id 1 int64, *keys 2 uint32, *vals 3 uint32, *refs 8 sint64, *lat 9 sint64, "
+    "*lon 10 sint64",
     "Relation": "id 1 int64, *keys 2 uint32, *vals 3 uint32, *memids 9 sint64, *types 10 int32",
     "Signed": "*values 1 sint64",
     "Unsigned": "*values 1 uint32",
@@ -155,15 +156,6 @@ def _extents(stream: IO[bytes]) -> Iterator[tuple[str, Extent]]:
         yield header.type, Extent(start, header.datasize)
 
 
-class Element(NamedTuple):
-    osm_type: OsmType
-    osm_id: int
-    tags: Tags
-    parts: list[int]
-    """A way's nodes, or a relation's ways."""
-    point: Point | None = None
-
-
 class Block:
     """One data block, decoded on demand."""
 
@@ -208,10 +200,10 @@ class Block:
                 yield from self._tagged_ways(key, value)
                 yield from self._tagged_nodes(key, value)
 
-    def way_nodes(self, way_ids: Collection[int]) -> Iterator[tuple[int, list[int]]]:
+    def ways(self, way_ids: Collection[int]) -> Iterator[Element]:
         for way in map(MESSAGES["Way"].FromString, chain.from_iterable(self._ways)):
             if way.id in way_ids:
-                yield way.id, list(accumulate(way.refs))
+                yield self._way(way)
 
     def node_points(self, sorted_ids: NDArray[np.int64]) -> Iterator[tuple[int, Point]]:
         for nodes in self._dense:
@@ -249,20 +241,27 @@ class Block:
 
     def _tagged_ways(self, key: int, value: int) -> Iterator[Element]:
         for way in _tagged(MESSAGES["Way"], self._ways, key, value):
-            yield Element("way", way.id, self._tags(way.keys, way.vals), list(accumulate(way.refs)))
+            yield self._way(way)
+
+    def _way(self, way: Any) -> Element:
+        """With LocationsOnWays it has its own points, an unknown one being off the globe."""
+        points = map(self._point, accumulate(way.lat), accumulate(way.lon))
+        known = [point for point in points if abs(point[0]) <= 90]
+        tags = self._tags(way.keys, way.vals)
+        return Element("way", way.id, tags, list(accumulate(way.refs)), known)
 
     def _tagged_nodes(self, key: int, value: int) -> Iterator[Element]:
         for node in self._nodes:
             if (key, value) in zip(node.keys, node.vals, strict=True):
                 tags = self._tags(node.keys, node.vals)
-                yield Element("node", node.id, tags, [], self._point(node.lat, node.lon))
+                yield Element("node", node.id, tags, points=[self._point(node.lat, node.lon)])
         for nodes in self._dense:
             if tags_at := self._dense_tags(nodes, key, value):
                 positions = np.array(list(tags_at))
                 ids = delta_decoded(nodes.id)[positions].tolist()
                 points = self._points(nodes, positions)
                 for osm_id, tags, point in zip(ids, tags_at.values(), points, strict=True):
-                    yield Element("node", osm_id, tags, [], point)
+                    yield Element("node", osm_id, tags, points=[point])
 
     def _dense_tags(self, nodes: Any, key: int, value: int) -> dict[int, Tags]:
         """By position. The tags of all nodes are one list: key, value, ..., and 0 ends a node."""

@@ -1,9 +1,10 @@
 """The records of a CSV file, refusing one that is cut or whose quotes swallow rows."""
 
+import codecs
 import csv
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import TextIO
 
@@ -13,6 +14,12 @@ from postos.sources.archives.files import SourceFile
 
 DELIMITERS = ";,\t"
 MAX_LINE_CHARACTERS = 1 << 20
+_SAMPLE_BYTES = 256 * 1024
+_ENCODING_ADVICE = {
+    "utf-8": "leave out --encoding for UTF-8",
+    "cp1252": "pass --encoding cp1252 for a Windows file",
+    "utf-16": "pass --encoding utf-16 for Unicode text",
+}
 
 # An oversized row is quarantined by its size, which the parser must not pre-empt.
 csv.field_size_limit(MAX_TABLE_BYTES)
@@ -29,7 +36,29 @@ def open_text(source: SourceFile, encoding: str | None) -> Iterator[TextIO]:
         try:
             yield text
         except UnicodeError as error:
-            raise InputError(f"{source.name} is not {encoding} text; check --encoding") from error
+            raise InputError(
+                f"{source.name} is not {encoding} text; {encoding_advice(encoding)}"
+            ) from error
+
+
+def encoding_advice(tried: str | None) -> str:
+    """The usual encodings, without the one that has just failed."""
+    return ", or ".join(
+        advice for name, advice in _ENCODING_ADVICE.items() if name != _codec(tried)
+    )
+
+
+def _codec(encoding: str | None) -> str:
+    return codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
+
+
+def refuse_utf8_as_other(source: SourceFile, encoding: str | None) -> None:
+    """A one-byte encoding decodes anything, so it would turn SÃO into SÃƒO without an error."""
+    if _codec(encoding) == "utf-8":
+        return
+    with suppress(UnicodeDecodeError):
+        if not codecs.getincrementaldecoder("utf-8")().decode(source.head(_SAMPLE_BYTES)).isascii():
+            raise InputError(f"{source.name} is UTF-8 text, not {encoding}; leave out --encoding")
 
 
 class Records:

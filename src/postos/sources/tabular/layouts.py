@@ -16,14 +16,19 @@ from postos.domain.policy import MAX_ROW_BYTES, MAX_TABLE_ROWS
 from postos.domain.registry import Fault
 from postos.domain.text import compact
 from postos.sources.archives.files import SourceFile
-from postos.sources.tabular.delimited import DELIMITERS, Records, open_text
+from postos.sources.tabular.delimited import (
+    DELIMITERS,
+    Records,
+    encoding_advice,
+    open_text,
+    refuse_utf8_as_other,
+)
 from postos.sources.tabular.workbooks import cell_text, is_workbook, sheets
 
 MAX_TITLE_ROWS = 50
 _HEAD_CHARACTERS = 64 * 1024
 _DIGITS_AS_NINES = str.maketrans("012345678", "999999999")
 _DATE_OR_DEGREES = re.compile(r"[-9/:.,]{8,}")
-_ENCODING_HINT = "pass --encoding cp1252 for a Windows file, or --encoding utf-16 for Unicode text"
 
 
 @dataclass(frozen=True)
@@ -72,15 +77,18 @@ def open_table(
                 head = text.read(_HEAD_CHARACTERS).removeprefix("\ufeff")
             if found := _best_csv_header(head, layouts):
                 header, delimiter = found
+                refuse_utf8_as_other(source, encoding)
+                if header.cells[-1].endswith((",", ";")):
+                    raise _wrongly_split(source.name, delimiter)
                 text = stack.enter_context(open_text(source, encoding))
                 records = _body(Records(text, delimiter, header.row_index, source.name), header)
         if header is None:
             raise UnknownFormatError(
                 f"{source.name} is not a file that postos knows: it has no known header "
-                "(for UTF-16 text, pass --encoding utf-16)"
+                f"(if it is a table, {encoding_advice(encoding)})"
             )
-        positions = _match_columns(header, source.name)
-        rows = _rows(records, header, positions, source.name)
+        positions = _match_columns(header, source.name, encoding)
+        rows = _rows(records, header, positions, source.name, encoding)
         yield Table(header.layout, frozenset(positions), rows)
 
 
@@ -110,12 +118,12 @@ def _best_header(records: Iterable[list[str]], layouts: Sequence[Layout]) -> Hea
     return best
 
 
-def text_fault(text: str) -> Fault | None:
+def text_fault(text: str, encoding: str | None = None) -> Fault | None:
     """What makes a row's joined text unfit to store, if anything."""
     try:
         size_bytes = len(text.encode())
     except UnicodeEncodeError:
-        return Fault("invalid_field", f"invalid bytes; {_ENCODING_HINT}")
+        return Fault("invalid_field", f"invalid bytes; {encoding_advice(encoding)}")
     if size_bytes > MAX_ROW_BYTES:
         return Fault("record_too_large", f"{size_bytes:,} bytes; the limit is {MAX_ROW_BYTES:,}")
     return Fault("invalid_field", "the row has a NUL byte") if "\0" in text else None
@@ -139,17 +147,31 @@ def _open_workbook(
     source: SourceFile, layouts: Sequence[Layout]
 ) -> tuple[Header | None, Iterator[list[str]]]:
     tables = []
+    unsplit = None
     for _, sheet in sheets(source):
         records = (list(map(cell_text, cells)) for cells in sheet)
         head = list(islice(records, MAX_TITLE_ROWS + 1))
         if header := _best_header(head, layouts):
             tables.append((header, chain(head[header.row_index + 1 :], records)))
+        else:
+            unsplit = unsplit or _best_csv_header("\n".join(map("".join, head)), layouts)
         if len(tables) > 1:
             raise InputError(f"{source.name} has data on several sheets; save each as its own file")
+    if unsplit and not tables:
+        raise _wrongly_split(source.name, delimiter=unsplit[1])
     return tables[0] if tables else (None, iter(()))
 
 
-def _match_columns(header: Header, file_name: str) -> dict[str, int]:
+def _wrongly_split(file_name: str, delimiter: str) -> InputError:
+    """Joining the pieces again is not safe: 40,0512 has become the numbers 40 and 512."""
+    split_at = "semicolons" if delimiter == "," else "commas"
+    return InputError(
+        f"{file_name} is a CSV file separated by {delimiter!r} that a spreadsheet split at its "
+        f"{split_at} and saved; give the original file, or import it split at {delimiter!r}"
+    )
+
+
+def _match_columns(header: Header, file_name: str, encoding: str | None) -> dict[str, int]:
     layout, known = header.layout, header.layout.columns_by_key()
     positions: dict[str, int] = {}
     problems = []
@@ -163,7 +185,9 @@ def _match_columns(header: Header, file_name: str) -> dict[str, int]:
             problems.append(f"unknown column {cell.strip()[:40]!r}")
     missing = [name for name in layout.columns if name not in {*positions, *layout.optional}]
     problems += [f"missing column {name.partition('|')[0]!r}" for name in missing]
-    if fault := text_fault("".join(header.cells)):
+    if "\0" in "".join(header.cells):
+        problems = [f"it has NUL bytes; {encoding_advice(encoding)}"]
+    elif fault := text_fault("".join(header.cells), encoding):
         problems = [fault.detail]
     if problems:
         raise InputError(
@@ -173,7 +197,11 @@ def _match_columns(header: Header, file_name: str) -> dict[str, int]:
 
 
 def _rows(
-    records: Iterator[list[str]], header: Header, positions: dict[str, int], file_name: str
+    records: Iterator[list[str]],
+    header: Header,
+    positions: dict[str, int],
+    file_name: str,
+    encoding: str | None,
 ) -> Iterator[Row]:
     width = len(header.cells)
     unnamed = [position for position in range(width) if position not in positions.values()]
@@ -187,7 +215,7 @@ def _rows(
         number += 1
         if number > MAX_TABLE_ROWS + 1:
             raise LimitError(f"{file_name} has over {MAX_TABLE_ROWS:,} rows; split the file")
-        fault = text_fault(text)
+        fault = text_fault(text, encoding)
         if len(cells) != width or unnamed:
             cells += [""] * (width - len(cells))
             if "".join(chain(cells[width:], (cells[position] for position in unnamed))).strip():

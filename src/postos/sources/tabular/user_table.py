@@ -16,9 +16,9 @@ from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MAX_TABLE_BYTES, MAX_TABLE_ROWS
 from postos.domain.text import compact
 from postos.sources.archives.files import OLD_OFFICE_MAGIC, SourceFile, unwrap
-from postos.sources.tabular.delimited import DELIMITERS, Records, open_text
+from postos.sources.tabular.delimited import DELIMITERS, Records, open_text, refuse_utf8_as_other
 from postos.sources.tabular.layouts import MAX_TITLE_ROWS, text_fault
-from postos.sources.tabular.workbooks import cell_text, is_workbook, sheets
+from postos.sources.tabular.workbooks import cell_text, is_ods, is_workbook, sheets
 
 _SAMPLE_ROWS = 1000
 _CNPJ_IN_TEXT = re.compile(r"\d{3}/?\d{4}-?\d\d")
@@ -62,6 +62,8 @@ def read_user_table(
         raise InputError(f"{path.name} holds {len(sources)} files; give one CSV or .xlsx file")
     if sources[0].head(4) == OLD_OFFICE_MAGIC:
         raise InputError(f"{path.name} is an old or password-protected workbook; save it as .xlsx")
+    if is_ods(sources[0]):
+        raise InputError(f"columns cannot be added to an .ods file; save {path.name} as .xlsx")
     if is_workbook(sources[0]):
         return _read_workbook(sources[0], column, sheet)
     return _read_csv(sources[0], column, encoding)
@@ -75,7 +77,8 @@ class _UserRecords(Records):
 
 def _read_csv(source: SourceFile, column: str | None, encoding: str | None) -> UserCsv:
     text, codec = _decode(source, encoding)
-    _refuse_bad_bytes(text, source.name)
+    refuse_utf8_as_other(source, encoding)
+    _refuse_bad_bytes(text, source.name, encoding)
     lines = io.StringIO(text, newline="")
     # A lone column shows no separator, and then the comma wins.
     samples = {mark: list(islice(_cells(lines, mark), _SAMPLE_ROWS)) for mark in f",{DELIMITERS}|"}
@@ -99,10 +102,10 @@ def _decode(source: SourceFile, encoding: str | None) -> tuple[str, str]:
     return text, "utf-8" if codec == "utf-8-sig" and source.head(3) != codecs.BOM_UTF8 else codec
 
 
-def _refuse_bad_bytes(text: str, file_name: str) -> None:
+def _refuse_bad_bytes(text: str, file_name: str, encoding: str | None) -> None:
     """Carrying on would mix two encodings in one file."""
     for number, line in enumerate(io.StringIO(text, newline=""), 1):
-        if (fault := text_fault(line)) and fault.reason == "invalid_field":
+        if (fault := text_fault(line, encoding)) and fault.reason == "invalid_field":
             raise InputError(f"{file_name}, line {number}: {fault.detail}")
 
 
