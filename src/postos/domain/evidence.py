@@ -59,6 +59,7 @@ class OsmSite(msgspec.Struct, frozen=True, gc=False):
     """The extract's timestamp in RFC 3339, if it states one."""
     source_sha256: str = ""
     brand_wikidata: str = ""
+    km: float | None = None
 
     @property
     def element(self) -> str:
@@ -88,6 +89,8 @@ class CnefePoint(msgspec.Struct, frozen=True, gc=False):
     district: str = ""
     postal_code: str = ""
     source_sha256: str = ""
+    block: str = ""
+    lot: str = ""
 
 
 class ReceitaEstablishment(msgspec.Struct, frozen=True, gc=False):

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from postos.domain.address import Address
+from postos.domain.address import Address, review_key
 from postos.domain.evidence import AnpPoint
 
 Tier = Literal["L1", "L2", "L3", "L4", "L5"]
@@ -51,7 +51,7 @@ class Listing(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     @property
     def address_key(self) -> str:
         """What a review vouched for. A new spelling keeps it; a new address does not."""
-        return f"{self.municipality_ibge}|{self.address.site_key or self.address.street_key}"
+        return f"{self.municipality_ibge}|{review_key(self.address.published, self.complement)}"
 
 
 class Candidate(msgspec.Struct, frozen=True, gc=False, kw_only=True):

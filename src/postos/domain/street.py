@@ -8,6 +8,7 @@ from typing import NamedTuple
 import enderecobr
 
 from postos.domain.municipality import UF_CODES
+from postos.domain.street_words import RESPELLED_WORDS, respelled, with_state_roads
 from postos.domain.text import ascii_upper, fold
 
 STREET_TYPES = frozenset(
@@ -17,6 +18,15 @@ STREET_TYPES = frozenset(
 _PARTICLES = frozenset({"DE", "DA", "DO", "DAS", "DOS", "E"})
 _ROAD_QUALIFIERS = frozenset({"FEDERAL", "ESTADUAL"})
 _NO_NAME = frozenset({"SEM DENOMINACAO", "SEM NOME", "PROJETADA"})
+# What people type when a form insists on a street. In a key, S/NOME has become SAO NOME.
+_FILLER = re.compile(
+    rf"(?:(?:{'|'.join(sorted(STREET_TYPES))}) )?(?:0|S [ND]|N [ADI])"
+    r"|S[ND]|N[ADI]|([A-Z])\1{2,}|NULL|NENHUMA?|INEXISTENTE"
+    r"|(?:SEM|SAO) (?:NOME|DENOM|IDENT|INFORM|ENDERECO|LOGRADOURO|NUMERO).*|DESCONHECID[AO]"
+    r"|NAO (?:INFORM|CONSTA|IDENTIF|CADASTR|DEFINID|DENOMIN|POSSUI|TEM|HA\b).*"
+    r"|A (?:DEFINIR|INFORMAR|DENOMINAR)|IGNORAD[AO]|INDEFINID[AO]|INOMINAD[AO]"
+)
+_ONLY_XS = re.compile(r"(?:[A-Z]+\W+)?XX+\W*")
 _ABBREVIATIONS = {"JR": "JUNIOR", "PROFO": "PROFESSOR", "ENGO": "ENGENHEIRO"}
 _NUMBER_WORDS = {
     enderecobr.numero_por_extenso(value): value
@@ -29,7 +39,7 @@ _ROMAN = {
     for value, units in enumerate(("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"))
     if tens or units
 }
-_SPECIAL_WORDS = STREET_TYPES.union(_NUMBER_WORDS, _ROMAN, _ABBREVIATIONS)
+_SPECIAL_WORDS = STREET_TYPES.union(_NUMBER_WORDS, _ROMAN, _ABBREVIATIONS, RESPELLED_WORDS)
 _PLAIN_NAME = re.compile(r"[A-Z]{2,}(?: [A-Z]{2,})*")
 _DIGITS_AND_LETTERS = re.compile(r"\d+|[A-Z]+")
 _ORDINAL_MARK = re.compile(r"[ºª°O](?:(?<=\d[ºª°])|(?<=\b1O)\b)")
@@ -55,21 +65,32 @@ def parse_street(text: str) -> Street:
     return _parse_capitals(ascii_upper(_ORDINAL_MARK.sub("", text)))
 
 
+def literal_street(text: str) -> Street:
+    """Without respelling. Stored reviews rely on this reading: see `review_key`."""
+    capitals = ascii_upper(_ORDINAL_MARK.sub("", text))
+    standard = enderecobr.padronizar_logradouros(capitals)
+    return _parse_words(_with_digits(_DIGITS_AND_LETTERS.findall(standard)))
+
+
 @lru_cache(maxsize=131_072)
 def _parse_capitals(text: str) -> Street:
-    standard = enderecobr.padronizar_logradouros(text)
+    standard = enderecobr.padronizar_logradouros(with_state_roads(text))
     kind, _, rest = standard.partition(" ")
     words = rest.split()
     is_plain = kind in STREET_TYPES and _PLAIN_NAME.fullmatch(rest)
     if is_plain and _SPECIAL_WORDS.isdisjoint(words) and words[-1] not in _PARTICLES:
         # Most streets are a person's name, with nothing to convert.
         key = " ".join(filterfalse(_PARTICLES.__contains__, words))
-        return Street(kind, "" if key in _NO_NAME else key, "")
-    return _parse_standard(standard)
+        return Street(kind, "" if key in _NO_NAME or _FILLER.fullmatch(key) else key, "")
+    words = _with_digits(_DIGITS_AND_LETTERS.findall(standard))
+    street = _parse_words(respelled(words, STREET_TYPES))
+    # XX counts in RUA PIO XX, and is a filler alone.
+    is_xs = _ONLY_XS.fullmatch(standard) and street.key.removeprefix(f"{street.kind} ").isdigit()
+    return street._replace(key=street.road) if is_xs or _FILLER.fullmatch(street.key) else street
 
 
-def _parse_standard(standard: str) -> Street:
-    name = " ".join(_with_digits(_DIGITS_AND_LETTERS.findall(standard)))
+def _parse_words(written: list[str]) -> Street:
+    name = " ".join(written)
     first_word = name.partition(" ")[0]
     kind = first_word if first_word in STREET_TYPES else ""
     road = ""

@@ -21,7 +21,7 @@ from postos.runtime.atomic import replacing
 from postos.sources.publishers import EVIDENCE_KINDS, REDUCTIONS
 
 FORMAT_VERSION = 1
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise this when a reader or a rule would keep other rows, so that files are scanned again."""
 
 _GROUP_ROWS = 16_384  # written a group at a time, so that no second copy of the rows is held

@@ -15,6 +15,9 @@ SAME_KM = 0.5
 NEAR_KM = 2.0
 
 _CEP_SECTOR_DIGITS = 5
+_OTHER_KIND_COST = 2
+"""Enough to decide between two sites that are otherwise alike."""
+_ROAD_KINDS = frozenset({"RODOVIA", "ESTRADA", "VIA"})
 
 
 def name(station: StationProfile, site: Site) -> int:
@@ -81,8 +84,19 @@ def _street(ours: AddressKey, theirs: AddressKey) -> int:
     return 0 if ours.is_highway and theirs.is_highway and not (ours.road and theirs.road) else -1
 
 
+def other_kind(ours: str, theirs: str) -> bool:
+    """Whether two street types differ, as AVENIDA and PRACA. A highway has several."""
+    return "" != ours != theirs != "" and not _ROAD_KINDS.issuperset((ours, theirs))
+
+
+def on_other_kind_of_street(station: StationProfile, site: Site) -> bool:
+    theirs = site.address
+    kinds = [ours.kind for ours in station.addresses if ours.street == theirs.street != theirs.road]
+    return bool(kinds) and all(other_kind(kind, theirs.kind) for kind in kinds)
+
+
 def position(station: StationProfile, site: Site) -> int:
-    """The house number or kilometre, whatever the street."""
+    """The house number, the kilometre or the block and lot, whatever the street."""
     known = [
         gap
         for address in station.addresses
@@ -92,14 +106,22 @@ def position(station: StationProfile, site: Site) -> int:
 
 
 def _position(ours: AddressKey, theirs: AddressKey) -> int | None:
-    if ours.number and ours.number == theirs.number:
+    if (ours.number and ours.number == theirs.number) or same_plot(ours, theirs):
+        return 1
+    if (ours.other_numbers or theirs.other_numbers) and set(ours.numbers) & set(theirs.numbers):
         return 1
     if ours.km is not None and theirs.km is not None:
         gap_km = abs(ours.km - theirs.km)
         return 1 if gap_km <= SAME_KM else 0 if gap_km <= NEAR_KM else -1
     if ours.number.isdigit() and theirs.number.isdigit():
         return 0 if abs(int(ours.number) - int(theirs.number)) <= NEAR_NUMBERS else -1
+    if ours.block and theirs.block:
+        return 0 if ours.block == theirs.block else -1
     return -1 if ours.number and theirs.number else None
+
+
+def same_plot(ours: AddressKey, theirs: AddressKey) -> bool:
+    return "" != ours.block == theirs.block and "" != ours.lot == theirs.lot
 
 
 def near_number(station: StationProfile, site: Site) -> bool:
@@ -122,6 +144,7 @@ def same_address(station: StationProfile, site: Site) -> bool:
 
 def support(station: StationProfile, site: Site) -> int:
     """All the evidence that is not distance, to rank rivals."""
+    signs = name(station, site) + brand(station, site) + area(station, site)
     return (
-        name(station, site) + brand(station, site) + area(station, site) + position(station, site)
+        signs + position(station, site) - _OTHER_KIND_COST * on_other_kind_of_street(station, site)
     )

@@ -1,6 +1,7 @@
 """The address and name rules, strongest first. None of them sees ANP's point."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
@@ -20,6 +21,8 @@ class TownIndex:
 
     def __init__(self, sites: Iterable[Site]) -> None:
         self.by_address: dict[tuple[str, str], list[Site]] = {}
+        self.kinds: dict[str, set[str]] = {}
+        """By street key, the types of street that bear the name."""
         self.by_number: dict[str, list[Site]] = {}
         self.by_km: dict[int, list[Site]] = {}
         self.by_street: dict[str, list[Site]] = {}
@@ -28,8 +31,9 @@ class TownIndex:
         """By whole name key, and by each rare word."""
         for site in sites:
             address = site.address
-            if address.street and address.number:
-                self.by_address.setdefault((address.street, address.number), []).append(site)
+            self.kinds.setdefault(address.street, set()).add(address.kind)
+            for door in product(address.streets, address.numbers):
+                self.by_address.setdefault(door, []).append(site)
             if site.is_fuel:
                 self._add_fuel_site(site)
 
@@ -37,8 +41,8 @@ class TownIndex:
         address = site.address
         if address.street:
             self.by_street.setdefault(address.loose_street, []).append(site)
-            if address.number:
-                self.by_number.setdefault(address.number, []).append(site)
+            for number in address.numbers:
+                self.by_number.setdefault(number, []).append(site)
         if address.road and address.road != address.loose_street:
             self.by_street.setdefault(address.road, []).append(site)
         if address.km is not None:
@@ -61,7 +65,18 @@ class Rule(NamedTuple):
 
 
 def at_address(address: AddressKey | None, town: TownIndex) -> Sequence[Site]:
-    return town.by_address.get((address.street, address.number), ()) if address else ()
+    if address is None:
+        return ()
+    doors = product(address.streets, address.numbers)
+    sites = [site for door in doors for site in town.by_address.get(door, ())]
+    return [site for site in dict.fromkeys(sites) if _not_on_the_square(address, site, town)]
+
+
+def _not_on_the_square(address: AddressKey, site: Site, town: TownIndex) -> bool:
+    """Sources mix up street types, but where the avenue exists, the square's bar is not on it."""
+    if site.is_fuel or not compare.other_kind(address.kind, site.address.kind):
+        return True
+    return address.kind not in town.kinds.get(address.street, ())
 
 
 def _at_either_address(station: StationProfile, town: TownIndex) -> Sequence[Site]:
@@ -106,21 +121,33 @@ def _one_per_place(sites: Sequence[Site]) -> list[Site]:
 
 def _not_a_namesake_street(station: StationProfile, site: Site) -> bool:
     """A bakery at the same street and number, in another district and CEP, proves nothing."""
-    if site.is_fuel or compare.area(station, site) > -2:
+    if site.is_fuel or compare.district(station, site) >= 0:
+        return True
+    if not site.postal_code or site.postal_code in station.postal_codes:
+        return True
+    # A CEP that ends in 000 may cover the whole town, the other's street included.
+    if site.postal_code.endswith("000") and compare.postal_code(station, site) == 0:
         return True
     return all(code.endswith("000") for code in station.postal_codes)
 
 
 def _address_only(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     sites = _at_either_address(station, town)
-    return sites and [site for site in sites if site.is_fuel]
+    return [site for site in sites if site.is_fuel] or [
+        site
+        for address in station.addresses
+        if address.lot
+        for site in town.by_street.get(address.loose_street, ())
+        if compare.same_plot(address, site.address)
+    ]
 
 
 def _spelling(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     return [
         site
         for address in station.addresses
-        for site in town.by_number.get(address.number, ())
+        for number in address.numbers
+        for site in town.by_number.get(number, ())
         if site.address.loose_street[0] == address.loose_street[:1]
         and compare.street(station, site) > 0
     ]

@@ -1,11 +1,13 @@
 """Stations and the sources' sites, each described in the same comparable terms."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
-from postos.domain.address import Address, join_address, postal_code
+from postos.domain.address import Address, join_address, parse_address, postal_code
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED, brand_in_name, brand_key
 from postos.domain.evidence import CnefePoint, OsmSite, Place, ReceitaEstablishment
 from postos.domain.location import IBGE_LICENSE, OSM_LICENSE, Listing
@@ -15,6 +17,9 @@ from postos.locate.geometry import Point
 
 _HIGHWAY_KINDS = frozenset({"RODOVIA", "ROD", "ESTRADA"})
 _HEAD_OFFICE = "0001"
+_HOLDS_A_NUMBER = re.compile(r"[,º°].*\d|\d\d")
+"""In a street's tag. One bare digit, as in Avenida Marginal 2, belongs to the name."""
+_BLOCK_AND_DOOR = re.compile(r"\d\d?-\d\d?")
 
 
 class AddressKey(msgspec.Struct, frozen=True, gc=False):
@@ -26,6 +31,19 @@ class AddressKey(msgspec.Struct, frozen=True, gc=False):
     number: str
     km: float | None
     is_highway: bool
+    kind: str = ""
+    other_numbers: tuple[str, ...] = ()
+    block: str = ""
+    lot: str = ""
+
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        return (self.number, *self.other_numbers) if self.number else ()
+
+    @property
+    def streets(self) -> tuple[str, ...]:
+        """A highway goes by its name and by its code."""
+        return _distinct(self.street, self.road)
 
 
 class StationProfile(msgspec.Struct, gc=False, eq=False):
@@ -89,12 +107,11 @@ def profile_stations(
 
 def _station(listing: Listing, company: ReceitaEstablishment | None) -> StationProfile:
     address = listing.address
-    addresses = [registry_address := _key(address)]
-    if address.weak_number:
-        street = address.weak_street_key
-        addresses.append(
-            AddressKey(street, loose_street_key(street), "", address.weak_number, None, False)
-        )
+    registry_address = _key(address)
+    if _BLOCK_AND_DOOR.fullmatch(address.number):
+        # In the registry 28-30 is one door, as Bauru numbers them, far more often than a range.
+        registry_address = replace(registry_address, other_numbers=())
+    addresses = [registry_address, *_weak_readings(listing, registry_address)]
     district, cep = district_key(listing.district), postal_code(listing.postal_code)
     other_district = other_cep = trade_name = ""
     receita_address = None
@@ -112,6 +129,26 @@ def _station(listing: Listing, company: ReceitaEstablishment | None) -> StationP
         _distinct(cep, other_cep),
         brand_key(listing.brand),
         _names((listing.legal_name, listing.trade_name, trade_name), listing.municipality),
+    )
+
+
+def _weak_readings(listing: Listing, key: AddressKey) -> Iterator[AddressKey]:
+    """A street's name may have swallowed the house number, the district or the town."""
+    address = listing.address
+    if address.weak_number:
+        yield _weak_key(address)
+    if key.is_highway:  # a road is often named for the places that it joins
+        return
+    for place in (listing.district, listing.municipality):
+        street = key.street.removesuffix(f" {parse_street(place).key}")
+        if street != key.street:
+            yield replace(key, street=street, loose_street=loose_street_key(street))
+
+
+def _weak_key(address: Address) -> AddressKey:
+    street, number = address.weak_street_key, address.weak_number
+    return AddressKey(
+        street, loose_street_key(street), "", number, None, False, address.street_kind
     )
 
 
@@ -147,7 +184,7 @@ def osm_site(row: OsmSite, town_name: str, has_town: bool) -> Site:
         OSM_LICENSE,
         Point(row.latitude, row.longitude),
         _label(row.name or row.brand or row.operator, row.street, row.housenumber),
-        _key(join_address(row.street, row.housenumber)) if row.street else _NOWHERE,
+        _osm_key(row),
         district_key(row.district),
         postal_code(row.postal_code) if row.postal_code else "",
         "" if brand == UNBRANDED else brand,
@@ -155,6 +192,18 @@ def osm_site(row: OsmSite, town_name: str, has_town: bool) -> Site:
         row.cnpj,
         has_town=has_town,
     )
+
+
+def _osm_key(row: OsmSite) -> AddressKey:
+    """Some mappers write the whole address in one tag."""
+    if row.street and (row.housenumber or not _HOLDS_A_NUMBER.search(row.street)):
+        key = _key(join_address(row.street, row.housenumber))
+    elif whole := row.street or ("," in row.housenumber and row.housenumber):
+        address = parse_address(whole)
+        key = _weak_key(address) if address.weak_number and "," in whole else _key(address)
+    else:
+        key = _NOWHERE
+    return key if row.km is None else replace(key, km=row.km, is_highway=True)
 
 
 def cnefe_site(row: CnefePoint, town_name: str) -> Site:
@@ -166,7 +215,17 @@ def cnefe_site(row: CnefePoint, town_name: str) -> Site:
         IBGE_LICENSE,
         Point(row.latitude, row.longitude),
         _label(row.name, row.street, row.number),
-        AddressKey(street, loose_street_key(street), road, row.number, row.km, is_highway),
+        AddressKey(
+            street,
+            loose_street_key(street),
+            road,
+            row.number,
+            row.km,
+            is_highway,
+            kind,
+            block=row.block,
+            lot=row.lot,
+        ),
         district_key(row.district),
         row.postal_code,
         brand_in_name(row.name) if row.is_fuel else "",
@@ -198,7 +257,16 @@ def _key(address: Address) -> AddressKey:
     street, road = address.street_key, address.road
     is_highway = bool(road) or address.street_kind in _HIGHWAY_KINDS or address.km is not None
     return AddressKey(
-        street, loose_street_key(street), road, address.number, address.km, is_highway
+        street,
+        loose_street_key(street),
+        road,
+        address.number,
+        address.km,
+        is_highway,
+        address.street_kind,
+        address.other_numbers,
+        address.block,
+        address.lot,
     )
 
 

@@ -13,6 +13,7 @@ from postos.domain.street import parse_street
 from postos.domain.text import compact
 from postos.locate.geometry import Point, may_be_in_uf
 from postos.locate.profile import records
+from postos.locate.profile.duplicates import without_duplicates
 from postos.locate.profile.grid import SiteGrid
 from postos.locate.profile.points import PmqcSample, check_anp_points, check_pmqc_points
 from postos.locate.profile.records import Site, StationProfile
@@ -129,7 +130,7 @@ def _deal_osm(
     codes_by_name: dict[str, list[str]] = defaultdict(list)
     for code, listing in listed.items():
         codes_by_name[compact(listing.municipality)].append(code)
-    rows = [row for row in rows if in_brazil(row.latitude, row.longitude)]
+    rows = without_duplicates(row for row in rows if in_brazil(row.latitude, row.longitude))
     points = [Point(row.latitude, row.longitude) for row in rows]
     around = boundaries.towns_near(points, BORDER_MARGIN_M) if boundaries else [[]] * len(rows)
     sites = []
@@ -183,15 +184,19 @@ def _deal_cnefe(
         for entry in towns[code].listings:
             for address in entry.profile.addresses if entry.profile else ():
                 if address.number:
-                    streets[address.number].append(address.street)
+                    streets[address.number] += address.streets
         name = listed[code].municipality if code in listed else ""
         towns[code].cnefe = [
             records.cnefe_site(row, name)
             for row in town_rows
-            if row.is_fuel
-            or (row.number in streets and parse_street(row.street).key in streets[row.number])
+            if row.is_fuel or (row.number in streets and _is_on(row.street, streets[row.number]))
         ]
     return [site for code in by_town for site in towns[code].cnefe]
+
+
+def _is_on(street: str, keys: Sequence[str]) -> bool:
+    parsed = parse_street(street)
+    return parsed.key in keys or parsed.road in keys
 
 
 def _deal_fuel_sites(towns: Mapping[str, Town], sites: Sequence[Site]) -> None:

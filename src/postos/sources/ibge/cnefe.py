@@ -39,6 +39,7 @@ class CnefeRow(NamedTuple):
     name: str
     district: str
     postal_code: str
+    complement: str = ""
 
 
 def search_terms(
@@ -101,6 +102,7 @@ class CnefeFilter:
         if point is None:
             self._unreadable += 1
             return
+        plot = parse_address("", row.complement)
         self._points.append(
             CnefePoint(
                 row.address_id,
@@ -114,6 +116,8 @@ class CnefeFilter:
                 km=km,
                 district=tidy(row.district),
                 postal_code=postal_code(row.postal_code),
+                block=plot.block,
+                lot=plot.lot,
             )
         )
         refuse_over(len(self._points), MAX_POINTS, "matching addresses", self._file_name)

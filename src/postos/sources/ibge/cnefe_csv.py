@@ -44,6 +44,8 @@ _ROW_COLUMNS = {
     "postal_code": "CEP",
 }
 _COLUMNS = [*_ROW_COLUMNS.values(), *_STREET_PARTS, _SPECIES]
+_COMPLEMENT_PARTS = [f"{part}_COMP_ELEM{n}" for n in (1, 2, 3) for part in ("NOM", "VAL")]
+"""A block and a lot come first, and the last two pairs are not worth parsing."""
 _NEWLINE, _SEMICOLON = b"\n;"
 
 
@@ -140,8 +142,9 @@ class _Parser:
                 invalid_row_handler=self._skip,
             ),
             pyarrow.csv.ConvertOptions(
-                include_columns=_COLUMNS,
-                column_types=dict.fromkeys(_COLUMNS, pa.string()),
+                include_columns=_COLUMNS + _COMPLEMENT_PARTS,
+                include_missing_columns=True,
+                column_types=dict.fromkeys(_COLUMNS + _COMPLEMENT_PARTS, pa.string()),
                 check_utf8=False,  # the rows that are kept are decoded strictly
             ),
         )
@@ -193,4 +196,6 @@ def _is_in(column: Any, values: Iterable[str]) -> Any:
 def _rows(table: Any) -> Iterator[CnefeRow]:
     columns = {field: table[name] for field, name in _ROW_COLUMNS.items()}
     columns["street"] = pc.binary_join_element_wise(*(table[part] for part in _STREET_PARTS), " ")
+    parts = (table[part] for part in _COMPLEMENT_PARTS)
+    columns["complement"] = pc.binary_join_element_wise(*parts, " ", null_handling="replace")
     return map(CnefeRow, *(columns[field].to_pylist() for field in CnefeRow._fields))

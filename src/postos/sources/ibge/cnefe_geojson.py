@@ -24,6 +24,7 @@ class _Properties(msgspec.Struct, gc=False):
     name: str | int | None = msgspec.field(name="DSC_ESTABELECIMENTO", default=None)
     district: str | int | None = msgspec.field(name="DSC_LOCALIDADE", default=None)
     postal_code: str | int | None = msgspec.field(name="CEP", default=None)
+    complement: str | int | None = msgspec.field(name="COMPLEMENTO", default=None)
 
 
 class _Point(msgspec.Struct, gc=False):
@@ -70,4 +71,5 @@ def _row(feature: _Feature) -> CnefeRow:
         name=str(fields.name or ""),
         district=str(fields.district or ""),
         postal_code=str(fields.postal_code or ""),
+        complement=str(fields.complement or ""),
     )

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import msgspec
 
-from postos.domain.address import postal_code
+from postos.domain.address import parse_address, postal_code
 from postos.domain.cnpj import is_valid
 from postos.domain.evidence import OsmSite, OsmType
 from postos.domain.geo import in_brazil
@@ -64,6 +64,9 @@ def _site(osm_type: OsmType, osm_id: int, point: Point, tags: Tags) -> OsmSite:
     def first(*keys: str) -> str:
         return next((tidy(tags[key]) for key in keys if key in tags), "")
 
+    street, number = first("addr:street", "addr:place"), first("addr:housenumber")
+    if not number and (whole := first("addr:full")):
+        street = whole if not street or parse_address(whole).site_key else street
     return OsmSite(
         osm_type,
         osm_id,
@@ -72,13 +75,19 @@ def _site(osm_type: OsmType, osm_id: int, point: Point, tags: Tags) -> OsmSite:
         brand=first("brand"),
         brand_wikidata=first("brand:wikidata"),
         operator=first("operator"),
-        street=first("addr:street", "addr:place"),
-        housenumber=first("addr:housenumber"),
+        street=street,
+        housenumber=number,
         district=first("addr:suburb", "addr:district", "addr:neighbourhood"),
         city=first("addr:city"),
         postal_code=postal_code(first("addr:postcode")),
         cnpj=_cnpj(tags),
+        km=_km(first("addr:milestone", "addr:km")),
     )
+
+
+def _km(milestone: str) -> float | None:
+    """Mappers write 48, 48.5, km 48 and 48+500."""
+    return parse_address("", f"KM {milestone}").km if milestone else None
 
 
 def _cnpj(tags: Tags) -> str:
