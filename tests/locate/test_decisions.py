@@ -172,8 +172,8 @@ def test_facing_stations_need_more_than_distance_to_get_a_witness():
     one = station(1, anp=0, brand="RAIZEN")
     other = station(2, "POSTO SABIA", "RUA DAS ACACIAS, 11", anp=30, brand="VIBRA")
     assert decide(one, osm=[osm(10)]).confirmed_by == ("osm",)
-    assert decide(one, osm=[osm(10, brand="BR")]).confirmed_by == ()
-    assert [d.confirmed_by for d in decide(one, other, osm=[osm(10)])] == [(), ()]
+    assert decide(one, osm=[osm(30, brand="BR")]).confirmed_by == ()
+    assert [d.confirmed_by for d in decide(one, other, osm=[osm(12)])] == [(), ()]
     assert [d.confirmed_by for d in decide(one, other, osm=[osm(10, brand="BR")])] == [(), ("osm",)]
 
 

@@ -1,6 +1,6 @@
 """The vocabulary of locating: what goes in, and the decision that comes out for each station."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, get_args
 
 import msgspec
@@ -46,7 +46,12 @@ class Listing(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     anp_point: AnpPoint | None = None
     in_latest_snapshot: bool = True
     succeeded: bool = False
-    """A station that has a successor competes for no site."""
+    """A station that has a successor gets no site."""
+
+    @property
+    def is_present(self) -> bool:
+        """Only such a station has a say in where another one is."""
+        return self.in_latest_snapshot and not self.succeeded
 
     @property
     def address_key(self) -> str:
@@ -106,7 +111,7 @@ class Decision(msgspec.Struct, frozen=True, gc=False, kw_only=True):
 
 
 class ErrorSummary(msgspec.Struct, frozen=True, kw_only=True):
-    """Distances from a rule's points to the reference; the figures are None when `n` is 0."""
+    """Distances from a rule's points to the reference; a figure is None where it is unknown."""
 
     n: int
     p50_m: float | None
@@ -130,6 +135,12 @@ class RuleAccuracy(msgspec.Struct, frozen=True, kw_only=True):
     """Stations that the rule pins, or would pin if it were published."""
     note: str = ""
     """Why the rule is withheld, and what would change that."""
+    references: dict[str, int] = {}
+    """The observations by origin: `anp`, `pmqc`, `osm`, `cnefe`, or `review` for a rejection."""
+    confirmed: ErrorSummary | None = None
+    """Of the points that a third source confirms."""
+    confirmed_error_p95_m: float | None = None
+    """What this rule's confirmed pins report in place of `error_p95_m`, if it is known."""
 
 
 class Located(msgspec.Struct, frozen=True, kw_only=True):
@@ -138,6 +149,24 @@ class Located(msgspec.Struct, frozen=True, kw_only=True):
     accuracy: list[RuleAccuracy]
     points_without_boundary: int
     """ANP points that could not be checked against their municipality."""
+
+
+def stated_errors(rules: Iterable[RuleAccuracy]) -> dict[str, float]:
+    """The figures that pins look up, here and in the `current_stations` views."""
+    figures = {}
+    for entry in rules:
+        figures[entry.rule] = entry.error_p95_m
+        figures[f"{entry.rule}_confirmed"] = entry.confirmed_error_p95_m
+    return {key: error_m for key, error_m in figures.items() if error_m is not None}
+
+
+def stated_error_m(
+    errors: Mapping[str, float], rule: str | None, *, is_confirmed: bool, is_in_doubt: bool
+) -> float | None:
+    """A rule's figure says nothing about a pin that other evidence contradicts."""
+    if rule is None or is_in_doubt:
+        return None
+    return errors.get(f"{rule}_confirmed", errors.get(rule)) if is_confirmed else errors.get(rule)
 
 
 def tier_totals(counts: Collection[Mapping[str, int]]) -> dict[str, int]:

@@ -18,6 +18,7 @@ from postos.export.handoff.contract import Cnpj, Filled, Latitude, Longitude, ch
 from postos.export.handoff.stations import (
     L1_TIERS,
     L2_TIERS,
+    L4_RULES,
     EvidenceIndex,
     LocatedStation,
     osm_identity,
@@ -97,7 +98,7 @@ def decision_files(stations: Sequence[LocatedStation], evidence: EvidenceIndex) 
         if matches[-1].tier != "L5":
             continue
         geocodes.append(_geocode(located, evidence))
-        offered = located.offered_by("cnefe_address")
+        offered = located.offered_by(*L4_RULES)
         if offered and (row := evidence.cnefe_row(offered)):
             candidates.append(
                 _with_census_details(geocodes[-1], row, evidence.at_same_address(row))
@@ -178,7 +179,7 @@ def _geocode(located: LocatedStation, evidence: EvidenceIndex) -> GeocodeDecisio
     if site := located.offered_by("osm_address"):
         decision.tier, decision.reason, decision.publish = "L2_ADDRESS", station.reason, True
         decision.osm_type, decision.osm_id = osm_identity(site)
-    elif row := located.offered_by("cnefe_address"):
+    elif row := located.offered_by(*L4_RULES):
         decision.tier, decision.reason = "L4_ADDRESS", "cnefe_establishment"
         decision.cnefe_latitude_deg, decision.cnefe_longitude_deg = (
             row.latitude,

@@ -19,7 +19,7 @@ from postos.export.handoff.decisions import (
     MATCH_FILE,
     decision_files,
 )
-from postos.export.handoff.stations import EvidenceIndex, LocatedStation
+from postos.export.handoff.stations import L4_RULES, EvidenceIndex, LocatedStation
 from postos.runtime.atomic import replacing
 
 PLAN_FILE = "apply-plan.json"
@@ -141,7 +141,7 @@ def _plan(
 ) -> dict[str, object]:
     tiers = Counter(each.station.tier for each in stations)
     blocked_l3 = sum(each.is_blocked("anp_point") for each in stations)
-    blocked_l4 = sum(each.is_blocked("cnefe_address") for each in stations)
+    blocked_l4 = sum(each.is_blocked(*L4_RULES) for each in stations)
     tiers.update(L3=blocked_l3, L4=blocked_l4, L5=-blocked_l3 - blocked_l4)
     return {
         "format": "abastevo.national-apply-plan-v1",

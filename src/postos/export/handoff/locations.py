@@ -9,12 +9,12 @@ from msgspec import Meta
 from postos.domain.location import Candidate, LocationPolicy
 from postos.export.handoff import contract
 from postos.export.handoff.contract import Cnpj, FileLimit, LoaderInput, degrees
-from postos.export.handoff.stations import L1_TIERS, L2_TIERS, LocatedStation, point_of
+from postos.export.handoff.stations import L1_TIERS, L2_TIERS, L4_RULES, LocatedStation, point_of
 
 LOCATIONS_FILE, MANIFEST_FILE = "locations.ndjson", "locations-manifest.json"
 
 _SCHEMA = "station-location-tier-v1"
-_NAMED_RULES = {*L1_TIERS, *L2_TIERS, "anp_point", "cnefe_address"}
+_NAMED_RULES = {*L1_TIERS, *L2_TIERS, "anp_point", *L4_RULES}
 _API_SOURCES = ("registry-api", "anp-revendedores-api")
 
 

@@ -11,6 +11,7 @@ from postos.domain.station import Station
 
 L1_TIERS = {"l1_cnpj": "L1_CNPJ", "l1_address": "L1_ADDRESS"}
 L2_TIERS = {"osm_cnpj": "L2_CNPJ", "osm_address": "L2_ADDRESS"}
+L4_RULES = ("cnefe_address", "cnefe_business")
 
 
 class LocatedStation(msgspec.Struct, frozen=True, gc=False):
@@ -45,13 +46,13 @@ class LocatedStation(msgspec.Struct, frozen=True, gc=False):
     def is_reviewed(self) -> bool:
         return bool(self.reviewer) or self.station.location_quality == "reviewed"
 
-    def offered_by(self, rule: str) -> Candidate | None:
-        """The rule's point, if it is the pin or would be but for D1 or D2."""
+    def offered_by(self, *rules: str) -> Candidate | None:
+        """The rules' point, if it is the pin or would be but for D1 or D2."""
         offered = (each for each in self.candidates if each.outcome in ("pin", "withheld"))
-        return next((each for each in offered if each.rule == rule), None)
+        return next((c for c in offered if c.rule in rules and c.reason != "rule_withheld"), None)
 
-    def is_blocked(self, rule: str) -> bool:
-        return self.pin is None and self.offered_by(rule) is not None
+    def is_blocked(self, *rules: str) -> bool:
+        return self.pin is None and self.offered_by(*rules) is not None
 
 
 class EvidenceIndex:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from postos.domain.location import ANP_LICENSE, Candidate, Decision, Located, Outcome
 from postos.locate.calibrate import Calibration
 from postos.locate.decide import pins
+from postos.locate.decide.doubts import doubt_about
 from postos.locate.decide.pins import Offer
 from postos.locate.decide.state import Region, StationState
 from postos.locate.decide.witnesses import Neighbour, Witnesses
@@ -38,7 +39,7 @@ def decide(
         cnpj = station.listing.cnpj
         if pin := chosen.get(cnpj):
             matches[pin.candidate.rule] += 1
-            decisions[cnpj] = _pinned(station, pin, witnesses)
+            decisions[cnpj] = _pinned(station, pin, witnesses, calibration)
         else:
             matches.update(offer.candidate.rule for offer in offers[cnpj])
             decisions[cnpj] = _unpinned(station, offers[cnpj], withheld, region.owners)
@@ -55,12 +56,15 @@ def decide(
     )
 
 
-def _pinned(station: StationState, pin: Offer, witnesses: Witnesses) -> Decision:
+def _pinned(
+    station: StationState, pin: Offer, witnesses: Witnesses, calibration: Calibration
+) -> Decision:
     best = pin.candidate
     candidates = _CandidateList(station, pin, [best]).complete(witnesses.of(station, pin))
     families = {entry.family for entry in candidates if entry.outcome == "witness"}
     if station.review.accepted:
         families = families.union(station.review.accepted.confirmed_by) - {best.family}
+    doubt = doubt_about(station, pin, candidates, calibration)
     return Decision(
         tier=pin.tier,
         quality=pin.quality,
@@ -72,7 +76,8 @@ def _pinned(station: StationState, pin: Offer, witnesses: Witnesses) -> Decision
         license=best.license,
         confirmed_by=tuple(sorted(families)),
         candidates=candidates,
-        review_reasons=tuple(pins.review_reasons(station, pin)),
+        review_reasons=(*pins.review_reasons(station, pin), *([doubt] if doubt else ())),
+        location_doubt=doubt,
     )
 
 
@@ -102,6 +107,7 @@ class _CandidateList:
     def complete(self, neighbours: Iterable[Neighbour]) -> tuple[Candidate, ...]:
         self._add_anp_point()
         self._add_sites(neighbours)
+        self._add_unmatched_sites()
         self._add_pmqc_points()
         entries = sorted(self._entries.values(), key=lambda entry: _ORDER.index(entry.outcome))
         return tuple(entries[:MAX_CANDIDATES])
@@ -149,9 +155,14 @@ class _CandidateList:
                 self._add(match.site, match.rule, "outranked", reason)
             for site in match.losers and _first(match.losers):
                 self._add(site, match.rule, "outranked", "weaker_evidence")
+
+    def _add_unmatched_sites(self) -> None:
+        station = self._station
         for reason, tie in pins.unsettled_ties(station).items():
             for site in _first(tie.sites):
                 self._add(site, tie.rule, "set_aside", reason)
+        for site in _first(station.matched.checked.osm_tagged_elsewhere):
+            self._add(site, "osm_cnpj", "set_aside", "outside_municipality")
 
     def _add(self, site: Site, rule: str, outcome: Outcome, reason: str) -> None:
         if site.key in self._station.review.rejected:

@@ -7,7 +7,7 @@ import msgspec
 from postos.domain.location import ANP_LICENSE, Candidate, Outcome, Tier
 from postos.locate.decide.state import StationState, has_registry_address
 from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
-from postos.locate.match.assignment import Match, Tie
+from postos.locate.match.assignment import CNEFE_BUSINESS, Match, Tie
 from postos.locate.match.rules import is_compatible
 from postos.locate.profile.records import Site
 
@@ -18,6 +18,7 @@ _REASONS = {
     "osm_cnpj": "cnpj_tag",
     "osm_address": "address_municipality",
     "cnefe_address": "cnefe_establishment",
+    CNEFE_BUSINESS: "cnefe_establishment",
 }
 
 
@@ -43,7 +44,7 @@ def offers(station: StationState, owners: Mapping[str, str]) -> list[Offer]:
             raise ValueError(f"the accepted candidate {chosen.key} of {verdict.cnpj} has no point")
         return [Offer("L1", "reviewed", Point(chosen.latitude, chosen.longitude), chosen)]
     if station.anp:
-        return [_beside_anp_point(station, station.anp, owners)]
+        return list(_beside_anp_point(station, station.anp, owners))
     matches = sorted(station.matches, key=lambda match: not match.is_base)
     return [_from_site(m) for m in matches if m.is_base or not _sources_disagree(station)]
 
@@ -53,27 +54,30 @@ def _sources_disagree(station: StationState) -> bool:
     return bool(osm and cnefe and distance_m(osm.site.point, cnefe.site.point) > SAME_PLOT_M)
 
 
-def _beside_anp_point(station: StationState, point: Point, owners: Mapping[str, str]) -> Offer:
+def _beside_anp_point(
+    station: StationState, point: Point, owners: Mapping[str, str]
+) -> Iterator[Offer]:
     """Only OSM's base rules outrank ANP's point, whether or not that may be published."""
     if l1 := station.l1:
         candidate = anp_candidate(station, l1.rule, "pin", _REASONS[l1.rule], 0.0)
         if candidate.source == "anp-revendedores-api":
             candidate = msgspec.structs.replace(candidate, source="registry-api")
-        return Offer("L1", "anp-reported", point, candidate)
+        yield Offer("L1", "anp-reported", point, candidate)
+        return
     osm = station.osm
     if osm and osm.rule == "osm_cnpj":
-        return _from_site(osm, "distance_exceeded")
+        yield _from_site(osm, "distance_exceeded")
+        return
     if (
         osm
         and osm.rule == "osm_address"
         and has_registry_address(station, osm.site)
         and distance_m(point, osm.site.point) <= SAME_PLACE_M
     ):
-        return _from_site(osm)
+        yield _from_site(osm)
     reason = _why_unconfirmed(station, point, owners)
-    return Offer(
-        "L3", "anp-reported", point, anp_candidate(station, "anp_point", "pin", reason, 0.0)
-    )
+    candidate = anp_candidate(station, "anp_point", "pin", reason, 0.0)
+    yield Offer("L3", "anp-reported", point, candidate)
 
 
 def _from_site(match: Match, reason: str = "") -> Offer:
@@ -125,17 +129,15 @@ def site_candidate(
 def unsettled_ties(station: StationState) -> dict[str, Tie]:
     """The ties that no later rule settled, by reason."""
     ties: dict[str, Tie] = {}
-    if tie := station.matched.osm_tie:
-        ties["site_taken" if tie.is_taken else "ambiguous_osm"] = tie
-    if tie := station.matched.cnefe_tie:
-        ties.setdefault("site_taken" if tie.is_taken else "ambiguous_cnefe", tie)
+    for family, tie in station.ties.items():
+        ties.setdefault("site_taken" if tie.is_taken else f"ambiguous_{family}", tie)
     return ties
 
 
 def _why_unconfirmed(station: StationState, anp: Point, owners: Mapping[str, str]) -> str:
     """What kept ANP's point at L3: the alphabetically first obstacle, as the hand-off wants it."""
     osm = station.osm
-    if station.matched.osm_tie:
+    if "osm" in station.ties:
         return "ambiguous_osm"
     if osm and osm.is_base and distance_m(anp, osm.site.point) > SAME_PLACE_M:
         return "distance_exceeded"
@@ -149,7 +151,7 @@ def _why_unconfirmed(station: StationState, anp: Point, owners: Mapping[str, str
 def why_unpinned(station: StationState, owners: Mapping[str, str]) -> str:
     """The obstacle that came nearest to a pin, for a station with nothing on offer."""
     entry = station.matched.checked
-    if station.review.rejected and not station.matches:
+    if station.review.rejected and not (station.matches or _has_open_tie(station)):
         return "rejected_by_reviewer"
     if entry.anp_fault:
         return entry.anp_fault
@@ -168,8 +170,15 @@ def why_unpinned(station: StationState, owners: Mapping[str, str]) -> str:
     return "missing_cnefe" if entry.has_cnefe else "missing_osm"
 
 
+def _has_open_tie(station: StationState) -> bool:
+    rejected = station.review.rejected
+    return any(site.key not in rejected for tie in station.ties.values() for site in tie.sites)
+
+
 def _osm_outside_town(station: StationState, owners: Mapping[str, str]) -> str:
-    """Why a site with the station's address was never tried, if there is one."""
+    """Why a site with the station's tag or address was never tried, if there is one."""
+    if station.matched.checked.osm_tagged_elsewhere:
+        return "municipality_mismatch"
     have_town = [
         site.has_town
         for site in station.matched.checked.osm_at_address
@@ -196,5 +205,7 @@ def review_reasons(station: StationState, pin: Offer | None) -> Iterator[str]:
             yield "sources_disagree"
     elif any(m.is_base and distance_m(anp, m.site.point) > SAME_PLOT_M for m in station.matches):
         yield "exact_match_far_from_anp"
+    if any(site.key not in station.review.rejected for site in entry.osm_tagged_elsewhere):
+        yield "cnpj_tag_elsewhere"
     if entry.pmqc and entry.pmqc[0].state == "conflicting_point":
         yield "conflicting_pmqc"

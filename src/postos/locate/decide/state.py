@@ -7,7 +7,7 @@ import msgspec
 
 from postos.domain.location import Listing
 from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
-from postos.locate.match.assignment import Match
+from postos.locate.match.assignment import Match, Tie
 from postos.locate.match.towns import StationMatches, TownMatches
 from postos.locate.profile.grid import SiteGrid
 from postos.locate.profile.records import Site, StationProfile
@@ -27,6 +27,8 @@ class StationState(msgspec.Struct, gc=False):
     cnefe: Match | None = None
     barred: Sequence[Match] = ()
     """Matches that a reviewer rejected, or gave to another station."""
+    ties: dict[str, Tie] = {}
+    """By source family, the tie that neither a later rule nor a rejection settled."""
     around_anp: Sequence[Site] = ()
     l1: Match | None = None
     """The OSM site that vouches for ANP's point."""
@@ -45,28 +47,55 @@ class Region:
         self.owners = {key: cnpj for town in towns for key, cnpj in town.owners.items()}
         self.stations = [_state(matched, reviews) for town in towns for matched in town.stations]
         self.stations.sort(key=lambda s: s.listing.municipality_ibge + s.listing.cnpj)
-        accepted = [s.review.accepted for s in self.stations if s.review.accepted and s.profile]
+        self._reviews = reviews
+        self._l1_keys: set[str] = set()
+        present = [station for station in self.stations if station.listing.is_present]
+        accepted = [s.review.accepted for s in present if s.review.accepted and s.profile]
         self.reviewed_owners = {
             verdict.candidate.key: verdict.cnpj
             for verdict in sorted(accepted, key=lambda verdict: verdict.cnpj)
         }
+        # The present go first, and so find no site taken by an absent station.
+        self._attach(present)
+        self._attach([station for station in self.stations if not station.listing.is_present])
+
+    def _attach(self, stations: Sequence[StationState]) -> None:
+        for station in stations:
+            matched = station.matched
+            station.osm = self._judge(station, "osm", matched.osm, matched.osm_tie)
+            station.cnefe = self._judge(station, "cnefe", matched.cnefe, matched.cnefe_tie)
         claims: dict[str, list[StationState]] = defaultdict(list)
-        for station in self.stations:
-            self._attach_matches(station)
+        for station in stations:
+            if station.anp and station.profile:
+                station.around_anp = self.fuel_sites.within(station.anp, SAME_PLACE_M)
+                station.l1 = self._l1_match(station, station.anp)
             if station.l1:
                 claims[station.l1.site.key].append(station)
-        for rivals in claims.values():
-            for station in rivals if len(rivals) > 1 else ():
+        for key, rivals in claims.items():
+            for station in rivals if len(rivals) > 1 or key in self._l1_keys else ():
                 station.l1 = None
+        self._l1_keys.update(claims)
 
-    def _attach_matches(self, station: StationState) -> None:
-        osm, cnefe = station.matched.osm, station.matched.cnefe
-        station.barred = [m for m in (osm, cnefe) if m and self._is_barred(station, m.site)]
-        station.osm = None if osm in station.barred else osm
-        station.cnefe = None if cnefe in station.barred else cnefe
-        if station.anp and station.profile:
-            station.around_anp = self.fuel_sites.within(station.anp, SAME_PLACE_M)
-            station.l1 = self._l1_match(station, station.anp)
+    def _judge(
+        self, station: StationState, family: str, match: Match | None, tie: Tie | None
+    ) -> Match | None:
+        """What the verdicts leave of one source's match, or make of its tie."""
+        cnpj = station.listing.cnpj
+        if tie and station.profile:
+            match = tie.settled(station.profile, self._rejected) if self._reviews else None
+            if match is None:
+                station.ties[family] = tie
+        if match is None:
+            return None
+        if self.owners.get(match.site.key, cnpj) != cnpj or self._is_barred(station, match.site):
+            station.barred = (*station.barred, match)
+            return None
+        if station.listing.is_present:
+            self.owners[match.site.key] = cnpj
+        return match
+
+    def _rejected(self, cnpj: str) -> frozenset[str]:
+        return self._reviews.get(cnpj, UNREVIEWED).rejected
 
     def _is_barred(self, station: StationState, site: Site) -> bool:
         cnpj = station.listing.cnpj
@@ -78,12 +107,11 @@ class Region:
         osm, cnpj = station.osm, station.listing.cnpj
         if osm and osm.rule == "osm_cnpj" and distance_m(point, osm.site.point) <= SAME_PLOT_M:
             return Match("l1_cnpj", osm.site, is_base=True)
-        near = [site for site in station.around_anp if has_registry_address(station, site)]
+        near = _at_registry_address(station, station.around_anp)
         if not near or self.owners.get(near[0].key, cnpj) != cnpj:
             return None
-        around = self.fuel_sites.within(point, L1_RIVALS_M)
-        is_alone = sum(has_registry_address(station, site) for site in around) == 1
-        is_free = is_alone and not self._is_barred(station, near[0])
+        around = _at_registry_address(station, self.fuel_sites.within(point, L1_RIVALS_M))
+        is_free = len(around) == 1 and not self._is_barred(station, near[0])
         return Match("l1_address", near[0], is_base=True) if is_free else None
 
 
@@ -92,6 +120,11 @@ def _state(matched: StationMatches, reviews: Mapping[str, ReviewState]) -> Stati
     review = reviews.get(entry.listing.cnpj, UNREVIEWED)
     anp = None if "anp" in review.rejected else entry.anp
     return StationState(entry.listing, entry.profile, matched, review, anp)
+
+
+def _at_registry_address(station: StationState, sites: Sequence[Site]) -> list[Site]:
+    rejected = station.review.rejected
+    return [s for s in sites if has_registry_address(station, s) and s.key not in rejected]
 
 
 def has_registry_address(station: StationState, site: Site) -> bool:

@@ -15,6 +15,11 @@ from postos.locate.profile.records import Site
 _LINKS = ("only_neighbour", "same_brand", "same_address", "same_name", "matched")
 _UNLINKED, _BRAND, _ADDRESS, _NAME, _MATCHED = range(len(_LINKS))
 
+ON_FORECOURT_M = 25.0
+"""Two points this near are one forecourt, not two sides of an avenue."""
+CLEARLY_NEARER_M = 10.0
+"""A smaller lead than this is within the scatter of the points."""
+
 
 class Neighbour(msgspec.Struct, frozen=True, gc=False):
     site: Site
@@ -57,11 +62,12 @@ class Witnesses:
                 link = _link(station, site)
                 objection = (
                     self._contradiction(station, pin.point, site, link)
-                    or self._rivalry(station, site, link, len(sites))
+                    or ("" if self._wins(station, site, link, sites) else "not_only_neighbour")
                     or ("other_witness" if has_witness else "")
                 )
                 has_witness = has_witness or not objection
-                yield Neighbour(site, not objection, objection or _LINKS[link])
+                reason = objection or self._grounds(station, site, link, sites)
+                yield Neighbour(site, not objection, reason)
 
     def _contradiction(self, station: StationState, point: Point, site: Site, link: int) -> str:
         cnpj = station.listing.cnpj
@@ -77,20 +83,59 @@ class Witnesses:
             and distance_m(self._points.get(owner, site.point), site.point) <= SAME_PLOT_M
         ):
             return "site_taken"
-        if link == _UNLINKED and station.profile and compare.brand(station.profile, site) < 0:
+        # Signs change faster than maps, so another brand on the forecourt itself is an old one.
+        if (
+            link == _UNLINKED
+            and _has_other_brand(station, site)
+            and distance_m(point, site.point) > ON_FORECOURT_M
+        ):
             return "other_brand"
         own = (m.site for m in station.matches if m.site.family == site.family and m.site.is_fuel)
         is_elsewhere = any(distance_m(point, other.point) > SAME_PLOT_M for other in own)
         return "matched_elsewhere" if is_elsewhere else ""
 
-    def _rivalry(self, station: StationState, site: Site, link: int, sites_near_pin: int) -> str:
-        stations = self._stations[site.key]
+    def _rivals(self, station: StationState, site: Site) -> list[StationState]:
+        """The other stations beside the site. An absent one is no rival to a present one."""
+        return [
+            rival
+            for rival in self._stations[site.key]
+            if rival is not station
+            and site.key not in rival.review.rejected
+            and (rival.listing.is_present or not station.listing.is_present)
+        ]
+
+    def _wins(self, station: StationState, site: Site, link: int, sites: Sequence[Site]) -> bool:
+        """The stronger link wins a site, and between equal links the clearly nearer station."""
+        point, against = self._points[station.listing.cnpj], []
+        for rival in self._rivals(station, site):
+            theirs = _link(rival, site)
+            if theirs > link or rival.listing.is_present != station.listing.is_present:
+                return False
+            if theirs == link:
+                against.append(distance_m(self._points[rival.listing.cnpj], site.point))
         if link == _UNLINKED:
-            return "" if sites_near_pin == len(stations) == 1 else "not_only_neighbour"
-        is_contested = any(
-            rival is not station and _link(rival, site) >= link for rival in stations
-        )
-        return "not_only_neighbour" if is_contested else ""
+            against += [distance_m(point, other.point) for other in _others(station, site, sites)]
+        return not against or _is_clearly_nearer(distance_m(point, site.point), min(against))
+
+    def _grounds(self, station: StationState, site: Site, link: int, sites: Sequence[Site]) -> str:
+        if link != _UNLINKED:
+            return _LINKS[link]
+        if _has_other_brand(station, site):
+            return "same_forecourt"
+        is_alone = not (self._rivals(station, site) or _others(station, site, sites))
+        return "only_neighbour" if is_alone else "nearest_neighbour"
+
+
+def _others(station: StationState, site: Site, sites: Sequence[Site]) -> list[Site]:
+    return [s for s in sites if s is not site and s.key not in station.review.rejected]
+
+
+def _is_clearly_nearer(gap_m: float, next_m: float) -> bool:
+    return gap_m <= ON_FORECOURT_M and next_m > gap_m + max(gap_m, CLEARLY_NEARER_M)
+
+
+def _has_other_brand(station: StationState, site: Site) -> bool:
+    return station.profile is not None and compare.brand(station.profile, site) < 0
 
 
 def _link(station: StationState, site: Site) -> int:

@@ -1,6 +1,6 @@
 """Run rules in order, giving a site to a station only when each is the other's clear best."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import msgspec
 
@@ -10,6 +10,9 @@ from postos.locate.profile.records import Site, StationProfile
 
 CLEAR_LEAD = 2
 """In points of `compare.support`: more than any one weak sign can give."""
+
+CNEFE_BUSINESS = "cnefe_business"
+"""What `cnefe_address` is called, and measured as, where the census names no fuel station."""
 
 
 class Match(msgspec.Struct, frozen=True, gc=False):
@@ -25,18 +28,41 @@ class Tie(msgspec.Struct, frozen=True, gc=False):
     rule: str
     sites: Sequence[Site]
     is_taken: bool = False
+    is_base: bool = False
+    rivals: dict[str, list[str]] = {}
+    """For each free site that convinced the rule, by key, the CNPJs with as good a claim."""
+
+    def settled(
+        self, station: StationProfile, rejected: Callable[[str], Collection[str]]
+    ) -> Match | None:
+        """The match that the rule gives without the sites that each CNPJ's reviewer rejected."""
+        left = [site for site in self.sites if site.key not in rejected(station.cnpj)]
+        # Two sites with the same tag are never told apart by score.
+        best = None if self.rule == "osm_cnpj" and len(left) > 1 else _clear_best(station, left)
+        if best is None or best.key not in self.rivals:
+            return None
+        if any(best.key not in rejected(rival) for rival in self.rivals[best.key]):
+            return None
+        return _match(self.rule, self.is_base, best, self.sites)
 
 
 class Assignment:
     """One source's sites, shared out among the stations. Keys are CNPJs and site keys."""
 
-    def __init__(self) -> None:
+    def __init__(self, owners: Mapping[str, str]) -> None:
         self.matches: dict[str, Match] = {}
         self.ties: dict[str, Tie] = {}
-        self.owners: dict[str, str] = {}
+        self.owners = dict(owners)
         self.claimed: set[str] = set()
         """Every site that a rule found for some station."""
         self._contenders: dict[str, list[StationProfile]] = {}
+
+    def assign_tagged(self, cnpj: str, tagged: Sequence[Site]) -> None:
+        sites = [site for site in tagged if self.owners.setdefault(site.key, cnpj) == cnpj]
+        if len(sites) == 1:
+            self.matches[cnpj] = Match("osm_cnpj", sites[0], is_base=True)
+        elif sites:
+            self.ties[cnpj] = Tie("osm_cnpj", sites, False, True, {site.key: [] for site in sites})
 
     def run(self, rules: Iterable[Rule], waiting: Mapping[StationProfile, TownIndex]) -> None:
         for rule in rules:
@@ -62,12 +88,14 @@ class Assignment:
         for station, free in options.items():
             cnpj, sites = station.cnpj, free or found[station]
             best = _clear_best(station, free)
-            if best and rule.convinces(station, best) and _leads(station, best, claimants):
-                losers = [site for site in free if site is not best] if len(free) > 1 else ()
-                self.matches[cnpj] = Match(rule.name, best, rule.is_base, losers)
+            if best and rule.convinces(station, best) and not _rivals(station, best, claimants):
+                self.matches[cnpj] = _match(rule.name, rule.is_base, best, free)
                 self.owners[best.key] = cnpj
             elif cnpj not in self.ties and any(rule.convinces(station, s) for s in sites):
-                self.ties[cnpj] = Tie(rule.name, list(dict.fromkeys(sites)), is_taken=not free)
+                convincing = [site for site in free if rule.convinces(station, site)]
+                rivals = {site.key: _rivals(station, site, claimants) for site in convincing}
+                tied = list(dict.fromkeys(sites))
+                self.ties[cnpj] = Tie(rule.name, tied, not free, rule.is_base, rivals)
                 for site in free:
                     self._contenders.setdefault(site.key, []).append(station)
 
@@ -83,6 +111,12 @@ class Assignment:
         ]
 
 
+def _match(rule: str, is_base: bool, best: Site, sites: Sequence[Site]) -> Match:
+    losers = [site for site in sites if site is not best] if len(sites) > 1 else ()
+    name = CNEFE_BUSINESS if rule == "cnefe_address" and not best.is_fuel else rule
+    return Match(name, best, is_base, losers)
+
+
 def _clear_best(station: StationProfile, sites: Sequence[Site]) -> Site | None:
     if len(sites) < 2:
         return sites[0] if sites else None
@@ -91,11 +125,12 @@ def _clear_best(station: StationProfile, sites: Sequence[Site]) -> Site | None:
     return sites[scores.index(best)] if best - runner_up >= CLEAR_LEAD else None
 
 
-def _leads(
+def _rivals(
     station: StationProfile, site: Site, claimants: Mapping[str, list[StationProfile]]
-) -> bool:
-    rivals = claimants[site.key]
-    if len(rivals) == 1:
-        return True
+) -> list[str]:
+    """The CNPJs of the site's other claimants over which the station has no clear lead."""
+    others = claimants[site.key]
+    if len(others) == 1:
+        return []
     to_beat = compare.support(station, site) - CLEAR_LEAD
-    return all(rival is station or compare.support(rival, site) <= to_beat for rival in rivals)
+    return [o.cnpj for o in others if o is not station and compare.support(o, site) > to_beat]

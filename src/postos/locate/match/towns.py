@@ -1,6 +1,7 @@
 """Match each town from its own data. No verdict, setting or calibration reaches this stage."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -8,7 +9,7 @@ from postos.locate.geometry import Point
 from postos.locate.match.assignment import Assignment, Match, Tie
 from postos.locate.match.rules import CNEFE_RULES, OSM_RULES, TownIndex
 from postos.locate.profile.points import PmqcSample
-from postos.locate.profile.records import Site, StationProfile
+from postos.locate.profile.records import Site
 from postos.locate.profile.towns import CheckedListing, Town
 
 
@@ -29,6 +30,7 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
     points_by_rule: dict[str, Point]
     anp: Point | None
     pmqc: Sequence[PmqcSample]
+    keys_by_rule: dict[str, str] = {}
 
 
 class TownMatches(msgspec.Struct, frozen=True):
@@ -66,42 +68,67 @@ def _join_rivals(matched: Mapping[tuple[str, ...], TownMatches]) -> list[tuple[s
 
 def match_town(*towns: Town) -> TownMatches:
     """One town, or the few that contest a site on their border."""
-    osm, cnefe = Assignment(), Assignment()
-    in_osm: dict[StationProfile, TownIndex] = {}
-    in_cnefe: dict[StationProfile, TownIndex] = {}
+    listings = [entry for town in towns for entry in town.listings]
+    indexes: dict[str, _Indexes] = {}
     for town in towns:
-        profiles = [entry.profile for entry in town.listings if entry.profile]
-        in_osm |= dict.fromkeys(profiles, TownIndex(town.osm)) if town.osm else {}
-        in_cnefe |= dict.fromkeys(profiles, TownIndex(town.cnefe)) if town.cnefe else {}
-        osm.owners |= town.owners
-    listings = {entry.listing.cnpj: entry for town in towns for entry in town.listings}
-    for cnpj, entry in listings.items():
-        if len(entry.osm_tagged) == 1:
-            osm.matches[cnpj] = Match("osm_cnpj", entry.osm_tagged[0], is_base=True)
-        elif entry.osm_tagged:
-            osm.ties[cnpj] = Tie("osm_cnpj", entry.osm_tagged)
-    osm.run(OSM_RULES, in_osm)
-    cnefe.run(CNEFE_RULES, in_cnefe)
+        osm, cnefe = (TownIndex(sites) if sites else None for sites in (town.osm, town.cnefe))
+        indexes |= dict.fromkeys((e.listing.cnpj for e in town.listings), _Indexes(osm, cnefe))
+    tagged = {key: cnpj for town in towns for key, cnpj in town.owners.items()}
+    present = _assign([entry for entry in listings if entry.listing.is_present], indexes, tagged)
+    # An absent station keeps its site, but only one that no present station has any claim to.
+    spoken_for = dict.fromkeys(present.claimed, "") | present.owners
+    absent = _assign([e for e in listings if not e.listing.is_present], indexes, spoken_for)
+    return TownMatches(
+        stations=present.stations + absent.stations,
+        observations=[seen for station in present.stations if (seen := _observe(station))],
+        fuel_sites=[site for town in towns for site in town.fuel_sites],
+        owners=present.owners,
+        claimed_osm=sorted(key for key in present.claimed if key.startswith("osm:")),
+    )
+
+
+class _Indexes(NamedTuple):
+    osm: TownIndex | None
+    cnefe: TownIndex | None
+
+
+class _Assigned(NamedTuple):
+    stations: list[StationMatches]
+    owners: dict[str, str]
+    claimed: set[str]
+
+
+def _assign(
+    listings: Sequence[CheckedListing], indexes: Mapping[str, _Indexes], owners: Mapping[str, str]
+) -> _Assigned:
+    if not listings:
+        return _Assigned([], dict(owners), set())
+    osm, cnefe = Assignment(owners), Assignment(owners)
+    by_cnpj = {entry.listing.cnpj: entry for entry in listings}
+    for cnpj, entry in by_cnpj.items():
+        if entry.osm_tagged:
+            osm.assign_tagged(cnpj, entry.osm_tagged)
+    waiting = {entry.profile: indexes[cnpj] for cnpj, entry in by_cnpj.items() if entry.profile}
+    osm.run(OSM_RULES, {station: index.osm for station, index in waiting.items() if index.osm})
+    cnefe.run(CNEFE_RULES, {s: index.cnefe for s, index in waiting.items() if index.cnefe})
     stations = [
         StationMatches(
             entry, osm.matches.get(c), cnefe.matches.get(c), osm.unsettled(c), cnefe.unsettled(c)
         )
-        for c, entry in listings.items()
+        for c, entry in by_cnpj.items()
     ]
-    return TownMatches(
-        stations=stations,
-        observations=[seen for station in stations if (seen := _observe(station))],
-        fuel_sites=[site for town in towns for site in town.fuel_sites],
-        owners=osm.owners | cnefe.owners,
-        claimed_osm=sorted(osm.claimed),
-    )
+    return _Assigned(stations, osm.owners | cnefe.owners, osm.claimed | cnefe.claimed)
 
 
 def _observe(station: StationMatches) -> Observation | None:
+    """A match without a reference is observed too, since a reviewer may reject it."""
     entry = station.checked
-    if entry.profile is None or not (entry.anp or entry.pmqc):
+    sites = {found.rule: found.site for found in (station.osm, station.cnefe) if found}
+    if entry.profile is None or not (entry.anp or entry.pmqc or sites):
         return None
     address = entry.profile.registry_address
     kind = "highway" if address.is_highway else "numbered" if address.number else "unnumbered"
-    points = {found.rule: found.site.point for found in (station.osm, station.cnefe) if found}
-    return Observation(entry.listing.cnpj, entry.listing.uf, kind, points, entry.anp, entry.pmqc)
+    points = {rule: site.point for rule, site in sites.items()}
+    keys = {rule: site.key for rule, site in sites.items()}
+    listing = entry.listing
+    return Observation(listing.cnpj, listing.uf, kind, points, entry.anp, entry.pmqc, keys)

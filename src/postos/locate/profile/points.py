@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import date, timedelta
+from datetime import date
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -13,12 +13,14 @@ from postos.domain.geo import point_fault
 from postos.domain.location import Listing
 from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.text import compact
-from postos.locate.geometry import Point, distance_m
+from postos.locate.geometry import Point, distance_m, may_be_in_uf
 
 if TYPE_CHECKING:
     from postos.locate.boundaries import Boundaries
 
 MAX_OUTSIDE_TOWN_M = 2000.0
+MAX_FROM_TOWN_POINTS_M = 100_000.0
+"""Few municipalities reach so far from every one of their stations."""
 PMQC_CONFLICT_M = 1000.0
 PMQC_STALE_DAYS = 1095
 
@@ -32,8 +34,9 @@ class PmqcSample(msgspec.Struct, frozen=True, gc=False):
     observed_at: str
     state: str
     """`current`, or how it is stale or in conflict."""
-    is_sound: bool
-    """Whether it lies in its town, and is exact enough to measure rules against."""
+    is_exact: bool
+    """Whether it has over two decimals, which would leave it up to 800 m off."""
+    is_in_town: bool
 
 
 def check_anp_points(
@@ -43,10 +46,12 @@ def check_anp_points(
     checked = {s.cnpj: _read(s.anp_point) for s in listings if s.anp_point}
     points = {cnpj: point for cnpj, point in checked.items() if isinstance(point, Point)}
     placed = [listing for listing in listings if listing.cnpj in points]
-    # A plot's former owners do not make its point a placeholder.
-    shared = placeholders(points[listing.cnpj] for listing in placed if not listing.succeeded)
+    # Absent stations count only against each other, and a plot's former owners against nobody.
+    shared_today = placeholders(points[listing.cnpj] for listing in placed if listing.is_present)
+    shared_ever = placeholders(points[listing.cnpj] for listing in placed if not listing.succeeded)
     outside = _outside_town(placed, [points[listing.cnpj] for listing in placed], boundaries)
     for listing, is_outside in zip(placed, outside, strict=True):
+        shared = shared_today if listing.is_present else shared_ever
         if is_outside:
             checked[listing.cnpj] = "outside_municipality"
         elif shared and in_microdegrees(points[listing.cnpj]) in shared:
@@ -98,21 +103,38 @@ def check_pmqc_points(
     rows.sort(key=lambda p: (p.observed_at, p.sample_ref, p.latitude, p.longitude), reverse=True)
     points = [Point(row.latitude, row.longitude) for row in rows]
     outside = _outside_town([by_cnpj[row.cnpj] for row in rows], points, boundaries)
-    stale_before = ""
-    if (latest := max((listing.effective_at for listing in listings), default="")) > "1900":
-        stale_before = (date.fromisoformat(latest[:10]) - timedelta(PMQC_STALE_DAYS)).isoformat()
     samples: dict[str, list[PmqcSample]] = defaultdict(list)
     for row, point, is_outside in zip(rows, points, outside, strict=True):
-        state = "stale_observation" if row.observed_at < stale_before else "current"
-        if stale_before <= row.observed_at < by_cnpj[row.cnpj].published_at:
-            state = "predates_evidence"
+        own = samples[row.cnpj]
+        state = _age(row.observed_at, (own[0] if own else row).observed_at, by_cnpj[row.cnpj])
         is_exact = all(round(degrees, 2) != degrees for degrees in (row.latitude, row.longitude))
-        key, is_sound = f"pmqc:{row.sample_ref}", is_exact and not is_outside
-        samples[row.cnpj].append(PmqcSample(key, point, row.observed_at, state, is_sound))
+        key = f"pmqc:{row.sample_ref}"
+        own.append(PmqcSample(key, point, row.observed_at, state, is_exact, not is_outside))
     for own in samples.values():
         if _conflict([sample.point for sample in own]):
             own[:] = [msgspec.structs.replace(s, state="conflicting_point") for s in own]
     return samples
+
+
+def _age(observed_at: str, newest_sample_at: str, listing: Listing) -> str:
+    """Judged by the station's own dates, so that a wrong date elsewhere changes nothing."""
+    if not observed_at:
+        return "stale_observation"
+    latest = max(newest_sample_at, listing.effective_at, listing.published_at)
+    age = date.fromisoformat(latest[:10]) - date.fromisoformat(observed_at[:10])
+    if age.days > PMQC_STALE_DAYS:
+        return "stale_observation"
+    return "predates_evidence" if observed_at < listing.published_at else "current"
+
+
+def is_far_from_town(
+    point: Point, listing: Listing, town_points: Sequence[Point], boundaries: "Boundaries | None"
+) -> bool:
+    """Without the town's boundary, its state's extent and its stations' points stand in."""
+    if boundaries and listing.municipality_ibge in boundaries:
+        return _outside_town([listing], [point], boundaries)[0]
+    nearest_m = min((distance_m(point, known) for known in town_points), default=0.0)
+    return nearest_m > MAX_FROM_TOWN_POINTS_M or not may_be_in_uf(listing.uf, point)
 
 
 def _conflict(points: list[Point]) -> bool:

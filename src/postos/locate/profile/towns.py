@@ -15,7 +15,12 @@ from postos.locate.geometry import Point, may_be_in_uf
 from postos.locate.profile import records
 from postos.locate.profile.duplicates import without_duplicates
 from postos.locate.profile.grid import SiteGrid
-from postos.locate.profile.points import PmqcSample, check_anp_points, check_pmqc_points
+from postos.locate.profile.points import (
+    PmqcSample,
+    check_anp_points,
+    check_pmqc_points,
+    is_far_from_town,
+)
 from postos.locate.profile.records import Site, StationProfile
 
 if TYPE_CHECKING:
@@ -44,7 +49,9 @@ class CheckedListing(msgspec.Struct, gc=False):
     has_osm: bool
     has_cnefe: bool
     osm_tagged: Sequence[Site] = ()
-    """The sites that bear its CNPJ, wherever they are."""
+    """The sites that bear its CNPJ, in or near its town."""
+    osm_tagged_elsewhere: Sequence[Site] = ()
+    """Those far outside it: a head office's CNPJ on a branch, or a slip."""
     osm_at_address: Sequence[Site] = ()
     """The sites at its street and number anywhere in the state."""
 
@@ -76,9 +83,9 @@ def profile(
     towns: dict[str, Town] = defaultdict(Town)
     for entry in checked:
         towns[entry.listing.municipality_ibge].listings.append(entry)
-    listed = {c.listing.municipality_ibge: c.listing for c in checked if c.profile}
+    listed = {c.listing.municipality_ibge: c.listing for c in checked if c.listing.is_present}
     osm = _deal_osm(towns, evidence.osm, listed, boundaries)
-    _look_up_osm(towns, checked, osm)
+    _look_up_osm(towns, checked, osm, boundaries)
     cnefe = _deal_cnefe(towns, evidence.cnefe, listed)
     places = [
         records.place_site(family, row)
@@ -98,8 +105,12 @@ def _check(
     boundaries: "Boundaries | None",
 ) -> list[CheckedListing]:
     has_sites = evidence.osm or evidence.cnefe or evidence.places
-    competing = [listing for listing in listings if has_sites and not listing.succeeded]
-    profiles = records.profile_stations(competing, {row.cnpj: row for row in evidence.receita})
+    receita = {row.cnpj: row for row in evidence.receita}
+    # Apart, so that an absent namesake does not take the distinction from a present one's name.
+    present = [listing for listing in listings if has_sites and listing.is_present]
+    absent = [s for s in listings if has_sites and not (s.is_present or s.succeeded)]
+    profiles = records.profile_stations(present, receita)
+    profiles |= records.profile_stations(absent, receita)
     anp = check_anp_points(listings, boundaries)
     samples = check_pmqc_points(listings, pmqc, boundaries)
     closed = {row.cnpj for row in evidence.receita if row.status not in ("", "ativa")}
@@ -152,23 +163,38 @@ def _deal_osm(
 
 
 def _look_up_osm(
-    towns: Mapping[str, Town], checked: Sequence[CheckedListing], osm: Sequence[Site]
+    towns: Mapping[str, Town],
+    checked: Sequence[CheckedListing],
+    osm: Sequence[Site],
+    boundaries: "Boundaries | None",
 ) -> None:
     """Tags and addresses reach across the country, so they are looked up before it is split."""
     by_cnpj = {entry.listing.cnpj: entry for entry in checked if entry.profile}
     by_address: dict[tuple[str, str], list[Site]] = defaultdict(list)
     for site in osm:
         if entry := by_cnpj.get(site.cnpj):
-            entry.osm_tagged = (*entry.osm_tagged, site)
-            towns[entry.listing.municipality_ibge].owners[site.key] = site.cnpj
+            _add_tagged(site, entry, towns[entry.listing.municipality_ibge], boundaries)
         if site.address.street and site.address.number:
             by_address[site.address.street, site.address.number].append(site)
+    owned = {key for town in towns.values() for key in town.owners}
     for town in towns.values():
-        town.owners.update((site.key, site.cnpj) for site in town.osm if site.cnpj in by_cnpj)
+        town.owners.update((site.key, site.cnpj) for site in town.osm if site.key in owned)
     for entry in by_cnpj.values():
         address, uf = entry.listing.address, entry.listing.uf
         if sites := by_address.get((address.street_key, address.number)):
             entry.osm_at_address = [site for site in sites if may_be_in_uf(uf, site.point)]
+
+
+def _add_tagged(
+    site: Site, entry: CheckedListing, town: Town, boundaries: "Boundaries | None"
+) -> None:
+    town_points = [c.anp for c in town.listings if c.anp and (c.listing.is_present or c is entry)]
+    if is_far_from_town(site.point, entry.listing, town_points, boundaries):
+        entry.osm_tagged_elsewhere = (*entry.osm_tagged_elsewhere, site)
+        return
+    entry.osm_tagged = (*entry.osm_tagged, site)
+    if entry.listing.is_present:
+        town.owners[site.key] = site.cnpj
 
 
 def _deal_cnefe(
