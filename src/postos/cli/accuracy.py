@@ -44,6 +44,8 @@ def accuracy(
 
 
 def _print_report(report: "AccuracyReport") -> None:
+    from postos.export.accuracy import origin_of, stated_error_of
+
     say(
         f"Generation {report.generation}: {report.pinned:,} of {report.stations:,} stations "
         f"are pinned ({report.pinned_share:.1%})."
@@ -51,6 +53,9 @@ def _print_report(report: "AccuracyReport") -> None:
     if report.rules:
         say()
         print_table(_RULE_HEADER, _rule_rows(report))
+        say()
+        stated = ((rule.rule, stated_error_of(rule), origin_of(rule)) for rule in report.rules)
+        print_table(("RULE", "STATED ERROR (P95)", "MEASURED ON"), stated)
     say()
     areas = report.coverage | ({"all": report} if len(report.coverage) > 1 else {})
     rows = (

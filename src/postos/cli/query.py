@@ -143,6 +143,8 @@ def _print_stations(header: Sequence[str], rows: Sequence[Sequence[object]]) -> 
 
 
 def _print_facts(explained: "Explained") -> None:
+    from postos.domain.explanations import explain
+
     station = explained.station
     for name in station.__struct_fields__:
         value = getattr(station, name)
@@ -151,6 +153,8 @@ def _print_facts(explained: "Explained") -> None:
         say(f"{name:<19} {text_of(', '.join(value) if isinstance(value, tuple) else value) or '-'}")
     if explained.review_reasons:
         say(f"{'to review':<19} {', '.join(explained.review_reasons)}")
+    say()
+    say(explain(station, explained.candidates))
     if explained.candidates:
         say()
         header = (

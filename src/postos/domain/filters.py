@@ -38,6 +38,7 @@ class StationFilter(msgspec.Struct, frozen=True):
     road: Annotated[bool, about("Without those that sell only aviation or marine fuel.", True)] = (
         False
     )
+    in_doubt: Annotated[bool, about("Only those whose pin has a `location_doubt`.", True)] = False
 
     def __post_init__(self) -> None:
         # As tuples, equal requests are equal and can key a cache.
@@ -60,6 +61,7 @@ class FilterKeywords(TypedDict, total=False):
     company: Values
     cnpj: Values
     road: bool
+    in_doubt: bool
 
 
 FILTERS = fields_of(StationFilter)

@@ -116,7 +116,7 @@ class _FirstRelease(msgspec.Struct, frozen=True, gc=False):
     error_p95_m: Annotated[
         float | None,
         about(
-            "The rule's measured 95th-percentile error in metres; absent if too few were measured",
+            "The 95th-percentile error of such pins in metres; absent if unmeasured or in doubt",
             48.0,
         ),
     ]

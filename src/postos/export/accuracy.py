@@ -5,6 +5,16 @@ from collections.abc import Mapping
 import msgspec
 
 from postos.domain.location import RuleAccuracy, count_pinned, tier_totals
+from postos.domain.municipality import UF_CODES
+
+_UFS_NAMED = 6
+_REFERENCES = {
+    "anp": "ANP points",
+    "pmqc": "PMQC samples",
+    "osm": "OpenStreetMap matches",
+    "cnefe": "CNEFE matches",
+    "review": "rejections in review",
+}
 
 
 class Coverage(msgspec.Struct, frozen=True):
@@ -40,6 +50,25 @@ def accuracy_report(
         coverage={uf: _coverage(tiers) for uf, tiers in sorted(tiers_by_uf.items())},
         rules=rules,
     )
+
+
+def origin_of(rule: RuleAccuracy) -> str:
+    """What a rule's figures rest on, since they say nothing of other states or references."""
+    if not rule.overall.n:
+        return "nothing to compare with"
+    ufs = [stratum for stratum in rule.strata if stratum in UF_CODES]
+    where = ", ".join(ufs) if len(ufs) <= _UFS_NAMED else f"{len(ufs)} UFs"
+    against = ", ".join(f"{_REFERENCES[name]} ({n:,})" for name, n in rule.references.items())
+    origin = f"n = {rule.overall.n:,} in {where}" + (f", against {against}" if against else "")
+    return f"{origin}; {rule.confirmed.n:,} confirmed" if rule.confirmed else origin
+
+
+def stated_error_of(rule: RuleAccuracy) -> str:
+    """What the rule's pins say in `error_p95_m`."""
+    stated = "not measured" if rule.error_p95_m is None else f"{rule.error_p95_m:,.0f} m"
+    if rule.confirmed_error_p95_m is None:
+        return stated
+    return f"{stated}; {rule.confirmed_error_p95_m:,.0f} m if confirmed"
 
 
 def _coverage(*areas: Mapping[str, int]) -> Coverage:

@@ -41,6 +41,8 @@ class Status(msgspec.Struct, kw_only=True):
     api_stopped: bool = False
     actions: list[str] = []
     """What a person should do."""
+    in_doubt: int = 0
+    """Pins with a `location_doubt`."""
 
 
 def status(workspace: Workspace) -> Status:
@@ -86,6 +88,7 @@ def _describe(report: Status, view: View) -> None:
     report.generations = latest_generations(view.connection, _GENERATIONS_SHOWN)
     report.withheld = {r.rule: r.note for r in view.accuracy() if r.matches and not r.published}
     report.to_review = review_queue.count(view)
+    report.in_doubt = review_queue.count_in_doubt(view)
 
 
 def _actions(report: Status) -> list[str]:
@@ -106,6 +109,8 @@ def _actions(report: Status) -> list[str]:
         )
     if report.to_review:
         actions.append(f"{report.to_review:,} stations wait in `postos review list`.")
+    if report.in_doubt:
+        actions.append(f"{report.in_doubt:,} pins are in doubt: `postos review list --in-doubt`.")
     if report.generation is None and not actions:
         actions.append("Nothing is published yet; run `postos sync` or `postos build FILE`.")
     return actions

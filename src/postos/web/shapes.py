@@ -89,6 +89,8 @@ class StationDetail(Station, frozen=True, gc=False):
     generation: int
     attribution: list[Attribution]
     registry_history: list[RegistryRevision]
+    explanation: str
+    """In English: where the pin came from, or why there is none and what to do."""
 
 
 class ChangesPage(Changes, frozen=True, kw_only=True):

@@ -17,7 +17,7 @@ from postos.directory.stores import schema
 from postos.directory.stores.store import append_rows, last_id, may, plain_rows
 from postos.domain.brands import brand_key, sign_of
 from postos.domain.geo import unit_vector
-from postos.domain.location import Listing, Located, RuleAccuracy
+from postos.domain.location import Listing, Located, RuleAccuracy, stated_errors
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.states import states_after
 from postos.domain.station import LATER_FIELDS, station_id
@@ -171,7 +171,8 @@ def _versions(publication: Publication) -> Iterator[tuple[Any, str]]:
         version.location_source = decision.source
         version.location_license = decision.license
         version.approx_latitude = version.approx_longitude = None
-        version.approx_radius_m = version.approx_method = version.location_doubt = None
+        version.approx_radius_m = version.approx_method = None
+        version.location_doubt = decision.location_doubt
         version.cnpj_root = cnpj[:8]
         version.sign = sign_of(row.brand)
         version.authorized_on = row.published_at or None
@@ -252,7 +253,7 @@ def _add_generation(
 
 def _keep_calibration(connection: Connection, generation: int, rules: list[RuleAccuracy]) -> None:
     """Kept apart from the stations, so that a new error estimate makes no generation."""
-    errors = {rule.rule: rule.error_p95_m for rule in rules if rule.error_p95_m is not None}
+    errors = stated_errors(rules)
     row = {"generation": generation, "errors": _encode(errors).decode(), "accuracy": _json(rules)}
     table = schema.calibrations
     last = connection.execute(select(table).order_by(table.c.id.desc()).limit(1)).first()

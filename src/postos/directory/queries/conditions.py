@@ -63,6 +63,8 @@ def conditions(
         found.append(_versions.location_quality.in_(_qualities_from(wanted.min_quality)))
     if wanted.current:
         found.append(_versions.in_latest_snapshot)
+    if wanted.in_doubt:
+        found.append(_versions.location_doubt.is_not(None))
     if not wanted.all:
         found.append(_versions.succeeded_by.is_(None))
     return found

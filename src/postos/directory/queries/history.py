@@ -13,6 +13,7 @@ from postos.directory.queries.conditions import conditions, in_generation
 from postos.directory.queries.view import EVERY_STATION, Explained, View, read_generation
 from postos.directory.stores import schema
 from postos.domain.errors import InputError
+from postos.domain.explanations import explain
 from postos.domain.filters import StationFilter
 from postos.domain.geo import haversine_m
 from postos.domain.policy import MIN_MOVE_M
@@ -195,7 +196,8 @@ def station_history(view: View, cnpj: str) -> StationHistory:
 def dossier(explained: Explained, history: StationHistory) -> dict[str, Any]:
     """All that is known of one station, as one flat JSON object."""
     reasons = {"candidates": explained.candidates, "review_reasons": explained.review_reasons}
-    return asdict(explained.station) | reasons | asdict(history)
+    explanation = {"explanation": explain(explained.station, explained.candidates)}
+    return asdict(explained.station) | reasons | asdict(history) | explanation
 
 
 def _rows(connection: Connection, *wanted: ColumnElement[bool]) -> list[RowMapping]:

@@ -16,7 +16,7 @@ from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError, NotFoundError, NothingPublishedError
 from postos.domain.filters import StationFilter
 from postos.domain.geo import haversine_m
-from postos.domain.location import Candidate, RuleAccuracy
+from postos.domain.location import Candidate, RuleAccuracy, stated_error_m
 from postos.domain.station import FIELDS, NearbyStation, Station
 
 _Statement = Select[*tuple[Any, ...]]
@@ -235,9 +235,14 @@ class View:
         elif fields["in_latest_snapshot"]:
             edition = self.generation.editions.get(fields["uf"], "")
             fields["last_seen"] = max(fields["last_seen"] or "", edition) or None
-        fields["error_p95_m"] = self.generation.errors_p95_m.get(fields["rule"])
         for name, decode in _LIST_DECODERS.items():
             fields[name] = decode(fields[name])
+        fields["error_p95_m"] = stated_error_m(
+            self.generation.errors_p95_m,
+            fields["rule"],
+            is_confirmed=bool(fields["confirmed_by"]),
+            is_in_doubt=fields["location_doubt"] is not None,
+        )
         return fields
 
 

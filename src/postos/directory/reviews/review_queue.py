@@ -57,6 +57,11 @@ def count(view: View) -> int:
     return connection.scalar(query) or 0
 
 
+def count_in_doubt(view: View) -> int:
+    query = select(func.count()).where(*view.where(StationFilter(in_doubt=True)))
+    return view.connection.scalar(query) or 0
+
+
 def l1_matches(view: View) -> list[Explained]:
     is_waiting = and_(_versions.tier == "L1", _versions.location_quality != "reviewed")
     return view.explained(StationFilter(), is_waiting)

@@ -22,7 +22,11 @@ SELECT
         ELSE v.last_seen
     END, '') AS date) AS last_seen,
     v.in_latest_snapshot, v.succeeded_by, v.latitude, v.longitude, v.location_quality, v.tier,
-    v.rule, v.reason, CAST(CAST(c.errors AS jsonb) ->> v.rule AS double precision) AS error_p95_m,
+    v.rule, v.reason,
+    CAST(CASE WHEN v.location_doubt IS NULL THEN coalesce(
+        CASE WHEN v.confirmed_by <> '[]' THEN CAST(c.errors AS jsonb) ->> (v.rule || '_confirmed') END,
+        CAST(c.errors AS jsonb) ->> v.rule
+    ) END AS double precision) AS error_p95_m,
     CAST(v.confirmed_by AS jsonb) AS confirmed_by,
     v.location_source, v.location_license, h.generation, v.point{later_fields}
 FROM head h

@@ -27,7 +27,12 @@ SELECT
         ELSE v.last_seen
     END, '') AS last_seen,
     v.in_latest_snapshot, v.succeeded_by, v.latitude, v.longitude, v.location_quality, v.tier,
-    v.rule, v.reason, json_extract(c.errors, '$.' || v.rule) AS error_p95_m, v.confirmed_by,
+    v.rule, v.reason,
+    CASE WHEN v.location_doubt IS NULL THEN coalesce(
+        CASE WHEN v.confirmed_by <> '[]' THEN json_extract(c.errors, '$.' || v.rule || '_confirmed') END,
+        json_extract(c.errors, '$.' || v.rule)
+    ) END AS error_p95_m,
+    v.confirmed_by,
     v.location_source, v.location_license, h.generation{later_fields}
 FROM head h
 JOIN generations g ON g.number = h.generation
