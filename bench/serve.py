@@ -40,7 +40,7 @@ app = FastAPI()
 app.get("/v1/stations/near")(lambda: Response(b'{"generation":1,"stations":[]}'))
 listener = listen("127.0.0.1", 0)
 print(address_of(listener), flush=True)
-run(app, listener)
+run(lambda: app, listener)
 """
 # The second frame starts only after the first, with the clusters in it, has been painted.
 _WHEN_USABLE = """() => document.querySelector("#count").textContent && new Promise((done) =>

@@ -11,6 +11,8 @@ from collections import abc as _abc
 from postos.domain.errors import PostosError
 
 if _typing.TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
     from postos.domain.groups import Group
     from postos.domain.reports import BuildResult
     from postos.domain.station import NearbyStation, Product, RouteStation, Station
@@ -25,6 +27,7 @@ __all__ = [
     "Product",
     "RouteStation",
     "Station",
+    "asgi",
     "build",
     "open",
 ]
@@ -78,6 +81,27 @@ def open(workspace: _Path | None = None, *, database_url: str | None = None) -> 
     place = Workspace(workspace, database_url)
     place.store.require()
     return Directory(place)
+
+
+def asgi(
+    workspace: _Path | None = None,
+    *,
+    database_url: str | None = None,
+    cors: str | _abc.Iterable[str] = (),
+    tiles: str | None = None,
+    tiles_credit: str = "© OpenStreetMap contributors",
+) -> "ASGIApp":
+    """What `postos serve` serves, to run or to mount under any prefix in one's own server.
+
+    The map has a base layer only if `tiles` names one, as https://host/{z}/{x}/{y}.png.
+    """
+    from postos.pipeline.workspace import Workspace
+    from postos.web.app import create_app
+    from postos.web.tiles import parse_tiles
+
+    base_map = parse_tiles(tiles, tiles_credit) if tiles else None
+    origins = [cors] if isinstance(cors, str) else cors
+    return create_app(Workspace(workspace, database_url), base_map, origins)
 
 
 def __getattr__(name: str) -> object:

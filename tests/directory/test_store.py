@@ -97,9 +97,10 @@ def test_roles(postgis_site, postgres, batch, tmp_path):
         postgres.execute(f"CREATE ROLE {user} LOGIN IN ROLE {role}")
         return Site(tmp_path / user, postgis_site.database_url.replace("postgres@", f"{user}@"))
 
-    postgis_site.run("publish")
+    postgis_site.run("roles", "--apply")
     with psycopg.connect(postgis_site.database_url) as owner:
-        owner.execute((ROOT / "sql/roles.sql").read_text())
+        owner.execute(postgis_site.run("roles").out)
+    assert "SQLite has no roles" in Site(tmp_path / "plain").error("roles", "--apply")
     loader, reader = login("postos_loader"), login("postos_reader")
 
     assert loader.json("load", batch)["inputs"][0]["outcome"] == "staged"

@@ -3,11 +3,14 @@
 import re
 import shutil
 import signal
+import socket
 import subprocess
+import threading
 from contextlib import contextmanager
 
 import pytest
 import requests
+import uvicorn
 from playwright.sync_api import sync_playwright
 
 TOKEN = "a-token-for-tests"
@@ -49,17 +52,36 @@ class Server:
 
 
 @contextmanager
-def serving(site, token="", tiles="none"):
+def serving(site, token="", tiles="none", options=()):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("POSTOS_REVIEW_TOKEN", token)
-        process = site.spawn("serve", "--port", 0, "--tiles", tiles, stdout=subprocess.PIPE)
+        arguments = "serve", "--port", 0, "--tiles", tiles, *options
+        process = site.spawn(*arguments, stdout=subprocess.PIPE)
     with process:
         try:
             server = Server(re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0])
+            server.process = process
             with server.session:
                 yield server
         finally:
             process.send_signal(signal.SIGINT)
+
+
+@contextmanager
+def hosting(app):
+    """An ASGI application on loopback in this process, which saves starting Python."""
+    runner = uvicorn.Server(uvicorn.Config(app, log_config=None))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server = Server(f"http://127.0.0.1:{listener.getsockname()[1]}")
+        thread = threading.Thread(target=runner.run, args=([listener],))
+        thread.start()
+        try:
+            with server.session:
+                yield server
+        finally:
+            runner.should_exit = True
+            thread.join()
 
 
 def find_chromium():

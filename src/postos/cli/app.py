@@ -59,6 +59,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "publish": steps.publish,
     "rollback": steps.rollback,
     "prune": steps.prune,
+    "roles": serve.roles,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)

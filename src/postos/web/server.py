@@ -2,14 +2,38 @@
 
 import errno
 import socket
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
 
 from postos.domain.errors import InputError
+from postos.pipeline.workspace import Workspace
+from postos.web.app import create_app
+from postos.web.middleware import AccessLog
+from postos.web.tiles import Tiles
 
 _SHUTDOWN_WAIT_S = 5
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """What to serve, in plain values, so that each worker process can make its own application."""
+
+    workspace_root: Path | None
+    tiles: Tiles | None
+    cors: tuple[str, ...]
+    access_log: bool
+
+    def application(self) -> ASGIApp:
+        workspace = Workspace(self.workspace_root)
+        app = create_app(workspace, self.tiles, self.cors)
+        # Around the whole application, so that its own failures are logged too.
+        return AccessLog(app, workspace.settings.review.token) if self.access_log else app
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -31,14 +55,19 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(app: FastAPI, listener: socket.socket) -> None:
-    """Until interrupted. There is no access log, because nearby queries say where people are."""
+def run(make_app: Callable[[], ASGIApp], listener: socket.socket, workers: int = 1) -> None:
+    """Until interrupted. Of several workers, one that dies is started again."""
     config = uvicorn.Config(
-        app,
+        make_app,
+        factory=True,
+        workers=workers,
         log_level="warning",
         access_log=False,
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_WAIT_S,
     )
     with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+        if workers > 1:
+            Multiprocess(config, [listener]).run()
+        else:
+            uvicorn.Server(config).run([listener])

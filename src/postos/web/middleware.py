@@ -1,0 +1,88 @@
+"""What wraps every route: HEAD, other origins' access, and the access log."""
+
+import re
+import time
+from collections.abc import Iterable
+from urllib.parse import quote
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from postos.domain.errors import InputError
+from postos.domain.filters import split_values
+from postos.pipeline.workspace import utc_now
+
+# Any scheme, since an app in a web view calls from one such as capacitor://localhost.
+_ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d{1,5})?/?")
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+_LOGGED_PATH_CHARACTERS = 200
+
+
+class HeadAsGet:
+    """Answers HEAD with the headers of GET, for every route."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_without_body(message: Message) -> None:
+            await send({**message, "body": b""} if "body" in message else message)
+
+        if scope.get("method") == "HEAD":
+            await self._app({**scope, "method": "GET"}, receive, send_without_body)
+        else:
+            await self._app(scope, receive, send)
+
+
+class AccessLog:
+    """A line on stdout for each request: time, method, path, status and milliseconds.
+
+    It has no query, header or client address: they hold tokens, and say where people are.
+    """
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app, self._token = app, token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+
+        async def send_and_log(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                took_ms = 1000 * (time.perf_counter() - started)
+                request = f"{scope['method']} {self._shown(scope['path'])}"
+                # One write, so that the lines of several workers do not mix.
+                line = f"{utc_now()} {request} {message['status']} {took_ms:.1f}ms\n"
+                print(line, end="", flush=True)
+            await send(message)
+
+        await self._app(scope, receive, send_and_log)
+
+    def _shown(self, path: str) -> str:
+        # A client may put the token in the path by mistake.
+        hidden = path.replace(self._token, "***") if self._token else path
+        return quote(hidden[:_LOGGED_PATH_CHARACTERS], safe="/*", errors="replace")
+
+
+def allow_origins(app: FastAPI, origins: Iterable[str]) -> None:
+    """Let pages from these origins call the API. It uses no cookies, so none are allowed."""
+    if allowed := [_as_browsers_send(origin) for origin in split_values(origins)]:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=allowed,
+            allow_methods=("GET", "HEAD", "POST"),
+            allow_headers=("Authorization", "If-None-Match"),
+            expose_headers=("ETag", "Retry-After"),
+        )
+
+
+def _as_browsers_send(origin: str) -> str:
+    if origin == "*":
+        return origin
+    if not (found := _ORIGIN.fullmatch(origin.lower())):
+        raise InputError(
+            "a CORS origin is a scheme and a host without a path, such as "
+            "https://app.example.com or http://localhost:5173, or * for any"
+        )
+    scheme, host, port = found.groups("")
+    return f"{scheme}://{host}{'' if port == _DEFAULT_PORTS.get(scheme) else port}"
