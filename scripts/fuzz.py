@@ -1,21 +1,33 @@
 """Fuzz a parser with atheris, which is not a project dependency. Keep each finding as a test.
 
-uv run --with atheris python scripts/fuzz.py address|pbf-block|pbf-file [CORPUS] -max_total_time=180
+uv run --with atheris python scripts/fuzz.py TARGET [CORPUS] -max_total_time=180
+
+The targets are in TARGETS. Those that read files get far only from a corpus of small valid ones.
 """
 
 import struct
 import sys
 import tempfile
+import zipfile
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import atheris
 
 with atheris.instrument_imports(include=["postos"]):
     from postos.domain.address import parse_address, parse_number, postal_code
+    from postos.domain.cnpj import is_valid, parse_cnpj
     from postos.domain.errors import InputError
     from postos.sources.archives.files import SourceFile
+    from postos.sources.ibge.boundaries import read_boundaries
+    from postos.sources.ibge.boundaries_shapefile import read_boundaries_shapefile
+    from postos.sources.osm.geojson import read_osm_geojson
+    from postos.sources.osm.osm_xml import read_osm_xml
+    from postos.sources.osm.overpass import read_overpass_json
     from postos.sources.osm.pbf import read_osm_pbf
+    from postos.sources.tabular.workbooks import sheets
 
 
 def address(data: bytes) -> None:
@@ -26,18 +38,49 @@ def address(data: bytes) -> None:
     assert len(postal_code(line)) in (0, 8)
 
 
-def pbf_file(data: bytes) -> None:
+def cnpj(data: bytes) -> None:
+    with suppress(InputError):
+        assert is_valid(parse_cnpj(data.decode(errors="ignore")))
+
+
+def boundaries(data: bytes) -> None:
+    with tempfile.NamedTemporaryFile() as file, suppress(InputError):
+        Path(file.name).write_bytes(data)
+        read_boundaries(SourceFile(Path(file.name)))
+
+
+def shapefile(data: bytes) -> None:
+    """A .shp and its .dbf, joined by the word PART."""
+    with tempfile.TemporaryDirectory() as folder, suppress(InputError):
+        for name, content in zip(("a.shp", "a.dbf"), data.split(b"PART"), strict=False):
+            Path(folder, name).write_bytes(content)
+        read_boundaries_shapefile(SourceFile(Path(folder, "a.shp")))
+
+
+def ods(data: bytes) -> None:
+    """The bytes as a workbook's content.xml."""
+    with tempfile.NamedTemporaryFile() as file, suppress(InputError):
+        with zipfile.ZipFile(file.name, "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            archive.writestr("content.xml", data)
+        for _, rows in sheets(SourceFile(Path(file.name))):
+            list(rows)
+
+
+def osm_file(read: Callable, data: bytes) -> None:
     with tempfile.NamedTemporaryFile() as file, suppress(InputError):
         file.write(data)
         file.flush()
-        for site in read_osm_pbf(SourceFile(Path(file.name))).records:
+        for site in read(SourceFile(Path(file.name))).records:
             assert abs(site.latitude) <= 90
             assert abs(site.longitude) <= 180
 
 
 def pbf_block(data: bytes) -> None:
     """The bytes as one uncompressed block, which a fuzzer could not reach through zlib."""
-    pbf_file(_framed(b"OSMHeader", _field(4, b"OsmSchema-V0.6")) + _framed(b"OSMData", data))
+    header = _framed(b"OSMHeader", _field(4, b"OsmSchema-V0.6"))
+    osm_file(read_osm_pbf, header + _framed(b"OSMData", data))
 
 
 def _framed(kind: bytes, block: bytes) -> bytes:
@@ -54,7 +97,20 @@ def _varint(value: int) -> bytes:
     return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
 
 
+TARGETS = {
+    "address": address,
+    "boundaries": boundaries,
+    "cnpj": cnpj,
+    "ods": ods,
+    "osm-geojson": partial(osm_file, read_osm_geojson),
+    "osm-xml": partial(osm_file, read_osm_xml),
+    "overpass": partial(osm_file, read_overpass_json),
+    "pbf-block": pbf_block,
+    "pbf-file": partial(osm_file, read_osm_pbf),
+    "shapefile": shapefile,
+}
+
 if __name__ == "__main__":
-    target = {"address": address, "pbf-block": pbf_block, "pbf-file": pbf_file}[sys.argv.pop(1)]
+    target = TARGETS[sys.argv.pop(1)]
     atheris.Setup(sys.argv, target)
     atheris.Fuzz()

@@ -115,3 +115,11 @@ def test_a_cut_shapefile_is_refused(tmp_path, suffix):
         part.write_bytes(content[:size])
         with pytest.raises(InputError, match="mesh"):
             read_boundaries_shapefile(source(part.with_suffix(".shp")))
+
+
+def test_a_damaged_record_is_an_error_and_not_a_warning(tmp_path):
+    path = write_shapefile(tmp_path)
+    content = path.read_bytes()
+    path.write_bytes(content[:100] + bytes(4) + content[104:])  # the first record's number
+    with pytest.raises(InputError, match="damaged shapefile"):
+        read_boundaries_shapefile(source(path))

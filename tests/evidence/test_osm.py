@@ -200,8 +200,10 @@ def test_cnpj_tags(tmp_path, tags, expected):
 
 
 def test_names_lose_odd_spaces_and_control_characters(tmp_path):
-    path = write_features(tmp_path / "a.json", [fuel_feature("node/1", name="Posto\xa0Sol\0")])
-    assert read_osm_geojson(source(path)).records[0].name == "Posto Sol"
+    path = write_features(
+        tmp_path / "a.json", [fuel_feature("node/1", name="Posto\xa0So\u0301l\0")]
+    )
+    assert read_osm_geojson(source(path)).records[0].name == "Posto Sól"
 
 
 def test_a_long_collection_is_cut_only_between_features(tmp_path):

@@ -54,7 +54,7 @@ def test_a_retyped_export_row_costs_no_product(site, tmp_path):
 def test_normalised_layout(site, tmp_path):
     (tmp_path / "n.csv").write_text(
         "cnpj,razao social,nome fantasia,logradouro,numero,cod_ibge,uf,situacao,produtos\n"
-        f"{cnpj(1)},POSTO UM LTDA,Posto Um,RUA A,12,5103403,MT,Suspensa,GNV/ETANOL\n"
+        f"{cnpj(1)},POSTO UM LTDA,Posto Um,RUA A,12.0,5103403,MT,Suspensa,GNV/ETANOL\n"
         f"{cnpj(2)},POSTO DOIS LTDA,,RUA A,14,5103403,MT,DESCONHECIDA,\n"
         f"{cnpj(3)},POSTO TRES LTDA,,RUA A,16,3550308,MT,ATIVA,\n"
     )

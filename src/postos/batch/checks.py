@@ -36,7 +36,7 @@ def assertion_of(row: RegistryRow, towns: MunicipalityTable, contract: Contract)
         raise RejectedRowError("date_reversal", detail, cnpj)
     cep = row.postal_code
     if len(cep) != 8 or not cep.isdigit():
-        cep = postal_code(cep) or cep
+        cep = postal_code(plain_digits(cep)) or cep
     simp_ref = row.simp_ref if row.simp_ref.isdigit() else plain_digits(row.simp_ref)
     values = (
         cnpj, simp_ref, row.authorization_ref, row.legal_name, row.address, row.complement,

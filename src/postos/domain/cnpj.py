@@ -9,7 +9,7 @@ from postos.domain.numbers import plain_digits
 
 _SHAPE = re.compile(r"[0-9A-Z]{12}[0-9]{2}")
 _MASK = re.compile(r"[./\-\s]")
-_SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?E\+(\d{1,3})", re.IGNORECASE)
+_SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE)
 _CPF = re.compile(r"\d{3}\.?\d{3}\.?\d{3}-\d\d")
 _SPREADSHEET_WRAPPING = re.compile(r"""^'|^="(.*)"$|^(\d{12,14})[.,]0+$""")
 _WEIGHTS = (6, 5, 4, 3, 2, 9, 8, 7, 6, 5, 4, 3, 2)
@@ -44,8 +44,13 @@ def parse_cnpj(text: str) -> str:
     """The bare CNPJ in masked, lower-case or spreadsheet-damaged text."""
     if is_valid(text):
         return text
-    text = _SPREADSHEET_WRAPPING.sub(r"\1\2", text.strip())
-    bare = _MASK.sub("", plain_digits(_without_exponent(text))).upper()
+    text = plain_digits(_SPREADSHEET_WRAPPING.sub(r"\1\2", text.strip()))
+    if _SCIENTIFIC.fullmatch(text):
+        raise InputError(
+            f"CNPJ {text[:40]!r} was rounded by a spreadsheet; "
+            "format the column as text and save again"
+        )
+    bare = _MASK.sub("", text).upper()
     if bare.isascii() and bare.isdigit() and len(bare) < 14 and not _CPF.fullmatch(text):
         padded = bare.zfill(14)
         # Branches count from 0001, which rules out most short numbers that pass by chance.
@@ -70,15 +75,3 @@ def parse_cnpj_root(text: str) -> str:
             f"company {text[:40]!r} is not a CNPJ or its first 8 characters; use search for a name"
         )
     return root
-
-
-def _without_exponent(text: str) -> str:
-    found = _SCIENTIFIC.fullmatch(text)
-    if not found:
-        return text
-    digits = found[1] + (found[2] or "")
-    if len(digits) != int(found[3]) + 1:
-        raise InputError(
-            f"CNPJ {text!r} was rounded by a spreadsheet; format the column as text and save again"
-        )
-    return digits

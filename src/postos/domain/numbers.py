@@ -7,10 +7,13 @@ from postos.domain.errors import InputError
 _DECIMAL = re.compile(r"[+-]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE](?:-\d\d?|\+?0?\d))?", re.ASCII)
 _SEXAGESIMAL = re.compile(r"([+-]?)(\d{1,3}):(\d\d?):(\d\d?(?:[.,]\d+)?)", re.ASCII)
 _FORMATTED_CODE = re.compile(r"(\d+)[.,]0{1,2}|(\d{1,3}(?:[.,\s]\d{3})+)")
+_SCIENTIFIC = re.compile(r"(\d)[.,](\d+)E\+(\d\d?)", re.IGNORECASE)
 
 
 def plain_digits(code: str) -> str:
-    """A numeric code without the 12.0 or 1.234 that a spreadsheet gave it; other text stays."""
+    """A numeric code without a spreadsheet's 12.0, 1.234 or unrounded 1.23E+2; other text stays."""
+    if (found := _SCIENTIFIC.fullmatch(code)) and len(found[2]) == int(found[3]):
+        return found[1] + found[2]
     found = _FORMATTED_CODE.fullmatch(code)
     return re.sub(r"\D", "", found[1] or found[2]) if found else code
 

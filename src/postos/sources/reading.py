@@ -1,6 +1,7 @@
 """What a pass over one evidence file yields."""
 
 import re
+import unicodedata
 from typing import Generic, TypeVar
 
 import msgspec
@@ -23,8 +24,8 @@ class Reading(msgspec.Struct, Generic[Record], frozen=True):
 
 
 def tidy(text: str) -> str:
-    """Single-spaced, and without control characters that a terminal would obey."""
-    return _BLANKS.sub(" ", text).strip()
+    """Single-spaced, accents composed, without control characters that a terminal would obey."""
+    return unicodedata.normalize("NFC", _BLANKS.sub(" ", text).strip())
 
 
 def skipped_note(skipped: int, rows: int, fault: str, file_name: str) -> str:

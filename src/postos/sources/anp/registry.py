@@ -75,7 +75,7 @@ def _normalised_rows(table: Table) -> Iterator[RegistryRow]:
             published_at=cell["DATA_PUBLICACAO"],
             legal_name=cell["RAZAO_SOCIAL"],
             cnpj=cell["CNPJ"],
-            address=", ".join(filter(None, (cell["LOGRADOURO"], cell["NUMERO"]))),
+            address=", ".join(filter(None, (cell["LOGRADOURO"], plain_digits(cell["NUMERO"])))),
             complement=cell["COMPLEMENTO"],
             district=cell["BAIRRO"],
             postal_code=cell["CEP"],

@@ -108,7 +108,9 @@ def parse_product(name: str, tank_m3: str, nozzles: str) -> Product:
         raise InputError(f"tank or nozzles of {name[:40]!r}: {error}") from error
     if count is not None and not count.is_integer():
         raise InputError(f"nozzles of {name[:40]!r}: {nozzles!r} is not a whole number")
-    return Product(" ".join(name.split()), tank, None if count is None else int(count))
+    return Product(
+        " ".join(name.replace("–", "-").split()), tank, None if count is None else int(count)
+    )
 
 
 def in_order(products: Iterable[Product]) -> tuple[Product, ...]:

@@ -4,7 +4,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import shapefile
@@ -32,22 +32,20 @@ def read_boundaries_shapefile(
     if table is None:
         raise InputError(f"{source.name} has no .dbf beside it; give IBGE's whole .zip")
     transformer = _to_degrees(source)
-    with ExitStack() as stack:
+    with ExitStack() as stack, warnings.catch_warnings():
+        # pyshp only warns of a cut file or record. The table's oddities cannot move an outline.
+        warnings.filterwarnings("ignore", module="shapefile")
+        warnings.simplefilter("error", shapefile.PossiblyCorruptFileHeader)
+        warnings.simplefilter("error", shapefile.CorruptShpRecord)
         shp, dbf = (stack.enter_context(seekable(part, MAX_BYTES)) for part in (source, table))
         try:
-            return shapes_of(_outlines(_open(shp, dbf), transformer, source, progress), source.name)
+            # Only codes are read, so an encoding that takes any byte serves every edition.
+            reader = shapefile.Reader(shp=shp, dbf=dbf, encoding="latin-1")
+            return shapes_of(_outlines(reader, transformer, source, progress), source.name)
         except _DAMAGE as error:
             raise InputError(
                 f"{source.name} is a cut or damaged shapefile; download it again"
             ) from error
-
-
-def _open(shp: IO[bytes], dbf: IO[bytes]) -> Any:
-    with warnings.catch_warnings():
-        # A cut file is only warned of.
-        warnings.simplefilter("error", shapefile.PossiblyCorruptFileHeader)
-        # Only codes are read, so an encoding that takes any byte serves every edition.
-        return shapefile.Reader(shp=shp, dbf=dbf, encoding="latin-1")
 
 
 def _outlines(

@@ -1,6 +1,6 @@
 """A JSON reply of the Overpass API, with `out center`, `out geom`, `out bb` or the ways' nodes."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -36,9 +36,9 @@ class _Member(msgspec.Struct, gc=False):
 
 
 class _Element(msgspec.Struct, gc=False):
-    type: str
+    type: Literal["node", "way", "relation", "area", "count"]
     id: _Id
-    tags: dict[str, str | int] = {}
+    tags: dict[str, str | int | None] = {}
     lat: _Degrees | None = None
     lon: _Degrees | None = None
     nodes: list[_Id] = []
@@ -71,7 +71,7 @@ def read_overpass_json(source: SourceFile, progress: Progress = no_progress) -> 
 
 def _element(given: _Element) -> Element | None:
     """None for what Overpass adds of its own, such as areas and counts."""
-    tags = {key: str(value) for key, value in given.tags.items()}
+    tags = {key: str(value) for key, value in given.tags.items() if value is not None}
     if given.type == "node":
         points = [] if given.lat is None or given.lon is None else [(given.lat, given.lon)]
         return Element("node", given.id, tags, points=points)

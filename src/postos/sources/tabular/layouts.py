@@ -82,6 +82,8 @@ def open_table(
                     raise _wrongly_split(source.name, delimiter)
                 text = stack.enter_context(open_text(source, encoding))
                 records = _body(Records(text, delimiter, header.row_index, source.name), header)
+        if not source.head(1):
+            raise UnknownFormatError(f"{source.name} is empty; save it again")
         if header is None:
             raise UnknownFormatError(
                 f"{source.name} is not a file that postos knows: it has no known header "
@@ -223,5 +225,5 @@ def _rows(
         cells.append("")
         values = [value.strip() for value in pick(cells)]
         if not text.isascii():
-            values = [unicodedata.normalize("NFC", value) for value in values]
+            values = [unicodedata.normalize("NFC", value).replace("\xa0", " ") for value in values]
         yield Row(f"{file_name}:{number}", values, fault)
