@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from postos.domain.brands import brand_key
 from postos.domain.cnpj import is_valid, parse_cnpj, with_check_digits
-from postos.domain.dates import iso_date, refuse_month_first
+from postos.domain.dates import iso_date, refuse_swapped_dates
 from postos.domain.errors import InputError
 from postos.domain.geo import point_fault
 from postos.domain.municipality import bundled_table
@@ -108,9 +108,9 @@ def test_dates_are_day_first_or_iso(text):
 
 
 def test_month_first_files_are_refused():
-    refuse_month_first({"03/04/2024", "25/12/2024"}, "a.csv")
+    refuse_swapped_dates([{"03/04/2024", "25/12/2024"}], "a.csv")
     with pytest.raises(InputError, match="month first"):
-        refuse_month_first({"03/04/2024", "12/25/2024"}, "a.csv")
+        refuse_swapped_dates([{"03/04/2024", "12/25/2024"}], "a.csv")
 
 
 @pytest.mark.parametrize(

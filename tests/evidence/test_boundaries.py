@@ -120,6 +120,6 @@ def test_a_cut_shapefile_is_refused(tmp_path, suffix):
 def test_a_damaged_record_is_an_error_and_not_a_warning(tmp_path):
     path = write_shapefile(tmp_path)
     content = path.read_bytes()
-    path.write_bytes(content[:100] + bytes(4) + content[104:])  # the first record's number
+    path.write_bytes(content[:106] + b"\x01" + content[107:])  # the first record's length
     with pytest.raises(InputError, match="damaged shapefile"):
         read_boundaries_shapefile(source(path))
