@@ -153,6 +153,8 @@ def test_as_of_is_a_fresh_directory_of_the_editions_up_to_that_day(three_edition
     give(fresh, rows(3), "2025-01-01")
     assert three_editions.stations("--as-of", "31/01/2025") == fresh.stations()
     assert three_editions.stations("--as-of", "2025-03-01") == three_editions.stations()
+    after = "--after", fresh.stations()[cnpj(2)]["station_id"]
+    assert list(three_editions.stations("--as-of", "2025-01-31", *after)) == [cnpj(3)]
     three_editions.run("export", tmp_path / "then.csv", "--as-of", "2025-01-31")
     fresh.run("export", tmp_path / "fresh.csv")
     assert (tmp_path / "then.csv").read_bytes() == (tmp_path / "fresh.csv").read_bytes()

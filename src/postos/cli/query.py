@@ -32,8 +32,12 @@ def list_stations(
     """List stations in CNPJ order."""
     from postos.pipeline.views import open_view
 
-    with opt.open_workspace(workspace) as place, open_view(place, as_of=as_of) as view:
-        stations = view.page(wanted, limit, after)
+    with opt.open_workspace(workspace) as place:
+        if as_of and after:
+            with open_view(place) as today:
+                after = today.cnpj_of(after)
+        with open_view(place, as_of=as_of) as view:
+            stations = view.page(wanted, limit, after)
     if as_json:
         print_json(stations)
     else:

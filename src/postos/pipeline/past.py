@@ -7,7 +7,6 @@ from pathlib import Path
 
 from postos.directory.generations import publishing
 from postos.directory.inputs.reconcile import deciding_runs, stations_of
-from postos.directory.inputs.stations import write_records
 from postos.directory.queries.view import Reader, View
 from postos.directory.stores.store import Store
 from postos.domain.errors import NotFoundError
@@ -26,7 +25,7 @@ def view_as_of(workspace: Workspace, day: str, since: str | None = None) -> Iter
     ):
         with without_collector():
             _publish_days(workspace, [since, day] if since else [day], scratch)
-        with Reader(scratch).view() as view:
+        with Reader(scratch).view(as_published=True) as view:
             yield view
 
 
@@ -42,7 +41,4 @@ def _publish_days(workspace: Workspace, days: list[str], scratch: Store) -> None
         for day in days:
             stations = stations_of(connection, known, until=day)
             publication = publisher.locate(connection, stations, until=day)
-            publishing.publish(target, publication, f"as of {day}", utc_now(), always=True)
-        # The staged rows that these refer to stay behind; the transaction is never committed.
-        target.exec_driver_sql("PRAGMA defer_foreign_keys = ON")
-        write_records(target, stations.records.values())
+            publishing.publish(target, publication, f"as of {day}", utc_now(), is_past=True)

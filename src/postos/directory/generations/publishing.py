@@ -62,14 +62,18 @@ def may_publish(connection: Connection) -> bool:
 
 
 def publish(
-    connection: Connection, publication: Publication, cause: str, now: str, always: bool = False
+    connection: Connection, publication: Publication, cause: str, now: str, is_past: bool = False
 ) -> int | None:
-    """The new generation's number, or None if no station differs from the newest one."""
+    """The new generation's number, or None if no station differs from the newest one.
+
+    A past day always gets a generation, and no editions: each row has its own `last_seen`.
+    """
     number = last_id(connection, schema.generations) + 1
-    is_new = _replace_versions(connection, publication, number) or always
+    is_new = _replace_versions(connection, publication, number) or is_past
     is_new = is_new or _lost_an_edition(connection, number - 1, publication.stations)
     if is_new:
-        _add_generation(connection, publication, number, cause, now)
+        editions = {} if is_past else _editions(publication.stations)
+        _add_generation(connection, publication, number, editions, cause, now)
     newest = number if is_new else number - 1
     _keep_calibration(connection, newest, publication.located.accuracy)
     head = read_head(connection)
@@ -220,7 +224,12 @@ def _lost_an_edition(connection: Connection, generation: int, stations: Stations
 
 
 def _add_generation(
-    connection: Connection, publication: Publication, number: int, cause: str, now: str
+    connection: Connection,
+    publication: Publication,
+    number: int,
+    editions: dict[str, str],
+    cause: str,
+    now: str,
 ) -> None:
     stations, decisions = publication.stations, publication.located.decisions
     coverage: dict[str, Counter[str]] = {}
@@ -234,7 +243,7 @@ def _add_generation(
         for product in stations.rows.facts_at(record.products_id).products or ()
     }
     documents = {
-        "editions": _editions(stations),
+        "editions": editions,
         "coverage": coverage,
         "product_names": sorted(product_names),
     }

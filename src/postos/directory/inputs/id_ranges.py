@@ -23,7 +23,9 @@ class IdRanges:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        return cls(edge for first, last in _decode(text) for edge in (first, last + 1))
+        edges = list(chain.from_iterable(_decode(text)))
+        edges[1::2] = [last + 1 for last in edges[1::2]]
+        return cls(edges)
 
     def to_json(self) -> str:
         """As `[[first, last], ...]`."""

@@ -114,14 +114,30 @@ class Stations:
         connection = self.rows.connection
         self._store_merged_rows()
         stored = _stored_records(connection)
-        changed = [record for cnpj, record in self.records.items() if record != stored.get(cnpj)]
+        self._redate(stored)
+        changed = [
+            record for cnpj, record in sorted(self.records.items()) if record != stored.get(cnpj)
+        ]
         removed = [stored[cnpj] for cnpj in stored.keys() - self.records.keys()]
-        write_records(connection, changed)
-        write_records(connection, removed, removed=True)
+        _write_records(connection, changed)
+        _write_records(connection, removed, removed=True)
         with_steps = (record.transitions for record in changed if record.transitions != "[]")
         acts.log(connection, [step for text in with_steps for step in decode_transitions(text)])
         connection.execute(update(schema.head).values(runs_digest=runs_digest(self.runs)))
         return bool(removed) or any(_differs(stored.get(new.cnpj), new) for new in changed)
+
+    def _redate(self, stored: dict[str, StationRecord]) -> None:
+        """Most stations only move from one last edition to another, which takes one statement."""
+        old, new = (
+            max((record.last_seen for record in records.values()), default="")
+            for records in (stored, self.records)
+        )
+        if stored and old != new:
+            redating = update(schema.stations).filter_by(last_seen=old).values(last_seen=new)
+            self.rows.connection.execute(redating)
+            stored |= {
+                c: replace(r, last_seen=new) for c, r in stored.items() if r.last_seen == old
+            }
 
     def _store_merged_rows(self) -> None:
         records = self.records.values()
@@ -145,7 +161,7 @@ def runs_digest(runs: Iterable[Run]) -> str:
     return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
-def write_records(
+def _write_records(
     connection: Connection, records: Iterable[StationRecord], removed: bool = False
 ) -> None:
     """A station that no input lists any more keeps its row, since reviews and acts refer to it."""

@@ -118,7 +118,7 @@ class View:
 
     def get(self, key: str) -> Explained:
         """By CNPJ or station id."""
-        found = self.explained(EVERY_STATION, _versions.cnpj == self._cnpj(key))
+        found = self.explained(EVERY_STATION, _versions.cnpj == self.cnpj_of(key))
         if not found:
             raise NotFoundError(f"no station {key[:40]!r} in generation {self.generation.number}")
         return found[0]
@@ -131,7 +131,7 @@ class View:
             statement = self._select(wanted).where(_versions.cnpj > bindparam("after"))
             statement = statement.order_by(_versions.cnpj).limit(bindparam("limit"))
             self._statements[wanted] = statement
-        values = {"after": self._cnpj(after) if after else "", "limit": checked_limit(limit)}
+        values = {"after": self.cnpj_of(after) if after else "", "limit": checked_limit(limit)}
         return [
             Station(**self._fields(row)) for row in self.connection.execute(statement, values).all()
         ]
@@ -160,7 +160,7 @@ class View:
             statement = statement.order_by(CHORD, _versions.cnpj).limit(bindparam("limit"))
             self._statements["near", wanted] = statement
         if after:
-            last = self._cnpj(after)
+            last = self.cnpj_of(after)
             is_last = in_generation(self.generation.number) & (_versions.cnpj == last)
             chord = self.connection.scalar(select(CHORD).where(is_last), values)
             if chord is None:
@@ -184,7 +184,7 @@ class View:
         statement = self._select(wanted).where(
             _versions.latitude.between(south, north),
             _versions.longitude.between(west, east),
-            _versions.cnpj > (self._cnpj(after) if after else ""),
+            _versions.cnpj > (self.cnpj_of(after) if after else ""),
         )
         statement = statement.order_by(_versions.cnpj).limit(checked_limit(limit))
         return [Station(**self._fields(row)) for row in self.connection.execute(statement).all()]
@@ -219,7 +219,7 @@ class View:
         last_seen_today = stations.c.last_seen.label("last_seen_today")
         return select(*_COLUMNS, last_seen_today).select_from(joined).where(*self.where(wanted))
 
-    def _cnpj(self, key: str) -> str:
+    def cnpj_of(self, key: str) -> str:
         with suppress(ValueError):
             stations = schema.stations.c
             is_it = stations.station_id == str(uuid.UUID(key.strip()))
