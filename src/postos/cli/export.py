@@ -43,32 +43,51 @@ def export(
     _print_written(report.files, report.attribution)
 
 
+def _column(text: str) -> object:
+    return typer.Option(metavar="NAME", help=text)
+
+
 def enrich(
-    file: Annotated[Path, typer.Argument(help="Your CSV or .xlsx table, with a CNPJ column.")],
+    file: Annotated[Path, typer.Argument(help="Your CSV or .xlsx table.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it, in its format.")],
     cnpj_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="Or its number; needed if several fit.")
     ] = None,
+    name_column: Annotated[str | None, _column("Without a CNPJ: the legal or trade name.")] = None,
+    address_column: Annotated[str | None, _column("The street, or the whole address.")] = None,
+    number_column: Annotated[str | None, _column("The house number, if it is apart.")] = None,
+    city_column: Annotated[str | None, _column("The city; needed without a CNPJ.")] = None,
+    uf_column: Annotated[str | None, _column("The state, as letters or by name.")] = None,
     sheet: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Needed if several sheets have CNPJs.")
+        str | None, typer.Option(metavar="NAME", help="Needed if several sheets fit.")
     ] = None,
     encoding: opt.Encoding = None,
     workspace: opt.WorkspaceOption = None,
     as_json: opt.JsonOption = False,
 ) -> None:
-    """Add station columns to your own table, by CNPJ."""
+    """Add station columns to your own table, by CNPJ or by name, address and city."""
     from postos.pipeline.enrich import enrich_table
 
+    given = {
+        "cnpj": cnpj_column,
+        "name": name_column,
+        "address": address_column,
+        "number": number_column,
+        "city": city_column,
+        "uf": uf_column,
+    }
+    columns = {role: column for role, column in given.items() if column}
+    if columns.keys() - {"cnpj"} and not (city_column and (name_column or address_column)):
+        raise typer.BadParameter("give --city-column, and --name-column or --address-column")
     with opt.open_workspace(workspace) as place:
-        report = enrich_table(
-            place, file, out, cnpj_column=cnpj_column, encoding=encoding, sheet=sheet
-        )
+        report = enrich_table(place, file, out, columns, encoding=encoding, sheet=sheet)
     if report.rows and not report.stations:
         warn("no row matched a station; the match_reason column says why")
     if as_json:
         print_json(report)
         return
-    say(f"{report.rows:,} rows by {report.cnpj_column!r}: {counted(report.rows_by_status) or '-'}.")
+    used = ", ".join(map(repr, report.columns.values()))
+    say(f"{report.rows:,} rows by {used}: {counted(report.rows_by_status) or '-'}.")
     say(f"{report.stations:,} stations of generation {report.generation} matched.")
     if report.renamed:
         say(f"Renamed so as not to repeat your columns: {', '.join(report.renamed.values())}.")

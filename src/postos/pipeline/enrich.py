@@ -1,15 +1,13 @@
-"""Add each station's fields to the rows of a user's own table, by CNPJ."""
+"""Add each station's fields to the rows of a user's own table."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 import msgspec
 
 from postos.directory.queries.view import EVERY_STATION, Reader
 from postos.domain.attribution import Attribution
-from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError
 from postos.domain.station import Station
 from postos.domain.text import compact
@@ -18,21 +16,21 @@ from postos.export.delimited import credits_path, write_credits_beside
 from postos.export.widen_csv import widened_records
 from postos.export.widen_workbook import widened_workbook
 from postos.pipeline.credits import attributions_of
+from postos.pipeline.row_matching import RowKey, RowMatch, RowMatcher
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
+from postos.sources.tabular.user_columns import Wanted
 from postos.sources.tabular.user_table import UserCsv, UserWorkbook, read_user_table
 
 STATION_FIELDS = tuple(name for name in Station.__struct_fields__ if name != "cnpj")
-ADDED_COLUMNS = ("match_status", "match_reason", *STATION_FIELDS)
-_COMPANY_CHARACTERS = 8
-
-Status = Literal["matched", "not_in_directory", "invalid_cnpj", "missing_cnpj"]
+_MATCH_COLUMNS = ("match_status", "match_reason")
 
 
 class EnrichReport(msgspec.Struct, frozen=True, kw_only=True):
     files: list[str]
     generation: int
     cnpj_column: str
+    """Empty if the rows were matched without one."""
     rows: int
     rows_by_status: dict[str, int]
     stations: int
@@ -40,69 +38,53 @@ class EnrichReport(msgspec.Struct, frozen=True, kw_only=True):
     renamed: dict[str, str]
     """Added columns whose name the table already had."""
     attribution: list[Attribution]
-
-
-class _Match(NamedTuple):
-    status: Status
-    reason: str | None = None
-    station: Station | None = None
-
-    def cells(self) -> tuple[Cell, ...]:
-        if self.station is None:
-            return self.status, self.reason, *[None] * len(STATION_FIELDS)
-        return self.status, self.reason, *flat_cells(self.station, STATION_FIELDS)
+    columns: dict[str, str]
+    """The names of the columns that were read, by role."""
 
 
 def enrich_table(
     workspace: Workspace,
     path: Path,
     out: Path,
+    columns: Mapping[str, str],
     *,
-    cnpj_column: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> EnrichReport:
-    table = read_user_table(path, cnpj_column, encoding, sheet)
+    """`columns` are the user's, by the fields of `RowKey`. Without any, the CNPJs' is sought."""
+    wanted: Wanted = columns or {"cnpj": None}
+    table = read_user_table(path, wanted, encoding, sheet)
     _check_destination(path, out, table)
+    rows = {row: RowKey(**values) for row, values in table.values_by_row.items()}
     with Reader(workspace.store).view(as_published=True) as view:
-        generation, lookup = view.generation.number, _Lookup(view.page(EVERY_STATION))
-    matches = {text: lookup.match(text) for text in set(table.cnpj_by_row.values())}
+        generation, known = view.generation.number, view.page(EVERY_STATION)
+    matches = RowMatcher(known, workspace.towns, "city" in columns).match(rows.values())
     stations = {match.station for match in matches.values() if match.station}
-    names, credits = _free_names(table.columns.names), attributions_of(stations)
+    added = (*_MATCH_COLUMNS, *(["matched_cnpj"] if "city" in columns else []), *STATION_FIELDS)
+    names, credits = _free_names(added, table.columns.names), attributions_of(stations)
+    cells = {key: _cells(match, added) for key, match in matches.items()}
     with replacing(out) as scratch:
-        _write(table, _added_cells(table, names, matches), scratch)
+        new_rows = {row: cells[key] for row, key in rows.items()}
+        _write(table, {table.columns.header_row: names, **new_rows}, scratch)
         write_credits_beside(out, generation, credits)
+    used = {role: table.columns.names[at] for role, at in table.columns.positions.items()}
     return EnrichReport(
         files=[str(out), str(credits_path(out))],
         generation=generation,
-        cnpj_column=table.columns.names[table.columns.cnpj_position],
-        rows=len(table.cnpj_by_row),
-        rows_by_status=dict(Counter(matches[text].status for text in table.cnpj_by_row.values())),
+        cnpj_column=used.get("cnpj", ""),
+        rows=len(rows),
+        rows_by_status=dict(Counter(matches[key].status for key in rows.values())),
         stations=len(stations),
-        renamed={old: new for old, new in zip(ADDED_COLUMNS, names, strict=True) if old != new},
+        renamed={old: new for old, new in zip(added, names, strict=True) if old != new},
         attribution=credits,
+        columns=used,
     )
 
 
-class _Lookup:
-    def __init__(self, stations: Sequence[Station]) -> None:
-        self._stations = {station.cnpj: station for station in stations}
-        self._companies = {station.cnpj[:_COMPANY_CHARACTERS] for station in stations}
-        ufs = sorted({station.uf for station in stations})
-        self._extent = ", ".join(ufs) if len(ufs) <= 5 else f"{len(ufs)} UFs"
-
-    def match(self, text: str) -> _Match:
-        if not text:
-            return _Match("missing_cnpj", "the CNPJ cell is empty")
-        try:
-            cnpj = parse_cnpj(text)
-        except InputError as error:
-            return _Match("invalid_cnpj", str(error))
-        if station := self._stations.get(cnpj):
-            return _Match("matched", None, station)
-        if cnpj[:_COMPANY_CHARACTERS] in self._companies:
-            return _Match("not_in_directory", "only other branches of this company are listed")
-        return _Match("not_in_directory", f"not in the directory, which holds {self._extent}")
+def _cells(match: RowMatch, added: Sequence[str]) -> tuple[Cell, ...]:
+    fields = tuple(name.replace("matched_cnpj", "cnpj") for name in added[len(_MATCH_COLUMNS) :])
+    facts = flat_cells(match.station, fields) if match.station else [None] * len(fields)
+    return match.status, match.reason, *facts
 
 
 def _check_destination(path: Path, out: Path, table: UserCsv | UserWorkbook) -> None:
@@ -114,23 +96,15 @@ def _check_destination(path: Path, out: Path, table: UserCsv | UserWorkbook) -> 
         raise InputError(f"the output keeps the input's format; give --out a {suffixes[0]} file")
 
 
-def _free_names(user_names: Iterable[str]) -> tuple[str, ...]:
+def _free_names(added: Iterable[str], user_names: Iterable[str]) -> tuple[str, ...]:
     taken = set(map(compact, user_names))
     names = []
-    for name in ADDED_COLUMNS:
+    for name in added:
         free_name = name
         while compact(free_name) in taken:
             free_name = f"postos_{free_name}"
         names.append(free_name)
     return tuple(names)
-
-
-def _added_cells(
-    table: UserCsv | UserWorkbook, names: tuple[str, ...], matches: Mapping[str, _Match]
-) -> dict[int, tuple[Cell, ...]]:
-    cells = {text: match.cells() for text, match in matches.items()}
-    rows = {row: cells[text] for row, text in table.cnpj_by_row.items()}
-    return {table.columns.header_row: names, **rows}
 
 
 def _write(

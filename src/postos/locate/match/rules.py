@@ -259,7 +259,7 @@ def _fits_on_street(station: StationProfile, site: Site) -> bool:
     return nearby or (same_brand and compare.area(station, site) >= 0)
 
 
-def _further_rules(family: str) -> tuple[Rule, ...]:
+def further_rules(family: str) -> tuple[Rule, ...]:
     return (
         Rule(f"{family}_address_only", _address_only, _not_elsewhere),
         Rule(f"{family}_spelling", _spelling, _not_elsewhere),
@@ -271,8 +271,8 @@ def _further_rules(family: str) -> tuple[Rule, ...]:
     )
 
 
-OSM_RULES = (Rule("osm_address", _osm_address, is_base=True), *_further_rules("osm"))
+OSM_RULES = (Rule("osm_address", _osm_address, is_base=True), *further_rules("osm"))
 CNEFE_RULES = (
     Rule("cnefe_address", _cnefe_address, _not_a_namesake_street, is_base=True),
-    *_further_rules("cnefe"),
+    *further_rules("cnefe"),
 )

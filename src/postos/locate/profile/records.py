@@ -85,7 +85,9 @@ class Site(msgspec.Struct, gc=False, eq=False):
 def profile_stations(
     listings: Sequence[Listing], receita: Mapping[str, ReceitaEstablishment]
 ) -> dict[str, StationProfile]:
-    stations = {listing.cnpj: _station(listing, receita.get(listing.cnpj)) for listing in listings}
+    stations = {
+        listing.cnpj: station_profile(listing, receita.get(listing.cnpj)) for listing in listings
+    }
     holders = Counter(
         (listing.municipality_ibge, name.key)
         for listing in listings
@@ -105,7 +107,7 @@ def profile_stations(
     return stations
 
 
-def _station(listing: Listing, company: ReceitaEstablishment | None) -> StationProfile:
+def station_profile(listing: Listing, company: ReceitaEstablishment | None) -> StationProfile:
     address = listing.address
     registry_address = _key(address)
     if _BLOCK_AND_DOOR.fullmatch(address.number):
