@@ -99,3 +99,19 @@ def write_api_page(path, stations, page=1, pages=1, total=None):
     }
     path.write_text(json.dumps(reply), encoding="utf-8")
     return path
+
+
+def write_osm_sites(path, numbers, day=None, latitude=-15.6):
+    """An Overpass export in which each of these stations is mapped and tagged with its CNPJ."""
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"@id": f"node/{n}", "amenity": "fuel", "ref:vatin": f"BR{cnpj(n)}"},
+            "geometry": {"type": "Point", "coordinates": [-56.1, latitude - n / 100]},
+        }
+        for n in numbers
+    ]
+    export = {"type": "FeatureCollection", "generator": "overpass-turbo"}
+    export |= {"timestamp": f"{day}T00:00:00Z"} if day else {}
+    path.write_text(json.dumps(export | {"features": features}))
+    return path

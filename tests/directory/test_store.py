@@ -129,15 +129,6 @@ def test_an_open_directory_outlives_its_connection(postgis_site, batch):
         assert len(directory.list()) == 200
 
 
-def test_a_workspace_without_the_evidence_cannot_drop_its_pins(postgis_site, tmp_path):
-    pinned = postgis_site.json("build", ROOT / "examples")["pinned"]
-    elsewhere = Site(tmp_path / "elsewhere", postgis_site.database_url)
-    assert "this workspace lacks" in elsewhere.error("publish")
-    assert elsewhere.json("status")["pinned"] == pinned
-    (elsewhere.root / "evidence").mkdir()
-    assert elsewhere.json("publish")["pinned"] < pinned
-
-
 def test_an_apps_own_tables_are_left_alone(postgres, batch, tmp_path):
     url = postgres.url(postgres.new_database(template="template0"))
     with psycopg.connect(url, autocommit=True) as app:

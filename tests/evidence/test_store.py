@@ -129,7 +129,9 @@ def test_cnefe_is_replaced_by_municipality(store, tmp_path):
         tmp_path / "a.zip", census_point(1, "POSTO"), census_point(2, "POSTO", town=OTHER_TOWN)
     )
     store.extract(state, lambda: STATIONS)
-    store.extract(cnefe(tmp_path / "b.zip", census_point(3, "BAR")), lambda: STATIONS)
+    store.extract(
+        cnefe(tmp_path / "b.zip", census_point(3, "BAR")), lambda: STATIONS, accept_held=True
+    )
     assert [point.address_id for point in store.load().cnefe] == ["2"]
     store.extract(state, lambda: STATIONS)
     assert [point.address_id for point in store.load().cnefe] == ["2", "1"]
@@ -141,7 +143,9 @@ def test_receita_is_replaced_by_partition_and_keeps_no_contacts(store, tmp_path)
         tmp_path / "b.zip", 1, establishment(2)
     )
     store.extract(files, lambda: STATIONS)
-    store.extract(receita(tmp_path / "c.zip", 0, establishment(3)), lambda: STATIONS)
+    store.extract(
+        receita(tmp_path / "c.zip", 0, establishment(3)), lambda: STATIONS, accept_held=True
+    )
     assert store.load().receita == [establishment(2)]
     everything = b"".join(stored(tmp_path / "evidence").values())
     assert not any(secret.encode() in everything for secret in (PHONE, EMAIL, str(tmp_path)))

@@ -34,7 +34,7 @@ def build(
 
 
 def finish(result: "BuildResult", as_json: bool) -> None:
-    """Print the result, and exit with 3 if a snapshot is held."""
+    """Print the result, and exit with 3 if a file is held."""
     if as_json:
         print_json(result)
     else:
@@ -75,13 +75,23 @@ def print_warnings(result: "BuildResult") -> None:
     for report in result.inputs:
         if report.outcome == "held":
             warn(f"{report.file}: {report.note}. If it is right, add --accept-held", "held")
+    warn_of_held(result.evidence)
+
+
+def warn_of_held(reports: Sequence["EvidenceReport"]) -> bool:
+    held = [report for report in reports if report.state == "held"]
+    for report in held:
+        warn(f"{report.file}: {report.note}. If it is right, add --accept-held", "held")
+    return bool(held)
 
 
 def print_evidence(reports: Sequence["EvidenceReport"]) -> None:
     for report in reports:
         kept = f"kept {report.rows_kept:,} of {report.rows_read:,}"
-        say(f"{report.file}: {report.kind}, {kept}" + (" (cached)" if report.cached else ""))
-        if report.note:
+        cached = " (cached)" if report.cached else ""
+        state = "" if report.state == "applied" else f", {report.state}"
+        say(f"{report.file}: {report.kind}, {kept}{cached}{state}")
+        if report.note and report.state != "held":
             say(f"  {report.note}")
 
 

@@ -67,7 +67,7 @@ AsOf = Annotated[
     str | None,
     typer.Option(parser=_date, metavar="DATE", help="From the editions up to that day only."),
 ]
-AcceptHeld = Annotated[bool, typer.Option("--accept-held", help="Publish a snapshot that is held.")]
+AcceptHeld = Annotated[bool, typer.Option("--accept-held", help="Apply a file that is held.")]
 
 Latitude = Annotated[float, typer.Option(parser=_degrees, metavar="DEGREES", help="Latitude.")]
 Longitude = Annotated[float, typer.Option(parser=_degrees, metavar="DEGREES", help="Longitude.")]

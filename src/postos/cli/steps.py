@@ -10,7 +10,7 @@ from uuid import UUID
 import typer
 
 from postos.cli import options as opt
-from postos.cli.build import finish, print_evidence
+from postos.cli.build import finish, print_evidence, warn_of_held
 from postos.cli.present import accounting, counted, print_json, progress_bars, say, warn
 
 
@@ -69,14 +69,17 @@ def load(
 def extract(
     files: Annotated[list[Path], typer.Argument(help="OSM, CNEFE, Receita, Overture, boundaries.")],
     workspace: opt.WorkspaceOption = None,
+    accept_held: opt.AcceptHeld = False,
     as_json: opt.JsonOption = False,
 ) -> None:
     """Reduce big sources to evidence, which the next publish uses."""
     from postos.pipeline import extract as step
 
     with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        reports = step.extract(place, files, progress)
+        reports = step.extract(place, files, progress, accept_held)
     (print_json if as_json else print_evidence)(reports)
+    if warn_of_held(reports):
+        raise typer.Exit(opt.EXIT_HELD)
 
 
 def locate(workspace: opt.WorkspaceOption = None, as_json: opt.JsonOption = False) -> None:
@@ -98,13 +101,16 @@ def locate(workspace: opt.WorkspaceOption = None, as_json: opt.JsonOption = Fals
 def publish(
     workspace: opt.WorkspaceOption = None,
     accept_held: opt.AcceptHeld = False,
+    start_empty: Annotated[
+        bool, typer.Option("--start-empty", help="Begin anew in another, empty store.")
+    ] = False,
     as_json: opt.JsonOption = False,
 ) -> None:
     """Publish what is staged or extracted, and end a rollback."""
     from postos.pipeline import steps
 
     with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        result = steps.publish(place, accept_held, progress)
+        result = steps.publish(place, accept_held, progress, start_empty)
     finish(result, as_json)
 
 

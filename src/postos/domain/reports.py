@@ -48,6 +48,9 @@ class EvidenceReport(msgspec.Struct, frozen=True, kw_only=True):
     rows_kept: int
     cached: bool
     note: str
+    id: str = ""
+    """What `postos retract` takes."""
+    state: Literal["applied", "held", "replaced", "retracted"] = "applied"
 
 
 class Failure(msgspec.Struct, frozen=True):

@@ -1,13 +1,13 @@
 """The store's own files: what each holds, and how they are named, written and read.
 
-index.json        the scans in use and the tables made from them; switched in one rename
+index.json        the log as last seen, the scans in use and their tables; switched in one rename
 hashes.json       the SHA-256 of inputs seen before
 scans/KEY.json    the latest scan of one input, whether in use or not
 objects/          kept rows, filters and tables, named by their content and never changed
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from operator import attrgetter
 from pathlib import Path
@@ -46,6 +46,8 @@ class ExtractReport(msgspec.Struct, frozen=True, kw_only=True):
     rows_kept: int
     cached: bool = False
     note: str = ""
+    id: str = ""
+    state: str = "applied"
 
 
 class Scan(msgspec.Struct, frozen=True, kw_only=True):
@@ -65,12 +67,52 @@ class Scan(msgspec.Struct, frozen=True, kw_only=True):
     def dataset(self) -> str:
         return EVIDENCE_KINDS[self.report.kind]
 
+    @property
+    def objects(self) -> list[str]:
+        return list(filter(None, (self.rows, self.filter)))
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    """One giving of one file. The database keeps these, so the fields only ever grow."""
+
+    input_id: str
+    scan: Scan
+    given_at: str = ""
+    position: int = 0
+    """In the log where it was made, which tells two givings within one second apart."""
+    edition: str = ""
+    replaces: list[str] = []
+    """The earlier inputs that give way to it: wholly, or in the scopes that they share."""
+    hold: str = ""
+    """Why it is not used, if it is held."""
+
+
+class Log(msgspec.Struct, frozen=True):
+    """All the evidence that was given, in order. What is in use is a function of it."""
+
+    entries: list[Entry] = []
+    retracted: dict[str, str] = {}
+    """The reasons, by input id."""
+
+    def latest(self) -> dict[str, Entry]:
+        return {entry.input_id: entry for entry in self.entries}
+
+    def extended(self, entries: Iterable[Entry]) -> "Log":
+        numbered = enumerate(entries, len(self.entries))
+        new = [msgspec.structs.replace(entry, position=position) for position, entry in numbered]
+        return Log(self.entries + new, self.retracted)
+
+    def kept_scans(self) -> list[Scan]:
+        """Those that are in use, or would be after some retraction or acceptance."""
+        return list({(e.input_id, bool(e.hold)): e.scan for e in self.entries}.values())
+
 
 class Index(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     scans: list[Scan] = []
     """In the order given, the latest last."""
     tables: dict[str, str] = {}
+    log: Log = msgspec.field(default_factory=Log)
 
 
 class _Versioned(msgspec.Struct):
@@ -79,6 +121,17 @@ class _Versioned(msgspec.Struct):
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
+
+
+def decode_entries(documents: Iterable[str]) -> list[Entry]:
+    entries = [msgspec.json.decode(document, type=Entry) for document in documents]
+    _require_known_kinds("the database", (entry.scan for entry in entries))
+    return entries
+
+
+def _require_known_kinds(place: object, scans: Iterable[Scan]) -> None:
+    if unknown := {scan.report.kind for scan in scans} - EVIDENCE_KINDS.keys():
+        raise StoreError(f"{place} holds {min(unknown)} evidence; upgrade postos to read it")
 
 
 class Catalog:
@@ -106,17 +159,23 @@ class Catalog:
                 f"{FORMAT_VERSION}; upgrade postos, or delete that folder and extract again"
             )
         index = self._read(self.index_path, Index, msgspec.json)
-        if unknown := {scan.report.kind for scan in index.scans} - EVIDENCE_KINDS.keys():
-            raise StoreError(
-                f"{self.root} holds {min(unknown)} evidence; upgrade postos to read it"
-            )
+        _require_known_kinds(self.root, [*index.scans, *index.log.kept_scans()])
         return index
 
-    def cached_scan(self, key: str) -> Scan | None:
-        scan = read_cache(self.scan_path(key), Scan)
-        if scan and all(self.object_path(name).exists() for name in (scan.rows, scan.filter)):
+    def cached_scan(self, key: str, log: Log) -> Scan | None:
+        """The log's own scan if it has one, so that two workspaces come to hold the same rows."""
+        logged = (entry.scan for entry in reversed(log.entries) if entry.scan.key == key)
+        scan = next(logged, None) or read_cache(self.scan_path(key), Scan)
+        if scan and all(self.object_path(name).exists() for name in scan.objects):
             return scan
         return None
+
+    def cached_scans(self) -> list[Scan]:
+        return [scan for path in self.root.glob("scans/*.json") if (scan := read_cache(path, Scan))]
+
+    def has_rows(self, scan: Scan) -> bool:
+        rows = (name for name in scan.objects if name != scan.filter or name == scan.rows)
+        return all(self.object_path(name).exists() for name in rows)
 
     def put_object(self, value: object) -> str:
         content = msgspec.msgpack.encode(value)

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from postos.domain.errors import InputError
 from postos.domain.location import Listing
 from postos.domain.progress import Progress
-from postos.evidence.catalog import Catalog, ExtractReport, Index, Scan, write_table
-from postos.evidence.merging import after_adding, is_outdated, merged_rows
+from postos.evidence.catalog import Catalog, ExtractReport, Index, Log, Scan
+from postos.evidence.merging import merged_rows, write_tables
 from postos.evidence.scanning import HashedFile, Job
+from postos.evidence.succession import after_giving, in_use, states
 from postos.evidence.workers import run_jobs
 from postos.sources.declaration import ANY_SCOPE, TermsByScope
 from postos.sources.publishers import REDUCTIONS
@@ -64,6 +65,21 @@ class SearchTerms:
         return SearchCoverage(len(stations) - covered, len(stations))
 
 
+def scans_at_hand(catalog: Catalog, log: Log) -> list[Scan]:
+    """Those that the log puts in use and whose rows are here."""
+    return sorted(filter(catalog.has_rows, in_use(log).values()), key=lambda scan: scan.dataset)
+
+
+def index_of(catalog: Catalog, log: Log, before: Index) -> Index:
+    """Only the tables whose scans differ from `before` are written."""
+    scans, tables = scans_at_hand(catalog, log), dict(before.tables)
+    for dataset in REDUCTIONS:
+        old, new = ([s for s in group if s.dataset == dataset] for group in (before.scans, scans))
+        if _contents(new) != _contents(old):
+            tables |= write_tables(catalog, dataset, new)
+    return Index(scans=scans, tables=tables, log=log)
+
+
 class Extraction:
     def __init__(
         self,
@@ -72,26 +88,41 @@ class Extraction:
         listings: Callable[[], Sequence[Listing]],
         rescan_above_share: float,
     ) -> None:
-        self._catalog, self._get_listings = catalog, listings
+        self._catalog, self._index, self._get_listings = catalog, index, listings
         self._rescan_above_share = rescan_above_share
-        self._scans, self._tables = list(index.scans), dict(index.tables)
         self._terms: dict[str, SearchTerms] = {}
         self._reports: dict[str, ExtractReport] = {}
 
     def run(
-        self, inputs: Sequence[HashedFile], progress: Progress
+        self, inputs: Sequence[HashedFile], accept_held: bool, now: str, progress: Progress
     ) -> tuple[Index, list[ExtractReport]]:
-        self._require_stations(inputs)
-        distinct = {given.key: given for given in inputs}.values()
+        wanted = [given for given in inputs if given.input_id not in self._index.log.retracted]
+        self._require_stations(wanted)
+        distinct = {given.key: given for given in wanted}.values()
         for datasets in _PASSES:
             scans = self._scan([given for given in distinct if given.dataset in datasets], progress)
+            log = self._index.log
             for dataset in datasets:
-                if of_dataset := self._up_to_date([s for s in scans if s.dataset == dataset]):
-                    self._put_in_use(dataset, of_dataset)
-        index = Index(scans=sorted(self._scans, key=lambda scan: scan.dataset), tables=self._tables)
-        return index, [
-            replace(self._reports[given.key], file=given.source.name) for given in inputs
-        ]
+                if of_dataset := {id_: s for id_, s in scans.items() if s.dataset == dataset}:
+                    log = after_giving(self._catalog, log, of_dataset, accept_held, now)
+            self._index = index_of(self._catalog, log, self._index)
+        return self._index, self._final_reports(inputs)
+
+    def _final_reports(self, inputs: Sequence[HashedFile]) -> list[ExtractReport]:
+        log, reports = self._index.log, []
+        latest, state_by_id = log.latest(), states(log)
+        for given in inputs:
+            id_, state = given.input_id, state_by_id[given.input_id]
+            report = self._reports.get(given.key) or replace(latest[id_].scan.report, cached=True)
+            note = {
+                "applied": report.note,
+                "replaced": "not used: a later month is",
+                "held": latest[id_].hold,
+                "retracted": f"it was retracted ({log.retracted.get(id_)}) and stays so; "
+                f"`postos reinstate {id_}` puts it back",
+            }[state]
+            reports.append(replace(report, file=given.source.name, id=id_, state=state, note=note))
+        return reports
 
     @cached_property
     def _listings(self) -> Sequence[Listing]:
@@ -105,13 +136,8 @@ class Extraction:
                     "build with a registry file first, or give both together"
                 )
 
-    def _up_to_date(self, scans: list[Scan]) -> list[Scan]:
-        outdated = [scan.key for scan in scans if is_outdated(scan, self._scans + scans)]
-        for key in outdated:
-            self._reports[key] = replace(self._reports[key], note="not used: a later month is")
-        return [scan for scan in scans if scan.key not in outdated]
-
-    def _scan(self, inputs: Sequence[HashedFile], progress: Progress) -> list[Scan]:
+    def _scan(self, inputs: Sequence[HashedFile], progress: Progress) -> dict[str, Scan]:
+        """By input id."""
         cached = {given.key: scan for given in inputs if (scan := self._reusable_scan(given))}
         jobs = [
             Job(self._catalog.root, given, self._filter_name(given.dataset))
@@ -119,16 +145,16 @@ class Extraction:
             if given.key not in cached
         ]
         found = cached | {scan.key: scan for scan in run_jobs(jobs, progress)}
-        scans = []
+        scans = {}
         for given in inputs:
             scan = found[given.key]
-            report = replace(scan.report, file=given.source.name, note=self._note(scan))
-            self._reports[given.key] = replace(report, cached=given.key in cached)
-            scans.append(replace(scan, report=report, path_digest=given.path_digest))
+            report, note = replace(scan.report, file=given.source.name), self._note(scan)
+            self._reports[given.key] = replace(report, note=note, cached=given.key in cached)
+            scans[given.input_id] = replace(scan, report=report, path_digest=given.path_digest)
         return scans
 
     def _reusable_scan(self, given: HashedFile) -> Scan | None:
-        scan = self._catalog.cached_scan(given.key)
+        scan = self._catalog.cached_scan(given.key, self._index.log)
         if scan is None:
             return None
         if terms := self._search_terms(given.dataset):
@@ -143,7 +169,7 @@ class Extraction:
     def _filter_name(self, dataset: str) -> str:
         if terms := self._search_terms(dataset):
             return terms.name
-        return self._tables.get(REDUCTIONS[dataset].needs, "")
+        return self._index.tables.get(REDUCTIONS[dataset].needs, "")
 
     def _search_terms(self, dataset: str) -> SearchTerms | None:
         search, needs = REDUCTIONS[dataset].search, REDUCTIONS[dataset].needs
@@ -153,15 +179,7 @@ class Extraction:
         return self._terms.get(dataset)
 
     def _in_use(self, dataset: str) -> list[Scan]:
-        return [scan for scan in self._scans if scan.dataset == dataset]
-
-    def _put_in_use(self, dataset: str, given: Sequence[Scan]) -> None:
-        before = self._in_use(dataset)
-        after = after_adding(self._catalog, before, given)
-        self._scans = [scan for scan in self._scans if scan.dataset != dataset] + after
-        if _contents(after) != _contents(before):
-            rows = merged_rows(self._catalog, dataset, after)
-            self._tables[dataset] = write_table(self._catalog, dataset, rows)
+        return [scan for scan in self._index.scans if scan.dataset == dataset]
 
 
 def _contents(scans: Sequence[Scan]) -> list[tuple[str, str, list[str]]]:

@@ -51,6 +51,11 @@ class HashedFile(EvidenceFile):
         )
 
     @property
+    def input_id(self) -> str:
+        """The start of its key under the first reader, by which version 0.1's scans are known."""
+        return digest(os.fsencode(f"1 {self.kind} {self.sha256} {self.source.member}"))[:12]
+
+    @property
     def path_digest(self) -> str:
         return _path_digest(self.source.path / self.source.member)
 

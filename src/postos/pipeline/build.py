@@ -20,8 +20,9 @@ from postos.domain.location import Listing
 from postos.domain.municipality import localidades_table
 from postos.domain.progress import Progress, no_progress
 from postos.domain.reports import BuildResult, InputReport
-from postos.evidence.store import EvidenceStore, ExtractReport
+from postos.evidence.store import EvidenceFile, EvidenceStore, ExtractReport
 from postos.fetch.cache.store import RawStore
+from postos.pipeline.given_evidence import current_log
 from postos.pipeline.inputs import BuildInput, Intake, evidence_reports
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.rehearsal import locked
@@ -110,7 +111,9 @@ class _Build:
         with self._store.read() as connection:
             result = summarise(connection, publisher, requests, settled)
         noted = tuple(_with_note(report, requests[report.run_id].note) for report in result.inputs)
-        return msgspec.structs.replace(result, inputs=noted, evidence=evidence_reports(reports))
+        held = result.held or any(report.state == "held" for report in reports)
+        evidence = evidence_reports(reports)
+        return msgspec.structs.replace(result, inputs=noted, evidence=evidence, held=held)
 
     def _prepare(self, requests: dict[str, BatchRequest]) -> list[Path]:
         """The batches that are not staged yet."""
@@ -142,12 +145,19 @@ class _Build:
 
     def _extract(self, directories: list[Path]) -> list[ExtractReport]:
         batches = [partial(self._verified, directory) for directory in directories]
-        extract = partial(
-            EvidenceStore(self._workspace.evidence_dir).extract,
-            listings=lru_cache(lambda: known_listings(self._store, batches)),
-            rescan_above_share=RESCAN_ABOVE_SHARE,
-            progress=self._progress,
-        )
+        listings = lru_cache(lambda: known_listings(self._store, batches))
+
+        def extract(files: list[EvidenceFile]) -> list[ExtractReport]:
+            return EvidenceStore(self._workspace.evidence_dir).extract(
+                files,
+                listings,
+                log=current_log(self._workspace),
+                accept_held=self._options.accept_held,
+                now=utc_now(),
+                rescan_above_share=RESCAN_ABOVE_SHARE,
+                progress=self._progress,
+            )
+
         files = self._intake.evidence_files()
         failures_before = len(self._intake.failures)
         with self._intake.tolerating():

@@ -9,11 +9,11 @@ from postos.directory.queries.view import Reader
 from postos.domain.attribution import Attribution
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.filters import StationFilter
-from postos.evidence.store import EvidenceStore
 from postos.export.osm_editors import JOSM_FILE, MAPROULETTE_FILE, josm_layer, maproulette_tasks
 from postos.export.osm_gaps import Gaps, find_gaps
 from postos.export.osm_lists import list_bytes, places_by_list
 from postos.pipeline.credits import attributions
+from postos.pipeline.given_evidence import current_evidence
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
 
@@ -41,7 +41,7 @@ def write_osm_gaps(
         towns = {found.station.municipality_ibge for found in view.explained(wanted)}
     if not towns:
         raise NotFoundError("the directory has no station there; check --uf and --city")
-    evidence = EvidenceStore(workspace.evidence_dir).load()
+    evidence = current_evidence(workspace)
     if not evidence.osm:
         raise NotFoundError(
             "this workspace has no OSM data; give `postos build` an extract, "

@@ -37,7 +37,6 @@ def _publish_days(workspace: Workspace, days: list[str], scratch: Store) -> None
         if first is None or first > days[-1]:
             earliest = f"the earliest is of {first}" if first else "there is none at all"
             raise NotFoundError(f"no registry snapshot is as old as {days[-1]}; {earliest}")
-        publisher.require_evidence(connection)
         for day in days:
             stations = stations_of(connection, known, until=day)
             publication = publisher.locate(connection, stations, until=day)

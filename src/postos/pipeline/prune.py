@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from postos.evidence.store import EvidenceStore
 from postos.fetch.cache.store import RawStore
+from postos.pipeline.given_evidence import current_log
 from postos.pipeline.workspace import Workspace
 
 
@@ -14,7 +15,7 @@ def prune(workspace: Workspace, older_than: timedelta) -> int:
     cutoff = datetime.now(UTC) - older_than
     with workspace.lock():
         freed_bytes = RawStore(workspace.raw_dir).prune(cutoff)
-        freed_bytes += EvidenceStore(workspace.evidence_dir).prune()
+        freed_bytes += EvidenceStore(workspace.evidence_dir).prune(current_log(workspace))
         for batch in workspace.batches_dir.glob("*"):
             if batch.is_dir() and batch.stat().st_mtime < cutoff.timestamp():
                 freed_bytes += sum(file.stat().st_size for file in batch.iterdir())

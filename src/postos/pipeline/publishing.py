@@ -14,16 +14,16 @@ from postos.directory.inputs.holds import judge
 from postos.directory.inputs.reconcile import current_stations, deciding_runs
 from postos.directory.inputs.samples import pmqc_points
 from postos.directory.inputs.stations import Stations, runs_digest
-from postos.directory.queries.view import read_generation
 from postos.directory.reviews import review_log
 from postos.directory.stores import schema
 from postos.directory.stores.store import last_id
 from postos.domain.dates import last_possible_day
-from postos.domain.errors import RefusedError
 from postos.domain.progress import Progress, no_progress
 from postos.domain.station import LATER_FIELDS
 from postos.evidence.store import EvidenceStore
 from postos.locate import RULES_VERSION
+from postos.pipeline.given_evidence import GivenEvidence
+from postos.pipeline.pairing import agree_on_settings
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.collector import without_collector
 
@@ -60,18 +60,19 @@ class Publisher:
 
     def catch_up(self, connection: Connection, cause: str) -> None:
         """Publish, unless the newest generation was made of the inputs as they stand."""
+        self._join(connection)
         if not _is_reconciled(connection) or self._is_outdated(connection):
             self.publish(connection, current_stations(connection), cause)
 
     def publish(self, connection: Connection, stations: Stations, cause: str) -> None:
         """Save the stations, locate them and publish them if any differs."""
+        self._join(connection)
         stations.save()
         self._publish_saved(connection, stations, cause)
 
     def _publish_saved(self, connection: Connection, stations: Stations, cause: str) -> None:
         if not stations.records and not newest_generation(connection):
             return
-        self.require_evidence(connection)
         with without_collector():
             publication = self.locate(connection, stations)
             self._progress("Publishing", 0, 0)
@@ -86,7 +87,9 @@ class Publisher:
         from postos.locate.stages import locate
 
         self._progress("Locating", 0, 0)
-        listings, evidence = stations.listings(), self._evidence.load()
+        given = GivenEvidence(self._workspace, connection)
+        given.require_whole()
+        listings, evidence = stations.listings(), given.load()
         samples = pmqc_points(connection, until or last_possible_day(utc_now()[:10]))
         verdicts = review_log.verdicts(connection)
         located = locate(listings, evidence, samples, verdicts, self._policy)
@@ -104,6 +107,7 @@ class Publisher:
     def _apply(
         self, connection: Connection, group: list[runs.Run], accepted: Collection[str]
     ) -> None:
+        self._join(connection)
         snapshots = [run for run in group if run.is_registry]
         for run in group:
             if not run.is_registry:
@@ -120,17 +124,12 @@ class Publisher:
         else:
             move_head(connection)  # last_seen has moved, so cached answers are old
 
-    def require_evidence(self, connection: Connection) -> None:
-        """On a shared database, publishing from the wrong workspace would drop pins."""
-        folder, shown = self._workspace.evidence_dir, read_head(connection).generation
-        if shown is None or folder.exists():
-            return
-        coverage = read_generation(connection, shown).coverage
-        if any("L2" in tiers or "L4" in tiers for tiers in coverage.values()):
-            raise RefusedError(
-                "the directory has pins from evidence that this workspace lacks; publish from the "
-                f"workspace that holds it, or create {folder} to go on without them"
-            )
+    def _join(self, connection: Connection) -> None:
+        """Record the workspace's evidence and settings, unless they would undo another's."""
+        evidence = GivenEvidence(self._workspace, connection)
+        evidence.require_whole()
+        evidence.record()
+        agree_on_settings(self._workspace, connection)
 
     def _is_outdated(self, connection: Connection) -> bool:
         return read_head(connection).inputs_digest != self._inputs_digest(connection)

@@ -9,6 +9,7 @@ from postos.directory.inputs import retractions, runs
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.progress import Progress, no_progress
 from postos.domain.reports import BuildResult, GivenInput
+from postos.pipeline.given_evidence import GivenEvidence
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.rehearsal import locked
 from postos.pipeline.summary import summarise
@@ -26,9 +27,9 @@ class RetractResult(BuildResult, frozen=True, kw_only=True):
 
 def list_inputs(workspace: Workspace) -> list[GivenInput]:
     if not workspace.store.exists():
-        return []
+        return GivenEvidence(workspace, None).inputs()
     with workspace.store.read() as connection:
-        return _given(connection)
+        return _given(workspace, connection)
 
 
 def retract(
@@ -60,11 +61,15 @@ def _change(
     dry_run: bool,
     progress: Progress,
 ) -> RetractResult:
-    workspace.store.require()
+    if not list_inputs(workspace):
+        workspace.store.require()
     with without_collector(), locked(workspace, dry_run, progress) as place:
         publisher = Publisher(place, progress)
+        # Apart, so that evidence that only the workspace knew of outlives a failure below.
         with place.store.write() as connection:
-            known = _given(connection)
+            GivenEvidence(place, connection).record()
+        with place.store.write() as connection:
+            known = _given(place, connection)
             named = {found.id: found for found in (_find(known, name) for name in names)}
             for given in named.values():
                 if (given.state == "retracted") == (reason is None):
@@ -77,13 +82,13 @@ def _change(
         with place.store.read() as connection:
             released = {run.run_id for run in runs.applied_runs(connection)} & held
             result = summarise(connection, publisher, released)
-            now = tuple(given for given in _given(connection) if given.id in named)
+            now = tuple(given for given in _given(place, connection) if given.id in named)
     result = msgspec.structs.replace(result, dry_run=dry_run)
     return RetractResult(**msgspec.structs.asdict(result), named=now)
 
 
-def _given(connection: Connection) -> list[GivenInput]:
-    """In the order given."""
+def _given(workspace: Workspace, connection: Connection) -> list[GivenInput]:
+    """In the order given, the evidence last."""
     known = runs.all_runs(connection)
     open_holds = runs.open_holds(known)
     return [
@@ -99,7 +104,7 @@ def _given(connection: Connection) -> list[GivenInput]:
             note=run.retraction or run.note,
         )
         for run in known
-    ]
+    ] + GivenEvidence(workspace, connection).inputs()
 
 
 def _find(known: Sequence[GivenInput], name: str) -> GivenInput:

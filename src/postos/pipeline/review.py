@@ -19,9 +19,9 @@ from postos.domain.location import Candidate, Listing
 from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.review import Review, acceptance, choose, entry, own_point, sign, usable_point
 from postos.domain.station import Station
-from postos.evidence.store import EvidenceStore
 from postos.locate.geometry import Point
 from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
+from postos.pipeline.given_evidence import current_evidence
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.workspace import Workspace, utc_now
 
@@ -215,7 +215,7 @@ def _check_place(workspace: Workspace, view: View, station: Station, chosen: Can
 
 
 def _outside_town_m(workspace: Workspace, town: str, latitude: float, longitude: float) -> float:
-    polygon = EvidenceStore(workspace.evidence_dir).load().boundaries_wkb.get(town)
+    polygon = current_evidence(workspace).boundaries_wkb.get(town)
     if polygon is None:
         return 0.0
     from postos.locate.boundaries import Boundaries  # shapely is slow to import

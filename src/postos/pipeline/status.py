@@ -10,11 +10,14 @@ from postos.directory.queries.freshness import freshness
 from postos.directory.queries.history import GenerationSummary, latest_generations
 from postos.directory.queries.view import Reader, View
 from postos.directory.reviews import review_queue
+from postos.domain.errors import RefusedError
 from postos.domain.location import count_pinned, tier_totals
-from postos.domain.reports import EvidenceReport, InputReport
+from postos.domain.reports import EvidenceReport, GivenInput, InputReport
 from postos.evidence.store import EvidenceStore
 from postos.fetch.transport.throttle import stop_record
+from postos.pipeline.given_evidence import GivenEvidence, describe_lack
 from postos.pipeline.inputs import evidence_reports
+from postos.pipeline.pairing import require_own_store
 from postos.pipeline.summary import future_inputs, input_report
 from postos.pipeline.workspace import Workspace
 
@@ -47,7 +50,6 @@ class Status(msgspec.Struct, kw_only=True):
 
 def status(workspace: Workspace) -> Status:
     report = Status(
-        evidence=evidence_reports(EvidenceStore(workspace.evidence_dir).manifests()),
         api_stopped=stop_record(workspace.raw_dir) is not None,
     )
     if workspace.store.exists():
@@ -58,10 +60,17 @@ def status(workspace: Workspace) -> Status:
                 input_report(connection, run) for run in known if run.state == "staged"
             ]
             report.actions = [f"{line}." for line in future_inputs(known)]
+            _add_evidence(report, workspace, GivenEvidence(workspace, connection))
             is_published = read_head(connection).generation is not None
         if is_published:
             with Reader(workspace.store).view() as view:
                 _describe(report, view)
+    else:
+        _add_evidence(report, workspace, GivenEvidence(workspace, None))
+    try:
+        require_own_store(workspace)
+    except RefusedError as error:
+        report.actions.append(_sentence(str(error)))
     report.actions += _actions(report)
     return report
 
@@ -76,6 +85,39 @@ def quarantined_rows(workspace: Workspace, every_run: bool) -> list[runs.Rejecte
         current = (*runs.latest_snapshots(known).values(), *runs.open_holds(known))
         shown = known if every_run else [*current, *last_of_kind.values()]
         return runs.rejected_rows(connection, {run.id for run in shown})
+
+
+def _add_evidence(report: Status, workspace: Workspace, evidence: GivenEvidence) -> None:
+    report.evidence = evidence_reports(
+        EvidenceStore(workspace.evidence_dir).manifests(evidence.log)
+    )
+    report.held += [_held_report(given) for given in evidence.inputs() if given.state == "held"]
+    # A workspace that has never published only reads the database, and needs no evidence.
+    is_writer = not workspace.database_url or workspace.pairing_path.exists()
+    if is_writer and (lacking := evidence.lacking()):
+        report.actions.append(_sentence(describe_lack(lacking)))
+
+
+def _held_report(given: GivenInput) -> InputReport:
+    return InputReport(
+        file=given.file,
+        kind=given.kind,
+        edition=given.edition,
+        partial=False,
+        run_id="",
+        outcome="held",
+        input=given.rows,
+        accepted=given.rows,
+        duplicates=0,
+        quarantined=0,
+        reasons={},
+        note=given.note,
+        id=given.id,
+    )
+
+
+def _sentence(message: str) -> str:
+    return f"{message[0].upper()}{message[1:]}."
 
 
 def _describe(report: Status, view: View) -> None:

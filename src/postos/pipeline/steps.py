@@ -12,7 +12,10 @@ from postos.directory.inputs.reconcile import current_stations
 from postos.domain.location import Located
 from postos.domain.progress import Progress
 from postos.domain.reports import BuildResult
+from postos.pipeline.given_evidence import GivenEvidence
+from postos.pipeline.pairing import has_inputs, pair
 from postos.pipeline.publishing import Publisher
+from postos.pipeline.rehearsal import locked
 from postos.pipeline.summary import input_report, settled_run_ids, summarise
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.atomic import replacing
@@ -26,7 +29,7 @@ def load(
     with without_collector():
         batch = verify(directory)
         run_id = batch.manifest.run_id.lower()
-        with workspace.lock(progress):
+        with locked(workspace, False, progress):
             publisher = Publisher(workspace, progress)
             with workspace.store.write() as connection:
                 staging.refuse_contradictions(connection, batch)
@@ -55,12 +58,19 @@ def locate(workspace: Workspace, progress: Progress) -> tuple[Located, Path]:
     return located, path
 
 
-def publish(workspace: Workspace, accept_held: bool, progress: Progress) -> BuildResult:
+def publish(
+    workspace: Workspace, accept_held: bool, progress: Progress, start_empty: bool = False
+) -> BuildResult:
     """Apply whatever waits, and end a rollback."""
-    with workspace.lock(progress), without_collector():
+    if start_empty and not has_inputs(workspace.store):
+        with workspace.lock(progress):
+            pair(workspace)
+    with locked(workspace, False, progress), without_collector():
         publisher = Publisher(workspace, progress)
         with workspace.store.write() as connection:
             known = runs.all_runs(connection)
+            if accept_held:
+                GivenEvidence(workspace, connection).record(accept_held)
         waiting = [run for run in known if run.state == "staged"]
         run_ids = {run.run_id for run in waiting + (runs.open_holds(known) if accept_held else [])}
         publisher.settle(run_ids, accept_held)

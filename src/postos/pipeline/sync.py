@@ -22,6 +22,7 @@ from postos.fetch.transport.connection import Network
 from postos.fetch.transport.origins import ANP_API, Routes
 from postos.fetch.transport.throttle import ApiThrottle, stop_record
 from postos.pipeline.build import BuildInput, BuildOptions, build
+from postos.pipeline.rehearsal import locked
 from postos.pipeline.sync_content import cause_of, check_download, copy_fuel_places
 from postos.pipeline.workspace import Workspace
 
@@ -91,7 +92,7 @@ def sync(
 ) -> SyncResult:
     """A source that failed is left out of the build, so the directory keeps what it had of it."""
     # Held throughout, so that neither `prune` nor a second sync comes between the two halves.
-    with workspace.lock(listener.progress):
+    with locked(workspace, False, listener.progress):
         reports = fetch(workspace, request, listener, network)
         inputs = [
             BuildInput(Path(path), report.edition_for_build)

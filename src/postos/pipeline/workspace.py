@@ -38,6 +38,9 @@ class Workspace:
         self.evidence_dir = self.root / "evidence"
         self.reports_dir = self.root / "reports"
         self.towns_path = self.root / "municipalities.json"
+        self.settings_path = self.root / "postos.toml"
+        self.sqlite_path = self.root / "directory.sqlite"
+        self.pairing_path = self.root / "store.json"
 
     def __enter__(self) -> Self:
         return self
@@ -51,11 +54,11 @@ class Workspace:
         # Imported here, since some steps need no database and would wait half a second for it.
         from postos.directory.stores.store import Store
 
-        return Store(self.database_url or self.root / "directory.sqlite")
+        return Store(self.database_url or self.sqlite_path)
 
     @cached_property
     def settings(self) -> Settings:
-        settings = _read_settings(self.root / "postos.toml")
+        settings = _read_settings(self.settings_path)
         share_url = os.environ.get("POSTOS_RECEITA_SHARE_URL") or settings.receita.share_url
         token = os.environ.get("POSTOS_REVIEW_TOKEN") or settings.review.token
         proxy = os.environ.get("POSTOS_PROXY") or settings.proxy

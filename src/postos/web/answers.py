@@ -42,5 +42,5 @@ def from_view(
 
 def _entity_tag(view: View, release: str) -> str:
     """A rebuilt directory counts from 1 again and an upgrade may add fields, hence the digest."""
-    origin = f"{view.generation.published_at}|{view.head.inputs_digest}|{release}"
+    origin = f"{view.head.stamp}|{release}"
     return f'"{view.generation.number}-{view.head.revision}-{zlib.crc32(origin.encode()):08x}"'

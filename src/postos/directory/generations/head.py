@@ -1,5 +1,6 @@
 """The one row that says which generation readers see."""
 
+import uuid
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select, update
@@ -20,11 +21,18 @@ class Head(NamedTuple):
     """Of what the newest generation was located with."""
     runs_digest: str
     """Of the runs that the reconciled stations were made of."""
+    settings: str
+    """As JSON, the `[locations]` settings of the last publish."""
+    settings_number: int
+    """Grows whenever they change; 0 if only version 0.1 has published."""
+    stamp: str
+    """New with each revision, so that no cache takes another directory's for this one's."""
 
 
 def read_head(connection: Connection) -> Head:
     row = connection.execute(_HEAD).one()
-    return Head(row.generation, row.revision, row.pinned, row.inputs_digest, row.runs_digest)
+    values = row._asdict() | {"rolled_back": row.pinned}
+    return Head(*(values[name] for name in Head._fields))
 
 
 def newest_generation(connection: Connection) -> int:
@@ -54,5 +62,10 @@ def require_generation(connection: Connection, generation: int) -> None:
         raise NotFoundError(f"there is no generation {generation}; the newest is {newest}")
 
 
+def record_settings(connection: Connection, settings: str, number: int) -> None:
+    connection.execute(update(schema.head).values(settings=settings, settings_number=number))
+
+
 def move_head(connection: Connection, **values: Any) -> None:
-    connection.execute(update(schema.head).values(revision=schema.head.c.revision + 1, **values))
+    values |= {"revision": schema.head.c.revision + 1, "stamp": uuid.uuid4().hex}
+    connection.execute(update(schema.head).values(values))

@@ -13,7 +13,8 @@ BEGIN
 END $$;
 
 GRANT USAGE ON SCHEMA postos TO postos_loader, postos_reader;
-GRANT SELECT ON postos.postos_version, postos.retractions TO postos_loader, postos_reader;
+GRANT SELECT ON postos.postos_version, postos.retractions, postos.evidence_log
+TO postos_loader, postos_reader;
 
 -- Can stage batches with `postos load`, and can neither read nor change a station.
 GRANT SELECT, INSERT

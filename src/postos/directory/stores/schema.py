@@ -75,6 +75,7 @@ quarantine = Table(
 
 run_outcomes = Table("run_outcomes", metadata, _id("run"), *_columns(Text, "outcome note"))
 retractions = Table("retractions", metadata, _id(), *_columns(Text, "input_id reason recorded_at"))
+evidence_log = Table("evidence_log", metadata, _id(), Column("entry", Text))
 stations = Table(
     "stations",
     metadata,
@@ -126,6 +127,9 @@ head = Table(
     Column("inputs_digest", Text),
     # Of the runs that `stations` was made of.
     Column("runs_digest", Text),
+    Column("settings", Text),
+    Column("settings_number", Integer),
+    Column("stamp", Text),
 )
 station_versions = Table(
     "station_versions",
