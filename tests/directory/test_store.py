@@ -10,7 +10,6 @@ from sqlalchemy import func, select, text
 import postos
 from postos.directory.stores import schema
 from postos.domain.errors import StoreError
-from tests.reference import ROOT
 from tests.samples import cnpj, row, rows, write_api_page, write_registry
 from tests.site import Site
 
