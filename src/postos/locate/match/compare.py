@@ -106,9 +106,7 @@ def position(station: StationProfile, site: Site) -> int:
 
 
 def _position(ours: AddressKey, theirs: AddressKey) -> int | None:
-    if (ours.number and ours.number == theirs.number) or same_plot(ours, theirs):
-        return 1
-    if (ours.other_numbers or theirs.other_numbers) and set(ours.numbers) & set(theirs.numbers):
+    if not set(ours.numbers).isdisjoint(theirs.numbers) or same_plot(ours, theirs):
         return 1
     if ours.km is not None and theirs.km is not None:
         gap_km = abs(ours.km - theirs.km)

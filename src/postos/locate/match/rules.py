@@ -92,7 +92,7 @@ def is_compatible(station: StationProfile, site: Site) -> bool:
 
 def _osm_address(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     sites = _at_either_address(station, town)
-    return sites and [site for site in sites if is_compatible(station, site)]
+    return [site for site in sites if is_compatible(station, site)]
 
 
 def _cnefe_address(station: StationProfile, town: TownIndex) -> Sequence[Site]:
@@ -136,7 +136,6 @@ def _address_only(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     return [site for site in sites if site.is_fuel] or [
         site
         for address in station.addresses
-        if address.lot
         for site in town.by_street.get(address.loose_street, ())
         if compare.same_plot(address, site.address)
     ]
@@ -148,8 +147,7 @@ def _spelling(station: StationProfile, town: TownIndex) -> Sequence[Site]:
         for address in station.addresses
         for number in address.numbers
         for site in town.by_number.get(number, ())
-        if site.address.loose_street[0] == address.loose_street[:1]
-        and compare.street(station, site) > 0
+        if compare.street(station, site) > 0
     ]
 
 
@@ -164,12 +162,12 @@ def _namesakes(station: StationProfile, town: TownIndex) -> Sequence[Site]:
             holders = town.by_name.get(word, ())
             if len(holders) <= MAX_NAMESAKES:
                 sites += holders
-    return sites and [site for site in dict.fromkeys(sites) if compare.name(station, site)]
+    return [site for site in dict.fromkeys(sites) if compare.name(station, site)]
 
 
 def _name_and_street(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     sites = _namesakes(station, town)
-    return sites and [site for site in sites if compare.street(station, site) > 0]
+    return [site for site in sites if compare.street(station, site) > 0]
 
 
 def _has_own_name(station: StationProfile, site: Site) -> bool:
