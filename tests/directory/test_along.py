@@ -6,6 +6,7 @@ import random
 from itertools import pairwise
 
 import numpy as np
+import osmium
 import pytest
 import shapely
 from pyproj import Geod
@@ -13,6 +14,7 @@ from pyproj import Geod
 import postos
 from postos.pipeline.routes import load_route
 from postos.sources.routes import parse_lines
+from tests.reference import real_data
 from tests.samples import cnpj, row, write_api_page
 
 SPHERE = Geod(a=6_371_000, b=6_371_000)
@@ -21,18 +23,18 @@ GEOMETRY = {"type": "LineString", "coordinates": LINE}
 POINT = {"type": "Point", "coordinates": LINE[0]}
 
 
-def brute_force(line, stations, step_m=2, geod=SPHERE):
+def brute_force(line, stations, step_m):
     """By CNPJ, the distance and the metres travelled to the nearest of many points on the line."""
     samples = []
     for start, end in pairwise(line):
-        count = int(geod.inv(*start, *end)[2] // step_m) + 2
-        samples += geod.npts(*start, *end, count, initial_idx=0, terminus_idx=0)
+        count = int(SPHERE.inv(*start, *end)[2] // step_m) + 2
+        samples += SPHERE.npts(*start, *end, count, initial_idx=0, terminus_idx=0)
     east, north = np.array(samples).T
-    travelled = np.cumsum([0, *geod.line_lengths(east, north)])
+    travelled = np.cumsum([0, *SPHERE.line_lengths(east, north)])
     found = {}
     for station in stations:
         here = np.full_like(east, station.longitude), np.full_like(north, station.latitude)
-        distances = geod.inv(*here, east, north)[2]
+        distances = SPHERE.inv(*here, east, north)[2]
         found[station.cnpj] = distances.min(), travelled[distances.argmin()]
     return found
 
@@ -78,7 +80,22 @@ def test_along_equals_brute_force(any_site, tmp_path):
             directory.along(route, after=cnpj(99))
 
 
-def test_a_gap_between_lines_is_not_travelled(site, tmp_path):
+def test_a_real_road_and_its_real_stations(site):
+    objects = osmium.FileProcessor(real_data("rj/niteroi.osm.pbf")).with_locations()
+    named = objects.with_filter(osmium.filter.TagFilter(("name", "Avenida Doutor Eugênio Borges")))
+    ways = [[(node.lon, node.lat) for node in way.nodes] for way in named if way.is_way()]
+    merged = shapely.line_merge(shapely.MultiLineString(ways), directed=True)
+    road = max(merged.geoms, key=shapely.length)
+    site.run("build", real_data("rj/anp-export-2025-03.xlsx"))
+    with postos.open(site.root) as directory:
+        around = directory.near(road.centroid.y, road.centroid.x, 5000)
+        found = {s.cnpj: (s.distance_m, s.route_km * 1000) for s in directory.along(road, 1000)}
+    truth = brute_force(road.coords, around, step_m=2)
+    assert len(found) > 10
+    assert found == {c: pytest.approx(truth[c], abs=2) for c in truth if truth[c][0] <= 1000}
+
+
+def test_a_gap_between_lines_is_not_travelled(site, tmp_path, monkeypatch):
     stations = [row(n, point=(-15.6, lon)) for n, lon in enumerate((-55.005, -55.5, -56.005), 1)]
     site.run("build", write_api_page(tmp_path / "page.json", stations))
     legs = [(-56.01, -15.6), (-56.0, -15.6)], [(-55.01, -15.6), (-55.0, -15.6)]
@@ -88,6 +105,8 @@ def test_a_gap_between_lines_is_not_travelled(site, tmp_path):
     assert [(s["cnpj"], s["route_km"]) for s in found] == [(cnpj(3), 0.535), (cnpj(1), 1.606)]
     assert cnpj(3) in site.run("along", path).out
     assert "cannot read the route" in site.error("along", tmp_path / "absent.gpx")
+    monkeypatch.setattr("postos.directory.queries.along.MAX_COMPARISONS", 5)
+    assert "simplify it" in site.error("along", path)
 
 
 @pytest.mark.parametrize(

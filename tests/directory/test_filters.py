@@ -17,7 +17,7 @@ STATIONS = {
     1: ({"BANDEIRA": "RAIZEN", "ENDERECO": "RUA DAS FLORES, 120"}, {GNV: (0, 2), S10: (15, 0)}),
     2: ({"BANDEIRA": "IPIRANGA", "ENDERECO": "RUA DAS FLORES, 1.120"}, {GNV: (0, 0), S500: (9, 2)}),
     3: ({"BANDEIRA": "SUL, NORTE", "ENDERECO": "RUA DAS FLORES, 1200"}, {GNV: (None, None)}),
-    4: (NITEROI | {"ENDERECO": "RUA DAS FLORES, 120A"}, {JET: (30, 1), GNV: (None, 0)}),
+    4: (NITEROI | {"ENDERECO": "RUA DAS FLORES, 120-A"}, {JET: (30, 1), GNV: (None, 0)}),
     5: (NITEROI | {"CEP": "24020005"}, {MARINE: (30, 1), "GASOLINA C COMUM": (9, 1)}),
     6: ({"UF": "PI", "MUNICIPIO": "BOM JESUS"}, {"GASOLINA C COMUM ADITIVADA": (9, 1)}),
     7: ({"UF": "RS", "MUNICIPIO": "BOM JESUS", "CNPJ": BRANCH, "ENDERECO": "BR-101, KM 07"}, {}),

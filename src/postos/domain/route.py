@@ -17,8 +17,8 @@ MAX_POINTS, MAX_LENGTH_KM = 100_000, 10_000
 _SEGMENT_M = 500
 # A stretch costs one query, and a table of its segments by the stations around it.
 _STRETCH_M, _STRETCH_SEGMENTS = 25_000, 500
-# Distances that come from a cosine are good to about a decimetre.
-_SLACK = 1 / EARTH_RADIUS_M
+# Squared distances that differ by less than a square centimetre are equal but for rounding.
+_TIE = (0.01 / EARTH_RADIUS_M) ** 2
 
 Line = Sequence[tuple[float, float]]
 """Longitude and latitude of each point, in the order of travel."""
@@ -58,35 +58,37 @@ class Route(NamedTuple):
     def circle(self, within_m: float) -> Circle:
         """One that holds every point within this distance of the route."""
         x, y, z = centre = _normalised(self.starts[0] + self.ends[-1])
-        reach = _arcs(np.concatenate([self.starts, self.ends]), centre).max() + _SLACK
+        reach = _arcs(np.concatenate([self.starts, self.ends]), centre).max()
         latitude, longitude = math.atan2(z, math.hypot(x, y)), math.atan2(y, x)
-        radius_m = float(reach) * EARTH_RADIUS_M + within_m
+        radius_m = float(reach) * EARTH_RADIUS_M + within_m + 1
         return Circle(math.degrees(latitude), math.degrees(longitude), radius_m)
 
     def passings(self, vectors: Sequence[Sequence[float]], within_m: float) -> dict[int, Passing]:
         """By their index, the unit vectors that lie within this distance of the route."""
         points = np.array(vectors, np.float64).reshape(-1, 3)
-        point, segment = self._likely_pairs(points, within_m)
-        starts, spans = self.starts[segment], self.ends[segment] - self.starts[segment]
-        squares = np.maximum((spans * spans).sum(axis=1), np.finfo(np.float64).tiny)
-        share = np.clip(((points[point] - starts) * spans).sum(axis=1) / squares, 0, 1)
-        nearest = _normalised(starts + share[:, None] * spans)
+        segment, share = self._nearest_places(points)
+        starts, ends = self.starts[segment], self.ends[segment]
+        nearest = _normalised(starts + share[:, None] * (ends - starts))
         # To the millimetre, so that a road driven there and back ties, and its first pass counts.
-        distance_m = (_arcs(points[point], nearest) * EARTH_RADIUS_M).round(3)
+        distance_m = (_arcs(points, nearest) * EARTH_RADIUS_M).round(3)
         route_m = self.travelled_m[segment] + _arcs(starts, nearest) * EARTH_RADIUS_M
-        order = np.lexsort((route_m, distance_m, point))
-        best = order[np.diff(point[order], prepend=-1) > 0]
-        best = best[distance_m[best] <= within_m]
-        found = map(Passing, distance_m[best].tolist(), route_m[best].tolist())
-        return dict(zip(point[best].tolist(), found, strict=True))
+        beside = np.flatnonzero(distance_m <= within_m)
+        found = map(Passing, distance_m[beside].tolist(), route_m[beside].tolist())
+        return dict(zip(beside.tolist(), found, strict=True))
 
-    def _likely_pairs(self, points: Numbers, within_m: float) -> tuple[NDArray[np.intp], ...]:
-        """A point's nearest segment starts at most its own length beyond the nearest start."""
-        cosines = points @ self.starts.T
-        to_nearest_start = np.arccos(np.minimum(cosines.max(axis=1), 1))
-        longest = _arcs(self.starts, self.ends).max()
-        reach = np.minimum(to_nearest_start, within_m / EARTH_RADIUS_M) + longest + _SLACK
-        return np.nonzero(cosines >= np.cos(reach)[:, None])
+    def _nearest_places(self, points: Numbers) -> tuple[NDArray[np.intp], Numbers]:
+        """For each point, the first of its nearest segments and the share of it travelled."""
+        # Measured from the route, the vectors are short and their products keep their digits.
+        points, starts = points - self.starts[0], self.starts - self.starts[0]
+        spans = self.ends - self.starts
+        squares = np.maximum((spans * spans).sum(axis=1), _TIE)
+        ahead = points @ spans.T - (starts * spans).sum(axis=1)
+        shares = np.clip(ahead / squares, 0, 1)
+        # The squared distance, less the point's own square, which is the same for every segment.
+        apart = (starts * starts).sum(axis=1) - points @ (2 * starts.T)
+        apart += shares * (shares * squares - 2 * ahead)
+        segment = (apart <= apart.min(axis=1, keepdims=True) + _TIE).argmax(axis=1)
+        return segment, shares[np.arange(len(points)), segment]
 
 
 def route_of(lines: Sequence[Line]) -> Route:

@@ -9,7 +9,7 @@ from postos.directory.queries.conditions import circle
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores.schema import station_versions
 from postos.directory.stores.store import backend
-from postos.domain.errors import InputError, NotFoundError
+from postos.domain.errors import InputError, LimitError, NotFoundError
 from postos.domain.filters import StationFilter
 from postos.domain.geo import MAX_WITHIN_M
 from postos.domain.route import Passing, Route
@@ -17,6 +17,8 @@ from postos.domain.station import RouteStation
 
 _versions = station_versions.c
 _STATIONS_PER_STATEMENT = 5000
+# Of a station with a segment: a few seconds' work, which bounds what one request can cost.
+MAX_COMPARISONS = 50_000_000
 
 
 def stations_along(
@@ -57,8 +59,14 @@ def _passings(
     columns = _versions.cnpj, _versions.x, _versions.y, _versions.z
     statement = select(*columns).where(around, *view.where(wanted))
     nearest: dict[str, Passing] = {}
+    comparisons = 0
     for stretch in route.stretches():
         rows = view.connection.execute(statement, circle(*stretch.circle(within_m))).all()
+        if (comparisons := comparisons + len(rows) * len(stretch.starts)) > MAX_COMPARISONS:
+            raise LimitError(
+                "the route has too many points among too many stations; "
+                "simplify it, or look within a shorter distance"
+            )
         vectors = [(x, y, z) for _, x, y, z in rows]
         for index, passing in stretch.passings(vectors, within_m).items():
             cnpj = rows[index].cnpj

@@ -58,4 +58,5 @@ def _has_word(word: str) -> ColumnElement[bool]:
     thousands, units = digits[:-3], digits[-3:]
     spelled = f"{thousands}[.]?{units}" if thousands else units
     whole = f"(?<![0-9])(?<![0-9][.])0*{spelled}(?![0-9]|[.][0-9]{{3}})"
-    return _versions.search_text.contains(units + letter) & _AS_PUBLISHED.regexp_match(whole)
+    suffix = f"[ -]?[{letter}{letter.lower()}]" if letter else ""
+    return _versions.search_text.contains(units) & _AS_PUBLISHED.regexp_match(whole + suffix)
