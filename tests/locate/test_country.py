@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from bench.generate.country import CNEFE_ERROR_M, OSM_ERROR_M, Plan, generate_country
+from bench.stated_error import claims, true_errors_m
 from postos.domain.geo import haversine_m
 from postos.domain.location import LocationPolicy
 from postos.locate.calibrate import calibrate, clopper_pearson_lower, summarise
@@ -34,6 +35,25 @@ def test_a_good_rule_publishes_with_the_planted_error(located):
     strata = rules["cnefe_name_street"].strata
     kinds = ("numbered", "unnumbered", "highway")
     assert sum(strata[kind].n for kind in kinds) == rules["cnefe_name_street"].overall.n
+
+
+def test_each_stated_error_is_within_a_factor_of_two_of_the_planted_one():
+    country = generate_country(Plan(3000))
+    located = locate(country.listings, country.evidence, [], [], LocationPolicy())
+    judged = [claim for claim in claims(country, located) if claim.pins >= 60]
+    assert {"anp_point", "l1_address", "cnefe_address"} <= {claim.rule for claim in judged}
+    assert [claim for claim in judged if not 0.5 <= claim.stated_m / claim.true_p95_m <= 2] == []
+    right = [cnpj for cnpj, error_m in true_errors_m(country, located).items() if error_m <= 150]
+    assert sum(bool(located.decisions[cnpj].location_doubt) for cnpj in right) < len(right) / 100
+
+
+def test_the_present_are_located_as_if_the_absent_had_never_been(country):
+    listings = country.listings[:600]
+    present = listings[::2]
+    absent = [msgspec.structs.replace(s, in_latest_snapshot=False) for s in listings[1::2]]
+    fresh = locate(present, country.evidence, [], [], LocationPolicy()).decisions
+    with_history = locate(present + absent, country.evidence, [], [], LocationPolicy()).decisions
+    assert {cnpj: with_history[cnpj] for cnpj in fresh} == fresh
 
 
 def test_a_rule_fooled_by_decoys_is_withheld(located):

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from postos.domain.geo import haversine_m
@@ -56,6 +58,20 @@ def test_niteroi_is_confirmed_by_osm_and_nothing_by_pmqc(rio):
         if located.decisions[station.cnpj].confirmed_by
     }
     assert confirmed == {("Niterói", ("osm",))}
+
+
+def test_rio_doubts_the_pins_that_lie_far_from_their_samples(rio):
+    doubts = {c: d.location_doubt for c, d in rio[1].decisions.items() if d.location_doubt}
+    assert doubts["03664832000109"] == "far_from_samples"
+    assert Counter(doubts.values())["far_from_samples"] == 9
+
+
+def test_rio_is_confirmed_by_osm_with_no_site_used_twice(rio, tmp_path):
+    evidence = real.evidence(tmp_path, rio[0], "rio-osm/osm-fuel.geojson", "rj/boundaries.geojson")
+    decisions = locate(rio[0], evidence, [], [], LocationPolicy()).decisions.values()
+    witnesses = [c.key for d in decisions for c in d.candidates if c.outcome == "witness"]
+    assert len(set(witnesses)) == len(witnesses) == sum(bool(d.confirmed_by) for d in decisions)
+    assert len(witnesses) >= 597
 
 
 def test_rio_keeps_nearly_all_of_its_anp_points(rio):

@@ -20,6 +20,7 @@ def test_json_and_table_give_the_planted_errors_and_the_coverage(town):
     table = town.run("accuracy").out
     assert re.search(r"osm_cnpj +0 +2 +119\.8 +179\.\d +179\.\d +50\.0 +yes", table)
     assert re.search(r"MT +9 +3 +2 +1 +1 +2 +77\.8", table)
+    assert re.search(r"osm_cnpj +not measured +n = 2 in MT, against ANP points \(2\)", table)
     assert "Rule osm_name is withheld" in table
 
 
@@ -29,6 +30,7 @@ def test_the_page_is_self_contained_and_keeps_text_as_text(town, tmp_path):
     page = path.read_text("utf-8")
     assert "7 of 9 stations are pinned (77.8%)" in page
     assert 'aria-label="p50 120 m, p95 180 m, max 180 m"' in page
+    assert "not measured" in page and "n = 2 in MT, against ANP points (2)" in page
     assert not re.search(r"<script|<link|src=|href=|url\(|https?:", page)
     report["rules"][-1]["note"] = "<script>alert(1)</script>"
     write_page(msgspec.convert(report, AccuracyReport), path)

@@ -12,7 +12,7 @@ BY_ADDRESS, BY_TAG, FAR_TAG, ANP_ONLY, MAPPED, CENSUS, NOWHERE, SAMPLED, NAMED =
 """L1, L1, L1 at 180 m, L3, L2, L4, L5, L2 with a PMQC point, and a withheld name match."""
 
 _STREETS = "AROEIRA BURITI CEDRO FIGUEIRA JATOBA PEQUI SUCUPIRA TAMBORIL".split()
-_CNEFE_HEADER = (
+CNEFE_HEADER = (
     "COD_UNICO_ENDERECO;COD_MUNICIPIO;CEP;DSC_LOCALIDADE;NOM_TIPO_SEGLOGR;NOM_TITULO_SEGLOGR;"
     "NOM_SEGLOGR;NUM_ENDERECO;DSC_MODIFICADOR;LATITUDE;LONGITUDE;NV_GEO_COORD;COD_ESPECIE;"
     "DSC_ESTABELECIMENTO"
@@ -79,7 +79,7 @@ def write_town(folder):
     boundaries = {"type": "FeatureCollection", "features": [town]}
     (folder / "boundaries.geojson").write_text(json.dumps(boundaries))
     (folder / "cnefe.csv").write_text(
-        f"{_CNEFE_HEADER}\n"
+        f"{CNEFE_HEADER}\n"
         "6;5103403;78005000;CENTRO;RUA;;PEQUI;60;;{};{};1;6;AUTO POSTO\n".format(*place(6))
     )
     (folder / "pmqc.csv").write_text(

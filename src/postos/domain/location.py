@@ -127,7 +127,7 @@ class RuleAccuracy(msgspec.Struct, frozen=True, kw_only=True):
     share_lower_bound: float | None
     """One-sided 95% Clopper-Pearson bound of the share within 150 m."""
     error_p95_m: float | None
-    """What this rule's pins report; None below 60 observations."""
+    """What this rule's unconfirmed pins report; None below 60 observations."""
     gated: bool
     """Whether the rule must earn publication."""
     published: bool

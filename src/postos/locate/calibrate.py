@@ -6,12 +6,13 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from postos.domain.location import ErrorSummary, LocationPolicy, RuleAccuracy
-from postos.locate.geometry import SAME_PLACE_M, Point, distance_m
+from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
 from postos.locate.match.assignment import CNEFE_BUSINESS
 from postos.locate.match.rules import CNEFE_RULES, OSM_RULES
 from postos.locate.match.towns import Observation
@@ -53,6 +54,25 @@ class _Error(msgspec.Struct, frozen=True, gc=False):
     reference: str
     is_confirmed: bool
     """By a source that is neither the rule's nor the reference."""
+    is_contradicted: bool = False
+    """By the other source's match. Such a pin would be in doubt, and state no error."""
+
+
+class _Triangle(NamedTuple):
+    """The distances between three sources' points for one station."""
+
+    anp_osm_m: float
+    anp_cnefe_m: float
+    osm_cnefe_m: float
+
+
+class _AnpErrors(msgspec.Struct, frozen=True):
+    """How ANP errs, as far as stations with both an OSM and a census match can tell."""
+
+    scatter_m2: float = math.inf
+    """An upper bound on the mean square of its error, mistakes apart."""
+    mistaken_share: float = 0.0
+    """Of its points, those over 150 m from two matches that agree."""
 
 
 def calibrate(
@@ -68,11 +88,15 @@ def calibrate(
             for error in (*_match_errors(seen, rejected, shared), *_anp_error(seen, rejected)):
                 errors[error.rule].append(error)
     # L1 matches are chosen for being near, so their pins get the figures of all ANP's points.
-    anp = _accuracy("anp_point", errors.get("anp_point", []), _anp_variance_m2(observations))
+    triangles = _triangles(observations)
+    anp_errors = _AnpErrors(_anp_scatter_m2(triangles), _anp_mistaken_share(triangles))
+    anp = _accuracy("anp_point", errors.get("anp_point", []), anp_errors)
     accuracy, withheld = [], {}
     for rule in (*_BASE, *_FURTHER):
         own = errors.get(rule, [])
-        entry = replace(anp, rule=rule) if rule in _PINS_ANP_POINT else _accuracy(rule, own)
+        entry = (
+            replace(anp, rule=rule) if rule in _PINS_ANP_POINT else _accuracy(rule, own, anp_errors)
+        )
         if reason := _why_withheld(entry, matches[rule], policy):
             withheld[rule] = reason
             entry = replace(entry, published=False, note=_note(reason, entry))
@@ -87,13 +111,14 @@ def _match_errors(
     if reference is None:
         origin, reference = "pmqc", _pmqc_reference(seen, rejected, shared)
     points = seen.points_by_rule
-    is_confirmed = len(points) == 2 and distance_m(*points.values()) <= SAME_PLACE_M
+    is_contradicted = len(points) == 2 and distance_m(*points.values()) > SAME_PLOT_M
     for rule, point in points.items():
+        is_confirmed = _has_third_source(seen, rule, _family(rule))
         error_m = distance_m(reference, point) if reference else None
         if rejected and seen.keys_by_rule.get(rule) in rejected:
-            yield _Error(rule, seen, _as_miss(error_m), "review", is_confirmed)
+            yield _Error(rule, seen, _as_miss(error_m), "review", is_confirmed, is_contradicted)
         elif error_m is not None:
-            yield _Error(rule, seen, error_m, origin, is_confirmed)
+            yield _Error(rule, seen, error_m, origin, is_confirmed, is_contradicted)
 
 
 def _anp_error(seen: Observation, rejected: frozenset[str]) -> Iterator[_Error]:
@@ -102,12 +127,21 @@ def _anp_error(seen: Observation, rejected: frozenset[str]) -> Iterator[_Error]:
     rule = next((rule for rule in FUEL_AT_ADDRESS_RULES if rule in points), None)
     if seen.anp is None or rule is None:
         return
-    error_m = distance_m(seen.anp, points.pop(rule))
-    is_confirmed = any(distance_m(seen.anp, other) <= SAME_PLACE_M for other in points.values())
+    error_m = distance_m(seen.anp, points[rule])
+    is_confirmed = _has_third_source(seen, "anp_point", _family(rule))
     if "anp" in rejected:
         yield _Error("anp_point", seen, _as_miss(error_m), "review", is_confirmed)
     else:
-        yield _Error("anp_point", seen, error_m, rule.partition("_")[0], is_confirmed)
+        yield _Error("anp_point", seen, error_m, _family(rule), is_confirmed)
+
+
+def _family(rule: str) -> str:
+    return rule.partition("_")[0]
+
+
+def _has_third_source(seen: Observation, rule: str, compared_family: str) -> bool:
+    """A witness that is also the reference would have been chosen for being near."""
+    return any(family != compared_family for family in seen.families_beside.get(rule, ()))
 
 
 def _as_miss(error_m: float | None) -> float:
@@ -125,19 +159,35 @@ def _pmqc_reference(
     return newest.point if is_sound and in_microdegrees(newest.point) not in shared else None
 
 
-def _anp_variance_m2(observations: Sequence[Observation]) -> float:
-    """An upper bound on the mean square of ANP's own scatter; infinite if it cannot be told.
-
-    Two sources' disagreement holds the errors of both. With three independent ones the squared
-    sides of their triangle part them (the three-cornered hat): a² = (AO² + AC² - OC²) / 2.
-    """
-    estimates = []
+def _triangles(observations: Sequence[Observation]) -> list[_Triangle]:
+    triangles = []
     for seen in observations:
         if seen.anp and len(seen.points_by_rule) == 2:
             osm, cnefe = seen.points_by_rule.values()
-            sides = distance_m(seen.anp, osm), distance_m(seen.anp, cnefe), distance_m(osm, cnefe)
-            if max(sides) <= WITHIN_M:  # beyond it lie mistakes, which are never scaled down
-                estimates.append((sides[0] ** 2 + sides[1] ** 2 - sides[2] ** 2) / 2)
+            sides_m = distance_m(seen.anp, osm), distance_m(seen.anp, cnefe), distance_m(osm, cnefe)
+            triangles.append(_Triangle(*sides_m))
+    return triangles
+
+
+def _anp_mistaken_share(triangles: Sequence[_Triangle]) -> float:
+    is_mistaken = [
+        min(sides.anp_osm_m, sides.anp_cnefe_m) > WITHIN_M
+        for sides in triangles
+        if sides.osm_cnefe_m <= SAME_PLACE_M
+    ]
+    return statistics.fmean(is_mistaken) if len(is_mistaken) >= MIN_OBSERVATIONS_FOR_P95 else 0.0
+
+
+def _anp_scatter_m2(triangles: Sequence[_Triangle]) -> float:
+    """Two sources' disagreement holds the errors of both; a third parts them.
+
+    This is the three-cornered hat. It takes the three to err independently.
+    """
+    estimates = [
+        (sides.anp_osm_m**2 + sides.anp_cnefe_m**2 - sides.osm_cnefe_m**2) / 2
+        for sides in triangles
+        if max(sides) <= WITHIN_M
+    ]
     if len(estimates) < MIN_OBSERVATIONS_FOR_P95:
         return math.inf
     # `fsum` is exact, so the order of the towns cannot change the last digit.
@@ -146,10 +196,15 @@ def _anp_variance_m2(observations: Sequence[Observation]) -> float:
     return max(mean, 0.0) + statistics.NormalDist().inv_cdf(CONFIDENCE) * standard_error
 
 
-def _accuracy(rule: str, errors: Sequence[_Error], own_m2: float = math.inf) -> RuleAccuracy:
-    all_m = [error.distance_m for error in errors]
-    confirmed_m = [error.distance_m for error in errors if error.is_confirmed]
-    overall, confirmed = summarise(all_m), summarise(confirmed_m)
+def _accuracy(rule: str, errors: Sequence[_Error], anp: _AnpErrors) -> RuleAccuracy:
+    overall = summarise([error.distance_m for error in errors])
+    stating = [error for error in errors if not error.is_contradicted]
+    confirmed = [error for error in stating if error.is_confirmed]
+    unconfirmed = [error for error in stating if not error.is_confirmed]
+    # Mistakes gather among the unconfirmed. ANP's do too, but those that are seen are in doubt.
+    is_apart = (
+        rule != "anp_point" and min(len(confirmed), len(unconfirmed)) >= MIN_OBSERVATIONS_FOR_P95
+    )
     by_stratum: dict[str, list[float]] = defaultdict(list)
     for error in errors:
         by_stratum[error.observation.uf].append(error.distance_m)
@@ -159,24 +214,29 @@ def _accuracy(rule: str, errors: Sequence[_Error], own_m2: float = math.inf) -> 
         overall=overall,
         strata={stratum: summarise(by_stratum[stratum]) for stratum in sorted(by_stratum)},
         share_lower_bound=clopper_pearson_lower(_within(overall), overall.n) if errors else None,
-        error_p95_m=_stated_p95_m(overall, all_m, own_m2),
+        error_p95_m=_stated_p95_m(unconfirmed if is_apart else stating, anp),
         gated=rule in _FURTHER,
         published=True,
         matches=0,
         references=dict(sorted(Counter(error.reference for error in errors).items())),
-        confirmed=confirmed if confirmed.n else None,
-        confirmed_error_p95_m=_stated_p95_m(confirmed, confirmed_m, own_m2),
+        confirmed=summarise([error.distance_m for error in confirmed]) if confirmed else None,
+        confirmed_error_p95_m=_stated_p95_m(confirmed, anp),
     )
 
 
-def _stated_p95_m(summary: ErrorSummary, errors_m: Sequence[float], own_m2: float) -> float | None:
-    """The p95 disagreement, less the reference's part where the point's own scatter is known."""
-    if summary.n < MIN_OBSERVATIONS_FOR_P95 or summary.p95_m is None:
+def _stated_p95_m(errors: Sequence[_Error], anp: _AnpErrors) -> float | None:
+    """The 95th percentile of one rule's disagreements, less what is known to be the reference's."""
+    if len(errors) < MIN_OBSERVATIONS_FOR_P95:
         return None
-    if summary.p95_m > WITHIN_M:
-        return summary.p95_m
-    both_m2 = statistics.fmean([error_m**2 for error_m in errors_m if error_m <= WITHIN_M] or [0])
-    return round(summary.p95_m * math.sqrt(own_m2 / both_m2 if own_m2 < both_m2 else 1), 1)
+    ordered = sorted(error.distance_m for error in errors)
+    near = ordered[: bisect_right(ordered, WITHIN_M)]
+    anps_mistakes = int(anp.mistaken_share * sum(error.reference == "anp" for error in errors))
+    n = max(len(ordered) - anps_mistakes, len(near), 1)
+    p95_m = ordered[math.ceil(n * 95 / 100) - 1]
+    if errors[0].rule == "anp_point" and p95_m <= WITHIN_M:  # a mistake is never scaled down
+        both_m2 = statistics.fmean(error_m**2 for error_m in near)
+        p95_m *= math.sqrt(anp.scatter_m2 / both_m2) if anp.scatter_m2 < both_m2 else 1
+    return round(p95_m, 1) if math.isfinite(p95_m) else None
 
 
 def _why_withheld(entry: RuleAccuracy, matches: int, policy: LocationPolicy) -> str:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from postos.locate.geometry import Point
+from postos.locate.geometry import SAME_PLACE_M, Point
 from postos.locate.match.assignment import Assignment, Match, Tie
 from postos.locate.match.rules import CNEFE_RULES, OSM_RULES, TownIndex
+from postos.locate.profile.grid import SiteGrid
 from postos.locate.profile.points import PmqcSample
 from postos.locate.profile.records import Site
 from postos.locate.profile.towns import CheckedListing, Town
@@ -31,6 +32,8 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
     anp: Point | None
     pmqc: Sequence[PmqcSample]
     keys_by_rule: dict[str, str] = {}
+    families_beside: dict[str, list[str]] = {}
+    """By rule, `anp_point` too, the sources with a fuel site within 50 m of its point."""
 
 
 class TownMatches(msgspec.Struct, frozen=True):
@@ -78,10 +81,12 @@ def match_town(*towns: Town) -> TownMatches:
     # An absent station keeps its site, but only one that no present station has any claim to.
     spoken_for = dict.fromkeys(present.claimed, "") | present.owners
     absent = _assign([e for e in listings if not e.listing.is_present], indexes, spoken_for)
+    fuel_sites = [site for town in towns for site in town.fuel_sites]
+    grid = SiteGrid(fuel_sites)
     return TownMatches(
         stations=present.stations + absent.stations,
-        observations=[seen for station in present.stations if (seen := _observe(station))],
-        fuel_sites=[site for town in towns for site in town.fuel_sites],
+        observations=[seen for station in present.stations if (seen := _observe(station, grid))],
+        fuel_sites=fuel_sites,
         owners=present.owners,
         claimed_osm=sorted(key for key in present.claimed if key.startswith("osm:")),
     )
@@ -120,15 +125,20 @@ def _assign(
     return _Assigned(stations, osm.owners | cnefe.owners, osm.claimed | cnefe.claimed)
 
 
-def _observe(station: StationMatches) -> Observation | None:
+def _observe(station: StationMatches, fuel_sites: SiteGrid) -> Observation | None:
     """A match without a reference is observed too, since a reviewer may reject it."""
     entry = station.checked
     sites = {found.rule: found.site for found in (station.osm, station.cnefe) if found}
-    if entry.profile is None or not (entry.anp or entry.pmqc or sites):
+    if not (entry.pmqc or sites or (entry.anp and entry.profile)):
         return None
-    address = entry.profile.registry_address
-    kind = "highway" if address.is_highway else "numbered" if address.number else "unnumbered"
+    is_highway = entry.profile and entry.profile.registry_address.is_highway
+    kind = "highway" if is_highway else "numbered" if entry.listing.address.number else "unnumbered"
     points = {rule: site.point for rule, site in sites.items()}
     keys = {rule: site.key for rule, site in sites.items()}
+    measured = points | {"anp_point": entry.anp} if entry.anp and points else points
+    beside = {
+        rule: sorted({site.family for site in fuel_sites.within(point, SAME_PLACE_M)})
+        for rule, point in measured.items()
+    }
     listing = entry.listing
-    return Observation(listing.cnpj, listing.uf, kind, points, entry.anp, entry.pmqc, keys)
+    return Observation(listing.cnpj, listing.uf, kind, points, entry.anp, entry.pmqc, keys, beside)
