@@ -7,6 +7,8 @@ import msgspec
 from postos.domain.geo import point_fault
 
 OsmType = Literal["node", "way", "relation"]
+ApproxMethod = Literal["between_numbers", "near_number", "street", "postal_code", "district"]
+"""Finest first."""
 
 
 class AnpPoint(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
@@ -93,6 +95,19 @@ class CnefePoint(msgspec.Struct, frozen=True, gc=False):
     lot: str = ""
 
 
+class CensusAnchor(msgspec.Struct, frozen=True, gc=False):
+    """Where the census's addresses put one that was sought. It is none of those addresses."""
+
+    municipality_ibge: str
+    address_key: str
+    """`SoughtAddress.key`."""
+    method: ApproxMethod
+    latitude: float
+    longitude: float
+    spread_m: float
+    """How far from the point the addresses around it leave room for."""
+
+
 class ReceitaEstablishment(msgspec.Struct, frozen=True, gc=False):
     cnpj: str
     trade_name: str
@@ -133,6 +148,7 @@ class Boundary(msgspec.Struct, frozen=True, array_like=True):
 class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     osm: list[OsmSite] = []
     cnefe: list[CnefePoint] = []
+    anchors: list[CensusAnchor] = []
     receita: list[ReceitaEstablishment] = []
     places: dict[str, list[Place]] = {}
     """By family, such as `overture`."""

@@ -18,7 +18,7 @@ import msgspec
 from postos.domain.errors import StoreError
 from postos.domain.geoparquet import geo_metadata, wkb_point
 from postos.runtime.atomic import replacing
-from postos.sources.publishers import EVIDENCE_KINDS, REDUCTIONS
+from postos.sources.publishers import EVIDENCE_KINDS, RECORDS
 
 FORMAT_VERSION = 1
 READER_VERSION = 2
@@ -62,6 +62,8 @@ class Scan(msgspec.Struct, frozen=True, kw_only=True):
     scopes: list[str]
     """The municipalities or the partition that it speaks for; none for a free-form extract."""
     path_digest: str = msgspec.field(default="", name="place")
+    side_rows: str = ""
+    """The object that holds its rows of the side table; empty in an older scan."""
 
     @property
     def dataset(self) -> str:
@@ -69,7 +71,7 @@ class Scan(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def objects(self) -> list[str]:
-        return list(filter(None, (self.rows, self.filter)))
+        return list(filter(None, (self.rows, self.filter, self.side_rows)))
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True):
@@ -239,7 +241,7 @@ def read_table(catalog: Catalog, dataset: str, name: str) -> list[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    record, path = REDUCTIONS[dataset].record, catalog.object_path(name)
+    record, path = RECORDS[dataset], catalog.object_path(name)
     try:
         file = pq.ParquetFile(pa.BufferReader(path.read_bytes()), page_checksum_verification=True)
         # A record only gains fields at its end, with defaults, which an older table lacks.
@@ -261,7 +263,7 @@ def _geo_table(dataset: str, rows: Sequence[Any]) -> Any:
         field.name: pa.array(
             list(map(attrgetter(field.name), rows)), _ARROW_TYPES.get(field.type, "string")
         )
-        for field in msgspec.structs.fields(REDUCTIONS[dataset].record)
+        for field in msgspec.structs.fields(RECORDS[dataset])
     }
     if not columns.keys() & {"wkb", "latitude"}:
         return pa.table(columns)

@@ -182,5 +182,5 @@ class Extraction:
         return [scan for scan in self._index.scans if scan.dataset == dataset]
 
 
-def _contents(scans: Sequence[Scan]) -> list[tuple[str, str, list[str]]]:
-    return [(scan.key, scan.rows, scan.scopes) for scan in scans]
+def _contents(scans: Sequence[Scan]) -> list[tuple[str, str, str, list[str]]]:
+    return [(scan.key, scan.rows, scan.side_rows, scan.scopes) for scan in scans]

@@ -6,12 +6,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from postos.evidence.catalog import Catalog, Scan, write_table
-from postos.sources.publishers import REDUCTIONS
+from postos.sources.publishers import REDUCTIONS, SIDE_TABLES
 
 
 def write_tables(catalog: Catalog, dataset: str, scans: Sequence[Scan]) -> dict[str, str]:
     """The objects, by the name of their table."""
-    return {dataset: write_table(catalog, dataset, merged_rows(catalog, dataset, scans))}
+    rows = {dataset: merged_rows(catalog, dataset, scans)}
+    if side := SIDE_TABLES.get(dataset):
+        rows[side.name] = _merged_side_rows(catalog, dataset, scans)
+    return {name: write_table(catalog, name, own) for name, own in rows.items()}
 
 
 def merged_rows(catalog: Catalog, dataset: str, scans: Sequence[Scan]) -> list[Any]:
@@ -25,6 +28,19 @@ def merged_rows(catalog: Catalog, dataset: str, scans: Sequence[Scan]) -> list[A
         merged += [row for row in rows if identity(row) not in taken]
         taken.update(map(identity, rows))
     return sorted(merged, key=identity)
+
+
+def _merged_side_rows(catalog: Catalog, dataset: str, scans: Sequence[Scan]) -> list[Any]:
+    """Sorted by identity. Each scan speaks for the scopes that it has kept."""
+    table, row_scope = SIDE_TABLES[dataset], REDUCTIONS[dataset].row_scope
+    list_of: Any = list
+    merged = {}
+    for scan in (scan for scan in scans if scan.side_rows):
+        scopes = set(scan.scopes)
+        for row in catalog.get_object(scan.side_rows, list_of[table.record]):
+            if row_scope is None or row_scope(row) in scopes:
+                merged[table.identity(row)] = row
+    return [merged[identity] for identity in sorted(merged)]
 
 
 def rows_in_force(catalog: Catalog, scan: Scan) -> list[Any]:

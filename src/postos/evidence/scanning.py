@@ -23,7 +23,7 @@ from postos.evidence.catalog import (
     write_json,
 )
 from postos.sources.archives.files import SourceFile, sha256_of
-from postos.sources.publishers import EVIDENCE_KINDS, FORMATS, REDUCTIONS
+from postos.sources.publishers import EVIDENCE_KINDS, FORMATS, REDUCTIONS, SIDE_TABLES
 from postos.sources.reading import Reading
 
 _HASH_THREADS = 4
@@ -136,6 +136,8 @@ def run_job(job: Job, progress: Progress) -> Scan:
     )
     rows = catalog.put_object(reading.records)
     scan = Scan(key=given.key, report=report, rows=rows, filter=job.filter, scopes=reading.scopes)
+    if given.dataset in SIDE_TABLES:
+        scan = msgspec.structs.replace(scan, side_rows=catalog.put_object(reading.side_rows))
     write_json(catalog.scan_path(scan.key), scan)
     return scan
 

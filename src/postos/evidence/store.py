@@ -28,7 +28,7 @@ from postos.evidence.extraction import Extraction, index_of, scans_at_hand
 from postos.evidence.merging import kept_rows
 from postos.evidence.scanning import EvidenceFile, identify
 from postos.evidence.succession import edition_of, in_use
-from postos.sources.publishers import REDUCTIONS
+from postos.sources.publishers import RECORDS, SIDE_TABLES
 
 __all__ = ["EvidenceFile", "EvidenceStore", "ExtractReport"]
 
@@ -113,12 +113,12 @@ class EvidenceStore:
                 return copy.load()
         tables = index.tables
         fields: dict[str, Any] = {"places": {}}
-        for name, reduction in REDUCTIONS.items():
+        for name, record in RECORDS.items():
             if not (rows := read_table(self._catalog, name, tables.get(name, ""))):
                 continue
-            if reduction.record is Place:
+            if record is Place:
                 fields["places"][name] = rows
-            elif reduction.record is Boundary:
+            elif record is Boundary:
                 fields["boundaries_wkb"] = {row.municipality_ibge: row.wkb for row in rows}
             else:
                 fields[name] = rows
@@ -133,6 +133,11 @@ class EvidenceStore:
         """The files whose evidence is in use."""
         scans = sorted(in_use(log or self.log()).items(), key=lambda pair: pair[1].dataset)
         return [msgspec.structs.replace(scan.report, id=id_) for id_, scan in scans]
+
+    def without_side_rows(self) -> list[str]:
+        """The files in use that were scanned before their data set had a side table."""
+        scans = self._catalog.index().scans
+        return [s.report.file for s in scans if s.dataset in SIDE_TABLES and not s.side_rows]
 
     def prune(self, log: Log | None = None) -> int:
         """Delete what no retraction could bring back into use, and return the bytes freed."""

@@ -40,6 +40,15 @@ class Format:
     has a `search` or `needs`, and a Progress, and returns a Reading."""
 
 
+@dataclass(frozen=True)
+class SideTable:
+    """A second table from the same pass over a file. It fills the field of Evidence of its name."""
+
+    name: str
+    record: Any
+    identity: Callable[[Any], Any]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reduction:
     """How the files of a big data set become one small table of evidence."""
@@ -59,6 +68,8 @@ class Reduction:
     """The terms to look for, given the stations and the rows of `needs`."""
     wanted: Callable[[list[Any]], object] = set
     """Puts the terms, or without a search the rows of `needs`, as the reader takes them."""
+    side_table: SideTable | None = None
+    """Its rows stay in use by `row_scope`, like the others."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ closed into a collection of its own. A cut in the wrong place cannot decode, whi
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -43,13 +43,17 @@ class Piece(msgspec.Struct, Generic[Feature]):
 
 
 def read_pieces(
-    source: SourceFile, feature: type[Feature], max_bytes: int, progress: Progress
+    source: SourceFile,
+    feature: type[Feature],
+    max_bytes: int,
+    progress: Progress,
+    mend: Callable[[Iterator[bytes]], Iterator[bytes]] = iter,
 ) -> Iterator[Piece[Feature]]:
     piece_type: Any = Piece
     # Not strict, since GIS programs save the same attribute as a number or as text.
     decoder = msgspec.json.Decoder(piece_type[feature], strict=False)
     try:
-        for piece in _decode(unpacked_blocks(source, max_bytes, progress), decoder):
+        for piece in _decode(mend(unpacked_blocks(source, max_bytes, progress)), decoder):
             require_degrees(piece.crs, source.name)
             yield piece
     except RecursionError:

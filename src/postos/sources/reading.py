@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -21,6 +21,8 @@ class Reading(msgspec.Struct, Generic[Record], frozen=True):
     scopes: list[str] = []
     """The municipalities or the partition that the file speaks for, kept rows or not."""
     note: str = ""
+    side_rows: list[Any] = []
+    """The rows of the data set's side table, if it declares one."""
 
 
 def tidy(text: str) -> str:

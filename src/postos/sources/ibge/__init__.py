@@ -4,9 +4,9 @@ import re
 from operator import attrgetter
 
 from postos.domain.attribution import Attribution
-from postos.domain.evidence import Boundary, CnefePoint
+from postos.domain.evidence import Boundary, CensusAnchor, CnefePoint
 from postos.domain.location import IBGE_LICENSE
-from postos.sources.declaration import Credit, Dataset, Format, Reduction, json_with
+from postos.sources.declaration import Credit, Dataset, Format, Reduction, SideTable, json_with
 from postos.sources.ibge import cnefe
 
 _MUNICIPALITY = attrgetter("municipality_ibge")
@@ -28,6 +28,7 @@ _ADDRESSES = Reduction(
     needs="receita",
     search=cnefe.search_terms,
     wanted=cnefe.addresses_of,
+    side_table=SideTable("anchors", CensusAnchor, attrgetter("address_key")),
 )
 _ATTRIBUTION = Attribution(
     "cnefe",
@@ -36,6 +37,7 @@ _ATTRIBUTION = Attribution(
     "https://www.ibge.gov.br",
     "IBGE publishes the census addresses as open data.",
 )
+_CREDIT = Credit(attribution=_ATTRIBUTION, station_field="approx_method")
 
 _MESH = Format(
     "boundaries",
@@ -56,7 +58,7 @@ LOCALIDADES = Format(
     is_generic=True,
 )
 DATASETS = (
-    Dataset("cnefe", (_CNEFE_CSV, _CNEFE_GEOJSON), _ADDRESSES, Credit(attribution=_ATTRIBUTION)),
+    Dataset("cnefe", (_CNEFE_CSV, _CNEFE_GEOJSON), _ADDRESSES, _CREDIT),
     Dataset("boundaries", (_MESH, _SHAPEFILE), _SHAPES),
     Dataset("municipalities", (LOCALIDADES,)),
 )

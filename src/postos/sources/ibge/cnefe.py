@@ -1,12 +1,15 @@
 """Which census addresses matter to stations, in either edition of IBGE's CNEFE."""
 
+import codecs
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from postos.domain.address import parse_address, parse_number, postal_code
-from postos.domain.evidence import CnefePoint, ReceitaEstablishment
+from postos.domain.anchors import SoughtAddress, sought_addresses
+from postos.domain.evidence import CensusAnchor, CnefePoint, ReceitaEstablishment
 from postos.domain.fuel_words import is_fuel_name
 from postos.domain.geo import in_brazil
 from postos.domain.location import Listing
@@ -23,6 +26,11 @@ _KM_MODIFIER = re.compile(r"KM\b[\s.]*(\d{1,4}(?:[.,]\d{1,3})?)?", re.IGNORECASE
 _KM_IN_STREET = re.compile(r"\bKM", re.IGNORECASE)
 _NO_NUMBER = ("SN", "S/N")
 _TERM_SEPARATOR = "|"
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+
+Wanted = Iterable[tuple[str, str] | SoughtAddress]
+"""A pair of a municipality code and an address line, which may be empty, asks for rows; a
+SoughtAddress asks for an anchor."""
 
 
 class CnefeRow(NamedTuple):
@@ -45,7 +53,8 @@ class CnefeRow(NamedTuple):
 def search_terms(
     listings: Sequence[Listing], receita: Sequence[ReceitaEstablishment]
 ) -> TermsByScope:
-    """Each station's municipality and numbered addresses: the registry's and Receita's."""
+    """Each station's municipality and numbered addresses, and those that it wants anchors for."""
+    companies = {entry.cnpj: entry for entry in receita}
     at_receita = {
         entry.cnpj: f"{entry.street}, {entry.number}"
         for entry in receita
@@ -56,23 +65,64 @@ def search_terms(
         address, code = listing.address, listing.municipality_ibge
         at_registry = address.published if address.number or address.weak_number else ""
         lines = ("", at_registry, at_receita.get(listing.cnpj, ""))
-        terms.setdefault(code, []).append(tuple(code + _TERM_SEPARATOR + line for line in lines))
+        own = [code + _TERM_SEPARATOR + line for line in lines]
+        own += [sought.key for sought in sought_addresses(listing, companies.get(listing.cnpj))]
+        terms.setdefault(code, []).append(tuple(own))
     return terms
 
 
-def addresses_of(terms: Sequence[str]) -> list[tuple[str, str]]:
-    return [term.partition(_TERM_SEPARATOR)[::2] for term in terms]
+def addresses_of(terms: Sequence[str]) -> Wanted:
+    return [
+        term.partition(_TERM_SEPARATOR)[::2]
+        if _TERM_SEPARATOR in term
+        else SoughtAddress.from_key(term)
+        for term in terms
+    ]
+
+
+class StrayBytes:
+    """IBGE writes UTF-8, but a name typed elsewhere can bring a Latin-1 byte along."""
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    @property
+    def note(self) -> str:
+        return f"{self._count:,} bytes that are not UTF-8 were read as Latin-1" * bool(self._count)
+
+    def mended(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        unfinished = b""
+        for given in blocks:
+            block, unfinished = unfinished + given, b""
+            if block.isascii():
+                yield block
+                continue
+            try:
+                used = codecs.utf_8_decode(block)[1]
+                yield block[:used]
+            except UnicodeDecodeError:
+                text, used = codecs.utf_8_decode(block, "surrogateescape")
+                yield _UNDECODED_BYTE.sub(self._as_latin_1, text).encode()
+            unfinished = block[used:]
+
+    def _as_latin_1(self, found: re.Match[str]) -> str:
+        self._count += 1
+        return found[0].encode(errors="surrogateescape").decode("latin-1")
 
 
 class CnefeFilter:
     """Keeps, in the stations' municipalities, fuel stations and whatever is at their addresses."""
 
-    def __init__(self, addresses: Iterable[tuple[str, str]], file_name: str) -> None:
-        """`addresses` are pairs of a municipality code and an address line, which may be empty."""
+    def __init__(self, wanted: Wanted, file_name: str) -> None:
         self._file_name = file_name
         self._lines: dict[str, list[str]] = defaultdict(list)
-        for municipality, line in addresses:
-            self._lines[municipality].append(line)
+        self.sought: list[SoughtAddress] = []
+        for item in wanted:
+            if isinstance(item, SoughtAddress):
+                self.sought.append(item)
+            else:
+                municipality, line = item
+                self._lines[municipality].append(line)
         self._streets: dict[str, dict[str, set[str]]] = {}
         self._points: list[CnefePoint] = []
         self._unreadable = 0
@@ -94,7 +144,7 @@ class CnefeFilter:
     def offer(self, row: CnefeRow) -> None:
         if not self.has_stations(row.municipality_ibge):
             return
-        street, number, km = _place(row)
+        street, number, km = read_place(row.street, row.number, row.modifier)
         is_fuel = is_fuel_name(row.name)
         if not (is_fuel or self._is_station_address(row.municipality_ibge, street, number)):
             return
@@ -122,11 +172,18 @@ class CnefeFilter:
         )
         refuse_over(len(self._points), MAX_POINTS, "matching addresses", self._file_name)
 
-    def reading(self, rows: int, municipalities: set[str], note: str = "") -> Reading[CnefePoint]:
+    def reading(
+        self,
+        rows: int,
+        municipalities: set[str],
+        note: str = "",
+        anchors: Sequence[CensusAnchor] = (),
+    ) -> Reading[CnefePoint]:
         matching = len(self._points) + self._unreadable
         fault = "match a station but have no point in Brazil"
         unplaced = skipped_note(self._unreadable, matching, fault, self._file_name)
-        return Reading(self._points, rows, sorted(municipalities), join_notes(note, unplaced))
+        note = join_notes(note, unplaced)
+        return Reading(self._points, rows, sorted(municipalities), note, list(anchors))
 
     def _is_station_address(self, municipality: str, street: str, number: str) -> bool:
         keys = self.streets_by_number(municipality).get(number)
@@ -136,30 +193,31 @@ class CnefeFilter:
         return parsed.key in keys or parsed.road in keys
 
 
-def _place(row: CnefeRow) -> tuple[str, str, float | None]:
+def read_place(street: str, number: str, modifier: str) -> tuple[str, str, float | None]:
     """Street, house number and kilometre. The modifier says which of them the number is."""
-    street, km = " ".join(row.street.split()), None
+    street, km = " ".join(street.split()), None
     if _KM_IN_STREET.search(street):
         address = parse_address(f"{street}, S/N")
         street, km = address.street, address.km
-    modifier = row.modifier.strip()
+    modifier = modifier.strip()
     if not modifier:
-        return street, parse_number(row.number)[0], km
+        return street, parse_number(number)[0], km
     if found := _KM_MODIFIER.match(modifier):
-        number = parse_number(row.number)[0].partition("-")[0]
-        stated = found[1] or number
+        stated = found[1] or parse_number(number)[0].partition("-")[0]
         return street, "", float(stated.replace(",", ".")) if stated else km
     if modifier.upper() in _NO_NUMBER:
         return street, "", km
-    return street, parse_number(f"{row.number} {modifier}")[0], km
+    return street, parse_number(f"{number} {modifier}")[0], km
+
+
+def read_degrees(written: str | float) -> float:
+    """NaN, which lies nowhere, if it is no number."""
+    try:
+        return round(float(str(written).replace(",", ".")), 7)
+    except ValueError:
+        return math.nan
 
 
 def _position(row: CnefeRow) -> tuple[float, float] | None:
-    try:
-        latitude, longitude = (
-            round(float(str(degrees).replace(",", ".")), 7)
-            for degrees in (row.latitude, row.longitude)
-        )
-    except ValueError:
-        return None
+    latitude, longitude = read_degrees(row.latitude), read_degrees(row.longitude)
     return (latitude, longitude) if in_brazil(latitude, longitude) else None

@@ -1,14 +1,14 @@
-"""CNEFE in IBGE's CSV edition: 111 million rows, of which about one in a thousand matters.
+"""CNEFE in IBGE's CSV edition: 111 million rows, of which few matter.
 
-Three filters, each dearer and finer than the last, keep that affordable. numpy finds the lines that
-hold an establishment's codes, Arrow parses those and picks by name and house number, and Python
-reads the street of what is left.
+Three filters, each dearer and finer than the last, keep that affordable. numpy finds where the
+cells lie, Arrow picks rows by their codes, name, number and street, and Python reads what is left.
+A column is cut out only for the rows that still need it.
 """
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -22,20 +22,29 @@ from postos.domain.policy import GIB, MIB
 from postos.domain.progress import Progress, no_progress
 from postos.sources.archives.blocks import line_blocks
 from postos.sources.archives.files import SourceFile
-from postos.sources.ibge.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CnefeFilter, CnefeRow
-from postos.sources.reading import Reading, skipped_note
+from postos.sources.ibge.cnefe import (
+    ADDRESS_LEVELS,
+    OTHER_ESTABLISHMENT,
+    CnefeFilter,
+    CnefeRow,
+    StrayBytes,
+    Wanted,
+    read_degrees,
+)
+from postos.sources.ibge.cnefe_anchors import SEPARATOR, AnchorCollector
+from postos.sources.reading import Reading, join_notes, skipped_note
 
 MAX_BYTES = 32 * GIB
 BATCH_BYTES = 4 * MIB
 
 _MUNICIPALITY, _NUMBER, _NAME = "COD_MUNICIPIO", "NUM_ENDERECO", "DSC_ESTABELECIMENTO"
-_LEVEL, _SPECIES = "NV_GEO_COORD", "COD_ESPECIE"
+_LEVEL, _SPECIES, _MODIFIER = "NV_GEO_COORD", "COD_ESPECIE", "DSC_MODIFICADOR"
 _STREET_PARTS = ("NOM_TIPO_SEGLOGR", "NOM_TITULO_SEGLOGR", "NOM_SEGLOGR")
 _ROW_COLUMNS = {
     "address_id": "COD_UNICO_ENDERECO",
     "municipality_ibge": _MUNICIPALITY,
     "number": _NUMBER,
-    "modifier": "DSC_MODIFICADOR",
+    "modifier": _MODIFIER,
     "latitude": "LATITUDE",
     "longitude": "LONGITUDE",
     "level": _LEVEL,
@@ -50,30 +59,86 @@ _NEWLINE, _SEMICOLON = b"\n;"
 
 
 def read_cnefe_csv(
-    source: SourceFile, addresses: Iterable[tuple[str, str]], progress: Progress = no_progress
+    source: SourceFile, wanted: Wanted, progress: Progress = no_progress
 ) -> Reading[CnefePoint]:
-    row_filter = CnefeFilter(addresses, source.name)
-    blocks = line_blocks(source, MAX_BYTES, progress)
+    row_filter = CnefeFilter(wanted, source.name)
+    collector, stray = AnchorCollector(row_filter.sought, source.name), StrayBytes()
+    blocks = stray.mended(line_blocks(source, MAX_BYTES, progress))
     header, _, first_block = next(blocks, b"").partition(b"\n")
     municipalities: set[str] = set()
     try:
         parser = _Parser(header.decode("utf-8-sig"), source.name)
-        for table in parser.tables(first_block, blocks):
-            present = pc.unique(table[_MUNICIPALITY]).to_pylist()
+        for batch in parser.batches(chain([first_block], blocks)):
+            is_coded, present = _well_formed(batch)
+            parser.malformed += len(is_coded) - int(is_coded.sum())
             municipalities.update(present)
-            for row in _rows(_likely(table, present, row_filter)):
+            is_located = is_coded & _is_in(batch.cells(_LEVEL), map(str, ADDRESS_LEVELS))
+            is_business = _is_in(batch.cells(_SPECIES), [str(OTHER_ESTABLISHMENT)])
+            businesses = np.flatnonzero(is_located & is_business)
+            likely = _likely(batch, businesses, present, row_filter)
+            for row in _rows(batch, likely, parser.complement_parts):
                 row_filter.offer(row)
-    except (UnicodeDecodeError, pa.ArrowInvalid, csv.Error) as error:
-        raise InputError(
-            f"{source.name} is not UTF-8 CSV; use the file as IBGE published it"
-        ) from error
+            _collect(batch, is_located, is_business, collector)
+    except (pa.ArrowInvalid, csv.Error) as error:
+        raise InputError(f"{source.name} is not CSV; use the file as IBGE published it") from error
     fault = "do not fit CNEFE's columns"
-    note = skipped_note(parser.malformed, parser.rows, fault, source.name)
-    return row_filter.reading(parser.rows, municipalities, note)
+    note = join_notes(skipped_note(parser.malformed, parser.rows, fault, source.name), stray.note)
+    return row_filter.reading(parser.rows, municipalities, note, collector.anchors())
+
+
+class _Batch(Protocol):
+    def cells(self, *names: str, rows: Any = None) -> Any:
+        """For these row numbers, or for all, the named columns joined by SEPARATOR."""
+
+
+class _SplitLines:
+    """Unquoted lines that all have the header's columns, as IBGE writes them."""
+
+    def __init__(self, text: bytes, names: Sequence[str], starts: Any, separators: Any) -> None:
+        self._text, self._names = pa.py_buffer(text), names
+        self._starts, self._separators = starts, separators
+        self._whole: dict[tuple[str, ...], Any] = {}
+
+    def cells(self, *names: str, rows: Any = None) -> Any:
+        first, last = self._names.index(names[0]), self._names.index(names[-1])
+        if tuple(self._names[first : last + 1]) != names:
+            return _joined([self.cells(names[0], rows=rows), self.cells(*names[1:], rows=rows)])
+        if rows is not None:
+            return self._cut(first, last, rows)
+        if names not in self._whole:
+            self._whole[names] = self._cut(first, last, slice(None))
+        return self._whole[names]
+
+    def _cut(self, first: int, last: int, rows: Any) -> Any:
+        """The text is seen as cells alternating with what lies between them, which is dropped."""
+        starts = self._separators[rows, first - 1] + 1 if first else self._starts[rows]
+        offsets = np.zeros(2 * len(starts) + 1, np.int32)
+        offsets[1::2], offsets[2::2] = starts, self._separators[rows, last]
+        buffers = [None, pa.py_buffer(offsets), self._text]
+        pieces = pa.Array.from_buffers(pa.string(), 2 * len(starts), buffers)
+        return pieces.take(np.arange(1, len(pieces), 2))
+
+
+class _ParsedLines:
+    """Any other CSV, parsed whole at about twice the cost."""
+
+    def __init__(self, table: Any) -> None:
+        self._table = table
+
+    def cells(self, *names: str, rows: Any = None) -> Any:
+        columns = [self._table[name].combine_chunks() for name in names]
+        columns = columns if rows is None else [column.take(rows) for column in columns]
+        if len(columns) == 1:
+            return columns[0]
+        return _joined([pc.replace_substring(column, SEPARATOR, ",") for column in columns])
+
+
+def _joined(columns: Sequence[Any], separator: str = SEPARATOR) -> Any:
+    return pc.binary_join_element_wise(*columns, separator)
 
 
 class _Parser:
-    """Turns blocks of lines into tables that hold at least every establishment."""
+    """Turns blocks of lines into batches, and counts the rows."""
 
     def __init__(self, header: str, file_name: str) -> None:
         self.rows = self.malformed = 0
@@ -88,48 +153,42 @@ class _Parser:
                 f"{file_name}: its header lacks or repeats {', '.join(unclear)}; "
                 "use the file as IBGE published it"
             )
-        level, species = self._names.index(_LEVEL), self._names.index(_SPECIES)
-        codes_adjoin = 0 < level == species - 1 < len(self._names) - 2
-        self._can_narrow = codes_adjoin and not self._is_quoted
+        self.complement_parts = [name for name in _COMPLEMENT_PARTS if name in self._names]
+        self._read = [*_COLUMNS, *self.complement_parts]
+        self._can_split = not self._is_quoted and self._names[-1] not in self._read
 
-    def tables(self, first_block: bytes, blocks: Iterator[bytes]) -> Iterator[Any]:
-        batch = bytearray()
-        for block in chain([first_block], blocks):
+    def batches(self, blocks: Iterable[bytes]) -> Iterator[_Batch]:
+        held: list[bytes] = []
+        for block in blocks:
             if not block.endswith(b"\n") and block.strip():
                 self._refuse_cut(block)
-            # The first block is parsed whole: codes that had changed would be narrowed to nothing.
-            batch += (
-                self._narrowed(block) if self._can_narrow and block is not first_block else block
-            )
-            if len(batch) >= BATCH_BYTES or (batch and block is first_block):
-                yield self._parse(batch)
-                batch = bytearray()
-        if batch:
-            yield self._parse(batch)
+            held.append(block)
+            if sum(map(len, held)) >= BATCH_BYTES:
+                yield self._batch(b"".join(held))
+                held = []
+        if any(held):
+            yield self._batch(b"".join(held))
 
     def _refuse_cut(self, last_line: bytes) -> None:
         if last_line.count(self._separator.encode()) < len(self._names) - 1:
             raise InputError(f"{self._file_name} is cut inside its last row; download it again")
 
-    def _narrowed(self, block: bytes) -> Any:
-        """The lines that hold `;L;6;`, or the whole block if some line has other columns."""
-        text = np.frombuffer(block, np.uint8)
-        ends = np.flatnonzero(text == _NEWLINE) + 1
-        is_separator = text == _SEMICOLON
-        if np.count_nonzero(is_separator) != len(ends) * (len(self._names) - 1):
-            return block
-        found = text[3:-1] == ord(str(OTHER_ESTABLISHMENT))
-        for separators in (is_separator[:-4], is_separator[2:-2], is_separator[4:]):
-            found &= separators
-        is_wanted = np.zeros(len(ends), bool)
-        is_wanted[np.searchsorted(ends, np.flatnonzero(found), "right")] = True
-        offsets = pa.py_buffer(np.concatenate(([0], ends)).astype(np.int32))
-        lines = pa.Array.from_buffers(pa.binary(), len(ends), [None, offsets, pa.py_buffer(block)])
-        wanted = lines.filter(is_wanted)
-        self.rows += len(lines) - len(wanted)
-        return memoryview(wanted.buffers()[2])
+    def _batch(self, lines: bytes) -> _Batch:
+        return (self._split(lines) if self._can_split else None) or self._parse(lines)
 
-    def _parse(self, lines: bytearray) -> Any:
+    def _split(self, lines: bytes) -> _SplitLines | None:
+        """None if some line has other columns."""
+        text = np.frombuffer(lines, np.uint8)
+        ends, separators = np.flatnonzero(text == _NEWLINE), np.flatnonzero(text == _SEMICOLON)
+        if not len(ends) or len(separators) != len(ends) * (len(self._names) - 1):
+            return None
+        starts, by_line = np.concatenate(([0], ends[:-1] + 1)), separators.reshape(len(ends), -1)
+        if (by_line[:, 0] < starts).any() or (by_line[:, -1] > ends).any():
+            return None
+        self.rows += len(ends)
+        return _SplitLines(lines, self._names, starts, by_line)
+
+    def _parse(self, lines: bytes) -> _ParsedLines:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(lines),
             pyarrow.csv.ReadOptions(
@@ -142,21 +201,13 @@ class _Parser:
                 invalid_row_handler=self._skip,
             ),
             pyarrow.csv.ConvertOptions(
-                include_columns=_COLUMNS + _COMPLEMENT_PARTS,
-                include_missing_columns=True,
-                column_types=dict.fromkeys(_COLUMNS + _COMPLEMENT_PARTS, pa.string()),
-                check_utf8=False,  # the rows that are kept are decoded strictly
+                include_columns=self._read,
+                column_types=dict.fromkeys(self._read, pa.string()),
+                check_utf8=False,  # the blocks were checked as they were read
             ),
         )
-        return self._well_formed(table)
-
-    def _well_formed(self, table: Any) -> Any:
-        is_coded = pc.and_(_is_digits(table[_MUNICIPALITY], 7), _is_digits(table[_SPECIES], 1))
-        is_coded = pc.and_(is_coded, _is_digits(table[_LEVEL], 1))
-        coded = table if pc.all(is_coded).as_py() else table.filter(is_coded)
         self.rows += len(table)
-        self.malformed += len(table) - len(coded)
-        return coded
+        return _ParsedLines(table)
 
     def _skip(self, row: Any) -> str:
         self.rows += 1
@@ -164,38 +215,55 @@ class _Parser:
         return "skip"
 
 
+def _well_formed(batch: _Batch) -> tuple[Any, list[str]]:
+    """Which rows have codes where codes belong, and the municipalities of those."""
+    towns = batch.cells(_MUNICIPALITY)
+    is_coded = pc.and_(_is_digits(towns, 7), _is_digits(batch.cells(_SPECIES), 1))
+    is_coded = pc.and_(is_coded, _is_digits(batch.cells(_LEVEL), 1))
+    return is_coded.to_numpy(zero_copy_only=False), towns.filter(is_coded).unique().to_pylist()
+
+
 def _is_digits(column: Any, length: int) -> Any:
     return pc.and_(pc.ascii_is_decimal(column), pc.equal(pc.binary_length(column), length))
 
 
-def _likely(table: Any, municipalities: list[str], row_filter: CnefeFilter) -> Any:
-    """The establishments with a fuel-like name or with the house number of a local station."""
+def _is_in(column: Any, values: Iterable[str]) -> Any:
+    return pc.is_in(column, pa.array(list(values), pa.string())).to_numpy(zero_copy_only=False)
+
+
+def _likely(batch: _Batch, rows: Any, municipalities: list[str], row_filter: CnefeFilter) -> Any:
+    """Of these rows, those with a fuel-like name or with the house number of a local station."""
     wanted = [
         code + number.partition("-")[0]
         for code in municipalities
         for number in row_filter.streets_by_number(code)
     ]
-    numbered = pc.binary_join_element_wise(
-        table[_MUNICIPALITY], pc.ascii_ltrim(table[_NUMBER], "0"), ""
-    )
-    by_number = pc.or_(_is_in(numbered, wanted), pc.invert(pc.ascii_is_decimal(numbered)))
-    is_likely = pc.or_(by_number, pc.match_substring_regex(table[_NAME], FUEL_HINT))
-    for column, codes in (
-        (_SPECIES, [OTHER_ESTABLISHMENT]),
-        (_LEVEL, ADDRESS_LEVELS),
-        (_MUNICIPALITY, filter(row_filter.has_stations, municipalities)),
-    ):
-        is_likely = pc.and_(is_likely, _is_in(table[column], map(str, codes)))
-    return table.filter(is_likely)
+    towns = batch.cells(_MUNICIPALITY, rows=rows)
+    numbered = _joined([towns, pc.ascii_ltrim(batch.cells(_NUMBER, rows=rows), "0")], "")
+    has_hint = pc.match_substring_regex(batch.cells(_NAME, rows=rows), FUEL_HINT)
+    is_unusual = pc.or_(has_hint, pc.invert(pc.ascii_is_decimal(numbered)))
+    is_likely = _is_in(numbered, wanted) | is_unusual.to_numpy(zero_copy_only=False)
+    return rows[is_likely & _is_in(towns, filter(row_filter.has_stations, municipalities))]
 
 
-def _is_in(column: Any, values: Iterable[str]) -> Any:
-    return pc.is_in(column, pa.array(list(values), pa.string()))
-
-
-def _rows(table: Any) -> Iterator[CnefeRow]:
-    columns = {field: table[name] for field, name in _ROW_COLUMNS.items()}
-    columns["street"] = pc.binary_join_element_wise(*(table[part] for part in _STREET_PARTS), " ")
-    parts = (table[part] for part in _COMPLEMENT_PARTS)
-    columns["complement"] = pc.binary_join_element_wise(*parts, " ", null_handling="replace")
+def _rows(batch: _Batch, rows: Any, complement_parts: Sequence[str]) -> Iterator[CnefeRow]:
+    columns = {field: batch.cells(name, rows=rows) for field, name in _ROW_COLUMNS.items()}
+    columns["street"] = _joined([batch.cells(part, rows=rows) for part in _STREET_PARTS], " ")
+    parts = [batch.cells(part, rows=rows) for part in complement_parts]
+    columns["complement"] = _joined(parts or [pa.repeat("", len(rows))], " ")
     return map(CnefeRow, *(columns[field].to_pylist() for field in CnefeRow._fields))
+
+
+def _collect(batch: _Batch, is_located: Any, is_business: Any, collector: AnchorCollector) -> None:
+    uses = collector.uses(batch.cells(_MUNICIPALITY, "CEP", "DSC_LOCALIDADE", *_STREET_PARTS))
+    rows = np.flatnonzero(is_located & (uses > 0))
+    latitude, longitude = (_degrees(batch.cells(n, rows=rows)) for n in ("LATITUDE", "LONGITUDE"))
+    doors = batch.cells(_NUMBER, _MODIFIER, rows=rows)
+    collector.add(uses[rows], latitude, longitude, doors, is_business[rows])
+
+
+def _degrees(column: Any) -> Any:
+    try:
+        return column.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return np.fromiter(map(read_degrees, column.to_pylist()), np.float64)

@@ -1,15 +1,26 @@
 """CNEFE in IBGE's GeoJSON edition, which has a file for each municipality."""
 
-from collections.abc import Iterable
+from itertools import compress
+from typing import Any
 
 import msgspec
+import numpy as np
+import pyarrow as pa
 
 from postos.domain.evidence import CnefePoint
 from postos.domain.policy import GIB
 from postos.domain.progress import Progress, no_progress
 from postos.sources.archives.files import SourceFile
 from postos.sources.geojson import read_pieces
-from postos.sources.ibge.cnefe import ADDRESS_LEVELS, OTHER_ESTABLISHMENT, CnefeFilter, CnefeRow
+from postos.sources.ibge.cnefe import (
+    ADDRESS_LEVELS,
+    OTHER_ESTABLISHMENT,
+    CnefeFilter,
+    CnefeRow,
+    StrayBytes,
+    Wanted,
+)
+from postos.sources.ibge.cnefe_anchors import SEPARATOR, AnchorCollector
 from postos.sources.reading import Reading
 
 MAX_BYTES = 16 * GIB
@@ -37,19 +48,37 @@ class _Feature(msgspec.Struct, gc=False):
 
 
 def read_cnefe_geojson(
-    source: SourceFile, addresses: Iterable[tuple[str, str]], progress: Progress = no_progress
+    source: SourceFile, wanted: Wanted, progress: Progress = no_progress
 ) -> Reading[CnefePoint]:
-    row_filter = CnefeFilter(addresses, source.name)
+    row_filter = CnefeFilter(wanted, source.name)
+    collector, stray = AnchorCollector(row_filter.sought, source.name), StrayBytes()
     municipalities: set[int] = set()
     rows = 0
-    for piece in read_pieces(source, _Feature, MAX_BYTES, progress):
+    for piece in read_pieces(source, _Feature, MAX_BYTES, progress, stray.mended):
         rows += len(piece.features)
-        for feature in piece.features:
-            fields = feature.properties
-            municipalities.add(fields.municipality)
-            if fields.species == OTHER_ESTABLISHMENT and fields.level in ADDRESS_LEVELS:
-                row_filter.offer(_row(feature))
-    return row_filter.reading(rows, set(map(str, municipalities)))
+        municipalities.update(feature.properties.municipality for feature in piece.features)
+        located = [f for f in piece.features if f.properties.level in ADDRESS_LEVELS]
+        addresses = list(map(_row, located))
+        is_business = np.array([f.properties.species for f in located]) == OTHER_ESTABLISHMENT
+        for row in compress(addresses, is_business):
+            row_filter.offer(row)
+        _collect(addresses, is_business, collector)
+    return row_filter.reading(rows, set(map(str, municipalities)), stray.note, collector.anchors())
+
+
+def _collect(rows: list[CnefeRow], is_business: Any, collector: AnchorCollector) -> None:
+    labels = [_joined(r.municipality_ibge, r.postal_code, r.district, r.street) for r in rows]
+    collector.add(
+        collector.uses(pa.array(labels, pa.string())),
+        np.array([row.latitude for row in rows]),
+        np.array([row.longitude for row in rows]),
+        pa.array([_joined(row.number, row.modifier) for row in rows], pa.string()),
+        is_business,
+    )
+
+
+def _joined(*cells: str) -> str:
+    return SEPARATOR.join([cell.replace(SEPARATOR, ",") for cell in cells])
 
 
 def _row(feature: _Feature) -> CnefeRow:

@@ -1,0 +1,290 @@
+"""Gather the census's addresses around those of stations, and reduce them to anchors.
+
+Most of these rows are homes. They are held as bare numbers and points while a file is read, and
+none is stored: an anchor is one rounded point and a spread for an address that a station gave.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from postos.domain.address import postal_code
+from postos.domain.anchors import SoughtAddress, house_number, is_town_wide, loose_district_key
+from postos.domain.evidence import CensusAnchor
+from postos.domain.geo import EAST, NORTH, SOUTH, WEST
+from postos.domain.names import loose_street_key, nearly_same_street
+from postos.domain.street import parse_street
+from postos.sources.ibge import cnefe_positions as positions
+from postos.sources.ibge.cnefe import read_place
+from postos.sources.ibge.cnefe_positions import CELL_DEGREES, DOORS_PER_SIDE, Door, Position
+from postos.sources.reading import refuse_over
+
+SEPARATOR = ";"
+MAX_STREET_ROWS = 30_000_000
+DECIMALS = 4
+"""About 11 m: finer than any spread, and too coarse to tell one house from the next."""
+
+# The segment, the CEP and the district that want a row are numbered, and packed in one integer.
+_ID_BITS = 21
+_MAX_ID = 2**_ID_BITS - 1
+_CELL_BITS = 17
+_CELL_OFFSET = round(-WEST / CELL_DEGREES)
+_COMPACT_ABOVE_CELLS = 2_000_000
+_HINT_LETTERS = 3
+_MAX_NUMBER = 10**6
+_ELSEWHERE_M = 1000.0
+_CACHED = 131_072
+_ROW = np.dtype([("segment", "i4"), ("number", "i4"), ("latitude", "f4"), ("longitude", "f4")])
+
+
+class _Segment(NamedTuple):
+    """The part of a census street that lies in one district and has one CEP."""
+
+    street: str
+    street_kind: str
+    road: str
+    district: str
+    postal_code: str
+
+
+class _Town:
+    """The streets sought in one municipality, and the census's segments that could be them."""
+
+    def __init__(self) -> None:
+        self.addresses: list[SoughtAddress] = []
+        self.area_ids: dict[str, int] = {}
+        """By CEP and by district."""
+        self.segment_ids: dict[_Segment, int] = {}
+        self.segments_of: dict[str, list[_Segment]] = defaultdict(list)
+        """By the street or road sought."""
+        self._names_by_hint: dict[str, set[str]] = defaultdict(set)
+
+    def seek(self, address: SoughtAddress) -> None:
+        self.addresses.append(address)
+        for name in filter(None, (address.street, address.road)):
+            for hint in _hints(name):
+                self._names_by_hint[hint].add(name)
+
+    def may_have(self, street: str) -> bool:
+        """A cheap test by the last word, which spares parsing most of a town's streets."""
+        hints = _hints_of_word(street.rpartition(" ")[2])
+        has_hint = not hints or not self._names_by_hint.keys().isdisjoint(hints)
+        return has_hint or not street.replace(" ", "").isalpha()
+
+    def names_like(self, street: str, road: str) -> set[str]:
+        names = {n for h in (*_hints(street), road) for n in self._names_by_hint.get(h, ())}
+        return {n for n in names if n in (street, road) or nearly_same_street(n, street)}
+
+
+def _hints(key: str) -> tuple[str, ...]:
+    """The key and both ends of its last word, of which a slip of the pen leaves one."""
+    word = key.rpartition(" ")[2]
+    return (key, f"{word[:_HINT_LETTERS]}.", f".{word[-_HINT_LETTERS:]}") if key else ()
+
+
+@lru_cache(maxsize=_CACHED)
+def _hints_of_word(word: str) -> tuple[str, ...]:
+    """None for a numeral, since the words before it may belong to the same number."""
+    key = loose_street_key(parse_street(f"RUA ALTA {word}").key)
+    return _hints(key) if key[-1:].isalpha() else ()
+
+
+@lru_cache(maxsize=_CACHED)
+def _door_number(door: str) -> int:
+    number, _, modifier = door.partition(SEPARATOR)
+    return house_number(read_place("", number, modifier)[1]) % _MAX_NUMBER
+
+
+_district_key = lru_cache(maxsize=_CACHED)(loose_district_key)
+
+
+class AnchorCollector:
+    """Takes a file's rows in batches of columns. Their order does not affect the anchors."""
+
+    def __init__(self, sought: Iterable[SoughtAddress], file_name: str) -> None:
+        self._file_name = file_name
+        self._towns: dict[str, _Town] = defaultdict(_Town)
+        self._areas: dict[int, SoughtAddress] = {}
+        for address in dict.fromkeys(sought):
+            town = self._towns[address.municipality_ibge]
+            if address.street or address.road:
+                town.seek(address)
+            else:
+                town.area_ids[address.postal_code or address.district] = len(self._areas) + 1
+                self._areas[len(self._areas) + 1] = address
+        self._segments = self._row_count = self._fresh_cells = 0
+        self._street_rows = [np.empty(0, _ROW)]
+        self._cells = [np.empty(0, np.int64)]
+        self._uses_of = lru_cache(maxsize=_CACHED)(self._find_uses)
+
+    def uses(self, labels: Any) -> Any:
+        """What wants each row, 0 if nothing, given its `municipality;CEP;district;street`."""
+        coded = labels.dictionary_encode()
+        distinct = np.fromiter(map(self._uses_of, coded.dictionary.to_pylist()), np.int64)
+        return distinct[coded.indices.to_numpy()]
+
+    def add(self, uses: Any, latitude: Any, longitude: Any, doors: Any, is_business: Any) -> None:
+        """Columns of wanted rows. A door is its `number;modifier`."""
+        inside = (latitude >= SOUTH) & (latitude <= NORTH) & (longitude >= WEST)
+        inside &= longitude <= EAST
+        segments = uses & _MAX_ID
+        on_street = np.flatnonzero(inside & (segments > 0))
+        coded = doors.take(on_street).dictionary_encode()
+        numbers = np.fromiter(map(_door_number, coded.dictionary.to_pylist()), np.int32)
+        rows = np.empty(len(on_street), _ROW)
+        rows["segment"] = segments[on_street]
+        rows["latitude"], rows["longitude"] = latitude[on_street], longitude[on_street]
+        # The sign tells businesses from the rest, at no cost in memory.
+        rows["number"] = numbers[coded.indices.to_numpy()] * np.where(is_business[on_street], -1, 1)
+        self._street_rows.append(rows)
+        self._row_count += len(rows)
+        refuse_over(self._row_count, MAX_STREET_ROWS, "rows on stations' streets", self._file_name)
+        self._add_cells(uses[inside], _cells(latitude[inside], longitude[inside]))
+
+    def anchors(self) -> list[CensusAnchor]:
+        return sorted(
+            (
+                CensusAnchor(
+                    address.municipality_ibge,
+                    address.key,
+                    found.method,
+                    round(found.latitude, DECIMALS),
+                    round(found.longitude, DECIMALS),
+                    float(round(found.spread_m)),
+                )
+                for address, found in (*self._place_areas(), *self._place_addresses())
+            ),
+            key=lambda anchor: anchor.address_key,
+        )
+
+    def _find_uses(self, label: str) -> int:
+        code, cep, district, street = label.split(SEPARATOR, 3)
+        if (town := self._towns.get(code)) is None:
+            return 0
+        cep, district = postal_code(cep), _district_key(district)
+        street = " ".join(street.replace(SEPARATOR, " ").split())
+        segment = self._segment_id(town, street, district, cep) if town.may_have(street) else 0
+        areas = town.area_ids.get(cep, 0) << _ID_BITS | town.area_ids.get(district, 0)
+        return areas << _ID_BITS | segment
+
+    def _segment_id(self, town: _Town, street: str, district: str, cep: str) -> int:
+        kind, key, road = parse_street(read_place(street, "", "")[0])
+        segment = _Segment(loose_street_key(key), kind, road, district, cep)
+        if segment not in town.segment_ids and (names := town.names_like(segment.street, road)):
+            self._segments = town.segment_ids[segment] = self._segments + 1
+            refuse_over(self._segments, _MAX_ID, "parts of stations' streets", self._file_name)
+            for name in names:
+                town.segments_of[name].append(segment)
+        return town.segment_ids.get(segment, 0)
+
+    def _add_cells(self, uses: Any, cells: Any) -> None:
+        for areas in (uses >> _ID_BITS & _MAX_ID, uses >> 2 * _ID_BITS):
+            self._cells.append(_distinct((areas << 2 * _CELL_BITS | cells)[areas > 0]))
+            self._fresh_cells += len(self._cells[-1])
+        if self._fresh_cells > _COMPACT_ABOVE_CELLS:
+            self._cells, self._fresh_cells = [_distinct(np.concatenate(self._cells))], 0
+
+    def _place_areas(self) -> Iterator[tuple[SoughtAddress, Position]]:
+        cells = _distinct(np.concatenate(self._cells))
+        edges = np.searchsorted(cells >> 2 * _CELL_BITS, np.arange(len(self._areas) + 2)).tolist()
+        for area, address in self._areas.items():
+            if len(own := cells[edges[area] : edges[area + 1]]):
+                method: Any = "postal_code" if address.postal_code else "district"
+                yield address, positions.outline(method, *_rows_and_columns(own))
+
+    def _place_addresses(self) -> Iterator[tuple[SoughtAddress, Position]]:
+        rows = np.concatenate(self._street_rows)
+        self._street_rows = [rows := rows[np.argsort(rows["segment"])]]
+        edges = np.searchsorted(rows["segment"], np.arange(self._segments + 2)).tolist()
+        for town in self._towns.values():
+            for address in town.addresses if town.segment_ids else ():
+                parts = {
+                    segment: rows[edges[id_] : edges[id_ + 1]]
+                    for segment in _segments_of(address, town)
+                    if edges[id_ := town.segment_ids[segment]] < edges[id_ + 1]
+                }
+                if parts:
+                    yield address, _place(address, parts)
+
+
+def _segments_of(address: SoughtAddress, town: _Town) -> Sequence[_Segment]:
+    """A near spelling counts only where the census has no street of the very name."""
+    alike = [*town.segments_of.get(address.street, ()), *town.segments_of.get(address.road, ())]
+    same = [s for s in alike if s.street == address.street or "" != s.road == address.road]
+    return same or alike
+
+
+def _agreement(address: SoughtAddress, segment: _Segment) -> int:
+    """A street's own CEP says more than a district, and that more than RUA against AVENIDA."""
+    same_cep = "" != segment.postal_code == address.postal_code
+    return (
+        4 * (same_cep and not is_town_wide(address.postal_code))
+        + 2 * ("" != segment.district == address.district)
+        + (segment.street_kind == address.street_kind)
+    )
+
+
+def _place(address: SoughtAddress, parts: dict[_Segment, Any]) -> Position:
+    rows = np.concatenate(list(parts.values()))
+    scores = [_agreement(address, segment) for segment in parts]
+    agreement = np.repeat(scores, list(map(len, parts.values())))
+    best = rows[agreement == max(scores)]
+    cells = _distinct(_cells(best["latitude"], best["longitude"]))
+    street = positions.outline("street", *_rows_and_columns(cells))
+    number = house_number(address.number)
+    found = positions.by_number(number, _doors(number, rows, agreement)) if number else None
+    if found is None:
+        return street
+    # The number was found on a namesake, or the district is wrong; either could be.
+    if (gap_m := positions.gap_m(found, street)) > street.spread_m + _ELSEWHERE_M:
+        return found._replace(spread_m=gap_m + street.spread_m)
+    return found
+
+
+def _doors(number: int, rows: Any, agreement: Any) -> list[Door]:
+    """The doors next to the number: on the whole street, and where it best fits the address.
+
+    A business at the very number is left out. It is a match for the rules to judge, and a station
+    that needs an anchor has none, so anchors measured with it would look better than they are.
+    """
+    usable = (rows["number"] != 0) & (rows["number"] != -number)
+    rows, fits = rows[usable], agreement[usable]
+    numbers = np.abs(rows["number"])
+    is_near = _nearest(number, numbers, numbers)
+    if (is_best := fits == agreement.max()).any() and not is_best.all():
+        is_near |= is_best & _nearest(number, numbers[is_best], numbers)
+    columns = numbers, rows["latitude"], rows["longitude"], fits
+    doors = sorted(set(map(Door, *(column[is_near].tolist() for column in columns))))
+    # Flats repeat a door, each with a point of its own.
+    return list(
+        {(d.number, round(d.latitude, 3), round(d.longitude, 3)): d for d in doors}.values()
+    )
+
+
+def _nearest(number: int, among: Any, numbers: Any) -> Any:
+    distinct = _distinct(among)
+    place = distinct.searchsorted(number)
+    span = distinct[max(place - DOORS_PER_SIDE, 0) : place + DOORS_PER_SIDE]
+    return (numbers >= span[0]) & (numbers <= span[-1]) if len(span) else numbers < 0
+
+
+def _distinct(values: Any) -> Any:
+    """np.unique, without the hash table that makes it several times slower on integers."""
+    ordered = np.sort(values)
+    return np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
+
+
+def _cells(latitude: Any, longitude: Any) -> Any:
+    rows, columns = (
+        np.rint(degrees / CELL_DEGREES).astype(np.int64) + _CELL_OFFSET
+        for degrees in (latitude, longitude)
+    )
+    return rows << _CELL_BITS | columns
+
+
+def _rows_and_columns(cells: Any) -> tuple[Any, Any]:
+    mask = 2**_CELL_BITS - 1
+    return (cells >> _CELL_BITS & mask) - _CELL_OFFSET, (cells & mask) - _CELL_OFFSET
