@@ -44,7 +44,13 @@ def cnefe_files(folder: Path, country: Country, rows: int, as_published: bool) -
         towns = list(group)
         planted = [row for row in country.evidence.cnefe if part(row.municipality_ibge) == name]
         paths.append(folder / f"{name}_UF.zip")
-        write_cnefe(paths[-1], planted, rows * len(towns) // len(codes), SEED + int(name), towns)
+        homes = [
+            h for town in country.towns if part(town.ibge) == name for h in country.homes(town)
+        ]
+        filler_rows = max(rows * len(towns) // len(codes) - len(homes), 0)
+        write_cnefe(
+            paths[-1], planted, filler_rows, SEED + int(name), towns, homes, country.streets
+        )
     return paths
 
 

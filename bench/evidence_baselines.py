@@ -22,7 +22,10 @@ def _text(archive_path: str, encoding: str) -> Iterator[TextIO]:
 
 
 def cnefe(archive_path: str, stations: list[list[str]]) -> list[str]:
-    """The rules are postos's own, behind the same cheap tests, so that only the reading differs."""
+    """The rules are postos's own, behind the same cheap tests, so that only the reading differs.
+
+    It makes no anchors, and so does less than postos.
+    """
     from postos.domain.fuel_words import FUEL_HINT
     from postos.sources.ibge.cnefe import CnefeFilter, CnefeRow
 

@@ -1,13 +1,15 @@
 """CNEFE as IBGE publishes it: zipped CSV, unquoted, with CRLF and stray quotes."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
 from bench.generate.archive import interleaved, write_zip
+from bench.generate.streets import BLOCKS, Street
 from bench.generate.words import invented
 from postos.domain.evidence import CnefePoint
+from postos.domain.text import ascii_upper
 
 HEADER = (
     "COD_UNICO_ENDERECO;COD_UF;COD_MUNICIPIO;COD_DISTRITO;COD_SUBDISTRITO;COD_SETOR;NUM_QUADRA;"
@@ -19,6 +21,8 @@ HEADER = (
     "COD_TIPO_ESPECI\r\n"
 ).encode()
 DISTINCT_FILLER_ROWS = 200_000
+NEIGHBOURS_SHARE = 0.5
+"""Of the filler, what lies in the district and CEP of a generated street and so is read."""
 
 _SPECIES_WEIGHTS = (816, 1, 36, 2, 2, 105, 32, 6)
 _LEVEL_WEIGHTS = (900, 70, 20, 8, 1, 1)
@@ -42,12 +46,16 @@ def write_cnefe(
     filler_rows: int,
     seed: int,
     municipalities: Sequence[str] = (),
+    homes: Iterable[CnefePoint] = (),
+    streets: Mapping[str, Sequence[Street]] | None = None,
 ) -> None:
     """The filler is shared among `municipalities`, by default those of the planted rows."""
     codes = municipalities or sorted(point.municipality_ibge for point in planted)
     distinct = min(filler_rows, DISTINCT_FILLER_ROWS)
-    pool = list(islice(_filler(random.Random(seed), codes, distinct), distinct))
-    blocks = interleaved([planted_row(point) for point in planted], pool, filler_rows)
+    pool = list(islice(_filler(random.Random(seed), codes, distinct, streets or {}), distinct))
+    rows = [*map(planted_row, planted), *(planted_row(home, species=1) for home in homes)]
+    rows.sort(key=lambda row: row.split(b";", 3)[2])
+    blocks = interleaved(rows, pool, filler_rows)
     write_zip(path, f"{path.stem}.csv", chain([HEADER], blocks))
 
 
@@ -70,18 +78,25 @@ def _area(code: str, sector: int) -> str:
     return f"{code[:2]};{code};{code}05;{code}0500;{code}0500{sector:04}P"
 
 
-def _filler(rng: random.Random, codes: Sequence[str], rows: int) -> Iterator[bytes]:
+def _filler(
+    rng: random.Random, codes: Sequence[str], rows: int, streets: Mapping[str, Sequence[Street]]
+) -> Iterator[bytes]:
     """Block faces of a few addresses each, so that the text is not too easy to compress."""
     made = 0
     while True:
         code = codes[made * len(codes) // rows]
+        area = f"{rng.randrange(10**7, 10**8)};JARDIM {invented(rng, 1)}"
+        origin = rng.uniform(-30, -3), rng.uniform(-60, -38)
+        if code in streets and rng.random() < NEIGHBOURS_SHARE:
+            street = rng.choice(streets[code])
+            area = f"{street.postal_code};{ascii_upper(street.district)}"
+            origin = street.point_at(rng.random() * BLOCKS)
         face = (
             f"{_area(code, rng.randrange(999))};{rng.randint(1, 30)};{rng.randint(1, 8)};"
-            f"{rng.randrange(10**7, 10**8)};JARDIM {invented(rng, 1)};"
+            f"{area};"
             f"{rng.choice(('RUA', 'RUA', 'AVENIDA'))};{rng.choice(('', '', 'DOUTOR'))};"
             f"{invented(rng)}"
         )
-        origin = rng.uniform(-30, -3), rng.uniform(-60, -38)
         first_number = int(rng.expovariate(1 / 400))
         for door in range(rng.randint(1, 9)):
             made += 1

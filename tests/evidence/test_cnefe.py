@@ -94,7 +94,7 @@ def test_the_real_csv_layout():
     assert (reading.rows_read, reading.records, reading.scopes) == (6, [], ["4128302"])
 
 
-@pytest.mark.parametrize("before", [b"", HOMES], ids=["parsed whole", "narrowed"])
+@pytest.mark.parametrize("before", [b"", HOMES], ids=["one block", "several"])
 def test_only_fuel_names_and_station_addresses_are_kept(tmp_path, before):
     reading = read(tmp_path, HEADER + before + ROWS)
     assert reading.records == KEPT
@@ -123,6 +123,8 @@ def saved_again(content):
         lambda content: b"\xef\xbb\xbf" + content.replace(b"\r\n", b"\n") + b"\n\n",
         lambda content: content.rstrip(),
         lambda content: content.replace(b"-21.85", b"-21,85"),
+        lambda content: content.decode().encode("cp1252"),
+        lambda content: content.replace("SÃO".encode(), "SÃO".encode("latin-1")),
     ],
 )
 def test_other_spellings_give_the_same_rows(tmp_path, change):
@@ -151,9 +153,8 @@ def test_a_stray_bad_row_is_skipped_and_counted(tmp_path):
         (HEADER + ROWS.replace(b"\r\n", b";\r\n"), "10 of 10 rows do not fit"),
         (HEADER + ROWS.replace(b";6;", b";Outros;"), "do not fit"),
         (HEADER + ROWS.replace(b"-21.850000", b"-21.850.000"), "no point in Brazil"),
-        (HEADER + ROWS.decode().encode("cp1252"), "not UTF-8"),
     ],
-    ids=["cut", "header", "columns", "codes", "degrees", "encoding"],
+    ids=["cut", "header", "columns", "codes", "degrees"],
 )
 def test_a_changed_layout_is_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=rf"35_SP\.csv.*{message}"):

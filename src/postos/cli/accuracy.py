@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from postos.export.accuracy import AccuracyReport
 
 _RULE_HEADER = ("RULE", "MATCHES", "N", "P50 (M)", "P95 (M)", "MAX (M)", "% <=150 M", "PUBLISHED")
+_METHOD_HEADER = ("APPROXIMATE", "POSITIONS", "N", "P50 (M)", "P95 (M)", "MAX (M)", "% <=150 M")
 
 
 def accuracy(
@@ -30,7 +31,13 @@ def accuracy(
 
     with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
         shown = view.generation
-        report = accuracy_report(shown.number, shown.published_at, shown.coverage, view.accuracy())
+        report = accuracy_report(
+            shown.number,
+            shown.published_at,
+            shown.coverage,
+            view.accuracy(),
+            view.approximate_accuracy(),
+        )
     if html:
         from postos.export.accuracy_page import write_page
 
@@ -56,6 +63,9 @@ def _print_report(report: "AccuracyReport") -> None:
         say()
         stated = ((rule.rule, stated_error_of(rule), origin_of(rule)) for rule in report.rules)
         print_table(("RULE", "STATED ERROR (P95)", "MEASURED ON"), stated)
+    if report.approximate:
+        say()
+        print_table((*_METHOD_HEADER, "SCALE", "% IN RADIUS"), _method_rows(report))
     say()
     areas = report.coverage | ({"all": report} if len(report.coverage) > 1 else {})
     rows = (
@@ -75,6 +85,13 @@ def _rule_rows(report: "AccuracyReport") -> Iterator[tuple[object, ...]]:
         yield rule.rule, rule.matches, *_figures(rule.overall), "yes" if rule.published else "no"
         for stratum, errors in rule.strata.items():
             yield f"  {stratum}", "", *_figures(errors), ""
+
+
+def _method_rows(report: "AccuracyReport") -> Iterator[tuple[object, ...]]:
+    for entry in report.approximate:
+        scale = f"{entry.radius_scale:.2f}" if entry.radius_scale else "not measured"
+        inside = _percent(entry.share_within_radius)
+        yield entry.method, entry.positions, *_figures(entry.overall), scale, inside
 
 
 def _figures(errors: "ErrorSummary") -> tuple[object, ...]:

@@ -52,6 +52,10 @@ def near(
     workspace: opt.WorkspaceOption = None,
     *,
     wanted: StationFilter,
+    approximate: Annotated[
+        bool,
+        typer.Option("--approximate", help="Add stations without a pin, by approximate position."),
+    ] = False,
     limit: opt.Limit = None,
     after: opt.After = None,
     as_json: opt.JsonOption = False,
@@ -60,7 +64,7 @@ def near(
     from postos.directory.queries.view import Reader
 
     with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
-        stations = view.near(lat, lon, radius, wanted, limit, after)
+        stations = view.near(lat, lon, radius, wanted, limit, after, approximate)
     if as_json:
         print_json(stations)
     else:
@@ -136,7 +140,9 @@ def show(
 
 def _cells(station: "Station") -> tuple[object, ...]:
     name, city = name_and_city(station)
-    return station.cnpj, name, station.brand, city, station.location_quality, station.address
+    radius_m = station.approx_radius_m
+    location = f"approximate, {radius_m:,.0f} m" if radius_m else station.location_quality
+    return station.cnpj, name, station.brand, city, location, station.address
 
 
 def _print_stations(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -59,6 +59,9 @@ def _print_status(report: "Status") -> None:
             f"pinned ({report.pinned / max(report.stations, 1):.1%}); {_age(report.age_s)}."
         )
         say("Tiers: " + ", ".join(f"{tier} {count:,}" for tier, count in report.tiers.items()))
+        if report.approximate:
+            methods = ", ".join(f"{name} {count:,}" for name, count in report.approximate.items())
+            say(f"Approximate positions: {sum(report.approximate.values()):,} ({methods})")
         ufs = defaultdict(list)
         for uf, edition in report.editions.items():
             ufs[edition or "undated"].append(uf)

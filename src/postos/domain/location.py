@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import msgspec
 
 from postos.domain.address import Address, review_key
-from postos.domain.evidence import AnpPoint
+from postos.domain.evidence import AnpPoint, ApproxMethod
 
 Tier = Literal["L1", "L2", "L3", "L4", "L5"]
 Outcome = Literal["pin", "witness", "withheld", "outranked", "set_aside", "rejected", "reference"]
@@ -92,6 +92,15 @@ class Verdict(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     confirmed_by: tuple[str, ...] = ()
 
 
+class ApproximatePosition(msgspec.Struct, frozen=True, gc=False):
+    """About where the census puts a station's address. It is never a pin."""
+
+    latitude: float
+    longitude: float
+    radius_m: float
+    method: ApproxMethod
+
+
 class Decision(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     tier: Tier
     quality: str
@@ -108,6 +117,8 @@ class Decision(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     """Why a person should look at this station."""
     location_doubt: Doubt | None = None
     """Why the pin may be wrong although it passed its checks."""
+    approximate: ApproximatePosition | None = None
+    """Only without a pin."""
 
 
 class ErrorSummary(msgspec.Struct, frozen=True, kw_only=True):
@@ -143,12 +154,25 @@ class RuleAccuracy(msgspec.Struct, frozen=True, kw_only=True):
     """What this rule's confirmed pins report in place of `error_p95_m`, if it is known."""
 
 
+class MethodAccuracy(msgspec.Struct, frozen=True, kw_only=True):
+    """How well one method of approximate positions fits ANP's and PMQC's points."""
+
+    method: ApproxMethod
+    positions: int
+    """Stations without a pin or a successor that have their position from this method."""
+    overall: ErrorSummary
+    radius_scale: float | None
+    """What the anchors' spread is multiplied by; None below 60 observations."""
+    share_within_radius: float | None
+
+
 class Located(msgspec.Struct, frozen=True, kw_only=True):
     decisions: dict[str, Decision]
     """One for every listing, by CNPJ."""
     accuracy: list[RuleAccuracy]
     points_without_boundary: int
     """ANP points that could not be checked against their municipality."""
+    approximate: list[MethodAccuracy] = []
 
 
 def stated_errors(rules: Iterable[RuleAccuracy]) -> dict[str, float]:

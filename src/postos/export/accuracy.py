@@ -1,10 +1,10 @@
 """The measured error of each rule and the coverage of each UF, as one report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from postos.domain.location import RuleAccuracy, count_pinned, tier_totals
+from postos.domain.location import MethodAccuracy, RuleAccuracy, count_pinned, tier_totals
 from postos.domain.municipality import UF_CODES
 
 _UFS_NAMED = 6
@@ -34,6 +34,8 @@ class AccuracyReport(Coverage, frozen=True):
     """By UF."""
     rules: list[RuleAccuracy]
     """Strongest first."""
+    approximate: list[MethodAccuracy] = []
+    """The methods of approximate positions, finest first."""
 
 
 def accuracy_report(
@@ -41,6 +43,7 @@ def accuracy_report(
     published_at: str,
     tiers_by_uf: Mapping[str, Mapping[str, int]],
     rules: list[RuleAccuracy],
+    approximate: Sequence[MethodAccuracy] = (),
 ) -> AccuracyReport:
     total = _coverage(*tiers_by_uf.values())
     return AccuracyReport(
@@ -49,6 +52,7 @@ def accuracy_report(
         published_at=published_at,
         coverage={uf: _coverage(tiers) for uf, tiers in sorted(tiers_by_uf.items())},
         rules=rules,
+        approximate=list(approximate),
     )
 
 

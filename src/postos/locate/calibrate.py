@@ -11,7 +11,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from postos.domain.location import ErrorSummary, LocationPolicy, RuleAccuracy
+from postos.domain.location import ErrorSummary, LocationPolicy, MethodAccuracy, RuleAccuracy
+from postos.locate import approximate
 from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
 from postos.locate.match.assignment import CNEFE_BUSINESS
 from postos.locate.match.rules import CNEFE_RULES, OSM_RULES
@@ -44,6 +45,8 @@ class Calibration(msgspec.Struct, frozen=True):
     """The rules that may not pin, each with its reason code."""
     pmqc_placeholders: frozenset[Point]
     """In microdegrees, the points logged for too many stations to be any one's."""
+    methods: dict[str, MethodAccuracy]
+    """Every method of approximate positions, with its `positions` not yet counted."""
 
 
 class _Error(msgspec.Struct, frozen=True, gc=False):
@@ -101,15 +104,49 @@ def calibrate(
             withheld[rule] = reason
             entry = replace(entry, published=False, note=_note(reason, entry))
         accuracy.append(entry)
-    return Calibration(accuracy, frozenset(errors), withheld, shared)
+    methods = _measure_methods(observations, reviews, shared)
+    return Calibration(accuracy, frozenset(errors), withheld, shared, methods)
+
+
+def _measure_methods(
+    observations: Sequence[Observation],
+    reviews: Mapping[str, ReviewState],
+    shared: frozenset[Point],
+) -> dict[str, MethodAccuracy]:
+    """A reference far from its anchor counts in full, though the reference may be what is wrong."""
+    misses: dict[str, list[approximate.Miss]] = defaultdict(list)
+    for seen in observations:
+        rejected = reviews.get(seen.cnpj, UNREVIEWED).rejected
+        if seen.anchor and (reference := _reference(seen, rejected, shared)[1]):
+            misses[seen.anchor.method].append(approximate.miss(seen.anchor, reference))
+    methods: dict[str, MethodAccuracy] = {}
+    for method in approximate.METHODS:
+        own = misses[method]
+        scale = approximate.radius_scale(own) if len(own) >= MIN_OBSERVATIONS_FOR_P95 else None
+        inside = sum(miss.spreads <= (scale or 1) for miss in own)
+        methods[method] = MethodAccuracy(
+            method=method,
+            positions=0,
+            overall=summarise([miss.distance_m for miss in own]),
+            radius_scale=scale,
+            share_within_radius=inside / len(own) if own else None,
+        )
+    return methods
+
+
+def _reference(
+    seen: Observation, rejected: frozenset[str], shared: frozenset[Point]
+) -> tuple[str, Point | None]:
+    """Its origin, and the point."""
+    if seen.anp and "anp" not in rejected:
+        return "anp", seen.anp
+    return "pmqc", _pmqc_reference(seen, rejected, shared)
 
 
 def _match_errors(
     seen: Observation, rejected: frozenset[str], shared: frozenset[Point]
 ) -> Iterator[_Error]:
-    origin, reference = "anp", None if "anp" in rejected else seen.anp
-    if reference is None:
-        origin, reference = "pmqc", _pmqc_reference(seen, rejected, shared)
+    origin, reference = _reference(seen, rejected, shared)
     points = seen.points_by_rule
     is_contradicted = len(points) == 2 and distance_m(*points.values()) > SAME_PLOT_M
     for rule, point in points.items():

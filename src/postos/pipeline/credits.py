@@ -28,15 +28,16 @@ def attributions(
 
 
 def attributions_of(stations: Collection[Station]) -> list[Attribution]:
+    return credits_for(stations, [])
+
+
+def credits_for(
+    stations: Collection[Station], candidates: Sequence[Candidate]
+) -> list[Attribution]:
+    """For an answer that shows candidate points as well as pins."""
+    licenses = [station.location_license for station in stations]
     families = {family for station in stations for family in station.confirmed_by}
     for credit in _CREDITS:
         if credit.station_field and any(getattr(s, credit.station_field) for s in stations):
             families.add(credit.attribution.family)
-    return attributions((station.location_license for station in stations), families)
-
-
-def credits_for(stations: Sequence[Station], candidates: Sequence[Candidate]) -> list[Attribution]:
-    """For an answer that shows candidate points as well as pins."""
-    licenses = [station.location_license for station in stations]
-    families = [family for station in stations for family in station.confirmed_by]
     return attributions([*licenses, *(candidate.license for candidate in candidates)], families)

@@ -58,11 +58,16 @@ class Directory:
         *,
         limit: int | None = None,
         after: str | None = None,
+        approximate: bool = False,
         **filters: Unpack[FilterKeywords],
     ) -> builtins.list[NearbyStation]:
-        """Pinned stations within `radius` metres, nearest first."""
+        """Pinned stations within `radius` metres, nearest first.
+
+        `approximate` adds those without a pin, by their approximate position. They are the ones
+        with an `approx_method`, and their `distance_m` may be off by `approx_radius_m`.
+        """
         with self._reader.view() as view:
-            return view.near(lat, lon, radius, StationFilter(**filters), limit, after)
+            return view.near(lat, lon, radius, StationFilter(**filters), limit, after, approximate)
 
     def along(
         self,

@@ -46,6 +46,8 @@ class Status(msgspec.Struct, kw_only=True):
     """What a person should do."""
     in_doubt: int = 0
     """Pins with a `location_doubt`."""
+    approximate: dict[str, int] = {}
+    """Stations without a pin that have an approximate position, by method."""
 
 
 def status(workspace: Workspace) -> Status:
@@ -72,6 +74,12 @@ def status(workspace: Workspace) -> Status:
     except RefusedError as error:
         report.actions.append(_sentence(str(error)))
     report.actions += _actions(report)
+    if older := EvidenceStore(workspace.evidence_dir).without_side_rows():
+        files = older[0] + (f" and {len(older) - 1:,} more" if older[1:] else "")
+        report.actions.append(
+            f"The evidence from {files} has no census anchors. Extracting again adds anchors, and "
+            "with them approximate positions: give the CNEFE files to `postos build` once more."
+        )
     return report
 
 
@@ -126,6 +134,7 @@ def _describe(report: Status, view: View) -> None:
     report.tiers = tier_totals(view.generation.coverage.values())
     report.stations = sum(report.tiers.values())
     report.pinned = count_pinned(report.tiers)
+    report.approximate = {m.method: m.positions for m in view.approximate_accuracy() if m.positions}
     report.editions, report.age_s = freshness(view, datetime.now(UTC))
     report.generations = latest_generations(view.connection, _GENERATIONS_SHOWN)
     report.withheld = {r.rule: r.note for r in view.accuracy() if r.matches and not r.published}

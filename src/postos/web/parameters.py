@@ -73,6 +73,11 @@ class NearQuery(PageQuery):
     lat: float = Field(ge=-90, le=90, description="Latitude in degrees.")
     lon: float = Field(ge=-180, le=180, description="Longitude in degrees.")
     radius: float = Field(1000, ge=0, le=MAX_RADIUS_M, description="In metres.")
+    approximate: bool = Field(
+        False,
+        description="Add stations without a pin, by their approximate position. They have an "
+        "`approx_method`, and their `distance_m` may be off by `approx_radius_m`.",
+    )
 
 
 class AlongQuery(PageQuery):

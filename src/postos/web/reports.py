@@ -57,7 +57,13 @@ def health(request: Request) -> Response:
 
 def _report(view: View) -> AccuracyReport:
     shown = view.generation
-    return accuracy_report(shown.number, shown.published_at, shown.coverage, view.accuracy())
+    return accuracy_report(
+        shown.number,
+        shown.published_at,
+        shown.coverage,
+        view.accuracy(),
+        view.approximate_accuracy(),
+    )
 
 
 def _page_of_changes(found: history.Changes, paging: Paging) -> ChangesPage:

@@ -37,7 +37,8 @@ async def nearby_stations(request: Request, query: Annotated[NearQuery, Query()]
 
     def present(view: View) -> Response:
         circle = query.lat, query.lon, query.radius
-        return _page(view, view.near(*circle, query.wanted(), query.limit + 1, query.after), query)
+        selection = query.wanted(), query.limit + 1, query.after
+        return _page(view, view.near(*circle, *selection, query.approximate), query)
 
     if request.app.state.workspace.database_url:
         return await run_in_threadpool(from_view, request, present, query.generation)

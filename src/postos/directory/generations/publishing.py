@@ -17,7 +17,7 @@ from postos.directory.stores import schema
 from postos.directory.stores.store import append_rows, last_id, may, plain_rows
 from postos.domain.brands import brand_key, sign_of
 from postos.domain.geo import unit_vector
-from postos.domain.location import Listing, Located, RuleAccuracy, stated_errors
+from postos.domain.location import Listing, Located, stated_errors
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.states import states_after
 from postos.domain.station import LATER_FIELDS, station_id
@@ -75,7 +75,7 @@ def publish(
         editions = {} if is_past else _editions(publication.stations)
         _add_generation(connection, publication, number, editions, cause, now)
     newest = number if is_new else number - 1
-    _keep_calibration(connection, newest, publication.located.accuracy)
+    _keep_calibration(connection, newest, publication.located)
     head = read_head(connection)
     shown = head.generation if head.rolled_back else newest
     move_head(connection, generation=shown, inputs_digest=publication.inputs_digest)
@@ -174,8 +174,11 @@ def _versions(publication: Publication) -> Iterator[tuple[Any, str]]:
         version.confirmed_by = _json(decision.confirmed_by)
         version.location_source = decision.source
         version.location_license = decision.license
-        version.approx_latitude = version.approx_longitude = None
-        version.approx_radius_m = version.approx_method = None
+        about = decision.approximate
+        version.approx_latitude = about and about.latitude
+        version.approx_longitude = about and about.longitude
+        version.approx_radius_m = about and about.radius_m
+        version.approx_method = about and about.method
         version.location_doubt = decision.location_doubt
         version.cnpj_root = cnpj[:8]
         version.sign = sign_of(row.brand)
@@ -208,6 +211,8 @@ def _add_lookup_keys(version: Any) -> None:
     words = " ".join(filter(None, _searched(version)))
     version.search_text = f"{fold(f'{words} {_plain_town_name(version.municipality)}')} {brand}"
     latitude, longitude = version.latitude, version.longitude
+    if latitude is None:  # the spatial indexes keep the two kinds of position apart
+        latitude, longitude = version.approx_latitude, version.approx_longitude
     point = (None, None, None) if latitude is None else unit_vector(latitude, longitude)
     version.x, version.y, version.z = point
 
@@ -260,10 +265,12 @@ def _add_generation(
     )
 
 
-def _keep_calibration(connection: Connection, generation: int, rules: list[RuleAccuracy]) -> None:
+def _keep_calibration(connection: Connection, generation: int, located: Located) -> None:
     """Kept apart from the stations, so that a new error estimate makes no generation."""
+    rules = located.accuracy
     errors = stated_errors(rules)
     row = {"generation": generation, "errors": _encode(errors).decode(), "accuracy": _json(rules)}
+    row["approximate"] = _json(located.approximate)
     table = schema.calibrations
     last = connection.execute(select(table).order_by(table.c.id.desc()).limit(1)).first()
     if last is None or last._asdict() != row | {"id": last.id}:

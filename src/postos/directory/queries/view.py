@@ -16,7 +16,7 @@ from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError, NotFoundError, NothingPublishedError
 from postos.domain.filters import StationFilter
 from postos.domain.geo import haversine_m
-from postos.domain.location import Candidate, RuleAccuracy, stated_error_m
+from postos.domain.location import Candidate, MethodAccuracy, RuleAccuracy, stated_error_m
 from postos.domain.station import FIELDS, NearbyStation, Station
 
 _Statement = Select[*tuple[Any, ...]]
@@ -151,14 +151,15 @@ class View:
         wanted: StationFilter,
         limit: int | None = None,
         after: str | None = None,
+        approximate: bool = False,
     ) -> list[NearbyStation]:
-        """Nearest first, by great-circle distance."""
+        """Nearest first, by great-circle distance to the pin or an approximate position."""
         values = circle(latitude, longitude, radius_m) | {"limit": checked_limit(limit)}
-        if (statement := self._statements.get(("near", wanted))) is None:
-            around = backend(self.connection.dialect.name).around_point()
+        if (statement := self._statements.get(("near", approximate, wanted))) is None:
+            around = backend(self.connection.dialect.name).around_point(approximate)
             statement = self._select(wanted).where(around, bindparam("chord") >= CHORD)
             statement = statement.order_by(CHORD, _versions.cnpj).limit(bindparam("limit"))
-            self._statements["near", wanted] = statement
+            self._statements["near", approximate, wanted] = statement
         if after:
             last = self.cnpj_of(after)
             is_last = in_generation(self.generation.number) & (_versions.cnpj == last)
@@ -168,7 +169,10 @@ class View:
             statement = statement.where(tuple_(CHORD, _versions.cnpj) > (chord, last))
         nearby = []
         for row in self.connection.execute(statement, values).all():
-            distance_m = haversine_m(latitude, longitude, row.latitude, row.longitude)
+            point = row.latitude, row.longitude
+            if row.latitude is None:
+                point = row.approx_latitude, row.approx_longitude
+            distance_m = haversine_m(latitude, longitude, *point)
             nearby.append(NearbyStation(**self._fields(row), distance_m=round(distance_m, 1)))
         return nearby
 
@@ -205,6 +209,10 @@ class View:
     def accuracy(self) -> list[RuleAccuracy]:
         report = _calibration(self.connection, self.generation.number, "accuracy")
         return msgspec.json.decode(report, type=list[RuleAccuracy])
+
+    def approximate_accuracy(self) -> list[MethodAccuracy]:
+        report = _calibration(self.connection, self.generation.number, "approximate")
+        return msgspec.json.decode(report, type=list[MethodAccuracy])
 
     def where(self, wanted: StationFilter) -> list[ColumnElement[bool]]:
         """The conditions on `station_versions` that select these stations."""

@@ -135,11 +135,16 @@ def _copy(
         return cursor.rowcount
 
 
-def around_point() -> ColumnElement[bool]:
+def around_point(approximate: bool = False) -> ColumnElement[bool]:
     """At least the points within :radius_m of :latitude and :longitude."""
     centre = func.geography(
         func.ST_MakePoint(bindparam("longitude", type_=Double), bindparam("latitude", type_=Double))
     )
     # PostGIS's sphere is a little larger than the one on which distances are reported.
     reach_m = bindparam("radius_m", type_=Double) * 1.001 + 0.01
-    return func.ST_DWithin(literal_column("point"), centre, reach_m, false(), type_=Boolean)
+    pins, others = (
+        func.ST_DWithin(literal_column(point), centre, reach_m, false(), type_=Boolean)
+        # The second is written as its partial index is, which the planner needs.
+        for point in ("point", "geography(ST_MakePoint(approx_longitude, approx_latitude))")
+    )
+    return pins | (literal_column("approx_latitude").is_not(None) & others) if approximate else pins

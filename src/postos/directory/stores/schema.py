@@ -116,7 +116,7 @@ calibrations = Table(
     metadata,
     _id(),
     Column("generation", Integer),
-    *_columns(Text, "errors accuracy"),
+    *_columns(Text, "errors accuracy approximate"),
 )
 head = Table(
     "head",

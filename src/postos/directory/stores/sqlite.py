@@ -20,6 +20,7 @@ from sqlalchemy import (
     insert,
     select,
     table,
+    union_all,
 )
 from sqlalchemy.dialects.sqlite import insert as upsert
 
@@ -34,7 +35,10 @@ _ROWS_PER_STATEMENT = 200
 # None stays NULL; this spares the driver a slow, failing search for an adapter at every one.
 sqlite3.register_adapter(type(None), lambda _: None)
 
-_points = table("station_points", *map(column, ("id", "south", "north", "west", "east")))
+_points, _approx_points = (
+    table(name, *map(column, ("id", "south", "north", "west", "east")))
+    for name in ("station_points", "station_approx_points")
+)
 
 
 def make_engine(url: URL) -> Engine:
@@ -97,12 +101,15 @@ def _write_in_chunks(
             cursor.execute(many_rows, list(chain.from_iterable(chunk)))
 
 
-def around_point() -> ColumnElement[bool]:
+def around_point(approximate: bool = False) -> ColumnElement[bool]:
     """At least the points within :radius_m, which the caller boxes as :south to :east."""
-    inside = select(_points.c.id).where(
-        _points.c.north >= bindparam("south"),
-        _points.c.south <= bindparam("north"),
-        _points.c.east >= bindparam("west"),
-        _points.c.west <= bindparam("east"),
+    pins, others = (
+        select(points.c.id).where(
+            points.c.north >= bindparam("south"),
+            points.c.south <= bindparam("north"),
+            points.c.east >= bindparam("west"),
+            points.c.west <= bindparam("east"),
+        )
+        for points in (_points, _approx_points)
     )
-    return station_versions.c.id.in_(inside)
+    return station_versions.c.id.in_(union_all(pins, others) if approximate else pins)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from postos.domain.location import ANP_LICENSE, Candidate, Decision, Located, Outcome
+from postos.locate import approximate
 from postos.locate.calibrate import Calibration
 from postos.locate.decide import pins
 from postos.locate.decide.doubts import doubt_about
@@ -35,6 +36,7 @@ def decide(
     witnesses = Witnesses(region, chosen)
     decisions = {}
     matches: Counter[str] = Counter()
+    positions: Counter[str] = Counter()
     for station in region.stations:
         cnpj = station.listing.cnpj
         if pin := chosen.get(cnpj):
@@ -43,12 +45,23 @@ def decide(
         else:
             matches.update(offer.candidate.rule for offer in offers[cnpj])
             decisions[cnpj] = _unpinned(station, offers[cnpj], withheld, region.owners)
+            if anchor := station.profile and station.profile.anchor:
+                about = approximate.position(
+                    anchor, calibration.methods[anchor.method].radius_scale
+                )
+                decisions[cnpj] = replace(decisions[cnpj], approximate=about)
+                positions[anchor.method] += 1
     return Located(
         decisions=decisions,
         accuracy=[
             replace(entry, matches=matches[entry.rule])
             for entry in calibration.accuracy
             if entry.rule in calibration.measured or matches[entry.rule]
+        ],
+        approximate=[
+            replace(entry, positions=positions[method])
+            for method, entry in calibration.methods.items()
+            if entry.overall.n or positions[method]
         ],
         points_without_boundary=sum(
             s.anp is not None and not s.matched.checked.has_boundary for s in region.stations

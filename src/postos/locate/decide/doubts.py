@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from postos.domain.location import Candidate, Doubt
+from postos.locate.approximate import is_far_outside
 from postos.locate.calibrate import FUEL_AT_ADDRESS_RULES, WITHIN_M, Calibration
 from postos.locate.decide.pins import Offer
 from postos.locate.decide.state import StationState
@@ -21,6 +22,8 @@ def doubt_about(
         return "far_from_match"
     if _is_far_from_samples(station, pin, calibration):
         return "far_from_samples"
+    if not is_confirmed and _is_far_from_address(station, pin):
+        return "far_from_address"
     return None
 
 
@@ -46,3 +49,13 @@ def _is_far_from_samples(station: StationState, pin: Offer, calibration: Calibra
         and in_microdegrees(sample.point) not in calibration.pmqc_placeholders
     ]
     return bool(is_far) and all(is_far)
+
+
+def _is_far_from_address(station: StationState, pin: Offer) -> bool:
+    """ANP's point lies far outside the census's window, and no match sides with the point."""
+    anchor = station.profile and station.profile.anchor
+    if not anchor or pin.candidate.key != "anp":
+        return False
+    return is_far_outside(anchor, pin.point) and all(
+        distance_m(pin.point, match.site.point) > SAME_PLOT_M for match in station.matches
+    )

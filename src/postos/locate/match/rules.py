@@ -1,12 +1,15 @@
 """The address and name rules, strongest first. None of them sees ANP's point."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
-from postos.locate.geometry import distance_m
+from postos.locate.approximate import MAX_WINDOW_M, centre, spread_m
+from postos.locate.geometry import SAME_PLACE_M, distance_m
 from postos.locate.match import compare
+from postos.locate.profile.grid import SiteGrid
 from postos.locate.profile.records import AddressKey, Site, StationProfile
 
 CNEFE_SPREAD_M = 100.0
@@ -20,6 +23,7 @@ class TownIndex:
     """One source's sites in one municipality. Only fuel sites are found by more than address."""
 
     def __init__(self, sites: Iterable[Site]) -> None:
+        self._sites = list(sites)
         self.by_address: dict[tuple[str, str], list[Site]] = {}
         self.kinds: dict[str, set[str]] = {}
         """By street key, the types of street that bear the name."""
@@ -29,13 +33,17 @@ class TownIndex:
         """By loose street key, and by road code."""
         self.by_name: dict[str, list[Site]] = {}
         """By whole name key, and by each rare word."""
-        for site in sites:
+        for site in self._sites:
             address = site.address
             self.kinds.setdefault(address.street, set()).add(address.kind)
             for door in product(address.streets, address.numbers):
                 self.by_address.setdefault(door, []).append(site)
             if site.is_fuel:
                 self._add_fuel_site(site)
+
+    @cached_property
+    def by_position(self) -> SiteGrid:
+        return SiteGrid(self._sites)
 
     def _add_fuel_site(self, site: Site) -> None:
         address = site.address
@@ -257,6 +265,23 @@ def _fits_on_street(station: StationProfile, site: Site) -> bool:
     return nearby or (same_brand and compare.area(station, site) >= 0)
 
 
+def _alone_in_window(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    """Sites that other stations won count too: being the one left over proves nothing."""
+    anchor = station.anchor
+    if anchor is None or anchor.method in ("postal_code", "district"):
+        return ()
+    if spread_m(anchor) > MAX_WINDOW_M:
+        return ()
+    # The census stands at the gate, and a mapper draws the canopy.
+    sites = town.by_position.within(centre(anchor), spread_m(anchor) + SAME_PLACE_M)
+    return sites if len(sites) == 1 else ()
+
+
+def _says_nothing_else(station: StationProfile, site: Site) -> bool:
+    """A site with a name or a street has been judged by them, and another brand speaks against."""
+    return not (site.names or site.address.street) and compare.brand(station, site) >= 0
+
+
 def further_rules(family: str) -> tuple[Rule, ...]:
     return (
         Rule(f"{family}_address_only", _address_only, _not_elsewhere),
@@ -269,7 +294,11 @@ def further_rules(family: str) -> tuple[Rule, ...]:
     )
 
 
-OSM_RULES = (Rule("osm_address", _osm_address, is_base=True), *further_rules("osm"))
+OSM_RULES = (
+    Rule("osm_address", _osm_address, is_base=True),
+    *further_rules("osm"),
+    Rule("osm_window", _alone_in_window, _says_nothing_else),
+)
 CNEFE_RULES = (
     Rule("cnefe_address", _cnefe_address, _not_a_namesake_street, is_base=True),
     *further_rules("cnefe"),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from postos.domain.evidence import CensusAnchor
 from postos.locate.geometry import SAME_PLACE_M, Point
 from postos.locate.match.assignment import Assignment, Match, Tie
 from postos.locate.match.rules import CNEFE_RULES, OSM_RULES, TownIndex
@@ -34,6 +35,7 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
     keys_by_rule: dict[str, str] = {}
     families_beside: dict[str, list[str]] = {}
     """By rule, `anp_point` too, the sources with a fuel site within 50 m of its point."""
+    anchor: CensusAnchor | None = None
 
 
 class TownMatches(msgspec.Struct, frozen=True):
@@ -140,5 +142,7 @@ def _observe(station: StationMatches, fuel_sites: SiteGrid) -> Observation | Non
         rule: sorted({site.family for site in fuel_sites.within(point, SAME_PLACE_M)})
         for rule, point in measured.items()
     }
-    listing = entry.listing
-    return Observation(listing.cnpj, listing.uf, kind, points, entry.anp, entry.pmqc, keys, beside)
+    listing, anchor = entry.listing, entry.profile.anchor if entry.profile else None
+    return Observation(
+        listing.cnpj, listing.uf, kind, points, entry.anp, entry.pmqc, keys, beside, anchor
+    )

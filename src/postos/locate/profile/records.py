@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from postos.domain.address import Address, join_address, parse_address, postal_code
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED, brand_in_name, brand_key
-from postos.domain.evidence import CnefePoint, OsmSite, Place, ReceitaEstablishment
+from postos.domain.evidence import CensusAnchor, CnefePoint, OsmSite, Place, ReceitaEstablishment
 from postos.domain.location import IBGE_LICENSE, OSM_LICENSE, Listing
 from postos.domain.names import Name, loose_street_key, parse_name
 from postos.domain.street import district_key, parse_street
@@ -61,6 +61,8 @@ class StationProfile(msgspec.Struct, gc=False, eq=False):
     names: tuple[Name, ...]
     own_names: tuple[Name, ...] = ()
     """Distinctive, and repeated by no chain and no neighbour."""
+    anchor: CensusAnchor | None = None
+    """About where the census puts its address."""
 
 
 class Site(msgspec.Struct, gc=False, eq=False):

@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from postos.domain.evidence import CnefePoint, Evidence, OsmSite, PmqcPoint
+from postos.domain.evidence import (
+    CensusAnchor,
+    CnefePoint,
+    Evidence,
+    OsmSite,
+    PmqcPoint,
+    ReceitaEstablishment,
+)
 from postos.domain.geo import in_brazil
 from postos.domain.location import Listing
 from postos.domain.street import parse_street
 from postos.domain.text import compact
+from postos.locate.approximate import choose_anchor
 from postos.locate.geometry import Point, may_be_in_uf
 from postos.locate.profile import records
 from postos.locate.profile.duplicates import without_duplicates
@@ -104,13 +112,14 @@ def _check(
     pmqc: Sequence[PmqcPoint],
     boundaries: "Boundaries | None",
 ) -> list[CheckedListing]:
-    has_sites = evidence.osm or evidence.cnefe or evidence.places
+    has_sites = evidence.osm or evidence.cnefe or evidence.places or evidence.anchors
     receita = {row.cnpj: row for row in evidence.receita}
     # Apart, so that an absent namesake does not take the distinction from a present one's name.
     present = [listing for listing in listings if has_sites and listing.is_present]
     absent = [s for s in listings if has_sites and not (s.is_present or s.succeeded)]
     profiles = records.profile_stations(present, receita)
     profiles |= records.profile_stations(absent, receita)
+    _attach_anchors(profiles, listings, receita, evidence.anchors)
     anp = check_anp_points(listings, boundaries)
     samples = check_pmqc_points(listings, pmqc, boundaries)
     closed = {row.cnpj for row in evidence.receita if row.status not in ("", "ativa")}
@@ -129,6 +138,18 @@ def _check(
         )
         for listing in listings
     ]
+
+
+def _attach_anchors(
+    profiles: Mapping[str, StationProfile],
+    listings: Sequence[Listing],
+    receita: Mapping[str, ReceitaEstablishment],
+    anchors: Sequence[CensusAnchor],
+) -> None:
+    by_key, towns = {a.address_key: a for a in anchors}, {a.municipality_ibge for a in anchors}
+    for listing in listings:
+        if listing.municipality_ibge in towns and (station := profiles.get(listing.cnpj)):
+            station.anchor = choose_anchor(listing, receita.get(listing.cnpj), by_key)
 
 
 def _deal_osm(
