@@ -8,7 +8,8 @@ the rule that gives it the first site, or None when no rule may give it any.
 import pytest
 from msgspec.structs import replace
 
-from postos.domain.evidence import CnefePoint, Evidence, OsmSite, ReceitaEstablishment
+from postos.domain.anchors import sought_addresses
+from postos.domain.evidence import CensusAnchor, CnefePoint, Evidence, OsmSite, ReceitaEstablishment
 from postos.locate.match import compare
 from postos.locate.match.rules import MAX_NAMESAKES
 from postos.locate.match.towns import match
@@ -36,6 +37,11 @@ def shop(street="RUA DAS ACACIAS", number="10", north_m=0, **fields):
 
 def pumps(street="RUA DAS ACACIAS", number="10", north_m=0, **fields):
     return shop(street, number, north_m, is_fuel=True, **fields)
+
+
+def homes(north_m):
+    """Where the census's homes put the station's address."""
+    return CensusAnchor(TOWN, "", "between_numbers", *at(north_m), 50)
 
 
 def at_receita(number, street="RUA DAS ACACIAS"):
@@ -91,6 +97,12 @@ RULES = {
         ("the shop has no CEP", HERE, [shop(district="MORRO")], "cnefe_business"),
         ("or the town's", HERE, [shop(district="MORRO", postal_code="29010000")], "cnefe_business"),
         ("the station has the town's", HERE | {"postal_code": "29010000"}, [shop(**ELSEWHERE)], "cnefe_business"),
+        ("the street's homes are around it", {}, [shop(), homes(300)], "cnefe_business"),
+        ("they are far away", {}, [shop(), homes(9000)], None),
+        ("far, but it is in the district", HERE, [shop(district="PRAIA"), homes(9000)], "cnefe_business"),
+        ("far, but it sells fuel", {}, [pumps(), homes(9000)], "cnefe_address"),
+        ("the square, among the homes", {}, [shop("PRACA DAS ACACIAS"), homes(100)], "cnefe_business"),
+        ("the square, away from them", {}, [shop("PRACA DAS ACACIAS"), homes(300)], None),
         ("Receita has moved it", {}, [shop(), at_receita("900")], None),
         ("Receita has no number", {}, [shop(), at_receita("S/N", "RUA DOS IPES")], "cnefe_business"),
         ("Receita's comes first", {}, [shop("RUA DOS IPES"), shop(north_m=900), at_receita("10", "RUA DOS IPES")], "cnefe_business"),
@@ -221,14 +233,17 @@ def test_each_aspect_counts_for_against_or_not_at_all(aspect, fields, row, expec
 
 def matched(fields, rows):
     """The rule that matched, and the position among `rows` of the site that it chose."""
+    listing = station(**fields)
+    key = next((sought.key for sought in sought_addresses(listing, None)), "")
     evidence = Evidence(
+        anchors=[replace(row, address_key=key) for row in rows if isinstance(row, CensusAnchor)],
         osm=[replace(row, osm_id=n) for n, row in enumerate(rows) if isinstance(row, OsmSite)],
         cnefe=[
             replace(r, address_id=f"/{n}") for n, r in enumerate(rows) if isinstance(r, CnefePoint)
         ],
         receita=[row for row in rows if isinstance(row, ReceitaEstablishment)],
     )
-    towns = match(profile([station(**fields)], evidence, []))
+    towns = match(profile([listing], evidence, []))
     (found,) = (each.osm or each.cnefe for town in towns for each in town.stations)
     return found and (found.rule, int(found.site.key.rpartition("/")[2]))
 

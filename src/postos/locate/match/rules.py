@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
-from postos.locate.approximate import MAX_WINDOW_M, centre, spread_m
+from postos.locate.approximate import MAX_WINDOW_M, centre, is_far_outside, spread_m
 from postos.locate.geometry import SAME_PLACE_M, distance_m
 from postos.locate.match import compare
 from postos.locate.profile.grid import SiteGrid
@@ -137,6 +137,20 @@ def _not_a_namesake_street(station: StationProfile, site: Site) -> bool:
     if site.postal_code.endswith("000") and compare.postal_code(station, site) == 0:
         return True
     return all(code.endswith("000") for code in station.postal_codes)
+
+
+def _not_off_the_stations_street(station: StationProfile, site: Site) -> bool:
+    """The census's homes show a street on which no business was kept, and where it runs."""
+    if site.is_fuel or (anchor := station.anchor) is None:
+        return True
+    if compare.on_other_kind_of_street(station, site):
+        # The square may open off the avenue, so the margin is narrow.
+        return distance_m(centre(anchor), site.point) <= spread_m(anchor) + CNEFE_SPREAD_M
+    return compare.same_neighbourhood(station, site) or not is_far_outside(anchor, site.point)
+
+
+def _is_the_stations_door(station: StationProfile, site: Site) -> bool:
+    return _not_a_namesake_street(station, site) and _not_off_the_stations_street(station, site)
 
 
 def _address_only(station: StationProfile, town: TownIndex) -> Sequence[Site]:
@@ -300,6 +314,6 @@ OSM_RULES = (
     Rule("osm_window", _alone_in_window, _says_nothing_else),
 )
 CNEFE_RULES = (
-    Rule("cnefe_address", _cnefe_address, _not_a_namesake_street, is_base=True),
+    Rule("cnefe_address", _cnefe_address, _is_the_stations_door, is_base=True),
     *further_rules("cnefe"),
 )
