@@ -5,6 +5,8 @@ import json
 import zipfile
 from xml.sax.saxutils import escape
 
+import openpyxl
+
 from postos.domain.cnpj import with_check_digits
 
 HEADER = (
@@ -115,3 +117,44 @@ def write_osm_sites(path, numbers, day=None, latitude=-15.6):
     export |= {"timestamp": f"{day}T00:00:00Z"} if day else {}
     path.write_text(json.dumps(export | {"features": features}))
     return path
+
+
+SURVEY_HEADER = (
+    "Regiao - Sigla;Estado - Sigla;Municipio;Revenda;CNPJ da Revenda;Nome da Rua;Numero Rua;"
+    "Complemento;Bairro;Cep;Produto;Data da Coleta;Valor de Venda;Valor de Compra;"
+    "Unidade de Medida;Bandeira"
+)
+
+
+def price(number, amount="5,99", day="15/04/2024", product="DIESEL S10", unit=None):
+    """A line of the price survey's CSV, for station `number`."""
+    unit = unit or ("R$ / m³" if product == "GNV" else "R$ / litro")
+    place = f"CO;MT;CUIABA;POSTO EXEMPLO {number} LTDA; {format_cnpj(cnpj(number))};RUA A;1;;CENTRO"
+    return f"{place};78005-000;{product};{day};{amount};;{unit};BRANCA"
+
+
+def write_survey(path, lines):
+    path.write_text("\r\n".join([SURVEY_HEADER, *lines, ""]), encoding="utf-8-sig", newline="")
+    return path
+
+
+def write_assays(path, assays):
+    """Each is (station number, sample id, day, assay, result, conforming)."""
+    header = "CnpjPosto;IdNumeric;DataColeta;Ensaio;Resultado;Conforme;Produto;Latitude;Longitude"
+    lines = [";".join([cnpj(n), *rest, "ETANOL HIDRATADO COMUM", "", ""]) for n, *rest in assays]
+    path.write_text("\n".join([header, *lines, ""]), encoding="utf-8")
+    return path
+
+
+def write_week(target, prices):
+    """The weekly workbook. Each price is (station number, trade name, product, amount, date)."""
+    book = openpyxl.Workbook()
+    for title in ("SISTEMA DE LEVANTAMENTO DE PREÇOS", None, "COMBUSTÍVEL: TODOS"):
+        book.active.append([title])
+    header = "CNPJ,FANTASIA,PRODUTO,PREÇO DE REVENDA,DATA DA COLETA,UNIDADE DE MEDIDA,RAZÃO"
+    book.active.append(header.split(","))
+    for number, name, product, amount, day in prices:
+        unit = "R$ / 13 kg" if product == "GLP" else "R$ / litro"
+        book.active.append([int(cnpj(number)), name, product, amount, day, unit, "POSTO LTDA"])
+    book.save(target)
+    return target

@@ -14,6 +14,7 @@ if _typing.TYPE_CHECKING:
     from starlette.types import ASGIApp
 
     from postos.domain.groups import Group
+    from postos.domain.prices import PricedStation
     from postos.domain.reports import BuildResult
     from postos.domain.station import NearbyStation, Product, RouteStation, Station
     from postos.pipeline.library import Directory
@@ -24,6 +25,7 @@ __all__ = [
     "Group",
     "NearbyStation",
     "PostosError",
+    "PricedStation",
     "Product",
     "RouteStation",
     "Station",
@@ -37,6 +39,7 @@ _TYPE_MODULES = {
     "BuildResult": "postos.domain.reports",
     "Directory": "postos.pipeline.library",
     "Group": "postos.domain.groups",
+    "PricedStation": "postos.domain.prices",
     **dict.fromkeys(
         ("NearbyStation", "Product", "RouteStation", "Station"), "postos.domain.station"
     ),

@@ -10,7 +10,16 @@ from sqlalchemy import func, select, text
 import postos
 from postos.directory.stores import schema
 from postos.domain.errors import StoreError
-from tests.samples import cnpj, row, rows, write_api_page, write_registry
+from tests.samples import (
+    cnpj,
+    price,
+    row,
+    rows,
+    write_api_page,
+    write_assays,
+    write_registry,
+    write_survey,
+)
 from tests.site import Site
 
 
@@ -107,7 +116,13 @@ def test_roles(postgis_site, postgres, batch, tmp_path):
         with pytest.raises(StoreError, match="permission denied"):
             execute(loader, statement)
     assert postgis_site.json("publish")["stations"] == 200
+    assays = write_assays(tmp_path / "pmqc.csv", [(1, "7", "2024-04-02", "Cor", "Azul", "Não")])
+    loader.run("prepare", assays, "--out", tmp_path / "samples")
+    loader.run("load", tmp_path / "samples")
+    postgis_site.run("build", write_survey(tmp_path / "survey.csv", [price(1)]))
 
+    shown = reader.json("show", cnpj(1))
+    assert (len(shown["samples"]), len(shown["prices"]), len(reader.json("prices"))) == (1, 1, 1)
     assert len(reader.json("list")) == 200
     for command in (("show", cnpj(1)), ("status",), ("changes",), ("quarantine",), ("accuracy",)):
         reader.run(*command)

@@ -20,6 +20,9 @@ REGISTRY = (
     f"{ANP}/arquivos-dados-cadastrais-dos-revendedores-varejistas-de-combustiveis-automotivos"
     "/dados-cadastrais-revendedores-varejistas-combustiveis-automoveis.csv"
 )
+PRICES = f"{ANP}/shpc/qus/ultimas-4-semanas"
+WEEKLY_PRICES = "/anp/pt-br/assuntos/precos-e-defesa-da-concorrencia/precos"
+PRICES_PAGE = f"{WEEKLY_PRICES}/levantamento-de-precos-de-combustiveis-ultimas-semanas-pesquisadas"
 API = "/v1/combustivel"
 MUNICIPALITIES = "/api/v1/localidades/municipios"
 BOUNDARIES = "/api/v4/malhas/paises/BR"

@@ -2,6 +2,7 @@
 
 import io
 import json
+from datetime import date
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,6 +11,7 @@ import shapely
 from tests.fetch import publishers as at
 from tests.fetch.publishers import Answer, gzipped, static, zipped
 from tests.reference import real_data
+from tests.samples import SURVEY_HEADER, price, write_week
 
 
 def real(name):
@@ -66,6 +68,30 @@ def daily_routes():
     }
 
 
+def price_routes():
+    """The newest workbook is named in the rarer way, and is not the page's first."""
+    lpc = f"{at.WEEKLY_PRICES}/arquivos-lpc/2026"
+    newest = f"{lpc}/revendas_lpc_2026_10_11-2026_10_17.xlsx"
+    links = [
+        f"{lpc}/resumo_semanal_lpc_2026-10-18_2026-10-24.xlsx",
+        f"{lpc}/revendas_lpc_2026-10-04_2026-10-10.xlsx",
+        f"{newest}/view",
+    ]
+    page = "".join(f'<a href="https://www.gov.br{link}">xlsx</a>' for link in links)
+    week = io.BytesIO()
+    write_week(week, [(1, "POSTO SOL", "ETANOL", 3.99, date(2026, 10, 13))])
+    return {
+        f"{at.PRICES}-gasolina-etanol.csv": static(_survey("GASOLINA")),
+        f"{at.PRICES}-diesel-gnv.csv": static(_survey("GNV")),
+        at.PRICES_PAGE: static(f"<!doctype html><html>{page}</html>".encode()),
+        newest: static(week.getvalue()),
+    }
+
+
+def _survey(product):
+    return f"{SURVEY_HEADER}\n{price(1, day='13/10/2026', product=product)}\n".encode()
+
+
 def optional_routes():
     parts = [
         overture_part(("gas_station", 2.3, 48.8)),
@@ -74,6 +100,7 @@ def optional_routes():
     return {
         f"{at.ANP}/pmqc/pmqc_2026_09.zip": static(pmqc_archive()),
         f"{at.CNEFE}/53_DF.zip": static(cnefe_archive()),
+        **price_routes(),
         **at.geofabrik(real("rj/niteroi.osm.pbf")),
         **at.receita({"2026-10": receita_partitions()}),
         **at.overture(parts),

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from postos.domain.quality import Sample
 from postos.domain.registry import Facts
 
 Contract = Literal["v1", "v2"]
@@ -20,6 +21,7 @@ ASSERTIONS, CANDIDATES, QUARANTINE = STREAMS = (
     "quarantine.jsonl",
 )
 FACTS, FACTS_MANIFEST = "facts.jsonl", "facts-manifest.json"
+RESULTS, RESULTS_MANIFEST = "results.jsonl", "results-manifest.json"
 REGISTRY_KEY, PMQC_KEY = "registry-13col", "pmqc"
 UNDATED = "undated"
 
@@ -178,6 +180,19 @@ class FactsManifest(_Strict, kw_only=True, omit_defaults=True):
     output: Output
     unstated: list[UnstatedField] = []
     """The fields for which the source had no column."""
+
+
+class ResultLine(_Strict, kw_only=True):
+    cnpj: str
+    sample: Sample
+
+
+class ResultsManifest(_Strict, kw_only=True):
+    """Lies beside the batch, like that of the facts."""
+
+    format_version: Literal["postos-results-v1"]
+    run_id: str
+    output: Output
 
 
 def checksum(*values: str) -> str:

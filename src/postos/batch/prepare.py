@@ -29,6 +29,7 @@ from postos.sources.archives.files import SourceFile, sha256_of, size_of
 
 _RUN_NAMESPACE = uuid.UUID("0b9d3c52-51f7-4d0c-8e6a-7c14a5e2f930")
 _BATCH_FILES = {fmt.MANIFEST, *fmt.STREAMS, fmt.FACTS, fmt.FACTS_MANIFEST}
+_BATCH_FILES |= {fmt.RESULTS, fmt.RESULTS_MANIFEST}
 _PROGRESS_EVERY_ROWS = 5000
 
 Row = TypeVar("Row")
@@ -122,6 +123,7 @@ def _write_batch(
         outputs=[writer.outputs[name] for name in fmt.STREAMS],
     )
     _write_facts_manifest(request, writer.outputs[fmt.FACTS], registry.unstated, directory)
+    _write_results_manifest(request, writer.outputs[fmt.RESULTS], directory)
     _write_json(directory / fmt.MANIFEST, manifest)
     return manifest
 
@@ -179,6 +181,16 @@ def _write_facts_manifest(
         unstated=sorted(unstated),
     )
     _write_json(directory / fmt.FACTS_MANIFEST, manifest)
+
+
+def _write_results_manifest(request: BatchRequest, results: fmt.Output, directory: Path) -> None:
+    if not results.rows:
+        (directory / fmt.RESULTS).unlink()
+        return
+    manifest = fmt.ResultsManifest(
+        format_version="postos-results-v1", run_id=request.run_id, output=results
+    )
+    _write_json(directory / fmt.RESULTS_MANIFEST, manifest)
 
 
 def _write_json(path: Path, document: msgspec.Struct) -> None:

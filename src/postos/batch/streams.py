@@ -12,6 +12,7 @@ import msgspec
 
 from postos.batch import format as fmt
 from postos.batch.checks import RejectedRowError, assertion_of, candidate_of
+from postos.batch.results import SampleResults
 from postos.batch.sorting import SortedLines
 from postos.domain.dates import last_possible_day
 from postos.domain.municipality import MunicipalityTable
@@ -81,8 +82,9 @@ class BatchWriter:
 
     def pmqc(self, rows: Iterable[PmqcRow], today: str) -> Tally:
         tally, last_day = Tally(), last_possible_day(today)
+        results = SampleResults(last_day)
         with closing(SortedLines(self._directory)) as lines:
-            for row in rows:
+            for row in results.noting(rows):
                 tally.date_columns[0].add(row.observed_at)
                 try:
                     record = candidate_of(row, last_day)
@@ -93,6 +95,7 @@ class BatchWriter:
                 sample = _sort_key(record.source_key + record.observed_at + record.sample_ref)
                 lines.add(b"%s %s%s\n" % (sample, _encode(record), record.identity().encode()))
             self._write(fmt.CANDIDATES, _twinned(lines.drain(), tally))
+        self._write(fmt.RESULTS, (_encode(line) + b"\n" for line in results.lines()))
         return tally
 
     def quarantine(self) -> None:

@@ -33,6 +33,7 @@ class Batch(NamedTuple):
     from_api: bool
     partial: bool
     unstated: list[str]
+    results: list[fmt.ResultLine]
 
 
 class _BrokenRuleError(Exception):
@@ -58,6 +59,7 @@ def verify(directory: Path, max_stream_bytes: int = fmt.MAX_STREAM_BYTES) -> Bat
             return _read_stream(directory, output, shape, max_stream_bytes)
 
         beside = _facts_manifest(directory, manifest)
+        results = _results_manifest(directory, manifest)
         batch = Batch(
             manifest,
             manifest_sha256,
@@ -68,9 +70,11 @@ def verify(directory: Path, max_stream_bytes: int = fmt.MAX_STREAM_BYTES) -> Bat
             from_api=beside is not None and beside.from_api,
             partial=beside is not None and beside.partial,
             unstated=beside.unstated if beside else [],
+            results=stream(results.output, fmt.ResultLine) if results else [],
         )
         _check_rows(fmt.ASSERTIONS, batch.assertions, _check_assertion)
         _check_rows(fmt.CANDIDATES, batch.candidates, _check_candidate)
+        _check_rows(fmt.RESULTS, batch.results, _check_result)
         _check_links(batch)
         _check_accounting(batch)
     except _BrokenRuleError as error:
@@ -134,6 +138,16 @@ def _facts_manifest(directory: Path, manifest: fmt.Manifest) -> fmt.FactsManifes
     return beside
 
 
+def _results_manifest(directory: Path, manifest: fmt.Manifest) -> fmt.ResultsManifest | None:
+    if not any((directory / name).exists() for name in (fmt.RESULTS, fmt.RESULTS_MANIFEST)):
+        return None
+    content = _read(directory / fmt.RESULTS_MANIFEST, fmt.MAX_MANIFEST_BYTES)
+    beside = _decode_document(content, fmt.ResultsManifest)
+    belongs = beside.run_id == manifest.run_id and beside.output.path == fmt.RESULTS
+    _require(belongs and fmt.PMQC_KEY in manifest.counts, f"{fmt.RESULTS} belongs to another batch")
+    return beside
+
+
 def _read_stream(
     directory: Path, output: fmt.Output, shape: type[Record], max_bytes: int
 ) -> list[Record]:
@@ -184,6 +198,12 @@ def _check_candidate(row: fmt.PointCandidate) -> str | None:
     if row.latitude is None or row.longitude is None:
         return None if row.latitude is row.longitude else "half a point"
     return None if in_brazil(row.latitude, row.longitude) else "the point is outside Brazil"
+
+
+def _check_result(row: fmt.ResultLine) -> str | None:
+    if not is_valid(row.cnpj):
+        return "invalid CNPJ"
+    return None if is_iso_date(row.sample.collected_on) else "collected_on is not an ISO date"
 
 
 def _check_links(batch: Batch) -> None:

@@ -44,7 +44,7 @@ def finish(result: "BuildResult", as_json: bool) -> None:
         raise typer.Exit(opt.EXIT_HELD)
 
 
-def print_summary(result: "BuildResult") -> None:
+def print_summary(result: "BuildResult", prices_changed: bool = False) -> None:
     for report in result.inputs:
         _print_input(report)
     print_evidence(result.evidence)
@@ -58,6 +58,8 @@ def print_summary(result: "BuildResult") -> None:
         verb = "Would publish" if result.dry_run else "Published"
         numbers = ", ".join(map(str, result.new_generations))
         say(f"{verb} generation {numbers}: {counted(result.changes) or 'no field changed'}.")
+    elif prices_changed or any((r.kind, r.outcome) == ("prices", "applied") for r in result.inputs):
+        say("No station changed; prices make no generation.")
     else:
         say("Nothing changed.")
     tiers = ", ".join(f"{tier} {count:,}" for tier, count in result.tiers.items() if count)

@@ -69,5 +69,5 @@ def _report(result: "RetractResult", as_json: bool) -> None:
             say(
                 f"{given.file} ({given.id}) {'would be' if result.dry_run else 'is'} {given.state}."
             )
-        print_summary(result)
+        print_summary(result, any(given.kind == "prices" for given in result.named))
     print_warnings(result)

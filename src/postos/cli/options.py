@@ -67,10 +67,19 @@ AsOf = Annotated[
     str | None,
     typer.Option(parser=_date, metavar="DATE", help="From the editions up to that day only."),
 ]
+Since = Annotated[
+    str | None, typer.Option(parser=_date, metavar="DATE", help="Leave out older prices.")
+]
 AcceptHeld = Annotated[bool, typer.Option("--accept-held", help="Apply a file that is held.")]
 
 Latitude = Annotated[float, typer.Option(parser=_degrees, metavar="DEGREES", help="Latitude.")]
 Longitude = Annotated[float, typer.Option(parser=_degrees, metavar="DEGREES", help="Longitude.")]
+OptionalLatitude = Annotated[
+    float | None, typer.Option(parser=_degrees, metavar="DEGREES", help="Latitude.")
+]
+OptionalLongitude = Annotated[
+    float | None, typer.Option(parser=_degrees, metavar="DEGREES", help="Longitude.")
+]
 StationKey = Annotated[str, typer.Argument(metavar="CNPJ|ID", help="A CNPJ or a station id.")]
 
 Limit = Annotated[int | None, typer.Option(min=1, help="At most this many.")]

@@ -27,8 +27,9 @@ def warn(message: str, label: str = "warning") -> None:
 def print_json(document: object) -> None:
     import msgspec
 
+    text = msgspec.json.Encoder(decimal_format="number").encode(document)
     sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n")
+    sys.stdout.buffer.write(msgspec.json.format(text, indent=2) + b"\n")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:

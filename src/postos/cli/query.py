@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from postos.cli import options as opt
 from postos.cli.present import name_and_city, print_json, print_table, say, text_of
+from postos.cli.prices import print_groups, print_observations
 from postos.domain.filters import StationFilter
 from postos.domain.groups import Grouping
 
@@ -108,7 +110,7 @@ def summary(
     limit: opt.Limit = None,
     as_json: opt.JsonOption = False,
 ) -> None:
-    """Count stations and pins by state, city, brand or company, the largest group first."""
+    """Give counts and median prices by state, city, brand or company, the largest first."""
     from postos.directory.queries.groups import summarise
     from postos.directory.queries.view import Reader
 
@@ -116,25 +118,29 @@ def summary(
         groups = summarise(view, by, wanted, limit)
     if as_json:
         print_json(groups)
+    elif groups:
+        print_groups(by.upper(), groups)
     else:
-        rows = [(group.key or None, group.name, group.stations, group.pinned) for group in groups]
-        _print_stations((by.upper(), "NAME", "STATIONS", "PINNED"), rows)
+        say("No station matches.")
 
 
 def show(
     key: opt.StationKey, workspace: opt.WorkspaceOption = None, as_json: opt.JsonOption = False
 ) -> None:
-    """Show one station: its facts, its history and every candidate point."""
+    """Show one station: its facts, prices, fuel samples, history and every candidate point."""
     from postos.directory.queries.history import dossier, station_history
+    from postos.directory.queries.observations import observations
     from postos.directory.queries.view import Reader
 
     with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
         explained = view.get(key)
         history = station_history(view, explained.station.cnpj)
+        seen = observations(view, explained.station.cnpj)
     if as_json:
-        print_json(dossier(explained, history))
+        print_json(dossier(explained, history) | asdict(seen))
     else:
         _print_facts(explained)
+        print_observations(seen)
         _print_history(history)
 
 

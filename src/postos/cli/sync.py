@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from postos.pipeline.sync import Listener, SourceReport
 
 DAILY_SOURCES = ("municipalities", "boundaries", "registry", "api")
-OPTIONAL_SOURCES = ("pmqc", "osm", "cnefe", "receita", "overture")
+OPTIONAL_SOURCES = ("pmqc", "prices", "osm", "cnefe", "receita", "overture")
 _SOURCES = DAILY_SOURCES + OPTIONAL_SOURCES
 
 Ufs = Annotated[

@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from postos.domain.prices import MedianPrice
+
 Grouping = Literal["uf", "city", "brand", "company"]
 
 
@@ -15,3 +17,4 @@ class Group(msgspec.Struct, frozen=True, kw_only=True):
     name: str | None
     stations: int
     pinned: int
+    median_prices: tuple[MedianPrice, ...] = ()

@@ -50,6 +50,16 @@ class RegistryRow(msgspec.Struct, gc=False):
     """The columns of a staged assertion that this row's layout says nothing about."""
 
 
+class Assay(msgspec.Struct, frozen=True, gc=False):
+    """One laboratory test of a sample."""
+
+    product: str
+    name: str
+    result: str
+    unit: str
+    conforming: bool | None
+
+
 class PmqcRow(msgspec.Struct, gc=False):
     locator: str
     file_name: str
@@ -59,3 +69,5 @@ class PmqcRow(msgspec.Struct, gc=False):
     latitude: str
     longitude: str
     fault: Fault | None = None
+    assay: Assay | None = None
+    """None if the layout says nothing of assays."""

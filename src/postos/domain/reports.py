@@ -6,7 +6,7 @@ import msgspec
 
 
 class InputReport(msgspec.Struct, frozen=True, kw_only=True):
-    """One registry snapshot or PMQC file. `input = accepted + duplicates + quarantined`."""
+    """A snapshot, or a PMQC or price file. `input = accepted + duplicates + quarantined`."""
 
     file: str
     kind: str

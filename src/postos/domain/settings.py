@@ -25,9 +25,15 @@ class RegistrySettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     contract: Literal["v1", "v2"] = "v1"
 
 
+class StateSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    registry_authorizes: bool = False
+    observation_proves_operation: bool = False
+
+
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     registry: RegistrySettings = RegistrySettings()
     locations: LocationPolicy = LocationPolicy()
+    states: StateSettings = StateSettings()
     mirrors: dict[str, str] = {}
     receita: ReceitaSettings = ReceitaSettings()
     review: ReviewSettings = ReviewSettings()

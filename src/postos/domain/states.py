@@ -9,7 +9,7 @@ from postos.domain.address import Address
 from postos.domain.errors import RefusedError
 
 Machine = Literal["authorization", "operation", "eligibility"]
-Source = Literal["act", "registry", "verification"]
+Source = Literal["act", "registry", "verification", "observation"]
 
 NEXT_STATES: dict[Machine, dict[str, set[str]]] = {
     "authorization": {
@@ -31,7 +31,7 @@ NEXT_STATES: dict[Machine, dict[str, set[str]]] = {
         "withdrawn": set(),
     },
 }
-_RANK: dict[Source, int] = {"verification": 1, "registry": 2, "act": 3}
+_RANK: dict[Source, int] = {"observation": 0, "verification": 1, "registry": 2, "act": 3}
 _RESUMED = ("authorized", "operating")
 
 

@@ -36,7 +36,7 @@ class _FirstRelease(msgspec.Struct, frozen=True, gc=False):
     ]
     trade_name: Annotated[
         str | None,
-        about("Nome fantasia, from the registry or else from Receita Federal", "POSTO SOL"),
+        about("Nome fantasia, from the registry, else Receita, else the price survey", "POSTO SOL"),
     ]
     brand: Annotated[
         str | None,

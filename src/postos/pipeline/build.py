@@ -13,6 +13,7 @@ from postos.batch.format import Manifest
 from postos.batch.prepare import BatchRequest, prepare
 from postos.batch.verify import Batch, verify
 from postos.directory.inputs import staging
+from postos.directory.inputs.runs import PRICES_KEY
 from postos.directory.inputs.stations import current_assertions, listing_of
 from postos.directory.stores.store import Store
 from postos.domain.errors import InputError
@@ -27,6 +28,7 @@ from postos.pipeline.inputs import BuildInput, Intake, evidence_reports
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.rehearsal import locked
 from postos.pipeline.summary import settled_run_ids, summarise
+from postos.pipeline.surveys import Surveys
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.atomic import replacing
 from postos.runtime.collector import without_collector
@@ -85,6 +87,7 @@ class _Build:
     ) -> None:
         self._workspace, self._store = workspace, workspace.store
         self._intake, self._options, self._progress = intake, options, progress
+        self._surveys = Surveys(intake, progress)
         # A day's registry and API batches stay in memory; a year of files does not.
         self._verified = lru_cache(maxsize=2)(partial(verify, max_stream_bytes=_OWN_STREAM_BYTES))
 
@@ -106,21 +109,25 @@ class _Build:
                 self._progress("Staging", done, len(directories))
                 staging.stage(connection, self._verified(directory), utc_now())
                 self._progress("Staging", done + 1, len(directories))
+            self._surveys.stage(connection)
         self._verified.cache_clear()
-        publisher.settle(requests, self._options.accept_held, self._options.from_sync)
+        run_ids = [*requests, *self._surveys.run_ids]
+        publisher.settle(run_ids, self._options.accept_held, self._options.from_sync)
         with self._store.read() as connection:
-            result = summarise(connection, publisher, requests, settled)
-        noted = tuple(_with_note(report, requests[report.run_id].note) for report in result.inputs)
+            result = summarise(connection, publisher, run_ids, settled)
+            notes = {id_: r.note for id_, r in requests.items()} | self._surveys.notes(connection)
+        noted = tuple(_with_note(report, notes.get(report.run_id, "")) for report in result.inputs)
         held = result.held or any(report.state == "held" for report in reports)
         evidence = evidence_reports(reports)
         return msgspec.structs.replace(result, inputs=noted, evidence=evidence, held=held)
 
     def _prepare(self, requests: dict[str, BatchRequest]) -> list[Path]:
-        """The batches that are not staged yet."""
-        staged, snapshots = {}, []
+        """The batches that are not staged yet. Price files, which make no batch, are read too."""
+        staged, snapshots = set(), []
         if self._store.exists():
             with self._store.read() as connection:
-                staged = staging.manifest_hashes(connection)
+                staged = set(staging.manifest_hashes(connection))
+                staged -= staging.lacking_results(connection).keys()
                 snapshots = staging.known_ufs(connection)
         for leftover in self._workspace.batches_dir.glob(".*"):
             shutil.rmtree(leftover, ignore_errors=True)
@@ -133,13 +140,15 @@ class _Build:
                 today = utc_now()[:10]
                 _refuse_empty(prepare(request, directory, today, self._progress).manifest)
                 snapshots += staging.check_editions(self._verified(directory), snapshots, today)
-                self._keep_raw(request)
+                self._keep_raw(request.sha256_by_path)
                 directories.append(directory)
+        self._surveys.read(staged)
+        self._keep_raw(self._surveys.sha256_by_path)
         return directories
 
-    def _keep_raw(self, request: BatchRequest) -> None:
+    def _keep_raw(self, sha256_by_path: dict[Path, str]) -> None:
         raw_dir = self._workspace.raw_dir
-        for path, sha256 in request.sha256_by_path.items():
+        for path, sha256 in sha256_by_path.items():
             if not path.resolve().is_relative_to(raw_dir.resolve()):
                 RawStore(raw_dir).keep_local(path, sha256, datetime.now(UTC))
 
@@ -180,4 +189,6 @@ def _refuse_empty(manifest: Manifest) -> None:
 
 
 def _with_note(report: InputReport, note: str) -> InputReport:
+    if report.kind == PRICES_KEY and report.outcome != "applied":
+        return report
     return msgspec.structs.replace(report, note="; ".join(filter(None, (note, report.note))))

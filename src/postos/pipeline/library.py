@@ -1,12 +1,17 @@
 """The directory as Python programs query it."""
 
 import builtins
+from datetime import date
 from typing import TYPE_CHECKING, Self, Unpack
 
 from postos.directory.queries.groups import summarise
+from postos.directory.queries.observations import Observations, observations
+from postos.directory.queries.prices import Area, PriceSearch, area_of, cheapest, coverage
 from postos.directory.queries.view import Reader
+from postos.domain.dates import iso_date
 from postos.domain.filters import FilterKeywords, StationFilter
 from postos.domain.groups import Group, Grouping
+from postos.domain.prices import PriceCoverage, PricedStation
 from postos.domain.station import NearbyStation, RouteStation, Station
 from postos.pipeline.workspace import Workspace
 
@@ -97,6 +102,45 @@ class Directory:
         with self._reader.view() as view:
             return summarise(view, by, StationFilter(**filters), limit)
 
+    def prices(
+        self,
+        lat: float | None = None,
+        lon: float | None = None,
+        radius: float | None = None,
+        *,
+        since: str | date | None = None,
+        limit: int | None = None,
+        after: str | None = None,
+        **filters: Unpack[FilterKeywords],
+    ) -> builtins.list[PricedStation]:
+        """Each station's latest price of each fuel, cheapest first.
+
+        With `lat` and `lon`, of those within `radius` metres, by default 5,000. For the next page,
+        pass the last row's `CNPJ:PRODUCT` as `after`.
+        """
+        search = _price_search(area_of(lat, lon, radius), since, filters)
+        with self._reader.view() as view:
+            return cheapest(view, search, limit, after)
+
+    def price_coverage(
+        self,
+        lat: float | None = None,
+        lon: float | None = None,
+        radius: float | None = None,
+        *,
+        since: str | date | None = None,
+        **filters: Unpack[FilterKeywords],
+    ) -> PriceCoverage:
+        """How many of the stations that `prices` would search have a price, and how many none."""
+        search = _price_search(area_of(lat, lon, radius), since, filters)
+        with self._reader.view() as view:
+            return coverage(view, search)
+
+    def observations(self, key: str) -> Observations:
+        """The recent `prices` and the fuel `samples` of the station with this CNPJ or id."""
+        with self._reader.view() as view:
+            return observations(view, view.get(key).station.cnpj)
+
     def to_arrow(self, **filters: Unpack[FilterKeywords]) -> "pa.Table":
         """The stations of `list` with the columns of the GeoParquet export."""
         from postos.export.geoparquet import arrow_table
@@ -106,3 +150,7 @@ class Directory:
         with self._reader.view() as view:
             stations, generation = view.page(StationFilter(**filters)), view.generation.number
         return arrow_table(Selection(generation, stations, attributions_of(stations)))
+
+
+def _price_search(area: Area | None, since: str | date | None, by: FilterKeywords) -> PriceSearch:
+    return PriceSearch(StationFilter(**by), area, iso_date(str(since or "")))

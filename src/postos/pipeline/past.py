@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from postos.directory.generations import publishing
+from postos.directory.inputs import prices
 from postos.directory.inputs.reconcile import deciding_runs, stations_of
 from postos.directory.queries.view import Reader, View
 from postos.directory.stores.store import Store
@@ -41,3 +42,4 @@ def _publish_days(workspace: Workspace, days: list[str], scratch: Store) -> None
             stations = stations_of(connection, known, until=day)
             publication = publisher.locate(connection, stations, until=day)
             publishing.publish(target, publication, f"as of {day}", utc_now(), is_past=True)
+        prices.write_latest(target, prices.prices_until(connection, days[-1]))

@@ -9,10 +9,11 @@ from postos.batch.format import PMQC_KEY
 from postos.directory.generations import publishing
 from postos.directory.generations.head import move_head, newest_generation, read_head
 from postos.directory.generations.publishing import Publication
-from postos.directory.inputs import retractions, runs
+from postos.directory.inputs import inferred_states, prices, retractions, runs
 from postos.directory.inputs.holds import judge
+from postos.directory.inputs.price_holds import judge_prices
 from postos.directory.inputs.reconcile import current_stations, deciding_runs
-from postos.directory.inputs.samples import pmqc_points
+from postos.directory.inputs.samples import pmqc_points, refresh_results
 from postos.directory.inputs.stations import Stations, runs_digest
 from postos.directory.reviews import review_log
 from postos.directory.stores import schema
@@ -48,6 +49,7 @@ class Publisher:
         """
         with self._workspace.store.write() as connection:
             _retract_repeats(connection, dated_by_fetch)
+            priced = _apply_prices(connection, retried, accept_held)
             days = sorted({run.edition for run in _waiting(connection, retried)})
         for day in days:
             with self._workspace.store.write() as connection:
@@ -55,12 +57,14 @@ class Publisher:
                 group = [run for run in _waiting(connection, retried) if run.edition == day]
                 self._apply(connection, group, retried if accept_held else ())
         with self._workspace.store.write() as connection:
-            is_reconciled = _is_reconciled(connection)
-            self.catch_up(connection, "evidence or settings" if is_reconciled else "earlier inputs")
+            cause = "evidence or settings" if _is_reconciled(connection) else "earlier inputs"
+            self.catch_up(connection, ", ".join(priced) or cause)
 
     def catch_up(self, connection: Connection, cause: str) -> None:
         """Publish, unless the newest generation was made of the inputs as they stand."""
         self._join(connection)
+        prices.refresh_latest(connection)
+        refresh_results(connection)
         if not _is_reconciled(connection) or self._is_outdated(connection):
             self.publish(connection, current_stations(connection), cause)
 
@@ -77,6 +81,7 @@ class Publisher:
             publication = self.locate(connection, stations)
             self._progress("Publishing", 0, 0)
             number = publishing.publish(connection, publication, cause, utc_now())
+            inferred_states.save(connection, publication.inferred)
         self._progress("Publishing", 1, 1)
         self.new_generations += [number] if number else []
 
@@ -100,9 +105,11 @@ class Publisher:
                 f"{count:,} ANP points were not checked against their municipality; "
                 "give `build` the municipal boundaries as GeoJSON"
             )
-        trade_names = {row.cnpj: row.trade_name for row in evidence.receita}
+        trade_names = prices.trade_names(connection, until)
+        trade_names |= {row.cnpj: row.trade_name for row in evidence.receita if row.trade_name}
+        inferred = inferred_states.infer(stations, self._workspace.settings.states, until)
         towns, digest = self._workspace.towns(), self._inputs_digest(connection)
-        return Publication(stations, listings, located, trade_names, towns, digest)
+        return Publication(stations, listings, located, trade_names, towns, digest, inferred)
 
     def _apply(
         self, connection: Connection, group: list[runs.Run], accepted: Collection[str]
@@ -144,6 +151,10 @@ class Publisher:
             self._workspace.towns().sha256,
             [run.id for run in runs.applied_runs(connection, PMQC_KEY)],
             last_id(connection, schema.reviews),
+            sorted(prices.trade_names(connection).items()),
+            states := self._workspace.settings.states,
+            # Any new edition or price can then move a station into its 90 days, or out of them.
+            states.observation_proves_operation and [r.id for r in runs.applied_runs(connection)],
         )
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
@@ -152,11 +163,24 @@ def _is_reconciled(connection: Connection) -> bool:
     return read_head(connection).runs_digest == runs_digest(deciding_runs(connection))
 
 
-def _waiting(connection: Connection, retried: Collection[str]) -> list[runs.Run]:
+def _waiting(
+    connection: Connection, retried: Collection[str], of_prices: bool = False
+) -> list[runs.Run]:
     return [
         run
         for run in runs.all_runs(connection)
-        if run.state == "staged" or (run.state == "held" and run.run_id in retried)
+        if (run.input_key == runs.PRICES_KEY) == of_prices
+        and (run.state == "staged" or (run.state == "held" and run.run_id in retried))
+    ]
+
+
+def _apply_prices(connection: Connection, retried: Collection[str], accept_held: bool) -> list[str]:
+    """Before the snapshots, so that their names join the same generation. Returns the files'."""
+    waiting = sorted(_waiting(connection, retried, of_prices=True), key=lambda run: run.edition)
+    return [
+        run.reference
+        for run in waiting
+        if judge_prices(connection, run, accept_held and run.run_id in retried)
     ]
 
 

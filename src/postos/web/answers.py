@@ -9,15 +9,15 @@ from fastapi import Request, Response
 from postos.directory.queries.view import Reader, View
 
 JSON, GEOJSON = "application/json", "application/geo+json"
+# A price is written digit for digit, as a number.
+_encode = msgspec.json.Encoder(decimal_format="number").encode
 _NEVER_CACHED = {"Cache-Control": "no-store"}
 
 
 def json_response(
     document: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    return Response(
-        msgspec.json.encode(document), status, _NEVER_CACHED | dict(headers or {}), JSON
-    )
+    return Response(_encode(document), status, _NEVER_CACHED | dict(headers or {}), JSON)
 
 
 def reader_of(request: Request) -> Reader:

@@ -9,7 +9,7 @@ from fastapi.middleware.gzip import GZipMiddleware
 
 from postos.directory.queries.view import Reader
 from postos.pipeline.workspace import Workspace
-from postos.web import errors, openapi, pages, reports, review, stations
+from postos.web import errors, openapi, pages, prices, reports, review, stations
 from postos.web.headers import SecurityHeaders
 from postos.web.middleware import HeadAsGet, allow_origins
 from postos.web.tiles import Tiles
@@ -37,7 +37,7 @@ def create_app(
     app.state.review_token = workspace.settings.review.token
     app.state.tiles = tiles
     app.state.whole_map = None, b""
-    for router in (stations.router, reports.router, review.router, pages.router):
+    for router in (stations.router, prices.router, reports.router, review.router, pages.router):
         app.include_router(router)
     pages.mount_files(app)
     errors.install_handlers(app)

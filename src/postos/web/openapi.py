@@ -16,7 +16,7 @@ _REFERENCE = "#/components/schemas/{name}"
 _SHAPES = (
     *(shapes.StationPage, shapes.NearbyPage, shapes.FeatureCollection, shapes.StationDetail),
     *(shapes.ChangesPage, shapes.CoverageReport, AccuracyReport, shapes.Health, shapes.Failure),
-    *(shapes.RoutePage, shapes.SummaryPage),
+    *(shapes.RoutePage, shapes.SummaryPage, shapes.PricePage),
     *(bodies.CaptureRequest, CaptureResult),
     *(shapes.ReviewQueue, bodies.Acceptance, bodies.Rejection, bodies.Suggestion, shapes.Suggested),
 )
@@ -55,6 +55,11 @@ def add_shapes(app: FastAPI) -> None:
     def document() -> dict[str, Any]:
         described = without_shapes()
         _, schemas = msgspec.json.schema_components(_SHAPES, ref_template=_REFERENCE)
+        for field in (
+            f for shape in schemas.values() for f in shape.get("properties", {}).values()
+        ):
+            if field.get("format") == "decimal":
+                field["type"] = "number"  # as `json_response` writes it
         described["components"].setdefault("schemas", {}).update(schemas)
         return described
 

@@ -89,6 +89,13 @@ class SummaryQuery(Paging, Filters):
     generation: GenerationNumber | None = Field(None, description="Else the current one.")
 
 
+class PricesQuery(Paging, Filters):
+    lat: float | None = Field(None, ge=-90, le=90, description="Latitude in degrees.")
+    lon: float | None = Field(None, ge=-180, le=180, description="Longitude in degrees.")
+    radius: float | None = Field(None, ge=0, le=MAX_RADIUS_M, description="Metres; else 5,000.")
+    since: Text | None = Field(None, description="Leaves out prices from before this day.")
+
+
 class ChangesQuery(Paging):
     start: GenerationNumber | None = Field(
         None, alias="from", description="Else the one before `to`; 0 is the empty directory."

@@ -10,6 +10,8 @@ from postos.directory.queries.history import Changes, LocationRevision, Revision
 from postos.domain.attribution import Attribution
 from postos.domain.groups import Group
 from postos.domain.location import Candidate
+from postos.domain.prices import Price, PriceCoverage, PricedStation
+from postos.domain.quality import Sample
 from postos.domain.states import Transition
 from postos.domain.station import NearbyStation, RouteStation, Station
 from postos.export.accuracy import Coverage
@@ -52,6 +54,13 @@ class RoutePage(StationPage):
     stations: Sequence[RouteStation]
 
 
+class PricePage(StationPage):
+    """Cheapest first, a station once for each fuel. `coverage` is of the whole search."""
+
+    stations: Sequence[PricedStation]
+    coverage: PriceCoverage
+
+
 class SummaryPage(Page):
     """The largest group first. While `truncated`, ask again with `after` set to `next`."""
 
@@ -89,6 +98,8 @@ class StationDetail(Station, frozen=True, gc=False):
     generation: int
     attribution: list[Attribution]
     registry_history: list[RegistryRevision]
+    prices: list[Price]
+    samples: list[Sample]
     explanation: str
     """In English: where the pin came from, or why there is none and what to do."""
 

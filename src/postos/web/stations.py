@@ -6,10 +6,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from msgspec.structs import asdict
 
 from postos.directory.queries.along import stations_along
 from postos.directory.queries.groups import summarise
 from postos.directory.queries.history import dossier, station_history
+from postos.directory.queries.observations import observations
 from postos.directory.queries.view import View
 from postos.domain import capture
 from postos.domain.station import Station
@@ -93,11 +95,12 @@ def show_station(
     request: Request,
     key: Annotated[str, Path(max_length=64, description="A CNPJ, masked or not, or a station id.")],
 ) -> Response:
-    """One station: its facts, its history and every candidate point."""
+    """One station: its facts, recent prices, fuel samples, history and every candidate point."""
 
     def present(view: View) -> Response:
         found = view.get(key)
         known = dossier(found, station_history(view, found.station.cnpj))
+        known |= asdict(observations(view, found.station.cnpj))
         credits = credits_for([found.station], found.candidates)
         detail = StationDetail(**known, generation=view.generation.number, attribution=credits)
         return json_response(detail)

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from postos.directory.generations.head import move_head, read_head
 from postos.directory.inputs import runs
+from postos.directory.inputs.inferred_states import Inferred
 from postos.directory.inputs.stations import Stations, decode_transitions
 from postos.directory.stores import schema
 from postos.directory.stores.store import append_rows, last_id, may, plain_rows
@@ -55,6 +56,7 @@ class Publication(NamedTuple):
     """By CNPJ, for stations whose registry gives none."""
     towns: MunicipalityTable
     inputs_digest: str
+    inferred: Inferred
 
 
 def may_publish(connection: Connection) -> bool:
@@ -141,7 +143,8 @@ def _versions(publication: Publication) -> Iterator[tuple[Any, str]]:
         review_reasons = decision.review_reasons + (
             ("conflicting_evidence",) if record.conflict else ()
         )
-        states = states_after(decode_transitions(record.transitions), address)
+        steps = decode_transitions(record.transitions) + publication.inferred.get(cnpj, [])
+        states = states_after(steps, address)
         version: Any = _Version()
         version.station_id = record.station_id
         version.cnpj = cnpj

@@ -22,6 +22,17 @@ class IdRanges:
         return cls(distinct ^ {id_ + 1 for id_ in distinct})
 
     @classmethod
+    def union(cls, sets: Iterable[Self]) -> Self:
+        edges: list[int] = []
+        spans = (span for ids in sets for span in ids.spans())
+        for span in sorted(spans, key=lambda span: span.start):
+            if edges and span.start <= edges[-1]:
+                edges[-1] = max(edges[-1], span.stop)
+            else:
+                edges += span.start, span.stop
+        return cls(edges)
+
+    @classmethod
     def from_json(cls, text: str) -> Self:
         edges = list(chain.from_iterable(_decode(text)))
         edges[1::2] = [last + 1 for last in edges[1::2]]
@@ -29,16 +40,22 @@ class IdRanges:
 
     def to_json(self) -> str:
         """As `[[first, last], ...]`."""
-        return msgspec.json.encode([(span.start, span.stop - 1) for span in self._spans()]).decode()
+        return msgspec.json.encode([(span.start, span.stop - 1) for span in self.spans()]).decode()
 
     def __contains__(self, id_: int) -> bool:
         return bisect_right(self._edges, id_) % 2 == 1
 
     def __iter__(self) -> Iterator[int]:
-        return chain.from_iterable(self._spans())
+        return chain.from_iterable(self.spans())
 
     def __xor__(self, other: Self) -> Self:
         return type(self)(set(self._edges) ^ set(other._edges))
 
-    def _spans(self) -> Iterator[range]:
+    def __sub__(self, other: Self) -> Self:
+        return self.union([self, other]) ^ other
+
+    def __bool__(self) -> bool:
+        return bool(self._edges)
+
+    def spans(self) -> Iterator[range]:
         return map(range, self._edges[::2], self._edges[1::2])

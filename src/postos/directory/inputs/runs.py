@@ -13,6 +13,7 @@ from postos.directory.inputs.id_ranges import IdRanges
 from postos.directory.stores import schema
 
 Outcome = Literal["applied", "held"]
+PRICES_KEY = "prices"
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):
@@ -123,7 +124,10 @@ def latest_snapshots(runs: Iterable[Run]) -> dict[str, Run]:
 
 
 def open_holds(runs: Sequence[Run]) -> list[Run]:
-    """Held runs that were not replaced since, by a sound snapshot or by another reading."""
+    """Held runs that were not replaced since, by a sound snapshot or by another reading.
+
+    A price file is replaced by a later one of as many rows, which is taken for the same one mended.
+    """
     last_reading = {run.source_sha256: run for run in runs if run.retraction is None}
     latest = {
         from_api: latest_snapshots(run for run in runs if run.from_api == from_api)
@@ -131,6 +135,11 @@ def open_holds(runs: Sequence[Run]) -> list[Run]:
     }
 
     def is_replaced(held: Run) -> bool:
+        if not held.is_registry:
+            mended = (r for r in runs if r.state == "applied" and r.id > held.id)
+            return last_reading[held.source_sha256] is not held or any(
+                (run.input_key, run.input) == (held.input_key, held.input) for run in mended
+            )
         newer = {uf for uf, run in latest[held.from_api].items() if run.id > held.id}
         return last_reading[held.source_sha256] is not held or (
             bool(newer) and newer.issuperset(held.stations_by_uf)

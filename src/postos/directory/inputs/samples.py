@@ -1,9 +1,10 @@
 """The fuel-quality samples of the applied PMQC files."""
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from postos.batch.format import PMQC_KEY
-from postos.directory.inputs import runs
+from postos.directory.inputs import counted, runs
+from postos.directory.inputs.id_ranges import IdRanges
 from postos.directory.stores import schema
 from postos.directory.stores.store import plain_rows
 from postos.domain.evidence import PmqcPoint
@@ -24,3 +25,12 @@ def pmqc_points(connection: Connection, until: str) -> list[PmqcPoint]:
         latest.values(),
         key=lambda p: (p.cnpj, p.sample_ref, p.observed_at, p.latitude, p.longitude),
     )
+
+
+def refresh_results(connection: Connection) -> None:
+    """Let readers see the results of the applied files, each of which were stored together."""
+    results = schema.pmqc_results.c
+    applied = results.run.in_([run.id for run in runs.applied_runs(connection, PMQC_KEY)])
+    ends = select(func.min(results.id), func.max(results.id)).where(applied).group_by(results.run)
+    spans = (IdRanges([first, last + 1]) for first, last in connection.execute(ends))
+    counted.write(connection, "pmqc_results", IdRanges.union(spans))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, Table, insert, select
+from sqlalchemy import Connection, Table, exists, insert, select
 
 from postos.batch import format as fmt
 from postos.batch.verify import Batch, is_iso_date
@@ -141,8 +141,25 @@ def refuse_contradictions(connection: Connection, batch: Batch) -> None:
 def stage(connection: Connection, batch: Batch, loaded_at: str) -> None:
     """Stage one run per input, unless the batch was staged before."""
     run_id = batch.manifest.run_id.lower()
-    if run_id in manifest_hashes(connection):
-        return
+    if run_id not in manifest_hashes(connection):
+        _stage_runs(connection, batch, run_id, loaded_at)
+    # Apart, since version 0.1 staged samples without their results.
+    if batch.results and (run := lacking_results(connection).get(run_id)):
+        rows = ((run, r.cnpj, msgspec.json.encode(r.sample).decode()) for r in batch.results)
+        append_rows(connection, schema.pmqc_results, rows)
+
+
+def lacking_results(connection: Connection) -> dict[str, int]:
+    """By run id, the PMQC runs of which no result is stored."""
+    columns = schema.runs.c
+    has_results = exists().where(schema.pmqc_results.c.run == columns.id)
+    query = select(columns.run_id, columns.id).where(
+        columns.input_key == fmt.PMQC_KEY, ~has_results
+    )
+    return dict(connection.execute(query).all())
+
+
+def _stage_runs(connection: Connection, batch: Batch, run_id: str, loaded_at: str) -> None:
     contents = {
         fmt.REGISTRY_KEY: _stage_registry(connection, batch),
         fmt.PMQC_KEY: _stage_samples(connection, batch),

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Row, func, select
 
 from postos.directory.queries.conditions import COMPANY
+from postos.directory.queries.prices import medians
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores.schema import station_versions
 from postos.domain.brands import sign_of
@@ -60,7 +62,11 @@ def summarise(
         if after not in spellings:
             raise NotFoundError(f"no group {after[:40]!r} to continue after")
         groups = groups[[group.key for group in groups].index(after) + 1 :]
-    return groups[: checked_limit(limit)]
+    prices = medians(view, group_key(by), wanted)
+    return [
+        replace(group, median_prices=tuple(prices.get(group.key, ())))
+        for group in groups[: checked_limit(limit)]
+    ]
 
 
 def _group(spellings: list[Row[*tuple[Any, ...]]], present: Callable[[str], str]) -> Group:

@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, Connection, RowMapping, func, select
 
 from postos.directory.generations.head import require_generation
+from postos.directory.inputs import inferred_states
 from postos.directory.inputs.differences import RegistryRevision, decode_revisions
 from postos.directory.inputs.stations import decode_transitions
 from postos.directory.queries.conditions import conditions, in_generation
@@ -181,10 +182,11 @@ def station_history(view: View, cnpj: str) -> StationHistory:
         if not old or fields.keys() & names:
             locations.append(LocationRevision(number, **{name: row[name] for name in names}))
     station = connection.execute(select(schema.stations).filter_by(cnpj=cnpj)).one()
+    steps = decode_transitions(station.transitions) + inferred_states.of_station(connection, cnpj)
     return StationHistory(
         history=revisions,
         location_revisions=locations,
-        transitions=decode_transitions(station.transitions),
+        transitions=sorted(steps, key=lambda step: step.effective_on),
         conflict=station.conflict,
         registry_history=[
             RegistryRevision(station.first_seen or None, {}),

@@ -1,7 +1,7 @@
 """Read one generation: by key, by page, by distance and by box."""
 
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -138,10 +138,18 @@ class View:
 
     def by_cnpj(self, cnpjs: Collection[str]) -> dict[str, Station]:
         """Those that this generation has, of a few thousand bare CNPJs at most."""
-        statement = self._select(EVERY_STATION).where(_versions.cnpj.in_(cnpjs))
-        return {
-            row.cnpj: Station(**self._fields(row)) for row in self.connection.execute(statement)
-        }
+        statement = self.statement(
+            "by CNPJ",
+            lambda: self._select(EVERY_STATION).where(_versions.cnpj.in_(bindparam("cnpjs"))),
+        )
+        rows = self.connection.execute(statement, {"cnpjs": list(cnpjs)}).all()
+        return {row.cnpj: Station(**self._fields(row)) for row in rows}
+
+    def statement(self, key: Hashable, make: Callable[[], _Statement]) -> _Statement:
+        """Made once for as long as the head stands: building one costs more than running it."""
+        if (found := self._statements.get(key)) is None:
+            found = self._statements[key] = make()
+        return found
 
     def near(
         self,

@@ -19,12 +19,13 @@ TO postos_loader, postos_reader;
 -- Can stage batches with `postos load`, and can neither read nor change a station.
 GRANT SELECT, INSERT
 ON postos.runs, postos.assertions, postos.supersessions, postos.facts, postos.pmqc_samples,
-    postos.quarantine
+    postos.pmqc_results, postos.quarantine
 TO postos_loader;
 
 -- Can query, export and serve. Reviews are left out: suggestions are private until accepted.
 GRANT SELECT
 ON postos.current_stations, postos.head, postos.generations, postos.calibrations,
     postos.station_versions, postos.stations, postos.transitions, postos.runs,
-    postos.run_outcomes, postos.quarantine
+    postos.run_outcomes, postos.quarantine, postos.prices, postos.latest_prices,
+    postos.pmqc_results, postos.counted_rows
 TO postos_reader;

@@ -63,6 +63,17 @@ pmqc_samples = Table(
     *_columns(Text, "cnpj checksum sample_ref observed_at"),
     *_columns(Double, "latitude longitude"),
 )
+pmqc_results = Table(
+    "pmqc_results", metadata, _id(), Column("run", Integer), *_columns(Text, "cnpj sample")
+)
+prices = Table(
+    "prices",
+    metadata,
+    _id(),
+    *_columns(Text, "cnpj product collected_on"),
+    # Thousandths of a real, since SQLite has no exact decimal.
+    Column("millireais", Integer),
+)
 quarantine = Table(
     "quarantine",
     metadata,
@@ -105,6 +116,19 @@ reviews = Table(
 
 # What readers see.
 
+counted_rows = Table(
+    "counted_rows", metadata, Column("kind", Text, primary_key=True), Column("row_ids", Text)
+)
+# Of the prices that count, each station's latest of each fuel.
+latest_prices = Table(
+    "latest_prices",
+    metadata,
+    Column("id", Integer),
+    Column("cnpj", Text, primary_key=True, info={"identity": True}),
+    Column("product", Text, primary_key=True, info={"identity": True}),
+    Column("collected_on", Text),
+    Column("millireais", Integer),
+)
 generations = Table(
     "generations",
     metadata,

@@ -37,7 +37,7 @@ class Failed:
 
 @dataclass(frozen=True)
 class NoRecords:
-    """The API answered properly, with nothing."""
+    """The publisher answered properly, with nothing."""
 
     key: str
 

@@ -1,13 +1,14 @@
-"""ANP: the registry of stations, as a table or from its API, and fuel-quality samples."""
+"""ANP: the registry of stations, as a table or from its API, fuel samples and pump prices."""
 
 from postos.domain.attribution import Attribution
 from postos.domain.location import ANP_LICENSE
-from postos.sources.anp import pmqc, registry
+from postos.sources.anp import pmqc, prices, registry
 from postos.sources.declaration import Credit, Dataset, Format, json_with
 
 REGISTRY = Format("registry", layouts=registry.LAYOUTS)
 API = Format("anp-api", json_with(b'"succeeded"', b'"searchPageFilter"', b'"razaoSocial"'))
 PMQC = Format("pmqc", layouts=[pmqc.LAYOUT])
+PRICES = Format("prices", layouts=[prices.LAYOUT, prices.AVERAGES])
 
 _ATTRIBUTION = Attribution(
     "anp",
@@ -19,4 +20,5 @@ _ATTRIBUTION = Attribution(
 DATASETS = (
     Dataset("registry", (REGISTRY, API), credit=Credit(attribution=_ATTRIBUTION, always=True)),
     Dataset("pmqc", (PMQC,), companion=json_with(b'"amostras"')),
+    Dataset("prices", (PRICES,)),
 )

@@ -26,9 +26,9 @@ csv.field_size_limit(MAX_TABLE_BYTES)
 
 
 @contextmanager
-def open_text(source: SourceFile, encoding: str | None) -> Iterator[TextIO]:
+def open_text(source: SourceFile, encoding: str | None, size_factor: int = 1) -> Iterator[TextIO]:
     """Decoded once. Invalid bytes become lone surrogates, so that only their row is lost."""
-    with source.open(MAX_TABLE_BYTES) as stream:
+    with source.open(size_factor * MAX_TABLE_BYTES) as stream:
         try:
             text = io.TextIOWrapper(stream, encoding or "utf-8", "surrogateescape", newline="")
         except LookupError:

@@ -38,6 +38,12 @@ class Layout:
     """The values that each row yields, in order. `A|B` gives a column a second name."""
     optional: frozenset[str] = frozenset()
     ignored: tuple[str, ...] = ()
+    telling: tuple[str, ...] = ()
+    """If its other names are common ones, those of which a header must have one."""
+    size_factor: int = 1
+    """How many times the usual limits on bytes and rows a CSV file may hold."""
+    refusal: str = ""
+    """For a table that is known only to say why it is of no use."""
 
     def columns_by_key(self) -> dict[str, str]:
         columns = (*self.columns, *self.ignored)
@@ -73,14 +79,14 @@ def open_table(
             header, records = _open_workbook(source, layouts)
         else:
             header = None
-            with open_text(source, encoding) as text:
+            with open_text(source, encoding, max(each.size_factor for each in layouts)) as text:
                 head = text.read(_HEAD_CHARACTERS).removeprefix("\ufeff")
             if found := _best_csv_header(head, layouts):
                 header, delimiter = found
                 refuse_utf8_as_other(source, encoding)
                 if header.cells[-1].endswith((",", ";")):
                     raise _wrongly_split(source.name, delimiter)
-                text = stack.enter_context(open_text(source, encoding))
+                text = stack.enter_context(open_text(source, encoding, header.layout.size_factor))
                 records = _body(Records(text, delimiter, header.row_index, source.name), header)
         if not source.head(1):
             raise UnknownFormatError(f"{source.name} is empty; save it again")
@@ -89,6 +95,8 @@ def open_table(
                 f"{source.name} is not a file that postos knows: it has no known header "
                 f"(if it is a table, {encoding_advice(encoding)})"
             )
+        if header.layout.refusal:
+            raise InputError(f"{source.name} {header.layout.refusal}")
         positions = _match_columns(header, source.name, encoding)
         rows = _rows(records, header, positions, source.name, encoding)
         yield Table(header.layout, frozenset(positions), rows)
@@ -115,7 +123,8 @@ def _best_header(records: Iterable[list[str]], layouts: Sequence[Layout]) -> Hea
         for layout, layout_keys in known:
             count = len(keys & layout_keys)
             enough = 2 * count >= len(layout.columns) - len(layout.optional)
-            if enough and (best is None or count > best.known_names):
+            telling = not layout.telling or not keys.isdisjoint(map(compact, layout.telling))
+            if enough and telling and (best is None or count > best.known_names):
                 best = Header(count, index, layout, cells)
     return best
 
@@ -157,7 +166,7 @@ def _open_workbook(
             tables.append((header, chain(head[header.row_index + 1 :], records)))
         else:
             unsplit = unsplit or _best_csv_header("\n".join(map("".join, head)), layouts)
-        if len(tables) > 1:
+        if len(tables) > 1 and not tables[0][0].layout.refusal:
             raise InputError(f"{source.name} has data on several sheets; save each as its own file")
     if unsplit and not tables:
         raise _wrongly_split(source.name, delimiter=unsplit[1])
@@ -209,14 +218,14 @@ def _rows(
     unnamed = [position for position in range(width) if position not in positions.values()]
     # An absent column reads the empty cell that is appended to every row.
     pick = itemgetter(*(positions.get(column, -1) for column in header.layout.columns))
-    number = 1
+    number, max_rows = 1, header.layout.size_factor * MAX_TABLE_ROWS
     for cells in records:
         text = "".join(cells)
         if not text or text.isspace() or text == "\x1a":
             continue
         number += 1
-        if number > MAX_TABLE_ROWS + 1:
-            raise LimitError(f"{file_name} has over {MAX_TABLE_ROWS:,} rows; split the file")
+        if number > max_rows + 1:
+            raise LimitError(f"{file_name} has over {max_rows:,} rows; split the file")
         fault = text_fault(text, encoding)
         if len(cells) != width or unnamed:
             cells += [""] * (width - len(cells))

@@ -1,14 +1,15 @@
 """What the revisions share: running a script, and the triggers that guard history."""
 
 from importlib import resources
+from typing import Literal
 
 from alembic import op
 from sqlalchemy import text
 
 # A CNPJ sorts bytewise, whatever the server's locale, so both stores page alike.
 _TYPES = {
-    "postgresql": {"uuid": "UUID", "cnpj": 'TEXT COLLATE "C"'},
-    "sqlite": {"uuid": "TEXT", "cnpj": "TEXT"},
+    "postgresql": {"uuid": "UUID", "cnpj": 'TEXT COLLATE "C"', "bytewise": 'TEXT COLLATE "C"'},
+    "sqlite": {"uuid": "TEXT", "cnpj": "TEXT", "bytewise": "TEXT"},
 }
 
 
@@ -48,15 +49,15 @@ def drop_trigger(table: str, name: str) -> None:
     op.execute(f"DROP TRIGGER IF EXISTS {table}_{name}{on_table}")
 
 
-def grant_like(model: str, table: str) -> None:
-    """Whoever may read `model` may read the new table, so that their programs keep working."""
+def grant_like(model: str, table: str, privilege: Literal["SELECT", "INSERT"] = "SELECT") -> None:
+    """Whoever has the privilege on `model` gets it on the new table, so their programs go on."""
     if dialect() != "postgresql":
         return
     readers = text(
         "SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE CAST(CAST(grantee AS regrole) AS text) END "
         "FROM pg_class, aclexplode(relacl) "
-        "WHERE oid = CAST(:model AS regclass) AND privilege_type = 'SELECT'"
+        "WHERE oid = CAST(:model AS regclass) AND privilege_type = :privilege"
     )
     # The server has quoted the names.
-    for role in op.get_bind().scalars(readers, {"model": model}).all():
-        op.get_bind().exec_driver_sql(f"GRANT SELECT ON {table} TO {role.replace('%', '%%')}")
+    for role in op.get_bind().scalars(readers, {"model": model, "privilege": privilege}).all():
+        op.get_bind().exec_driver_sql(f"GRANT {privilege} ON {table} TO {role.replace('%', '%%')}")

@@ -1,0 +1,191 @@
+"""The cheapest stations, a station's recent prices, and the medians of groups."""
+
+import statistics
+from collections import defaultdict
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import asdict
+from sqlalchemy import ColumnElement, Row, bindparam, case, exists, func, select, tuple_
+
+from postos.directory.inputs import counted
+from postos.directory.queries.conditions import CHORD, circle
+from postos.directory.queries.view import View, checked_limit
+from postos.directory.stores import schema
+from postos.directory.stores.store import backend
+from postos.domain.cnpj import parse_cnpj
+from postos.domain.errors import InputError, NotFoundError
+from postos.domain.filters import StationFilter
+from postos.domain.geo import haversine_m
+from postos.domain.prices import (
+    CURRENT_DAYS,
+    FUELS,
+    MedianPrice,
+    Price,
+    PriceCoverage,
+    PricedStation,
+    fuels_named,
+    reais,
+)
+from postos.domain.station import Station
+
+DEFAULT_RADIUS_M = 5000
+_CNPJS_PER_QUERY = 5000
+_versions, _latest = schema.station_versions.c, schema.latest_prices.c
+_IS_ITS_PRICE = _latest.cnpj == _versions.cnpj
+_AnyRow = Row[*tuple[Any, ...]]
+
+
+class Area(NamedTuple):
+    latitude: float
+    longitude: float
+    radius_m: float
+
+
+class PriceSearch(NamedTuple):
+    """`wanted.product` names the fuels, whatever the registry says that a station sells."""
+
+    wanted: StationFilter
+    area: Area | None = None
+    since: str | None = None
+
+
+def area_of(lat: float | None, lon: float | None, radius_m: float | None) -> Area | None:
+    if lat is not None and lon is not None:
+        return Area(lat, lon, DEFAULT_RADIUS_M if radius_m is None else radius_m)
+    if (lat, lon, radius_m) != (None, None, None):
+        raise InputError("a search around a point needs both lat and lon")
+    return None
+
+
+def cheapest(
+    view: View, search: PriceSearch, limit: int | None = None, after: str | None = None
+) -> list[PricedStation]:
+    """Each station's latest price of each fuel. Of equal prices, the nearest comes first."""
+    order = [_latest.millireais, *([CHORD] if search.area else []), _latest.cnpj, _latest.product]
+    statement = view.statement(
+        ("prices", search.wanted, search.area is None),
+        lambda: (
+            select(schema.latest_prices)
+            .where(_IS_ITS_PRICE, *_stations(view, search), *_prices(search))
+            .order_by(*order)
+            .limit(bindparam("limit"))
+        ),
+    )
+    values = _values(search) | {"limit": checked_limit(limit)}
+    if after:
+        cnpj, _, fuel = after.partition(":")
+        is_last = _latest.cnpj == parse_cnpj(cnpj), _latest.product == fuel.strip().upper()
+        last = view.connection.execute(
+            statement.with_only_columns(*order).where(*is_last), values
+        ).first()
+        if last is None:
+            raise NotFoundError(f"no price {after[:60]!r} to continue after; write CNPJ:PRODUCT")
+        statement = statement.where(tuple_(*order) > tuple(last))
+    rows = view.connection.execute(statement, values).all()
+    cnpjs = sorted({row.cnpj for row in rows})
+    stations: dict[str, Station] = {}
+    for start in range(0, len(cnpjs), _CNPJS_PER_QUERY):
+        stations |= view.by_cnpj(cnpjs[start : start + _CNPJS_PER_QUERY])
+    return [_priced(stations[row.cnpj], row, search.area) for row in rows]
+
+
+def cursor_of(last: PricedStation) -> str:
+    """What `after` takes to go on from there."""
+    return f"{last.cnpj}:{last.product}"
+
+
+def coverage(view: View, search: PriceSearch) -> PriceCoverage:
+    def count() -> Any:
+        has_price = exists().where(_IS_ITS_PRICE, *_prices(search))
+        counts = select(func.count(), func.count(case((has_price, 1))))
+        return counts.select_from(schema.station_versions).where(*_stations(view, search))
+
+    statement = view.statement(("price coverage", search.wanted, search.area is None), count)
+    stations, priced = view.connection.execute(statement, _values(search)).one()
+    return PriceCoverage(stations=stations, with_price=priced, without_price=stations - priced)
+
+
+def recent_prices(view: View, cnpj: str) -> list[Price]:
+    """Newest first: of each fuel, the station's latest price and those of the weeks before it."""
+    ids, table = counted.read(view.connection, "prices"), schema.prices
+    query = select(table).where(table.c.cnpj == cnpj)
+    query = query.order_by(table.c.collected_on.desc(), table.c.product, table.c.id)
+    found: dict[tuple[str, str], Price] = {}
+    first_days: dict[str, str] = {}
+    for row in view.connection.execute(query) if ids else ():
+        if row.id in ids:
+            first_day = first_days.setdefault(row.product, _first_current_day(row.collected_on))
+            if row.collected_on >= first_day:
+                found.setdefault((row.product, row.collected_on), _price(row))
+    return list(found.values())
+
+
+def medians(
+    view: View, group: ColumnElement[str], wanted: StationFilter
+) -> dict[str, list[MedianPrice]]:
+    """By the value of `group`, for each fuel that has a price there."""
+    query = select(group.label("group"), _latest.product, _latest.millireais, _latest.collected_on)
+    prices: dict[str, dict[str, list[_AnyRow]]] = defaultdict(lambda: defaultdict(list))
+    for row in view.connection.execute(query.where(_IS_ITS_PRICE, *view.where(wanted))):
+        prices[row.group][row.product].append(row)
+    return {
+        key: [_median(fuel, by_fuel[fuel]) for fuel in FUELS if fuel in by_fuel]
+        for key, by_fuel in prices.items()
+    }
+
+
+def _median(fuel: str, rows: list[_AnyRow]) -> MedianPrice:
+    """A station that the survey left long ago would drag it towards the past, and is left out."""
+    newest = max(row.collected_on for row in rows)
+    first_day = _first_current_day(newest)
+    current = [row for row in rows if row.collected_on >= first_day]
+    return MedianPrice(
+        product=fuel,
+        price=reais(statistics.median(Decimal(row.millireais) for row in current)),
+        unit=FUELS[fuel].unit,
+        stations=len(current),
+        collected_from=min(row.collected_on for row in current),
+        collected_to=newest,
+    )
+
+
+def _first_current_day(newest: str) -> str:
+    return (date.fromisoformat(newest) - timedelta(days=CURRENT_DAYS)).isoformat()
+
+
+def _stations(view: View, search: PriceSearch) -> list[ColumnElement[bool]]:
+    found = view.where(msgspec.structs.replace(search.wanted, product=None))
+    if search.area:
+        found += [backend(view.connection.dialect.name).around_point(), bindparam("chord") >= CHORD]
+    return found
+
+
+def _prices(search: PriceSearch) -> list[ColumnElement[bool]]:
+    found: list[ColumnElement[bool]] = [_latest.collected_on >= bindparam("since")]
+    if search.wanted.product is not None:
+        found.append(_latest.product.in_(fuels_named(search.wanted.product)))
+    return found
+
+
+def _values(search: PriceSearch) -> dict[str, object]:
+    return {"since": search.since or "", **(circle(*search.area) if search.area else {})}
+
+
+def _price(row: _AnyRow) -> Price:
+    return Price(
+        product=row.product,
+        price=reais(row.millireais),
+        unit=FUELS[row.product].unit,
+        collected_on=row.collected_on,
+    )
+
+
+def _priced(station: Station, row: _AnyRow, area: Area | None) -> PricedStation:
+    distance_m = None
+    if area and station.latitude is not None and station.longitude is not None:
+        ends = area.latitude, area.longitude, station.latitude, station.longitude
+        distance_m = round(haversine_m(*ends), 1)
+    return PricedStation(**asdict(station), **asdict(_price(row)), distance_m=distance_m)
