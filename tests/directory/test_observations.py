@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 from tests.samples import cnpj, price, row, rows, write_assays, write_registry, write_survey
+from tests.site import Site
 
 ASSAYS = [
     (1, "71", "2024-04-02", "Aspecto", "Límpido", "Sim"),
@@ -82,6 +83,13 @@ def test_the_registry_authorizes_only_while_asked_and_while_it_lists(any_site, t
     choose(any_site)
     assert states(any_site, "authorization")[:3] == ["unknown", "suspended", "unknown"]
     assert any_site.json("show", cnpj(3))["transitions"] == []
+
+
+def test_another_workspace_cannot_undo_the_settings_unasked(postgis_site, tmp_path):
+    build(postgis_site, tmp_path, rows(1))
+    choose(postgis_site, "registry_authorizes")
+    elsewhere = Site(tmp_path / "elsewhere", postgis_site.database_url)
+    assert "registry_authorizes = true under [states]" in elsewhere.error("publish")
 
 
 def test_an_observation_proves_operation_within_90_days(any_site, tmp_path):

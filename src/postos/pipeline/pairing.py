@@ -64,16 +64,23 @@ def agree_on_settings(workspace: Workspace, connection: Connection) -> None:
     The changes are numbered. The workspace notes its number before the commit, so a kill leaves
     it ahead of the store, which does no harm.
     """
-    head, own = read_head(connection), msgspec.to_builtins(workspace.settings.locations)
+    head, settings = read_head(connection), workspace.settings
+    tables = msgspec.to_builtins({"locations": settings.locations, "states": settings.states})
+    own = {name: value for table in tables.values() for name, value in table.items()}
     # A setting that a later release adds is not among the published ones, and is no difference.
     published = json.loads(head.settings)
     differing = {name: value for name, value in published.items() if own.get(name, value) != value}
     last = read_cache(workspace.pairing_path, _Pairing) or _Pairing()
     agreed = last.settings_number if last.store == _store_name(workspace) else 0
     if differing and agreed < head.settings_number:
-        lines = " and ".join(f"{k} = {json.dumps(v)}" for k, v in differing.items())
+        lines = " and ".join(
+            f"{name} = {json.dumps(differing[name])} under [{title}]"
+            for title, table in tables.items()
+            for name in table
+            if name in differing
+        )
         raise RefusedError(
-            f"the directory was published from another workspace, with {lines} under [locations]; "
+            f"the directory was published from another workspace, with {lines}; "
             "put the same in this postos.toml and run `postos publish`, after which you may edit it"
         )
     number = head.settings_number + bool(differing or not head.settings_number)

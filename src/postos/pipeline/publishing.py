@@ -48,6 +48,7 @@ class Publisher:
         nobody chose the editions, so a retracted file stays retracted under a new one.
         """
         with self._workspace.store.write() as connection:
+            self._join(connection)
             _retract_repeats(connection, dated_by_fetch)
             priced = _apply_prices(connection, retried, accept_held)
             days = sorted({run.edition for run in _waiting(connection, retried)})

@@ -22,7 +22,7 @@ class Head(NamedTuple):
     runs_digest: str
     """Of the runs that the reconciled stations were made of."""
     settings: str
-    """As JSON, the `[locations]` settings of the last publish."""
+    """As JSON, the `[locations]` and `[states]` settings of the last publish."""
     settings_number: int
     """Grows whenever they change; 0 if only version 0.1 has published."""
     stamp: str
