@@ -2,12 +2,12 @@
 
 from postos.directory.stores.migrations import statements
 
-revision = "0004"
-down_revision = "0003"
+revision = "0005"
+down_revision = "0004"
 
 
 def upgrade() -> None:
-    statements.run_script("0004_tables.sql")
+    statements.run_script("0005_tables.sql")
     statements.keep_append_only("prices")
     statements.keep_append_only("pmqc_results")
     for table in ("prices", "latest_prices", "pmqc_results", "counted_rows"):
