@@ -10,7 +10,7 @@ from postos.cli.present import print_json, print_table, say
 from postos.domain.filters import StationFilter
 
 if TYPE_CHECKING:
-    from postos.directory.queries.history import Change, Changes
+    from postos.directory.queries.changes import Change, Changes
 
 # A longer number is a date without its separators.
 _MAX_GENERATION_DIGITS = 7
@@ -56,7 +56,7 @@ def _moment(text: str | None, option: str) -> int | str | None:
 
 
 def _print_changes(found: "Changes", out: Path | None) -> None:
-    from postos.directory.queries.history import KINDS
+    from postos.directory.queries.changes import KINDS
 
     groups = {kind: getattr(found, kind) for kind in KINDS}
     counts = ", ".join(f"{len(group):,} {kind}" for kind, group in groups.items())

@@ -6,8 +6,7 @@ from pathlib import Path
 import msgspec
 
 from postos.directory.inputs import runs
-from postos.directory.queries import history
-from postos.directory.queries.history import KINDS, Changes
+from postos.directory.queries.changes import KINDS, Changes, changes_in
 from postos.directory.queries.view import Reader
 from postos.domain.dates import last_possible_day
 from postos.domain.errors import InputError
@@ -31,7 +30,7 @@ def changes(
         raise InputError(f"{out} names no format; end it in .csv or .json")
     if not isinstance(start, str) and not isinstance(end, str):
         with Reader(workspace.store).view() as view:
-            found = history.changes(view, start, end, wanted)
+            found = changes_in(view, start, end, wanted)
     elif isinstance(start, int) or isinstance(end, int):
         raise InputError("--from and --to must be two generations or two dates, not one of each")
     else:
@@ -51,7 +50,7 @@ def _between_days(
     if start > end:
         raise InputError(f"--from {start} is after --to {end}; give the earlier day first")
     with view_as_of(workspace, end, since=start) as view:
-        found = history.changes(view, wanted=wanted)
+        found = changes_in(view, wanted=wanted)
     return msgspec.structs.replace(found, from_generation=start, to_generation=end)
 
 

@@ -1,7 +1,10 @@
 """One request, one view of one generation, one cacheable answer."""
 
+import threading
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar, cast
 
 import msgspec
 from fastapi import Request, Response
@@ -12,6 +15,31 @@ JSON, GEOJSON = "application/json", "application/geo+json"
 # A price is written digit for digit, as a number.
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 _NEVER_CACHED = {"Cache-Control": "no-store"}
+# Threads share one core, so more at once would add connections and memory, and no speed.
+_ANSWERS_AT_ONCE = 4
+# The largest, the whole map or every company's count, holds under 10 MB.
+_ANSWERS_REMEMBERED = 8
+
+_Value = TypeVar("_Value")
+
+
+class Workload:
+    """One application's turns at the database, and the costly answers that it keeps."""
+
+    def __init__(self) -> None:
+        self.turns = threading.BoundedSemaphore(_ANSWERS_AT_ONCE)
+        self._kept: dict[Hashable, Any] = {}
+        self._making = threading.Lock()
+
+    def kept(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
+        """Many requests that miss together wait for one to make it."""
+        if (value := self._kept.get(key)) is None:
+            with self._making:
+                if (value := self._kept.get(key)) is None:
+                    value = self._kept[key] = make()
+                if len(self._kept) > _ANSWERS_REMEMBERED:
+                    del self._kept[next(iter(self._kept))]
+        return cast(_Value, value)
 
 
 def json_response(
@@ -25,11 +53,29 @@ def reader_of(request: Request) -> Reader:
     return reader
 
 
+def turn(request: Request) -> AbstractContextManager[object]:
+    """Hold this while making a page, so that many clients cost no more memory than a few."""
+    workload: Workload = request.app.state.workload
+    return workload.turns
+
+
+def remembered(request: Request, view: View, name: Hashable, make: Callable[[], _Value]) -> _Value:
+    """For what costs more than a page to make, and holds until the head moves."""
+    workload: Workload = request.app.state.workload
+    shown = view.head, view.generation.number, view.generation.published_at
+    return workload.kept((shown, name), make)
+
+
 def from_view(
-    request: Request, present: Callable[[View], Response], generation: int | None = None
+    request: Request,
+    present: Callable[[View], Response],
+    generation: int | None = None,
+    *,
+    on_event_loop: bool = False,
 ) -> Response:
     """What `present` makes of the view, or 304 without calling it."""
-    with reader_of(request).view(generation) as view:
+    waiting = nullcontext() if on_event_loop else turn(request)
+    with waiting, reader_of(request).view(generation) as view:
         tag = _entity_tag(view, request.app.version)
         held = request.headers.get("if-none-match", "").split(",")
         is_held = tag in (each.strip().removeprefix("W/") for each in held)

@@ -9,7 +9,8 @@ from fastapi.middleware.gzip import GZipMiddleware
 
 from postos.directory.queries.view import Reader
 from postos.pipeline.workspace import Workspace
-from postos.web import errors, openapi, pages, prices, reports, review, stations
+from postos.web import errors, feed, openapi, pages, prices, reports, review, stations
+from postos.web.answers import Workload
 from postos.web.headers import SecurityHeaders
 from postos.web.middleware import HeadAsGet, allow_origins
 from postos.web.tiles import Tiles
@@ -36,9 +37,9 @@ def create_app(
     app.state.reader = Reader(workspace.store)
     app.state.review_token = workspace.settings.review.token
     app.state.tiles = tiles
-    app.state.whole_map = None, b""
-    for router in (stations.router, prices.router, reports.router, review.router, pages.router):
-        app.include_router(router)
+    app.state.workload = Workload()
+    for routes in (stations, prices, feed, reports, review, pages):
+        app.include_router(routes.router)
     pages.mount_files(app)
     errors.install_handlers(app)
     openapi.add_shapes(app)

@@ -8,10 +8,14 @@ from starlette.requests import ClientDisconnect
 
 from postos.domain.capture import Fix
 from postos.domain.errors import InputError
+from postos.domain.fields import about
 
 MAX_BODY_BYTES = 16 * 1024
 # Enough for a route's 100,000 points as GeoJSON.
 MAX_ROUTE_BYTES = 4 * 1024 * 1024
+MAX_LOOKUP_KEYS = 1000
+# Enough for that many station ids, each on an indented line.
+MAX_LOOKUP_BYTES = 128 * 1024
 
 StationKey = Annotated[str, msgspec.Meta(max_length=64, description="A CNPJ or a station id.")]
 
@@ -20,6 +24,15 @@ class CaptureRequest(Fix, frozen=True, kw_only=True, forbid_unknown_fields=True)
     """Where a device says that it was, in WGS 84. `taken_at` needs its UTC offset."""
 
     station: StationKey
+
+
+class LookupRequest(msgspec.Struct, forbid_unknown_fields=True):
+    keys: Annotated[
+        list[StationKey],
+        msgspec.Meta(max_length=MAX_LOOKUP_KEYS),
+        about("CNPJs, masked or not, and station ids", ["11.222.333/0001-81"]),
+    ]
+    generation: Annotated[int | None, about("Else the current one", None)] = None
 
 
 class Position(msgspec.Struct, forbid_unknown_fields=True):
@@ -52,12 +65,12 @@ class Suggestion(_Signed, kw_only=True):
     point: Position
 
 
-def body_as(shape: type[msgspec.Struct]) -> Any:
+def body_as(shape: type[msgspec.Struct], max_bytes: int = MAX_BODY_BYTES) -> Any:
     """A dependency that decodes the request's JSON as `shape`."""
 
     async def decoded(request: Request) -> msgspec.Struct:
         try:
-            return msgspec.json.decode(await _read(request), type=shape)
+            return msgspec.json.decode(await _read(request, max_bytes), type=shape)
         except (msgspec.DecodeError, UnicodeError, ClientDisconnect) as error:
             raise InputError(f"the body is not valid: {error!s:.200}") from None
 
@@ -71,7 +84,7 @@ async def route_body(request: Request) -> bytes:
         raise InputError("the body was cut short") from None
 
 
-async def _read(request: Request, max_bytes: int = MAX_BODY_BYTES) -> bytes:
+async def _read(request: Request, max_bytes: int) -> bytes:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk

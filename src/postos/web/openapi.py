@@ -17,6 +17,7 @@ _SHAPES = (
     *(shapes.StationPage, shapes.NearbyPage, shapes.FeatureCollection, shapes.StationDetail),
     *(shapes.ChangesPage, shapes.CoverageReport, AccuracyReport, shapes.Health, shapes.Failure),
     *(shapes.RoutePage, shapes.SummaryPage, shapes.PricePage),
+    *(shapes.GenerationsPage, bodies.LookupRequest, shapes.Lookup),
     *(bodies.CaptureRequest, CaptureResult),
     *(shapes.ReviewQueue, bodies.Acceptance, bodies.Rejection, bodies.Suggestion, shapes.Suggested),
 )

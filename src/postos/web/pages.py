@@ -13,7 +13,7 @@ from postos.directory.queries.view import View
 from postos.domain.filters import StationFilter
 from postos.domain.municipality import UF_CODES
 from postos.pipeline.credits import attributions
-from postos.web.answers import JSON, from_view, json_response
+from postos.web.answers import JSON, from_view, json_response, remembered
 from postos.web.parameters import Filters
 
 _STATIC = Path(__file__).with_name("static")
@@ -53,14 +53,11 @@ async def map_settings(request: Request) -> Response:
 @router.get("/map/points")
 def points(request: Request, query: Annotated[Filters, Query()]) -> Response:
     def present(view: View) -> Response:
-        wanted, state = query.wanted(), request.app.state
+        wanted = query.wanted()
         if wanted != StationFilter():
             return Response(_encoded_points(view, wanted), media_type=JSON)
-        # Every visit starts with all the pins, which is the one costly answer worth keeping.
-        shown, body = state.whole_map
-        if shown != (view.head, view.generation):
-            body = _encoded_points(view, wanted)
-            state.whole_map = (view.head, view.generation), body
+        # Every visit starts with all the pins.
+        body = remembered(request, view, "map", lambda: _encoded_points(view, wanted))
         return Response(body, media_type=JSON)
 
     return from_view(request, present)

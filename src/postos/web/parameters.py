@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from postos.directory.queries.mirroring import CHECKPOINT_PATTERN
 from postos.domain.errors import InputError
 from postos.domain.filters import FILTERS, TAKE_SEVERAL, StationFilter
 from postos.domain.geo import MAX_WITHIN_M
@@ -17,7 +18,7 @@ Text = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 # Room for a hundred masked CNPJs between commas.
 Texts = list[Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]]
 GenerationNumber = Annotated[int, Field(ge=0, le=_MAX_GENERATION)]
-Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT, description="Stations in a page.")]
+Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT, description="The most in a page.")]
 
 
 class _Strict(BaseModel):
@@ -96,11 +97,22 @@ class PricesQuery(Paging, Filters):
     since: Text | None = Field(None, description="Leaves out prices from before this day.")
 
 
-class ChangesQuery(Paging):
+class ChangesQuery(Paging, Filters):
     start: GenerationNumber | None = Field(
         None, alias="from", description="Else the one before `to`; 0 is the empty directory."
     )
     to: GenerationNumber | None = Field(None, description="Else the current generation.")
+    since: str | None = Field(
+        None,
+        pattern=CHECKPOINT_PATTERN,
+        description="In place of `from`: the `checkpoint` that a copy holds, or 0 for none.",
+    )
+    full: bool = Field(False, description="Also give `records` and `dropped`.")
+
+
+class GenerationsQuery(_Strict):
+    limit: Limit = 100
+    after: GenerationNumber | None = Field(None, description="The `next` of the page before.")
 
 
 class QueueQuery(Paging, Filters):

@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from postos.domain.station import Station
 from postos.pipeline import review
 from postos.pipeline.credits import credits_for
-from postos.web.answers import json_response
+from postos.web.answers import json_response, turn
 from postos.web.bodies import Acceptance, Rejection, Suggestion, body_as
 from postos.web.openapi import gives, takes
 from postos.web.parameters import QueueQuery
@@ -39,7 +39,8 @@ router = APIRouter(prefix="/v1/review", tags=["Review"], dependencies=[Depends(_
 def review_queue(request: Request, query: Annotated[QueueQuery, Query()]) -> Response:
     """The stations that a person should look at, in CNPJ order, with private suggestions."""
     selection = query.wanted(), query.limit + 1, query.after
-    found = review.queue(request.app.state.workspace, *selection, withheld=query.withheld)
+    with turn(request):
+        found = review.queue(request.app.state.workspace, *selection, withheld=query.withheld)
     items, cursor = cut(found, query.limit)
     credits = credits_for(items, [candidate for item in items for candidate in item.candidates])
     return json_response(ReviewQueue(cursor is not None, cursor, credits, items))

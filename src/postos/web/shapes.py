@@ -1,13 +1,16 @@
 """The documents that the API answers with. Fields may be added, never renamed or removed."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
 from postos.directory.inputs.differences import RegistryRevision
-from postos.directory.queries.history import Changes, LocationRevision, Revision
+from postos.directory.queries.changes import Changes
+from postos.directory.queries.history import LocationRevision, PublishedGeneration, Revision
+from postos.directory.queries.mirroring import Record
 from postos.domain.attribution import Attribution
+from postos.domain.fields import about
 from postos.domain.groups import Group
 from postos.domain.location import Candidate
 from postos.domain.prices import Price, PriceCoverage, PricedStation
@@ -107,8 +110,43 @@ class StationDetail(Station, frozen=True, gc=False):
 class ChangesPage(Changes, frozen=True, kw_only=True):
     """A station may be under several headings, and is on one page only."""
 
+    from_generation: Annotated[int, about("The generation compared from; 0 is the empty one", 6)]
+    to_generation: Annotated[int, about("Pass it as `to` when asking for the next page", 7)]
     truncated: bool
     next: str | None
+    attribution: list[Attribution]
+    checkpoint: Annotated[str, about("The next `since`, once every page is stored", "7-5e1f09ab")]
+    reset: Annotated[bool, about("Whether a copy must be emptied before the first page", False)]
+    records: Annotated[list[Record], about("With `full=true`, the stations to store", [])]
+    dropped: Annotated[
+        list[str], about("With `full=true`, the CNPJs to delete if held", ["11222333000181"])
+    ]
+    editions: dict[str, str | None]
+    errors_p95_m: Annotated[
+        dict[str, float], about("Each record's `error_p95_m`, by `error_key`", {"anp_point": 48.0})
+    ]
+
+
+class GenerationsPage(msgspec.Struct):
+    """`generation` is the one that readers see, which after a rollback is not the newest."""
+
+    generation: int
+    rolled_back: bool
+    truncated: bool
+    next: str | None
+    generations: Annotated[list[PublishedGeneration], msgspec.Meta(description="Newest first")]
+
+
+class Lookup(msgspec.Struct):
+    """The stations are in the order asked, each once."""
+
+    generation: int
+    attribution: list[Attribution]
+    stations: list[Station]
+    missing: Annotated[list[str], about("The keys that no station has", ["11222333000181"])]
+    invalid: Annotated[
+        dict[str, str], about("The keys that are malformed, and how", {"123": "not a CNPJ"})
+    ]
 
 
 class CoverageReport(Coverage, frozen=True):

@@ -9,8 +9,9 @@ from fastapi.concurrency import run_in_threadpool
 from msgspec.structs import asdict
 
 from postos.directory.queries.along import stations_along
-from postos.directory.queries.groups import summarise
+from postos.directory.queries.groups import groups_after, summarise
 from postos.directory.queries.history import dossier, station_history
+from postos.directory.queries.lookup import look_up
 from postos.directory.queries.observations import observations
 from postos.directory.queries.view import View
 from postos.domain import capture
@@ -18,11 +19,19 @@ from postos.domain.station import Station
 from postos.export.geojson import feature_collection
 from postos.pipeline.credits import attributions_of, credits_for
 from postos.pipeline.routes import load_route
-from postos.web.answers import GEOJSON, from_view, json_response, reader_of
-from postos.web.bodies import CaptureRequest, body_as, route_body
+from postos.web.answers import GEOJSON, from_view, json_response, reader_of, remembered, turn
+from postos.web.bodies import MAX_LOOKUP_BYTES, CaptureRequest, LookupRequest, body_as, route_body
 from postos.web.openapi import gives, gives_tagged, takes
 from postos.web.parameters import AlongQuery, ListQuery, NearQuery, PageQuery, SummaryQuery
-from postos.web.shapes import NearbyPage, RoutePage, StationDetail, StationPage, SummaryPage, cut
+from postos.web.shapes import (
+    Lookup,
+    NearbyPage,
+    RoutePage,
+    StationDetail,
+    StationPage,
+    SummaryPage,
+    cut,
+)
 
 router = APIRouter(prefix="/v1", tags=["Stations"])
 
@@ -45,7 +54,7 @@ async def nearby_stations(request: Request, query: Annotated[NearQuery, Query()]
     if request.app.state.workspace.database_url:
         return await run_in_threadpool(from_view, request, present, query.generation)
     # SQLite answers this sooner than a thread takes it over, and never makes a reader wait.
-    return from_view(request, present, query.generation)
+    return from_view(request, present, query.generation, on_event_loop=True)
 
 
 @router.get("/stations", responses=gives_tagged(StationPage, geojson=True))
@@ -70,9 +79,21 @@ def stations_along_route(
     body: Annotated[bytes, Depends(route_body)],
 ) -> Response:
     """The pinned stations beside the GeoJSON or GPX line in the body, in travel order."""
-    route, selection = load_route(body), (query.wanted(), query.limit + 1, query.after)
-    with reader_of(request).view(query.generation) as view:
+    selection = query.wanted(), query.limit + 1, query.after
+    with turn(request), reader_of(request).view(query.generation) as view:
+        route = load_route(body)
         return _page(view, stations_along(view, route, query.within, *selection), query)
+
+
+@router.post("/stations/lookup", responses=gives(Lookup), openapi_extra=takes(LookupRequest))
+def look_up_stations(
+    request: Request, body: Annotated[LookupRequest, body_as(LookupRequest, MAX_LOOKUP_BYTES)]
+) -> Response:
+    """Up to 1,000 stations by CNPJ or id. A key that finds none does not fail the others."""
+    with turn(request), reader_of(request).view(body.generation) as view:
+        found, missing, invalid = look_up(view, body.keys)
+        credits = attributions_of(found)
+        return json_response(Lookup(view.generation.number, credits, found, missing, invalid))
 
 
 @router.get("/summary", responses=gives_tagged(SummaryPage))
@@ -80,7 +101,10 @@ def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Respon
     """Counts of stations and pins by state, city, brand or company, the largest group first."""
 
     def present(view: View) -> Response:
-        found = summarise(view, query.by, query.wanted(), query.limit + 1, query.after)
+        # The largest groups are known only once all are counted.
+        asked = query.by, query.wanted()
+        counted = remembered(request, view, asked, lambda: summarise(view, *asked))
+        found = groups_after(counted, query.after, query.limit + 1)
         groups, truncated = found[: query.limit], len(found) > query.limit
         cursor = groups[-1].key if truncated else None
         page = SummaryPage(view.generation.number, truncated, cursor, attributions_of([]), groups)

@@ -171,12 +171,12 @@ def _sells(names: Iterable[str]) -> ColumnElement[bool]:
         # Without its closing quote, the name before these counts is no longer found.
         counts = f'","tank_m3":{tank_m3},"nozzles":{nozzles}}}'
         equipped = func.replace(equipped, counts, "|", type_=Text)
-    needles = (f'"name":{msgspec.json.encode(name).decode()}' for name in sorted(names))
-    # The first test is the cheap one.
+    quoted = (msgspec.json.encode(name).decode() for name in sorted(names))
+    # The first test is the cheap one, the more so for not starting with JSON's commonest character.
     sold = (
-        _versions.products.contains(needle, autoescape=True)
-        & equipped.contains(needle, autoescape=True)
-        for needle in needles
+        _versions.products.contains(name[1:], autoescape=True)
+        & equipped.contains(f'"name":{name}', autoescape=True)
+        for name in quoted
     )
     return or_(false(), *sold)
 

@@ -58,15 +58,20 @@ def summarise(
     # Sorted here, since the two stores order text differently.
     groups = [_group(rows, _GROUPINGS[by].present) for rows in spellings.values()]
     groups.sort(key=lambda group: (-group.stations, group.key))
-    if after is not None:
-        if after not in spellings:
-            raise NotFoundError(f"no group {after[:40]!r} to continue after")
-        groups = groups[[group.key for group in groups].index(after) + 1 :]
     prices = medians(view, group_key(by), wanted)
     return [
         replace(group, median_prices=tuple(prices.get(group.key, ())))
-        for group in groups[: checked_limit(limit)]
+        for group in groups_after(groups, after, limit)
     ]
+
+
+def groups_after(groups: list[Group], after: str | None, limit: int | None) -> list[Group]:
+    start = 0
+    if after is not None:
+        start = next((n for n, group in enumerate(groups, 1) if group.key == after), 0)
+        if not start:
+            raise NotFoundError(f"no group {after[:40]!r} to continue after")
+    return groups[start : start + checked_limit(limit)]
 
 
 def _group(spellings: list[Row[*tuple[Any, ...]]], present: Callable[[str], str]) -> Group:

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, and_, func, or_, select
+from sqlalchemy import ColumnElement, and_, func, literal_column, or_, select
 
-from postos.directory.queries.view import Explained, View, checked_limit
+from postos.directory.queries.view import EVERY_STATION, Explained, View, checked_limit
 from postos.directory.reviews import review_log
 from postos.directory.stores import schema
 from postos.directory.stores.store import may
@@ -13,6 +13,7 @@ from postos.domain.filters import StationFilter
 from postos.domain.location import Candidate
 
 RULE_WITHHELD = "rule_withheld"
+_STATIONS_PER_STATEMENT = 2000
 
 _versions, _stations = schema.station_versions.c, schema.stations.c
 
@@ -29,19 +30,24 @@ def page(
     """In CNPJ order."""
     most = checked_limit(limit)
     suggestions = review_log.open_suggestions(view.connection)
-    is_queued = and_(
-        _is_queued(suggestions, withheld),
-        _versions.cnpj > (view.get(after).station.cnpj if after else ""),
-    )
-    queued = select(_versions.cnpj).where(is_queued, *view.where(wanted))
-    cnpjs = view.connection.scalars(queued.order_by(_versions.cnpj)).all()[:most]
-    if not cnpjs:
-        return []
-    in_conflict = select(_stations.cnpj, _stations.conflict).where(_stations.conflict != "")
+    is_ahead = _versions.cnpj > (view.get(after).station.cnpj if after else "")
+    queued = select(_versions.cnpj).where(is_ahead, *view.where(wanted))
+    queued = queued.order_by(_versions.cnpj).limit(most)
+    # A statement for each ground, so that each can use its index.
+    grounds = _grounds(suggestions, withheld)
+    cnpjs = sorted({c for ground in grounds for c in view.connection.scalars(queued.where(ground))})
+    starts = range(0, min(len(cnpjs), most), _STATIONS_PER_STATEMENT)
+    parts = (cnpjs[start : min(start + _STATIONS_PER_STATEMENT, most)] for start in starts)
+    return [item for part in parts for item in _queued(view, part, suggestions)]
+
+
+def _queued(view: View, cnpjs: list[str], suggestions: dict[str, list[Candidate]]) -> list[Queued]:
+    in_conflict = select(_stations.cnpj, _stations.conflict)
+    in_conflict = in_conflict.where(_stations.cnpj.in_(cnpjs), _stations.conflict != "")
     conflicts = {row.cnpj: row.conflict for row in view.connection.execute(in_conflict)}
     return [
         Queued(found, suggestions.get(found.station.cnpj, []), conflicts.get(found.station.cnpj))
-        for found in view.explained(wanted, is_queued, _versions.cnpj <= cnpjs[-1])
+        for found in view.explained(EVERY_STATION, _versions.cnpj.in_(cnpjs))
     ]
 
 
@@ -52,7 +58,7 @@ def count(view: View) -> int:
         may(connection, "SELECT", t) for t in (schema.reviews, schema.assertions)
     )
     suggestions = review_log.open_suggestions(connection) if sees_suggestions else {}
-    is_queued = _is_queued(suggestions, withheld=False)
+    is_queued = or_(*_grounds(suggestions, withheld=False))
     query = select(func.count()).where(is_queued, *view.where(StationFilter()))
     return connection.scalar(query) or 0
 
@@ -82,7 +88,10 @@ def rival_pins(
     }
 
 
-def _is_queued(suggested_cnpjs: Collection[str], withheld: bool) -> ColumnElement[bool]:
-    grounds = [_versions.review_reasons != "[]", _versions.cnpj.in_(list(suggested_cnpjs))]
-    grounds += [_versions.reason == RULE_WITHHELD] if withheld else []
-    return or_(*grounds)
+def _grounds(suggested_cnpjs: Collection[str], withheld: bool) -> list[ColumnElement[bool]]:
+    # As literals, since a partial index does not serve a statement that binds its value.
+    grounds: list[ColumnElement[bool]] = [_versions.review_reasons != literal_column("'[]'")]
+    grounds += [_versions.cnpj.in_(list(suggested_cnpjs))] if suggested_cnpjs else []
+    return grounds + (
+        [_versions.reason == literal_column(f"'{RULE_WITHHELD}'")] if withheld else []
+    )

@@ -31,6 +31,8 @@ SCHEMA = None
 DriverError = sqlite3.Error
 _LOCK_WAIT_S = 3600
 _ROWS_PER_STATEMENT = 200
+# Each of a server's connections has a cache of its own, so a reader's is kept small.
+_READ_CACHE_KIB, _WRITE_CACHE_KIB = 8 * 1024, 128 * 1024
 
 # None stays NULL; this spares the driver a slow, failing search for an adapter at every one.
 sqlite3.register_adapter(type(None), lambda _: None)
@@ -49,7 +51,7 @@ def make_engine(url: URL) -> Engine:
         driver.execute("PRAGMA page_size = 16384")
         driver.execute("PRAGMA temp_store = MEMORY")
         driver.execute("PRAGMA foreign_keys = ON")
-        driver.execute("PRAGMA cache_size = -131072")
+        driver.execute(f"PRAGMA cache_size = -{_READ_CACHE_KIB}")
 
     return engine
 
@@ -61,6 +63,7 @@ def begin_read(connection: Connection) -> None:
 def begin_write(connection: Connection) -> None:
     # With a write-ahead log, readers never wait for the writer.
     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+    connection.exec_driver_sql(f"PRAGMA cache_size = -{_WRITE_CACHE_KIB}")
     connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 

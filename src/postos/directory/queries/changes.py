@@ -1,0 +1,225 @@
+"""What differs between two generations, a page at a time."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, and_, func, or_, select, true
+
+from postos.directory.generations.head import require_generation
+from postos.directory.queries.conditions import conditions, in_generation
+from postos.directory.queries.view import EVERY_STATION, View, read_generation
+from postos.directory.stores import schema
+from postos.domain.errors import InputError
+from postos.domain.fields import about
+from postos.domain.filters import StationFilter
+from postos.domain.geo import haversine_m
+from postos.domain.policy import MIN_MOVE_M
+from postos.domain.station import FIELDS
+
+KINDS = ("added", "changed", "absent", "succeeded", "moved", "removed")
+
+Version = Mapping[str, Any]
+"""The stored fields of a row of `station_versions`."""
+FieldChanges = Annotated[
+    dict[str, tuple[Any, Any]],
+    about("The old and the new value of each field that differs", {"brand": ["ALE", "RAIZEN"]}),
+]
+
+_versions = schema.station_versions.c
+_COMPARED = [name for name in schema.STORED_FIELDS if name != "last_seen"]
+_NAMED = "station_id cnpj legal_name municipality uf succeeded_by latitude longitude".split()
+_POINT = {"latitude", "longitude"}
+# A pin that comes or goes takes these with it.
+_OF_THE_PIN = {*_POINT, "tier", "rule", "reason", "confirmed_by"} | {
+    name for name in FIELDS if name.startswith(("location_", "approx_"))
+}
+_STATIONS_PER_STATEMENT = 2000
+
+
+class Change(msgspec.Struct, frozen=True, kw_only=True):
+    """A station as it is afterwards, or as it last was if it is removed."""
+
+    station_id: str
+    cnpj: str
+    legal_name: str
+    municipality: str
+    uf: str
+    succeeded_by: str | None
+    moved_m: Annotated[float | None, about("Absent unless it had a pin before and after", 35.2)]
+    fields: FieldChanges
+    latitude: float | None
+    longitude: float | None
+    selected: Annotated[
+        bool, about("False if it is removed, or a list with these filters now lacks it", True)
+    ]
+
+
+class Changes(
+    msgspec.Struct, frozen=True, rename={"from_generation": "from", "to_generation": "to"}
+):
+    """A station may be under several headings."""
+
+    from_generation: int | str
+    """A generation, or a day where two days are compared."""
+    to_generation: int | str
+    added: Annotated[list[Change], about("New to the directory", [])] = []
+    changed: Annotated[list[Change], about("With a change that no other heading covers", [])] = []
+    absent: Annotated[list[Change], about("No longer in their UF's latest snapshot", [])] = []
+    succeeded: Annotated[list[Change], about("Whose site another station took over", [])] = []
+    moved: Annotated[list[Change], about("Whose pin came, went or moved a metre or more", [])] = []
+    removed: Annotated[
+        list[Change], about("No longer in the directory, after a retraction or a rollback", [])
+    ] = []
+
+
+class Replacement(NamedTuple):
+    """One station's row in the two generations; None where it is not in the directory."""
+
+    cnpj: str
+    old: Version | None
+    new: Version | None
+
+    @property
+    def is_selected(self) -> bool:
+        return bool(self.new and self.new["is_selected"])
+
+
+class Comparison:
+    """From one generation to another, earlier or later. Generation 0 is the empty directory.
+
+    It covers the stations that the filter selects before or after, with a successor or not.
+    """
+
+    def __init__(
+        self, connection: Connection, start: int, end: int, wanted: StationFilter = EVERY_STATION
+    ) -> None:
+        self._connection, self._start, self._end, self._wanted = connection, start, end, wanted
+
+    def page(self, after: str, limit: int) -> tuple[list[Replacement], str | None]:
+        """In CNPJ order, with the CNPJ to go on after if there are more."""
+        earlier, later = sorted((self._start, self._end))
+        is_selected = and_(true(), *self._selecting(self._end, self._wanted)).label("is_selected")
+        if earlier == later:
+            return [], None
+        begun = self._cnpjs(later, "from_generation", after, limit + 1)
+        ended = self._cnpjs(earlier, "to_generation", after, limit + 1) if earlier else []
+        found = sorted({*begun, *ended})
+        cnpjs = found[:limit]
+        old, new = self._rows(self._start, cnpjs), self._rows(self._end, cnpjs, is_selected)
+        replacements = [Replacement(cnpj, old.get(cnpj), new.get(cnpj)) for cnpj in cnpjs]
+        return replacements, cnpjs[-1] if len(found) > limit else None
+
+    def whole(self) -> Changes:
+        return Changes(self._start, self._end, **by_kind(self._every_replacement()))
+
+    def _every_replacement(self) -> Iterator[Replacement]:
+        after: str | None = ""
+        while after is not None:
+            replacements, after = self.page(after, _STATIONS_PER_STATEMENT)
+            yield from replacements
+
+    def _cnpjs(self, number: int, bound: str, after: str, limit: int) -> list[str]:
+        """Of that generation's rows, those whose `bound` lies between the two generations."""
+        earlier, later = sorted((self._start, self._end))
+        # Adding 0 keeps the planner from an index that it would read whole, and then sort.
+        first, last = _versions.from_generation + 0, _versions.to_generation + 0
+        where = [first <= number, or_(last.is_(None), last > number), _versions.cnpj > after]
+        if narrowing := self._selecting(number, msgspec.structs.replace(self._wanted, all=True)):
+            where += [(_versions[bound] + 0).between(earlier + 1, later), *narrowing]
+        else:
+            # Each generation's rows are indexed in CNPJ order, so only a page of each is read.
+            numbers = schema.generations.c.number
+            between = select(numbers).where(numbers.between(earlier + 1, later))
+            where.append(_versions[bound].in_(between))
+        query = select(_versions.cnpj).where(*where).order_by(_versions.cnpj).limit(limit)
+        return list(self._connection.scalars(query))
+
+    def _selecting(self, number: int, wanted: StationFilter) -> list[ColumnElement[bool]]:
+        needs_names = wanted.product is not None or wanted.road
+        names = read_generation(self._connection, number).product_names if needs_names else []
+        return conditions(self._connection, wanted, names)
+
+    def _rows(
+        self, number: int, cnpjs: list[str], *extra: ColumnElement[Any]
+    ) -> dict[str, Version]:
+        if not (number and cnpjs):
+            return {}
+        query = select(*_versions[schema.STORED_FIELDS], *extra)
+        query = query.where(in_generation(number), _versions.cnpj.in_(cnpjs))
+        result = self._connection.execute(query)
+        names = list(result.keys())
+        return {row.cnpj: dict(zip(names, row, strict=True)) for row in result.all()}
+
+
+def span(view: View, start: int | None, end: int | None) -> tuple[int, int]:
+    """Checked generations to compare; by default the step that led to the view's."""
+    end = view.generation.number if end is None else end
+    start = end - 1 if start is None else start
+    require_generation(view.connection, end)
+    if not 0 <= start <= end:
+        raise InputError(f"the generation to compare from must be between 0 and {end}")
+    return start, end
+
+
+def changes_in(
+    view: View,
+    start: int | None = None,
+    end: int | None = None,
+    wanted: StationFilter = EVERY_STATION,
+) -> Changes:
+    return Comparison(view.connection, *span(view, start, end), wanted).whole()
+
+
+def count_changes(connection: Connection, start: int, end: int) -> dict[str, int]:
+    if start == 0:
+        added = connection.scalar(select(func.count()).where(in_generation(end)))
+        return dict.fromkeys(KINDS, 0) | {"added": added or 0}
+    found = Comparison(connection, start, end).whole()
+    return {kind: len(getattr(found, kind)) for kind in KINDS}
+
+
+def by_kind(replacements: Iterable[Replacement]) -> dict[str, list[Change]]:
+    """A row that differs only in what no station field shows is under no heading."""
+    found: dict[str, list[Change]] = {kind: [] for kind in KINDS}
+    for replacement in replacements:
+        change, (_, old, new) = _change(replacement), replacement
+        for kind in _kinds(change) if old and new else ["added" if new else "removed"]:
+            found[kind].append(change)
+    return found
+
+
+def differences(old: Version, new: Version) -> dict[str, tuple[Any, Any]]:
+    return {
+        name: (msgspec.json.decode(old[name]), msgspec.json.decode(new[name]))
+        if FIELDS[name].kind == "list"
+        else (old[name], new[name])
+        for name in _COMPARED
+        if old[name] != new[name]
+    }
+
+
+def _change(replacement: Replacement) -> Change:
+    _, old, new = replacement
+    fields, moved_m = differences(old, new) if old and new else {}, None
+    if old and new and fields.keys() & _POINT and None not in (old["latitude"], new["latitude"]):
+        ends = (old["latitude"], old["longitude"], new["latitude"], new["longitude"])
+        moved_m = round(haversine_m(*ends), 1)
+    last = new or old or {}
+    named = {name: last[name] for name in _NAMED}
+    return Change(**named, moved_m=moved_m, fields=fields, selected=replacement.is_selected)
+
+
+def _kinds(change: Change) -> list[str]:
+    fields, rest = change.fields, set(change.fields)
+    kinds = []
+    if fields.get("in_latest_snapshot") == (True, False):
+        kinds.append("absent")
+        rest.remove("in_latest_snapshot")
+    if fields.get("succeeded_by", (None, None))[1]:
+        kinds.append("succeeded")
+        rest.remove("succeeded_by")
+    if rest & _POINT and (change.moved_m is None or change.moved_m >= MIN_MOVE_M):
+        kinds.append("moved")
+        rest -= _OF_THE_PIN
+    return [*kinds, "changed"] if rest else kinds

@@ -1,0 +1,82 @@
+"""Routes that tell what changed: the generations, and the feed that an app can mirror from."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from postos.directory.queries import mirroring
+from postos.directory.queries.changes import Comparison, by_kind, span
+from postos.directory.queries.history import generations_before
+from postos.directory.queries.view import View, read_generation
+from postos.domain.cnpj import parse_cnpj
+from postos.domain.errors import InputError
+from postos.pipeline.credits import attributions, attributions_of
+from postos.web.answers import from_view, json_response
+from postos.web.openapi import gives_tagged
+from postos.web.parameters import ChangesQuery, GenerationsQuery
+from postos.web.shapes import ChangesPage, GenerationsPage
+
+router = APIRouter(prefix="/v1", tags=["Directory"])
+
+
+@router.get("/changes", responses=gives_tagged(ChangesPage))
+def changes(request: Request, query: Annotated[ChangesQuery, Query()]) -> Response:
+    """What was added, changed, absent, succeeded, moved or removed between two generations.
+
+    To keep a copy, ask with `full=true` and `since` set to the last `checkpoint`, at first 0.
+    """
+    return from_view(request, lambda view: json_response(_page_of_changes(view, query)))
+
+
+@router.get("/generations", responses=gives_tagged(GenerationsPage))
+def generations(request: Request, query: Annotated[GenerationsQuery, Query()]) -> Response:
+    """Every generation with its cause and editions, newest first."""
+
+    def present(view: View) -> Response:
+        found = generations_before(view.connection, query.after, query.limit + 1)
+        shown, truncated = found[: query.limit], len(found) > query.limit
+        cursor = str(shown[-1].number) if truncated else None
+        number, rolled_back = view.generation.number, view.head.rolled_back
+        return json_response(GenerationsPage(number, rolled_back, truncated, cursor, shown))
+
+    return from_view(request, present)
+
+
+def _page_of_changes(view: View, query: ChangesQuery) -> ChangesPage:
+    (start, end), wanted = _span(view, query), query.wanted()
+    after = parse_cnpj(query.after) if query.after else ""
+    replacements, cursor = Comparison(view.connection, start, end, wanted).page(after, query.limit)
+    target = read_generation(view.connection, end)
+    records = mirroring.records(view, target, replacements) if query.full else []
+    credits = attributions_of([record.station for record in records])
+    # A change shows the pins before and after, whether or not its record comes with it.
+    licenses = (row["location_license"] for r in replacements for row in (r.old, r.new) if row)
+    credits += [credit for credit in attributions(licenses, ()) if credit not in credits]
+    return ChangesPage(
+        from_generation=start,
+        to_generation=end,
+        **by_kind(replacements),
+        truncated=cursor is not None,
+        next=cursor,
+        attribution=credits,
+        checkpoint=mirroring.checkpoint(target, wanted),
+        reset=start == 0,
+        records=records,
+        dropped=[r.cnpj for r in replacements if query.full and not r.is_selected],
+        editions={uf: day or None for uf, day in target.editions.items()},
+        errors_p95_m=mirroring.errors_by_key(target),
+    )
+
+
+def _span(view: View, query: ChangesQuery) -> tuple[int, int]:
+    if query.since is not None and query.start is not None:
+        raise InputError("`since` and `from` each say where to start; give one of them")
+    if query.since is not None:
+        _, end = span(view, 0, query.to)
+        return mirroring.generation_held(view, query.since, query.wanted()), end
+    if query.to is None and view.head.rolled_back and (query.start or 0) > view.generation.number:
+        raise InputError(
+            f"readers were rolled back to generation {view.generation.number}; start again with "
+            "from=0, or follow with `since`, which undoes a rollback's changes"
+        )
+    return span(view, query.start, query.to)
