@@ -21,7 +21,8 @@ def python_names():
         yield f"python {name}"
         yield from (f"python {name}.{field}" for field in getattr(value, "__struct_fields__", ()))
     methods = {f"Directory.{n}": f for n, f in vars(postos.Directory).items() if n[0] != "_"}
-    for name, function in {"build": postos.build, "open": postos.open, **methods}.items():
+    functions = {name: getattr(postos, name) for name in ("asgi", "build", "open")}
+    for name, function in (functions | methods).items():
         yield f"python {name}"
         parameters = inspect.signature(function).parameters.values() if callable(function) else ()
         for position, parameter in enumerate(parameters):

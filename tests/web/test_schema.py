@@ -1,5 +1,6 @@
 """Generated requests, valid and not: no 500, and every answer as OpenAPI describes it."""
 
+import jsonschema_rs
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, given, settings
@@ -63,3 +64,17 @@ def test_generated_requests(schema, review_server):
 )
 def test_full_answers_fit_their_schemas(schema, review_server, path, parts):
     assert check(schema[path]["GET"].Case(**parts), review_server).status_code == 200
+
+
+def test_the_reference_describes_every_field_with_an_example_that_fits(review_server):
+    document = review_server.json("/openapi.json")
+    for name, shape in document["components"]["schemas"].items():
+        for field, declared in shape.get("properties", {}).items():
+            assert declared.get("description"), (name, field)
+            fits = jsonschema_rs.validator_for(declared | {"components": document["components"]})
+            # A record within a record takes its example from its own fields.
+            assert "examples" in declared or "$ref" in str(declared), (name, field)
+            assert all(map(fits.is_valid, declared.get("examples", ()))), (name, field)
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            assert all(p.get("description") for p in operation.get("parameters", ())), path

@@ -1,12 +1,13 @@
 """The capture rule: was this device at this station?"""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 from postos.domain.crs import geodesic_m
 from postos.domain.errors import InputError
+from postos.domain.fields import about
 from postos.domain.station import Station
 
 CAPTURE_RADIUS_M = 150.0
@@ -30,18 +31,21 @@ Reason = Literal[
 class Fix(msgspec.Struct, frozen=True):
     """Where a device says that it was, in WGS 84."""
 
-    latitude: float
-    longitude: float
-    accuracy_m: float
-    taken_at: datetime
-    mocked: bool = False
+    latitude: Annotated[float, about("Degrees north", -22.8942)]
+    longitude: Annotated[float, about("Degrees east", -43.1221)]
+    accuracy_m: Annotated[float, about("The radius that the device reports, in metres", 12.0)]
+    taken_at: Annotated[datetime, about("When, with its UTC offset", "2026-03-01T09:30:00-03:00")]
+    mocked: Annotated[bool, about("Whether the device says that the fix is simulated", False)] = (
+        False
+    )
 
 
 class CaptureResult(msgspec.Struct, frozen=True):
-    passed: bool
-    reason: Reason
-    distance_m: float | None
-    """From the station's pin; None without a pin, or for an invalid fix."""
+    passed: Annotated[bool, about("Whether the device was at the station", True)]
+    reason: Annotated[Reason, about("Why, or the first check that failed", "within_radius")]
+    distance_m: Annotated[
+        float | None, about("Metres from the pin; absent without one, or for an invalid fix", 31.5)
+    ]
 
 
 def check_capture(station: Station, fix: Fix, now: datetime) -> CaptureResult:

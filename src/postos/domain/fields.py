@@ -28,6 +28,11 @@ def about(meaning: str, example: object, kind: Kind | None = None) -> msgspec.Me
     return msgspec.Meta(description=meaning, examples=[example], extra={"kind": kind})
 
 
+def described(meaning: str) -> msgspec.Meta:
+    """For a field that holds records, whose own fields make its example."""
+    return msgspec.Meta(description=meaning)
+
+
 def fields_of(record: type[msgspec.Struct]) -> dict[str, Field]:
     """In order, by name. Each must be declared as `Annotated[type, about(...)]`."""
     fields = {}

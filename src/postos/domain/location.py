@@ -1,12 +1,13 @@
 """The vocabulary of locating: what goes in, and the decision that comes out for each station."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
 from postos.domain.address import Address, review_key
 from postos.domain.evidence import AnpPoint, ApproxMethod
+from postos.domain.fields import about, described
 
 Tier = Literal["L1", "L2", "L3", "L4", "L5"]
 Outcome = Literal["pin", "witness", "withheld", "outranked", "set_aside", "rejected", "reference"]
@@ -62,23 +63,25 @@ class Listing(msgspec.Struct, frozen=True, gc=False, kw_only=True):
 class Candidate(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     """A point that some source offers for a station, and what became of it."""
 
-    key: str
-    """Stable and short enough to type: `anp`, `osm:node/1`, `cnefe:123`, `pmqc:463`."""
-    family: str
-    """`anp`, `osm`, `cnefe`, `review`, or a key of `Evidence.places`."""
-    source: str
-    license: str
-    latitude: float | None
-    longitude: float | None
-    rule: str
-    outcome: Outcome
-    """`withheld` would be the pin but for a setting or its rule's calibration."""
-    reason: str
-    label: str = ""
-    """The name and address that the source gives."""
-    observed_at: str = ""
-    distance_m: float | None = None
-    """From the pin."""
+    key: Annotated[
+        str, about("Stable and short enough to type: `anp`, `osm:node/1`, `pmqc:463`", "cnefe:123")
+    ]
+    family: Annotated[str, about("Its source's family, such as `anp`, `osm` or `review`", "cnefe")]
+    source: Annotated[str, about("Where the point came from", "cnefe")]
+    license: Annotated[str, about("The licence of that point", "IBGE-open-data")]
+    latitude: Annotated[float | None, about("Degrees north; absent if unreadable", -22.8943)]
+    longitude: Annotated[float | None, about("Degrees east", -43.1223)]
+    rule: Annotated[str, about("The rule that matched it to the station", "cnefe_address")]
+    outcome: Annotated[
+        Outcome,
+        about("`withheld` would be the pin but for a setting or its rule's calibration", "witness"),
+    ]
+    reason: Annotated[str, about("Why it has that outcome", "same_address")]
+    label: Annotated[
+        str, about("The name and address that the source gives", "POSTO SOL, RUA DAS FLORES 120")
+    ] = ""
+    observed_at: Annotated[str, about("When the source saw it, if it says", "2024-06-15")] = ""
+    distance_m: Annotated[float | None, about("Metres from the pin", 23.4)] = None
 
 
 class Verdict(msgspec.Struct, frozen=True, gc=False, kw_only=True):
@@ -124,46 +127,61 @@ class Decision(msgspec.Struct, frozen=True, gc=False, kw_only=True):
 class ErrorSummary(msgspec.Struct, frozen=True, kw_only=True):
     """Distances from a rule's points to the reference; a figure is None where it is unknown."""
 
-    n: int
-    p50_m: float | None
-    p95_m: float | None
-    max_m: float | None
-    share_within_150_m: float | None
+    n: Annotated[int, about("How many distances were measured", 412)]
+    p50_m: Annotated[float | None, about("Their median, in metres", 14.0)]
+    p95_m: Annotated[float | None, about("Their 95th percentile", 48.0)]
+    max_m: Annotated[float | None, about("The largest", 930.0)]
+    share_within_150_m: Annotated[float | None, about("From 0 to 1", 0.98)]
 
 
 class RuleAccuracy(msgspec.Struct, frozen=True, kw_only=True):
-    rule: str
-    overall: ErrorSummary
-    strata: dict[str, ErrorSummary]
-    share_lower_bound: float | None
-    """One-sided 95% Clopper-Pearson bound of the share within 150 m."""
-    error_p95_m: float | None
-    """What this rule's unconfirmed pins report; None below 60 observations."""
-    gated: bool
-    """Whether the rule must earn publication."""
-    published: bool
-    matches: int
-    """Stations that the rule pins, or would pin if it were published."""
-    note: str = ""
-    """Why the rule is withheld, and what would change that."""
-    references: dict[str, int] = {}
-    """The observations by origin: `anp`, `pmqc`, `osm`, `cnefe`, or `review` for a rejection."""
-    confirmed: ErrorSummary | None = None
-    """Of the points that a third source confirms."""
-    confirmed_error_p95_m: float | None = None
-    """What this rule's confirmed pins report in place of `error_p95_m`, if it is known."""
+    rule: Annotated[str, about("The locating rule", "osm_address")]
+    overall: Annotated[ErrorSummary, described("Of all its observations")]
+    strata: Annotated[dict[str, ErrorSummary], described("By UF, and by kind of address")]
+    share_lower_bound: Annotated[
+        float | None, about("One-sided 95% Clopper-Pearson bound of the share within 150 m", 0.96)
+    ]
+    error_p95_m: Annotated[
+        float | None, about("What this rule's pins report; absent below 60 observations", 48.0)
+    ]
+    gated: Annotated[bool, about("Whether the rule must earn publication", True)]
+    published: Annotated[bool, about("Whether its matches become pins", True)]
+    matches: Annotated[
+        int, about("Stations that the rule pins, or would pin if it were published", 1250)
+    ]
+    note: Annotated[str, about("Why the rule is withheld, and what would change that", "")] = ""
+    references: Annotated[
+        dict[str, int],
+        about(
+            "The observations by origin: `anp`, `pmqc`, `osm`, `cnefe`, or "
+            "`review` for a rejection",
+            {"anp": 412},
+        ),
+    ] = {}
+    confirmed: Annotated[
+        ErrorSummary | None, described("Of the points that a third source confirms")
+    ] = None
+    confirmed_error_p95_m: Annotated[
+        float | None,
+        about("What its confirmed pins report in place of `error_p95_m`, if known", 31.0),
+    ] = None
 
 
 class MethodAccuracy(msgspec.Struct, frozen=True, kw_only=True):
     """How well one method of approximate positions fits ANP's and PMQC's points."""
 
-    method: ApproxMethod
-    positions: int
-    """Stations without a pin or a successor that have their position from this method."""
-    overall: ErrorSummary
-    radius_scale: float | None
-    """What the anchors' spread is multiplied by; None below 60 observations."""
-    share_within_radius: float | None
+    method: Annotated[ApproxMethod, about("As in `approx_method`", "between_numbers")]
+    positions: Annotated[
+        int, about("Stations without a pin or a successor that have their position from it", 310)
+    ]
+    overall: Annotated[ErrorSummary, described("Of all its observations")]
+    radius_scale: Annotated[
+        float | None,
+        about("What the anchors' spread is multiplied by; absent below 60 observations", 1.4),
+    ]
+    share_within_radius: Annotated[
+        float | None, about("Of the observations, those within their stated radius", 0.95)
+    ]
 
 
 class Located(msgspec.Struct, frozen=True, kw_only=True):

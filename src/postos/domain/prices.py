@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 
 from postos.domain.errors import InputError
+from postos.domain.fields import about
 from postos.domain.products import products_named
 from postos.domain.station import Station
 
@@ -36,43 +37,50 @@ FUELS = {
 }
 """By the name that the weekly workbook gives."""
 
+_Product = Annotated[str, about("The fuel, as ANP's weekly survey names it", "ETANOL")]
+_Reais = Annotated[Decimal, about("In reais for one `unit`, digit for digit", 4.29)]
+_Unit = Annotated[str, about("What the price buys", PER_LITRE)]
+_CollectedOn = Annotated[str, about("The day on which ANP's agent saw it", "2026-06-02")]
+
 
 class Price(msgspec.Struct, frozen=True, kw_only=True):
     """What one fuel cost at one station on one day."""
 
-    product: str
-    price: Decimal
-    unit: str
-    collected_on: str
+    product: _Product
+    price: _Reais
+    unit: _Unit
+    collected_on: _CollectedOn
 
 
 class PricedStation(Station, frozen=True, gc=False, kw_only=True):
-    """A station with its latest price of one fuel. `distance_m` is set in a nearby search."""
+    """A station with its latest price of one fuel."""
 
-    product: str
-    price: Decimal
-    unit: str
-    collected_on: str
-    distance_m: float | None = None
+    product: _Product
+    price: _Reais
+    unit: _Unit
+    collected_on: _CollectedOn
+    distance_m: Annotated[
+        float | None, about("Metres from the point of a nearby search", 840.5)
+    ] = None
 
 
 class PriceCoverage(msgspec.Struct, frozen=True, kw_only=True):
     """How many of the stations that were searched have a price. The survey visits a minority."""
 
-    stations: int
-    with_price: int
-    without_price: int
+    stations: Annotated[int, about("How many the filters and the area hold", 84)]
+    with_price: Annotated[int, about("Those with a price of a fuel and day asked for", 19)]
+    without_price: Annotated[int, about("The others", 65)]
 
 
 class MedianPrice(msgspec.Struct, frozen=True, kw_only=True):
     """Of the latest prices of `stations` stations, which were collected between two days."""
 
-    product: str
-    price: Decimal
-    unit: str
-    stations: int
-    collected_from: str
-    collected_to: str
+    product: _Product
+    price: _Reais
+    unit: _Unit
+    stations: Annotated[int, about("How many stations' prices it is the median of", 19)]
+    collected_from: Annotated[str, about("The day of the oldest of them", "2026-05-11")]
+    collected_to: Annotated[str, about("The day of the newest", "2026-06-02")]
 
 
 class RejectedPrice(NamedTuple):

@@ -1,12 +1,13 @@
 """A station's authorization, operation and eligibility, and what may change them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
 from postos.domain.address import Address
 from postos.domain.errors import RefusedError
+from postos.domain.fields import about
 
 Machine = Literal["authorization", "operation", "eligibility"]
 Source = Literal["act", "registry", "verification", "observation"]
@@ -36,12 +37,12 @@ _RESUMED = ("authorized", "operating")
 
 
 class Transition(msgspec.Struct, frozen=True, gc=False):
-    cnpj: str
-    machine: Machine
-    state: str
-    effective_on: str
-    source: Source
-    reference: str
+    cnpj: Annotated[str, about("The station", "11222333000181")]
+    machine: Annotated[Machine, about("The field that moved", "authorization")]
+    state: Annotated[str, about("Its new value", "suspended")]
+    effective_on: Annotated[str, about("From which day", "2026-02-03")]
+    source: Annotated[Source, about("The kind of evidence", "act")]
+    reference: Annotated[str, about("The act, file or visit", "Despacho 12/2026")]
 
 
 class States(NamedTuple):

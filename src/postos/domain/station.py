@@ -12,9 +12,9 @@ _ID_NAMESPACE = bytes.fromhex("6f1d5c0e8a434f6b9c572b7e0d3a91c4")
 
 
 class Product(msgspec.Struct, frozen=True, gc=False):
-    name: str
-    tank_m3: float | None = None
-    nozzles: int | None = None
+    name: Annotated[str, about("The fuel as ANP names it", "ETANOL HIDRATADO COMUM")]
+    tank_m3: Annotated[float | None, about("Its tanks' capacity in cubic metres", 15.0)] = None
+    nozzles: Annotated[int | None, about("How many nozzles serve it", 4)] = None
 
 
 class _FirstRelease(msgspec.Struct, frozen=True, gc=False):
@@ -193,6 +193,11 @@ class RouteStation(Station, frozen=True, gc=False):
 
 FIELDS = fields_of(Station)
 LATER_FIELDS = tuple(name for name in FIELDS if name not in _FirstRelease.__struct_fields__)
+
+
+def as_station_field(name: str) -> msgspec.Meta:
+    """For a field of another record that means the same."""
+    return about(FIELDS[name].meaning, FIELDS[name].example)
 
 
 def station_id(cnpj: str) -> str:

@@ -1,9 +1,11 @@
 """The measured error of each rule and the coverage of each UF, as one report."""
 
 from collections.abc import Mapping, Sequence
+from typing import Annotated
 
 import msgspec
 
+from postos.domain.fields import about, described
 from postos.domain.location import MethodAccuracy, RuleAccuracy, count_pinned, tier_totals
 from postos.domain.municipality import UF_CODES
 
@@ -18,9 +20,12 @@ _REFERENCES = {
 
 
 class Coverage(msgspec.Struct, frozen=True):
-    stations: int
-    pinned: int
-    tiers: dict[str, int]
+    stations: Annotated[int, about("How many there are, without those that have a successor", 2052)]
+    pinned: Annotated[int, about("How many of those have a pin", 1911)]
+    tiers: Annotated[
+        dict[str, int],
+        about("The stations by tier", {"L1": 0, "L2": 0, "L3": 1911, "L4": 0, "L5": 141}),
+    ]
 
     @property
     def pinned_share(self) -> float:
@@ -28,14 +33,13 @@ class Coverage(msgspec.Struct, frozen=True):
 
 
 class AccuracyReport(Coverage, frozen=True):
-    generation: int
-    published_at: str
-    coverage: dict[str, Coverage]
-    """By UF."""
-    rules: list[RuleAccuracy]
-    """Strongest first."""
-    approximate: list[MethodAccuracy] = []
-    """The methods of approximate positions, finest first."""
+    generation: Annotated[int, about("The generation that was measured", 7)]
+    published_at: Annotated[str, about("When it was published, in UTC", "2026-06-01T09:30:00Z")]
+    coverage: Annotated[dict[str, Coverage], described("By UF")]
+    rules: Annotated[list[RuleAccuracy], described("Strongest first")]
+    approximate: Annotated[
+        list[MethodAccuracy], described("The methods of approximate positions, finest first")
+    ] = []
 
 
 def accuracy_report(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import Annotated
 
 import msgspec
 from sqlalchemy import Connection
@@ -14,6 +15,7 @@ from postos.directory.reviews import review_log, review_queue
 from postos.directory.reviews.review_queue import RULE_WITHHELD
 from postos.domain.crs import geodesic_m
 from postos.domain.errors import RefusedError
+from postos.domain.fields import about, described
 from postos.domain.filters import StationFilter
 from postos.domain.location import Candidate, Listing
 from postos.domain.policy import SHARED_BY_STATIONS
@@ -29,11 +31,16 @@ _FAMILIES_WITHOUT_SITES = ("anp", "review")
 
 
 class ReviewItem(Station, frozen=True, gc=False):
-    review_reasons: tuple[str, ...]
-    conflict: str | None
-    """How two registry sources disagree about the station."""
-    candidates: tuple[Candidate, ...]
-    """Best first, then the open suggestions."""
+    review_reasons: Annotated[
+        tuple[str, ...], about("Why a person should look at it", ["conflicting_evidence"])
+    ]
+    conflict: Annotated[
+        str | None,
+        about(
+            "How two registry files disagree about it", "api.json (2026-06-01) gives brand 'ALE'"
+        ),
+    ]
+    candidates: Annotated[tuple[Candidate, ...], described("Best first, then the open suggestions")]
 
 
 class BulkAcceptance(msgspec.Struct, frozen=True):

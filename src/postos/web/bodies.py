@@ -8,7 +8,8 @@ from starlette.requests import ClientDisconnect
 
 from postos.domain.capture import Fix
 from postos.domain.errors import InputError
-from postos.domain.fields import about
+from postos.domain.fields import about, described
+from postos.domain.station import as_station_field
 
 MAX_BODY_BYTES = 16 * 1024
 # Enough for a route's 100,000 points as GeoJSON.
@@ -17,7 +18,9 @@ MAX_LOOKUP_KEYS = 1000
 # Enough for that many station ids, each on an indented line.
 MAX_LOOKUP_BYTES = 128 * 1024
 
-StationKey = Annotated[str, msgspec.Meta(max_length=64, description="A CNPJ or a station id.")]
+StationKey = Annotated[
+    str, msgspec.Meta(max_length=64), about("A CNPJ or a station id", "11222333000181")
+]
 
 
 class CaptureRequest(Fix, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -36,8 +39,8 @@ class LookupRequest(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Position(msgspec.Struct, forbid_unknown_fields=True):
-    latitude: float
-    longitude: float
+    latitude: Annotated[float, about("Degrees north on WGS 84", -22.8942)]
+    longitude: Annotated[float, as_station_field("longitude")]
 
     def pair(self) -> tuple[float, float]:
         return self.latitude, self.longitude
@@ -45,24 +48,24 @@ class Position(msgspec.Struct, forbid_unknown_fields=True):
 
 class _Signed(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     station: StationKey
-    reviewer: str
-    evidence: str = ""
+    reviewer: Annotated[str, about("Who decides; it is kept in the log", "reviewer-1")]
+    evidence: Annotated[str, about("How you know it", "site visit 88")] = ""
 
 
 class Rejection(_Signed, kw_only=True):
     """Without a `candidate` key it is of the pin, or else of the best candidate."""
 
-    candidate: str | None = None
+    candidate: Annotated[str | None, about("A candidate's `key`", "osm:node/1")] = None
 
 
 class Acceptance(Rejection, kw_only=True):
     """Of the pin, a `candidate` by its key, or a `point` of your own, which needs `evidence`."""
 
-    point: Position | None = None
+    point: Annotated[Position | None, described("A point of your own")] = None
 
 
 class Suggestion(_Signed, kw_only=True):
-    point: Position
+    point: Annotated[Position, described("A point of your own")]
 
 
 def body_as(shape: type[msgspec.Struct], max_bytes: int = MAX_BODY_BYTES) -> Any:

@@ -48,7 +48,7 @@ class Filters(_FilterParameters):  # type: ignore[misc, valid-type]
 
 
 class PageQuery(Paging, Filters):
-    format: Literal["json", "geojson"] = "json"
+    format: Literal["json", "geojson"] = Field("json", description="`geojson` gives features.")
     generation: GenerationNumber | None = Field(
         None, description="Keeps every page on one generation; else the current one."
     )
@@ -86,7 +86,7 @@ class AlongQuery(PageQuery):
 
 
 class SummaryQuery(Paging, Filters):
-    by: Grouping = "uf"
+    by: Grouping = Field("uf", description="What the stations of a group share.")
     generation: GenerationNumber | None = Field(None, description="Else the current one.")
 
 

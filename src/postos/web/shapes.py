@@ -10,101 +10,135 @@ from postos.directory.queries.changes import Changes
 from postos.directory.queries.history import LocationRevision, PublishedGeneration, Revision
 from postos.directory.queries.mirroring import Record
 from postos.domain.attribution import Attribution
-from postos.domain.fields import about
+from postos.domain.fields import about, described
 from postos.domain.groups import Group
 from postos.domain.location import Candidate
 from postos.domain.prices import Price, PriceCoverage, PricedStation
 from postos.domain.quality import Sample
 from postos.domain.states import Transition
-from postos.domain.station import NearbyStation, RouteStation, Station
+from postos.domain.station import NearbyStation, RouteStation, Station, as_station_field
 from postos.export.accuracy import Coverage
 from postos.pipeline.review import ReviewItem
 
 _Listed = TypeVar("_Listed", bound=Station)
 
+Generation = Annotated[int, about("The generation that the answer is from", 7)]
+PublishedAt = Annotated[
+    str, about("When that generation was published, in UTC", "2026-06-01T09:30:00Z")
+]
+RolledBack = Annotated[bool, about("Whether readers are held on it by a rollback", False)]
+Truncated = Annotated[bool, about("Whether there is another page", True)]
+Next = Annotated[str | None, about("The `after` of the next page, if any", "11222333000181")]
+Credits = Annotated[list[Attribution], described("The credits to show with this answer")]
+Editions = Annotated[
+    dict[str, str | None],
+    about("By UF, the edition of its latest whole snapshot", {"RJ": "2026-06-01"}),
+]
+
 
 class Error(msgspec.Struct):
-    code: str
-    message: str
+    code: Annotated[str, about("Stable, for programs to act on", "invalid_request")]
+    message: Annotated[str, about("For people; its words may change", "lon: Field required")]
 
 
 class Failure(msgspec.Struct):
-    error: Error
+    error: Annotated[Error, described("What went wrong")]
 
 
 class Page(msgspec.Struct):
-    generation: int
-    truncated: bool
-    next: str | None
-    attribution: list[Attribution]
+    generation: Generation
+    truncated: Truncated
+    next: Next
+    attribution: Credits
 
 
 class StationPage(Page):
     """While `truncated`, more stations match: ask again with `after` set to `next`."""
 
-    stations: Sequence[Station]
+    stations: Annotated[Sequence[Station], described("The stations of this answer")]
 
 
 class NearbyPage(StationPage):
     """Nearest first. While `truncated`, ask again with `after` set to `next`."""
 
-    stations: Sequence[NearbyStation]
+    stations: Annotated[Sequence[NearbyStation], described("The stations of this answer")]
 
 
 class RoutePage(StationPage):
     """In travel order. While `truncated`, send the route again with `after` set to `next`."""
 
-    stations: Sequence[RouteStation]
+    stations: Annotated[Sequence[RouteStation], described("The stations of this answer")]
 
 
 class PricePage(StationPage):
     """Cheapest first, a station once for each fuel. `coverage` is of the whole search."""
 
-    stations: Sequence[PricedStation]
-    coverage: PriceCoverage
+    stations: Annotated[Sequence[PricedStation], described("The stations of this answer")]
+    coverage: Annotated[PriceCoverage, described("How many of the stations searched have a price")]
 
 
 class SummaryPage(Page):
     """The largest group first. While `truncated`, ask again with `after` set to `next`."""
 
-    groups: list[Group]
+    groups: Annotated[list[Group], described("The groups of this page")]
 
 
 class Point(msgspec.Struct):
-    type: Literal["Point"]
-    coordinates: tuple[float, float]
+    type: Annotated[Literal["Point"], about("As GeoJSON has it", "Point")]
+    coordinates: Annotated[
+        tuple[float, float], about("Longitude, then latitude", [-43.1221, -22.8942])
+    ]
 
 
 class Feature(msgspec.Struct):
     """The properties are the station's fields, with `distance_m` in a nearby search."""
 
-    type: Literal["Feature"]
-    id: str
-    geometry: Point | None
-    properties: Station
+    type: Annotated[Literal["Feature"], about("As GeoJSON has it", "Feature")]
+    id: Annotated[str, as_station_field("station_id")]
+    geometry: Annotated[Point | None, described("The pin, if there is one")]
+    properties: Annotated[Station, described("The station's fields")]
 
 
 class FeatureCollection(Page):
-    type: Literal["FeatureCollection"]
-    features: list[Feature]
+    type: Annotated[Literal["FeatureCollection"], about("As GeoJSON has it", "FeatureCollection")]
+    features: Annotated[list[Feature], described("One for each station")]
 
 
 class StationDetail(Station, frozen=True, gc=False):
     """A station with its history, and every candidate point with why it won or lost."""
 
-    candidates: tuple[Candidate, ...]
-    review_reasons: tuple[str, ...]
-    history: list[Revision]
-    location_revisions: list[LocationRevision]
-    transitions: list[Transition]
-    conflict: str | None
-    generation: int
-    attribution: list[Attribution]
-    registry_history: list[RegistryRevision]
-    prices: list[Price]
-    samples: list[Sample]
-    explanation: str
-    """In English: where the pin came from, or why there is none and what to do."""
+    candidates: Annotated[
+        tuple[Candidate, ...], described("Every point that a source offers for it, best first")
+    ]
+    review_reasons: Annotated[
+        tuple[str, ...], about("Why a person should look at it", ["conflicting_evidence"])
+    ]
+    history: Annotated[list[Revision], described("What readers saw, generation by generation")]
+    location_revisions: Annotated[list[LocationRevision], described("Each pin that it has had")]
+    transitions: Annotated[list[Transition], described("What moved its three states")]
+    conflict: Annotated[
+        str | None,
+        about(
+            "How two registry files disagree about it", "api.json (2026-06-01) gives brand 'ALE'"
+        ),
+    ]
+    generation: Generation
+    attribution: Credits
+    registry_history: Annotated[
+        list[RegistryRevision], described("What ANP said, edition by edition")
+    ]
+    prices: Annotated[
+        list[Price],
+        described("Each fuel's latest price and those of the weeks before it, newest first"),
+    ]
+    samples: Annotated[list[Sample], described("What ANP's monitoring found, newest first")]
+    explanation: Annotated[
+        str,
+        about(
+            "In English: where the pin came from, or why there is none and what to do",
+            "The pin is ANP's own point.",
+        ),
+    ]
 
 
 class ChangesPage(Changes, frozen=True, kw_only=True):
@@ -112,16 +146,16 @@ class ChangesPage(Changes, frozen=True, kw_only=True):
 
     from_generation: Annotated[int, about("The generation compared from; 0 is the empty one", 6)]
     to_generation: Annotated[int, about("Pass it as `to` when asking for the next page", 7)]
-    truncated: bool
-    next: str | None
-    attribution: list[Attribution]
+    truncated: Truncated
+    next: Next
+    attribution: Credits
     checkpoint: Annotated[str, about("The next `since`, once every page is stored", "7-5e1f09ab")]
     reset: Annotated[bool, about("Whether a copy must be emptied before the first page", False)]
-    records: Annotated[list[Record], about("With `full=true`, the stations to store", [])]
+    records: Annotated[list[Record], described("With `full=true`, the stations to store")]
     dropped: Annotated[
         list[str], about("With `full=true`, the CNPJs to delete if held", ["11222333000181"])
     ]
-    editions: dict[str, str | None]
+    editions: Editions
     errors_p95_m: Annotated[
         dict[str, float], about("Each record's `error_p95_m`, by `error_key`", {"anp_point": 48.0})
     ]
@@ -130,19 +164,19 @@ class ChangesPage(Changes, frozen=True, kw_only=True):
 class GenerationsPage(msgspec.Struct):
     """`generation` is the one that readers see, which after a rollback is not the newest."""
 
-    generation: int
-    rolled_back: bool
-    truncated: bool
-    next: str | None
-    generations: Annotated[list[PublishedGeneration], msgspec.Meta(description="Newest first")]
+    generation: Generation
+    rolled_back: RolledBack
+    truncated: Truncated
+    next: Next
+    generations: Annotated[list[PublishedGeneration], described("Newest first")]
 
 
 class Lookup(msgspec.Struct):
     """The stations are in the order asked, each once."""
 
-    generation: int
-    attribution: list[Attribution]
-    stations: list[Station]
+    generation: Generation
+    attribution: Credits
+    stations: Annotated[list[Station], described("The stations of this answer")]
     missing: Annotated[list[str], about("The keys that no station has", ["11222333000181"])]
     invalid: Annotated[
         dict[str, str], about("The keys that are malformed, and how", {"123": "not a CNPJ"})
@@ -152,31 +186,34 @@ class Lookup(msgspec.Struct):
 class CoverageReport(Coverage, frozen=True):
     """Stations by tier, in all and by UF, without those that have a successor."""
 
-    generation: int
-    published_at: str
-    coverage: dict[str, Coverage]
+    generation: Generation
+    published_at: PublishedAt
+    coverage: Annotated[dict[str, Coverage], described("By UF")]
 
 
 class Health(msgspec.Struct):
-    """`age_s` is that of the stalest UF's snapshot, and null if one is undated."""
-
-    status: Literal["ok"]
-    generation: int
-    published_at: str
-    rolled_back: bool
-    editions: dict[str, str | None]
-    age_s: int | None
+    status: Annotated[Literal["ok"], about("A server that is not well answers 503", "ok")]
+    generation: Generation
+    published_at: PublishedAt
+    rolled_back: RolledBack
+    editions: Editions
+    age_s: Annotated[
+        int | None,
+        about("Seconds since the stalest UF's snapshot; absent if one is undated", 86400),
+    ]
 
 
 class ReviewQueue(msgspec.Struct):
-    truncated: bool
-    next: str | None
-    attribution: list[Attribution]
-    stations: Sequence[ReviewItem]
+    truncated: Truncated
+    next: Next
+    attribution: Credits
+    stations: Annotated[Sequence[ReviewItem], described("The stations of this answer")]
 
 
 class Suggested(msgspec.Struct):
-    candidate: str
+    candidate: Annotated[
+        str, about("The key by which to accept or reject it", "suggestion:5e1f09ab")
+    ]
 
 
 def cut(found: Sequence[_Listed], limit: int) -> tuple[Sequence[_Listed], str | None]:

@@ -1,10 +1,11 @@
 """How the registry's account of a station differs between two editions."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from postos.directory.inputs.stations import StationRecord, Stations
+from postos.domain.fields import about
 from postos.domain.geo import haversine_m
 from postos.domain.policy import MIN_MOVE_M
 from postos.domain.station import station_id
@@ -25,9 +26,14 @@ _FIELD_BY_COLUMN = {
 
 
 class RegistryRevision(msgspec.Struct, frozen=True):
-    edition: str | None
-    fields: Differences
-    """Empty in the edition that first listed the station."""
+    edition: Annotated[str | None, about("Absent if the file was undated", "2026-06-01")]
+    fields: Annotated[
+        Differences,
+        about(
+            "Old and new values; empty in the edition that first listed it",
+            {"brand": ["ALE", "RAIZEN"]},
+        ),
+    ]
 
 
 decode_revisions = msgspec.json.Decoder(list[RegistryRevision]).decode

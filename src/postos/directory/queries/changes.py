@@ -11,11 +11,11 @@ from postos.directory.queries.conditions import conditions, in_generation
 from postos.directory.queries.view import EVERY_STATION, View, read_generation
 from postos.directory.stores import schema
 from postos.domain.errors import InputError
-from postos.domain.fields import about
+from postos.domain.fields import about, described
 from postos.domain.filters import StationFilter
 from postos.domain.geo import haversine_m
 from postos.domain.policy import MIN_MOVE_M
-from postos.domain.station import FIELDS
+from postos.domain.station import FIELDS, as_station_field
 
 KINDS = ("added", "changed", "absent", "succeeded", "moved", "removed")
 
@@ -40,16 +40,16 @@ _STATIONS_PER_STATEMENT = 2000
 class Change(msgspec.Struct, frozen=True, kw_only=True):
     """A station as it is afterwards, or as it last was if it is removed."""
 
-    station_id: str
-    cnpj: str
-    legal_name: str
-    municipality: str
-    uf: str
-    succeeded_by: str | None
+    station_id: Annotated[str, as_station_field("station_id")]
+    cnpj: Annotated[str, as_station_field("cnpj")]
+    legal_name: Annotated[str, as_station_field("legal_name")]
+    municipality: Annotated[str, as_station_field("municipality")]
+    uf: Annotated[str, as_station_field("uf")]
+    succeeded_by: Annotated[str | None, as_station_field("succeeded_by")]
     moved_m: Annotated[float | None, about("Absent unless it had a pin before and after", 35.2)]
     fields: FieldChanges
-    latitude: float | None
-    longitude: float | None
+    latitude: Annotated[float | None, as_station_field("latitude")]
+    longitude: Annotated[float | None, as_station_field("longitude")]
     selected: Annotated[
         bool, about("False if it is removed, or a list with these filters now lacks it", True)
     ]
@@ -63,13 +63,13 @@ class Changes(
     from_generation: int | str
     """A generation, or a day where two days are compared."""
     to_generation: int | str
-    added: Annotated[list[Change], about("New to the directory", [])] = []
-    changed: Annotated[list[Change], about("With a change that no other heading covers", [])] = []
-    absent: Annotated[list[Change], about("No longer in their UF's latest snapshot", [])] = []
-    succeeded: Annotated[list[Change], about("Whose site another station took over", [])] = []
-    moved: Annotated[list[Change], about("Whose pin came, went or moved a metre or more", [])] = []
+    added: Annotated[list[Change], described("New to the directory")] = []
+    changed: Annotated[list[Change], described("With a change that no other heading covers")] = []
+    absent: Annotated[list[Change], described("No longer in their UF's latest snapshot")] = []
+    succeeded: Annotated[list[Change], described("Whose site another station took over")] = []
+    moved: Annotated[list[Change], described("Whose pin came, went or moved a metre or more")] = []
     removed: Annotated[
-        list[Change], about("No longer in the directory, after a retraction or a rollback", [])
+        list[Change], described("No longer in the directory, after a retraction or a rollback")
     ] = []
 
 

@@ -15,6 +15,7 @@ from postos.directory.stores import schema
 from postos.domain.explanations import explain
 from postos.domain.fields import about
 from postos.domain.states import Transition
+from postos.domain.station import as_station_field
 
 _versions, _generations = schema.station_versions.c, schema.generations.c
 
@@ -38,20 +39,20 @@ class PublishedGeneration(msgspec.Struct, frozen=True):
 class Revision(msgspec.Struct, frozen=True, kw_only=True):
     """What a generation changed. `fields` is empty in the one that added the station."""
 
-    generation: int
-    published_at: str
+    generation: Annotated[int, about("The generation that made the change", 7)]
+    published_at: Annotated[str, about("When it was published, in UTC", "2026-06-01T09:30:00Z")]
     fields: FieldChanges
     edition: Annotated[str | None, about("Of the registry at that time", "2026-06-01")]
 
 
 class LocationRevision(msgspec.Struct, frozen=True):
-    generation: int
-    latitude: float | None
-    longitude: float | None
-    location_quality: str
-    tier: str
-    rule: str | None
-    location_source: str | None
+    generation: Annotated[int, about("The first generation with this pin", 7)]
+    latitude: Annotated[float | None, as_station_field("latitude")]
+    longitude: Annotated[float | None, as_station_field("longitude")]
+    location_quality: Annotated[str, as_station_field("location_quality")]
+    tier: Annotated[str, as_station_field("tier")]
+    rule: Annotated[str | None, as_station_field("rule")]
+    location_source: Annotated[str | None, as_station_field("location_source")]
 
 
 class StationHistory(msgspec.Struct, frozen=True, kw_only=True):

@@ -13,7 +13,7 @@ import msgspec
 from postos.directory.generations.head import newest_generation
 from postos.directory.queries.changes import Replacement
 from postos.directory.queries.view import Generation, View, read_generation
-from postos.domain.fields import about
+from postos.domain.fields import about, described
 from postos.domain.filters import StationFilter
 from postos.domain.station import FIELDS, Station
 
@@ -23,7 +23,7 @@ CHECKPOINT_PATTERN = r"^(0|[0-9]{1,9}-[0-9a-f]{8})$"
 class Record(msgspec.Struct, frozen=True, gc=False):
     """A station for a follower to store, with what keeps its two looked-up fields current."""
 
-    station: Annotated[Station, msgspec.Meta(description="As the export has it")]
+    station: Annotated[Station, described("As the export has it")]
     last_seen_floor: Annotated[
         str | None,
         about(
