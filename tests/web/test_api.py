@@ -82,7 +82,7 @@ def test_changes_are_paged(server, town):
 def test_coverage_accuracy_and_health(server, town):
     report = town.json("accuracy")
     assert server.json("/v1/accuracy") == report
-    del report["rules"]
+    del report["rules"], report["approximate"]
     assert server.json("/v1/coverage") == report
     health = server.json("/v1/health")
     assert (health["generation"], health["editions"]) == (2, {"MT": "2026-06-27"})

@@ -83,7 +83,7 @@ def test_a_follower_takes_a_new_error_estimate_without_a_generation(town, site):
         (copy := follower(server)).catch_up()
         errors = {"anp_point": 48.0, "anp_point_confirmed": 20.0, "osm_address": 30.0}
         with site.workspace() as place, place.store.write() as connection:
-            estimate = "INSERT INTO calibrations VALUES (99, 2, ?, '[]')"
+            estimate = "INSERT INTO calibrations VALUES (99, 2, ?, '[]', '[]')"
             connection.exec_driver_sql(estimate, (json.dumps(errors),))
         copy.catch_up()
     assert copy.stations() == exported(site)
