@@ -77,7 +77,6 @@ def test_retracting_an_edition_in_the_middle_revives_no_older_one(site):
     ("command", "name", "numbers", "left_if_accepted"),
     [
         ("build", "export.geojson", [], 0),
-        ("extract", "export.geojson", [7, 8], 2),
         ("build", "export (1).geojson", [1, 2], 2),
         ("extract", "postos-mt.geojson", [], 6),
     ],

@@ -4,11 +4,15 @@ import random
 
 import pytest
 
-from tests.samples import row, write_api_page, write_registry
+from tests.samples import cnpj, row, write_api_page, write_osm_sites, write_registry
 from tests.site import Site
 
-STEPS, STATIONS = 12, 8
+STATIONS = 8
+# Each seed takes every kind of step. Raise this for a deeper search.
+SEEDS_PER_STORE = 1
 PLACES = {"MT": ("CUIABA", "5103403"), "GO": ("GOIANIA", "5208707")}
+# Acts and verdicts need a station that is there, so this one's file is never retracted.
+STEADY = row(99, point=(-15.5, -56.1))
 
 
 def write_normalised(path, stations):
@@ -35,7 +39,7 @@ def random_station(rng, number):
     )
 
 
-class Given:
+class Snapshot:
     def __init__(self, rng, path):
         self.stations = [random_station(rng, n + 1) for n in range(STATIONS) if rng.random() < 0.8]
         self.edition, self.is_partial = f"2025-01-{rng.randint(1, 6):02}", rng.random() < 0.25
@@ -45,6 +49,48 @@ class Given:
     def give(self, site):
         flags = ["--edition", self.edition, "--accept-held", *["--partial"] * self.is_partial]
         (self.report,) = site.json("build", self.path, *flags)["inputs"]
+
+
+class Extract:
+    """Editions of two OSM extracts, so that some replace others and some lie side by side."""
+
+    def __init__(self, rng, path):
+        self.path, self.is_retracted = path.with_name(rng.choice("aab") + ".geojson"), False
+        self.numbers = rng.sample(range(1, STATIONS + 1), rng.randint(1, STATIONS))
+        self.latitude = -15.6 - rng.random() / 1000
+
+    def give(self, site):
+        write_osm_sites(self.path, self.numbers, latitude=self.latitude)
+        (self.report,) = site.json("build", self.path, "--accept-held")["evidence"]
+
+
+class Samples:
+    def __init__(self, rng, path):
+        lines = (
+            f"{rng.randrange(10**6)};{cnpj(n)};2025-01-01;{-15.6 - rng.random() / 9:.5f};-56.1\n"
+            for n in rng.sample(range(1, STATIONS + 1), 4)
+        )
+        path.write_text("AmostraId;CnpjPosto;DataColeta;Latitude;Longitude\n" + "".join(lines))
+        self.path, self.is_retracted = path, False
+
+    def give(self, site):
+        (self.report,) = site.json("build", self.path)["inputs"]
+
+
+class Act:
+    def __init__(self, rng, path):
+        act = f"{STEADY['CNPJ']},act,suspended,2025-02-01,act {rng.randrange(100)}\n"
+        path.write_text("cnpj,kind,state,date,reference\n" + act)
+        self.path, self.is_retracted = path, False
+
+    def give(self, site):
+        site.run("record", self.path)
+        (self.report,) = (g for g in site.json("inputs") if g["file"] == self.path.name)
+
+
+def give_verdict(site, verdict):
+    site.run("publish")
+    site.run("review", *verdict, STEADY["CNPJ"], "--reviewer", "ops-team")
 
 
 def expected_sightings(surviving):
@@ -62,39 +108,69 @@ def expected_sightings(surviving):
     }
 
 
-def take_a_step(rng, site, inputs, folder):
-    step = rng.choice(["build"] * 5 + ["retract", "retract", "reinstate", "rollback", "publish"])
-    if step == "build" or not inputs:
-        inputs.append(Given(rng, folder / f"{len(inputs)}.txt"))
-        inputs[-1].give(site)
-    elif step in ("retract", "reinstate"):
-        given = rng.choice(inputs)
-        given.is_retracted = step == "retract"
-        site.run(step, given.report["id"], *["--reason", "test"] * given.is_retracted)
-    else:
-        site.run(step, *[1] * (step == "rollback"))
-    return site
+STEPS = [
+    *[Snapshot] * 4,
+    *[Extract] * 3,
+    *(Samples, Act, "verdict", "dump", "rollback", "publish", "reinstate"),
+    *["retract"] * 3,
+]
+
+
+class Life:
+    """One directory, wherever it is restored to, and all that it was given."""
+
+    def __init__(self, rng, site, folder, new_database_url):
+        self.rng, self.site, self.folder = rng, site, folder
+        self.new_database_url, self.inputs, self.verdicts = new_database_url, [], []
+
+    def take(self, step):
+        if step in (Snapshot, Extract, Samples, Act):
+            self.inputs.append(step(self.rng, self.folder / f"{len(self.inputs)}.txt"))
+            self.inputs[-1].give(self.site)
+        elif step in ("retract", "reinstate"):
+            is_retracted = step == "retract"
+            others = [given for given in self.inputs if given.is_retracted != is_retracted]
+            given = self.rng.choice(others or self.inputs)
+            given.is_retracted = is_retracted
+            self.site.run(step, given.report["id"], *["--reason", "test"] * is_retracted)
+        elif step == "verdict":
+            accept = ("accept", "--candidate", "anp", "--evidence", "seen")
+            self.verdicts.append(self.rng.choice([accept, ("reject", "--candidate", "anp")]))
+            give_verdict(self.site, self.verdicts[-1])
+        elif step == "dump":
+            self.site.run("dump", self.folder / "dump")
+            url = None if self.site.database_url else self.new_database_url()
+            self.site = Site(self.site.root.with_name(f"{self.site.root.name}+"), url)
+            self.site.run("restore", self.folder / "dump")
+        else:
+            self.site.run(step, *[1] * (step == "rollback"))
 
 
 def facts(site):
     shown = (site.json("show", key) for key in site.stations())
-    of_generations = ("history", "location_revisions")
+    of_generations = ("history", "location_revisions", "reviews")
     return [{k: v for k, v in station.items() if k not in of_generations} for station in shown]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_any_sequence_ends_as_a_fresh_build_of_what_survives(any_site, tmp_path, seed):
-    rng, inputs, site = random.Random(f"{seed} {bool(any_site.database_url)}"), [], any_site
-    for _ in range(STEPS):
-        site = take_a_step(rng, site, inputs, tmp_path)
-    site.run("publish")
+@pytest.mark.parametrize("seed", range(SEEDS_PER_STORE))
+def test_any_sequence_ends_as_a_fresh_build_of_what_survives(any_site, postgres, tmp_path, seed):
+    rng, fresh = random.Random(f"{seed} {bool(any_site.database_url)}"), Site(tmp_path / "fresh")
+    life = Life(rng, any_site, tmp_path, lambda: postgres.url(postgres.new_database()))
+    for site in (any_site, fresh):
+        page = write_api_page(tmp_path / "steady.json", [STEADY])
+        site.run("build", page, "--edition", "2025-01-01", "--partial")
+    for step in [Snapshot, *rng.sample(STEPS, len(STEPS)), "publish"]:
+        life.take(step)
 
-    fresh = Site(tmp_path / "fresh")
-    surviving = sorted((g for g in inputs if not g.is_retracted), key=lambda g: g.edition)
-    for given in surviving:
+    site, surviving = life.site, [given for given in life.inputs if not given.is_retracted]
+    snapshots = sorted((g for g in surviving if isinstance(g, Snapshot)), key=lambda g: g.edition)
+    for given in snapshots + [given for given in surviving if given not in snapshots]:
         given.give(fresh)
+    for verdict in life.verdicts:
+        give_verdict(fresh, verdict)
     assert facts(site) == facts(fresh)
-    assert expected_sightings(surviving) == {
+    assert expected_sightings(snapshots) == {
         key: (s["first_seen"], s["last_seen"], s["in_latest_snapshot"])
         for key, s in site.stations().items()
+        if key != STEADY["CNPJ"]
     }

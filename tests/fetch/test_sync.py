@@ -5,6 +5,7 @@ import shlex
 import signal
 import threading
 
+import osmium
 import pytest
 
 from postos.cli.sync import DAILY_SOURCES, OPTIONAL_SOURCES
@@ -41,6 +42,18 @@ def small_routes():
 
 def test_every_source_can_be_named():
     assert tuple(REMOTE_SOURCES) == DAILY_SOURCES + OPTIONAL_SOURCES
+
+
+def test_an_extract_that_lost_its_sites_is_held(site, server, clock, tmp_path):
+    server.routes = at.geofabrik(samples.real("rj/niteroi.osm.pbf"))
+    assert not run_sync(site, ("osm",)).build.held
+    with osmium.SimpleWriter(str(tmp_path / "empty.osm.pbf")) as writer:
+        writer.add_node(osmium.osm.mutable.Node(id=1, location=(-43.1, -22.9)))
+    server.routes = at.geofabrik((tmp_path / "empty.osm.pbf").read_bytes(), day="261026")
+    for _ in range(2):
+        clock.advance(days=40)
+        assert run_sync(site, ("osm",)).build.held
+    assert [given["state"] for given in site.json("inputs")] == ["applied", "held"]
 
 
 def test_all_sources_publish_and_later_runs_change_nothing(site, server, clock):

@@ -9,6 +9,7 @@ import typer
 
 from postos.cli import (
     accuracy,
+    backup,
     build,
     changes,
     doctor,
@@ -49,6 +50,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "inputs": inputs.inputs,
     "retract": inputs.retract,
     "reinstate": inputs.reinstate,
+    "dump": backup.dump,
+    "restore": backup.restore,
     "record": steps.record,
     "accuracy": accuracy.accuracy,
     "handoff": handoff.handoff,

@@ -1,10 +1,13 @@
 """What postos.toml may hold. An unknown key is an error, so no typo passes for a choice."""
 
+import re
 from typing import Literal
 
 import msgspec
 
 from postos.domain.location import LocationPolicy
+
+_CREDENTIALS = re.compile(r"^((?:\w+://)?).*@", re.DOTALL)
 
 
 class ReceitaSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -43,3 +46,12 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __repr__(self) -> str:
         return "Settings(...)"
+
+    def without_secrets(self) -> "Settings":
+        return msgspec.structs.replace(
+            self,
+            receita=ReceitaSettings(),
+            review=ReviewSettings(),
+            proxy=_CREDENTIALS.sub(r"\1", self.proxy),
+            mirrors={host: _CREDENTIALS.sub(r"\1", url) for host, url in self.mirrors.items()},
+        )

@@ -152,6 +152,11 @@ class EvidenceStore:
             path.unlink()
         return freed_bytes
 
+    def kept_objects(self, log: Log) -> list[Path]:
+        """All that it takes, with the log, to make this store again."""
+        names = {name for scan in log.kept_scans() for name in scan.objects}
+        return sorted(path for path in self._catalog.stored_files() if path.name in names)
+
     def _entries_of_version_1(self, index: Index) -> list[Entry]:
         """It kept only the scans in use."""
         return [

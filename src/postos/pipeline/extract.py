@@ -28,7 +28,9 @@ def extract(
         if not workspace.database_url and not workspace.sqlite_path.exists():
             return None
         from postos.pipeline.given_evidence import current_log
+        from postos.pipeline.restoring import settle_broken_restore
 
+        settle_broken_restore(workspace)
         return current_log(workspace)
 
     intake = Intake()

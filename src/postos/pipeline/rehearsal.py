@@ -8,6 +8,7 @@ from pathlib import Path
 
 from postos.domain.progress import Progress
 from postos.pipeline.pairing import mark_as_seen, require_own_store
+from postos.pipeline.restoring import settle_broken_restore
 from postos.pipeline.workspace import Workspace
 
 
@@ -17,6 +18,7 @@ def locked(workspace: Workspace, dry_run: bool, progress: Progress) -> Iterator[
     require_own_store(workspace)
     if not dry_run:
         with workspace.lock(progress):
+            settle_broken_restore(workspace)
             mark_as_seen(workspace)
             yield workspace
         return

@@ -58,7 +58,7 @@ class Workspace:
 
     @cached_property
     def settings(self) -> Settings:
-        settings = _read_settings(self.settings_path)
+        settings = read_settings(self.settings_path)
         share_url = os.environ.get("POSTOS_RECEITA_SHARE_URL") or settings.receita.share_url
         token = os.environ.get("POSTOS_REVIEW_TOKEN") or settings.review.token
         proxy = os.environ.get("POSTOS_PROXY") or settings.proxy
@@ -104,7 +104,7 @@ def utc_now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def _read_settings(path: Path) -> Settings:
+def read_settings(path: Path) -> Settings:
     if not path.is_file():
         return Settings()
     if path.stat().st_size > MAX_SETTINGS_BYTES:

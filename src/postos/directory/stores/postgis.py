@@ -71,6 +71,10 @@ def begin_write(connection: Connection) -> None:
     connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _WRITER_LOCK})
 
 
+def end_write(connection: Connection) -> None:
+    """The server looks after its own log."""
+
+
 def create_schema(connection: Connection) -> None:
     # The extension comes first, so that it does not land in a schema that a user may drop.
     connection.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS postgis")

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -23,6 +23,7 @@ from sqlalchemy import (
     union_all,
 )
 from sqlalchemy.dialects.sqlite import insert as upsert
+from sqlalchemy.exc import DBAPIError
 
 from postos.directory.stores.schema import station_versions
 from postos.domain.errors import StoreError
@@ -33,6 +34,8 @@ _LOCK_WAIT_S = 3600
 _ROWS_PER_STATEMENT = 200
 # Each of a server's connections has a cache of its own, so a reader's is kept small.
 _READ_CACHE_KIB, _WRITE_CACHE_KIB = 8 * 1024, 128 * 1024
+# Longer than a query takes, and short enough not to be felt behind an export.
+_CHECKPOINT_WAIT_MS = 200
 
 # None stays NULL; this spares the driver a slow, failing search for an adapter at every one.
 sqlite3.register_adapter(type(None), lambda _: None)
@@ -65,6 +68,15 @@ def begin_write(connection: Connection) -> None:
     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
     connection.exec_driver_sql(f"PRAGMA cache_size = -{_WRITE_CACHE_KIB}")
     connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def end_write(connection: Connection) -> None:
+    """Empty the log, so that the file alone is the directory even while a server has it open."""
+    connection.exec_driver_sql(f"PRAGMA busy_timeout = {_CHECKPOINT_WAIT_MS}")
+    # The commit stands, so a full disk here is no failure of the write.
+    with suppress(DBAPIError):
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+    connection.exec_driver_sql(f"PRAGMA busy_timeout = {_LOCK_WAIT_S * 1000}")
 
 
 def create_schema(connection: Connection) -> None:

@@ -1,31 +1,35 @@
 """Open a directory in SQLite or PostGIS, keep its schema current, and hand out transactions."""
 
+import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, Protocol, cast
 
 from sqlalchemy import (
     URL,
+    Column,
     ColumnElement,
     Connection,
     Engine,
+    MetaData,
     Select,
     Table,
-    column,
+    Text,
     func,
     inspect,
     make_url,
     select,
-    table,
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from postos.directory.stores import migrations
+from postos.directory.stores.sqlite_file import FileState
 from postos.domain.errors import InputError, NothingPublishedError, StoreError
 
-_VERSION_TABLE = "postos_version"
+_VERSION = Table("postos_version", MetaData(), Column("version_num", Text))
 _DISK_FULL_CODES = ("53100", "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 
 
@@ -38,6 +42,7 @@ class Backend(Protocol):
     def make_engine(self, url: URL) -> Engine: ...
     def begin_read(self, connection: Connection) -> None: ...
     def begin_write(self, connection: Connection) -> None: ...
+    def end_write(self, connection: Connection) -> None: ...
     def create_schema(self, connection: Connection) -> None: ...
     def require_sound(self, connection: Connection) -> None: ...
     def may(self, connection: Connection, privilege: str, target: Table) -> bool: ...
@@ -91,6 +96,9 @@ class Store:
         self._engine = self._backend.make_engine(self._url)
         self._is_current = False
         self._rehearsal: Connection | None = None
+        self._file_state = FileState()
+        self._upgraded_copy: Store | None = None
+        self._cleanup, self._reopening = ExitStack(), threading.RLock()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -109,6 +117,13 @@ class Store:
         self._is_current = True
 
     @contextmanager
+    def create_at(self, revision: str) -> Iterator[Connection]:
+        """A write that begins a new store with an earlier schema. The next use migrates it."""
+        with self._transaction(writes=True) as connection:
+            self._migrate(connection, revision)
+            yield connection
+
+    @contextmanager
     def rehearse(self) -> Iterator[None]:
         """Reads and writes in the block share one transaction, which is then undone."""
         with self._transaction(writes=True) as connection:
@@ -122,21 +137,26 @@ class Store:
 
     def require(self) -> None:
         """Raise NothingPublishedError unless there is a directory; migrate it if it is behind."""
-        if self._is_current:
-            return
-        revision = self._stored_revision()
-        if revision is None:
-            raise NothingPublishedError
-        if revision != migrations.REVISIONS[-1]:
-            with self.write():
-                pass
-        self._is_current = True
+        with self._reopening:
+            self._notice_other_file()
+            if self._is_current:
+                return
+            revision = self._stored_revision()
+            if revision is None:
+                raise NothingPublishedError
+            if revision != migrations.REVISIONS[-1] and self._file_state.is_read_only:
+                self._upgrade_a_copy()
+            elif revision != migrations.REVISIONS[-1]:
+                with self.write():
+                    pass
+            self._is_current = True
 
     def exists(self) -> bool:
         return self._rehearsal is not None or self._stored_revision() is not None
 
     def examine(self) -> bool:
         """Whether there is a directory. Changes nothing; what would stop its use is raised."""
+        self._notice_other_file()
         if self._file is not None and not self._file.exists():
             return False
         with self._transaction(writes=False) as connection:
@@ -145,49 +165,87 @@ class Store:
 
     def close(self) -> None:
         self._engine.dispose()
+        self._cleanup.close()
+        self._upgraded_copy, self._is_current = None, False
+
+    def _notice_other_file(self) -> None:
+        """Open connections would go on reading a file that has been replaced."""
+        if self._file is None or self._rehearsal is not None:
+            return
+        with self._reopening:
+            if (state := FileState.of(self._file)) != self._file_state:
+                self.close()
+                self._file_state = state
+                self._engine = self._backend.make_engine(state.url(self._file))
+
+    def _upgrade_a_copy(self) -> None:
+        folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="postos-"))
+        path = Path(folder) / "directory.sqlite"
+        with self._translating_errors(), self._engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
+        copy = self._cleanup.enter_context(closing(Store(path)))
+        copy.require()
+        self._upgraded_copy = copy
 
     @contextmanager
     def _transaction(self, writes: bool) -> Iterator[Connection]:
         if self._rehearsal is not None:
             yield self._rehearsal
             return
+        if writes:
+            self._notice_other_file()
+            if self._file_state.is_read_only:
+                raise StoreError(f"{self._file} is read-only; work on a copy, or as its owner")
+        engine = (self._upgraded_copy or self)._engine
+        with self._translating_errors(), engine.connect() as connection:
+            _begin(connection, self._backend.begin_write if writes else self._backend.begin_read)
+            yield connection
+            connection.commit()
+            if writes:
+                self._backend.end_write(connection)
+                # Its own write is no reason to drop the pages that it has cached.
+                self._file_state = self._file_state.after_own_write(self._file)
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
         try:
-            with self._engine.connect() as connection:
-                _begin(
-                    connection, self._backend.begin_write if writes else self._backend.begin_read
-                )
-                yield connection
-                connection.commit()
+            yield
         except (DBAPIError, self._backend.DriverError) as error:
             # The cause is dropped: its text would show the statement and its values.
             raise self._store_error(getattr(error, "orig", error)) from None
 
     def _stored_revision(self) -> str | None:
+        self._notice_other_file()
         if self._file is not None and not self._file.exists():
             return None
         with self._transaction(writes=False) as connection:
             return self._revision(connection)
 
     def _revision(self, connection: Connection) -> str | None:
-        if not inspect(connection).has_table(_VERSION_TABLE, self._backend.SCHEMA):
+        if not inspect(connection).has_table(_VERSION.name, self._backend.SCHEMA):
             return None
-        revision = connection.scalar(select(table(_VERSION_TABLE, column("version_num"))))
+        revision = connection.scalar(select(_VERSION))
         if revision not in migrations.REVISIONS:
             raise StoreError(
                 f"the database (schema {revision}) is newer than postos; upgrade postos"
             )
         return str(revision)
 
-    def _migrate(self, connection: Connection) -> None:
-        if self._revision(connection) == migrations.REVISIONS[-1]:
+    def _migrate(self, connection: Connection, target: str = migrations.REVISIONS[-1]) -> None:
+        if (revision := self._revision(connection)) == target:
             return
+        if revision and not self._backend.may(connection, "UPDATE", _VERSION):
+            raise StoreError(
+                "the database is of an older postos, and this role may not upgrade it; "
+                "have its owner run `postos status` once with this version"
+            )
         from alembic import command
         from alembic.config import Config
 
         self._backend.create_schema(connection)
         config = Config(attributes={"connection": connection, "schema": self._backend.SCHEMA})
         config.set_main_option("script_location", "postos.directory.stores:migrations")
-        command.upgrade(config, "head")
+        command.upgrade(config, target)
 
     def _store_error(self, cause: BaseException) -> StoreError:
         message = " ".join(str(cause).partition("\n")[0].split())

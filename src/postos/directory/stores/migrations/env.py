@@ -4,6 +4,7 @@ from importlib import resources
 
 from alembic import context
 
+from postos.directory.stores.migrations import REVISIONS
 from postos.directory.stores.schema import station_versions
 from postos.domain.station import FIELDS, LATER_FIELDS
 
@@ -31,5 +32,6 @@ context.configure(
     transactional_ddl=True,
 )
 context.run_migrations()
-for statement in _repeatable_statements(connection.dialect.name):
-    connection.exec_driver_sql(statement)
+if context.get_context().get_current_revision() == REVISIONS[-1]:
+    for statement in _repeatable_statements(connection.dialect.name):
+        connection.exec_driver_sql(statement)

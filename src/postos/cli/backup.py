@@ -1,0 +1,50 @@
+"""`dump` and `restore`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from postos.cli import options as opt
+from postos.cli.present import print_json, progress_bars, say, warn
+
+if TYPE_CHECKING:
+    from postos.pipeline.backup import DumpReport
+
+
+def dump(
+    file: Annotated[Path, typer.Argument(help="The file to write, such as postos.dump.")],
+    workspace: opt.WorkspaceOption = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Back up the directory, its history, evidence and settings."""
+    from postos.pipeline import backup
+
+    with opt.open_workspace(workspace) as place, progress_bars() as progress:
+        report = backup.dump(place, file, progress)
+    _report(report, f"Wrote {file} ({report.size_bytes / 1e6:,.1f} MB)", as_json)
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file from `postos dump`.")],
+    workspace: opt.WorkspaceOption = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Restore a dump into an empty workspace, on either store."""
+    from postos.pipeline import backup
+
+    with opt.open_workspace(workspace) as place, progress_bars() as progress:
+        report = backup.restore(place, file, progress)
+    _report(report, f"Restored the dump of {report.dumped_at}", as_json)
+
+
+def _report(report: "DumpReport", opening: str, as_json: bool) -> None:
+    if as_json:
+        print_json(report)
+    else:
+        say(
+            f"{opening}: {report.generations:,} generations, {report.rows['stations']:,} stations, "
+            f"{report.rows['reviews']:,} reviews, {report.evidence_files:,} evidence files."
+        )
+    for warning in report.warnings:
+        warn(warning)
