@@ -78,6 +78,12 @@ CASES = {
         BETWEEN,
         150,
     ),
+    "numeral, spelt": (
+        station("RUA PIO 15, 150"),
+        homes(100, 200, street="RUA PIO QUINZE"),
+        BETWEEN,
+        150,
+    ),
     "number in the name": (station(f"{STREET} 150, S/N"), BLOCK, BETWEEN, 150),
     "block numbers": (
         station(f"{STREET}, 1-50"),

@@ -130,6 +130,11 @@ def _name_key(kind: str, words: list[str]) -> str:
     return key
 
 
+def is_rewritten(word: str) -> bool:
+    """Whether a key may spell this word otherwise, as it does QUINZE, XV and SEGUNDA."""
+    return word in _NUMBER_WORDS or word in _ROMAN or word in RESPELLED_WORDS
+
+
 def _with_digits(words: list[str]) -> list[str]:
     """VINTE E QUATRO becomes 24."""
     result: list[str] = []

@@ -10,13 +10,14 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from postos.domain.address import postal_code
 from postos.domain.anchors import SoughtAddress, house_number, is_town_wide, loose_district_key
 from postos.domain.evidence import CensusAnchor
 from postos.domain.geo import EAST, NORTH, SOUTH, WEST
 from postos.domain.names import loose_street_key, nearly_same_street
-from postos.domain.street import parse_street
+from postos.domain.street import is_rewritten, parse_street
 from postos.sources.ibge import cnefe_positions as positions
 from postos.sources.ibge.cnefe import read_place
 from postos.sources.ibge.cnefe_positions import CELL_DEGREES, DOORS_PER_SIDE, Door, Position
@@ -70,9 +71,12 @@ class _Town:
 
     def may_have(self, street: str) -> bool:
         """A cheap test by the last word, which spares parsing most of a town's streets."""
-        hints = _hints_of_word(street.rpartition(" ")[2])
-        has_hint = not hints or not self._names_by_hint.keys().isdisjoint(hints)
-        return has_hint or not street.replace(" ", "").isalpha()
+        word = street.rpartition(" ")[2]
+        is_plain = street.isascii() and street.isupper() and street.replace(" ", "").isalpha()
+        # A short word may be an abbreviation, and a numeral has other letters in the key.
+        if not is_plain or len(word) <= _HINT_LETTERS or is_rewritten(word):
+            return True
+        return not self._names_by_hint.keys().isdisjoint(_hints(loose_street_key(word)))
 
     def names_like(self, street: str, road: str) -> set[str]:
         names = {n for h in (*_hints(street), road) for n in self._names_by_hint.get(h, ())}
@@ -83,13 +87,6 @@ def _hints(key: str) -> tuple[str, ...]:
     """The key and both ends of its last word, of which a slip of the pen leaves one."""
     word = key.rpartition(" ")[2]
     return (key, f"{word[:_HINT_LETTERS]}.", f".{word[-_HINT_LETTERS:]}") if key else ()
-
-
-@lru_cache(maxsize=_CACHED)
-def _hints_of_word(word: str) -> tuple[str, ...]:
-    """None for a numeral, since the words before it may belong to the same number."""
-    key = loose_street_key(parse_street(f"RUA ALTA {word}").key)
-    return _hints(key) if key[-1:].isalpha() else ()
 
 
 @lru_cache(maxsize=_CACHED)
@@ -122,7 +119,7 @@ class AnchorCollector:
 
     def uses(self, labels: Any) -> Any:
         """What wants each row, 0 if nothing, given its `municipality;CEP;district;street`."""
-        coded = labels.dictionary_encode()
+        coded = pc.dictionary_encode(labels)
         distinct = np.fromiter(map(self._uses_of, coded.dictionary.to_pylist()), np.int64)
         return distinct[coded.indices.to_numpy()]
 

@@ -6,9 +6,10 @@ A column is cut out only for the rows that still need it.
 """
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from postos.domain.evidence import CnefePoint
 from postos.domain.fuel_words import FUEL_HINT
 from postos.domain.policy import GIB, MIB
 from postos.domain.progress import Progress, no_progress
-from postos.sources.archives.blocks import line_blocks
+from postos.sources.archives.blocks import line_blocks, read_ahead
 from postos.sources.archives.files import SourceFile
 from postos.sources.ibge.cnefe import (
     ADDRESS_LEVELS,
@@ -68,17 +69,12 @@ def read_cnefe_csv(
     municipalities: set[str] = set()
     try:
         parser = _Parser(header.decode("utf-8-sig"), source.name)
-        for batch in parser.batches(chain([first_block], blocks)):
-            is_coded, present = _well_formed(batch)
-            parser.malformed += len(is_coded) - int(is_coded.sum())
-            municipalities.update(present)
-            is_located = is_coded & _is_in(batch.cells(_LEVEL), map(str, ADDRESS_LEVELS))
-            is_business = _is_in(batch.cells(_SPECIES), [str(OTHER_ESTABLISHMENT)])
-            businesses = np.flatnonzero(is_located & is_business)
-            likely = _likely(batch, businesses, present, row_filter)
-            for row in _rows(batch, likely, parser.complement_parts):
+        for found in read_ahead(_screened(parser, chain([first_block], blocks))):
+            municipalities.update(found.municipalities)
+            likely = _likely(found, row_filter)
+            for row in _rows(found.batch, likely, parser.complement_parts):
                 row_filter.offer(row)
-            _collect(batch, is_located, is_business, collector)
+            _collect(found, collector)
     except (pa.ArrowInvalid, csv.Error) as error:
         raise InputError(f"{source.name} is not CSV; use the file as IBGE published it") from error
     fault = "do not fit CNEFE's columns"
@@ -186,7 +182,7 @@ class _Parser:
         if (by_line[:, 0] < starts).any() or (by_line[:, -1] > ends).any():
             return None
         self.rows += len(ends)
-        return _SplitLines(lines, self._names, starts, by_line)
+        return _SplitLines(lines, self._names, starts, by_line.astype(np.int32))
 
     def _parse(self, lines: bytes) -> _ParsedLines:
         table = pyarrow.csv.read_csv(
@@ -215,24 +211,48 @@ class _Parser:
         return "skip"
 
 
-def _well_formed(batch: _Batch) -> tuple[Any, list[str]]:
-    """Which rows have codes where codes belong, and the municipalities of those."""
-    towns = batch.cells(_MUNICIPALITY)
-    is_coded = pc.and_(_is_digits(towns, 7), _is_digits(batch.cells(_SPECIES), 1))
-    is_coded = pc.and_(is_coded, _is_digits(batch.cells(_LEVEL), 1))
-    return is_coded.to_numpy(zero_copy_only=False), towns.filter(is_coded).unique().to_pylist()
+class _Screened(NamedTuple):
+    """A batch, with all that can be said of its rows without knowing the stations."""
+
+    batch: _Batch
+    municipalities: list[str]
+    is_located: Any
+    is_business: Any
+    labels: Any
+    """As `AnchorCollector.uses` takes them."""
 
 
-def _is_digits(column: Any, length: int) -> Any:
-    return pc.and_(pc.ascii_is_decimal(column), pc.equal(pc.binary_length(column), length))
+def _screened(parser: _Parser, blocks: Iterable[bytes]) -> Generator[_Screened, None, None]:
+    """This is half of the work and needs no GIL, so it runs on another core."""
+    for batch in parser.batches(blocks):
+        towns = batch.cells(_MUNICIPALITY).dictionary_encode()
+        codes = batch.cells(_LEVEL, _SPECIES).dictionary_encode()
+        is_coded = _fits(towns, "[0-9]{7}") & _fits(codes, "[0-9];[0-9]")
+        parser.malformed += len(is_coded) - int(np.count_nonzero(is_coded))
+        labels = batch.cells(_MUNICIPALITY, "CEP", "DSC_LOCALIDADE", *_STREET_PARTS)
+        yield _Screened(
+            batch,
+            towns.filter(is_coded).unique().to_pylist(),
+            is_coded & _fits(codes, f"[{''.join(map(str, ADDRESS_LEVELS))}];."),
+            _fits(codes, f".;{OTHER_ESTABLISHMENT}"),
+            labels.dictionary_encode(),
+        )
+
+
+def _fits(coded: Any, pattern: str) -> Any:
+    """By row. Only the distinct values are tested."""
+    fits = [re.fullmatch(pattern, value) is not None for value in coded.dictionary.to_pylist()]
+    return np.array(fits, bool)[coded.indices.to_numpy()]
 
 
 def _is_in(column: Any, values: Iterable[str]) -> Any:
     return pc.is_in(column, pa.array(list(values), pa.string())).to_numpy(zero_copy_only=False)
 
 
-def _likely(batch: _Batch, rows: Any, municipalities: list[str], row_filter: CnefeFilter) -> Any:
-    """Of these rows, those with a fuel-like name or with the house number of a local station."""
+def _likely(found: _Screened, row_filter: CnefeFilter) -> Any:
+    """The businesses with a fuel-like name or with the house number of a local station."""
+    batch, municipalities = found.batch, found.municipalities
+    rows = np.flatnonzero(found.is_located & found.is_business)
     wanted = [
         code + number.partition("-")[0]
         for code in municipalities
@@ -254,12 +274,12 @@ def _rows(batch: _Batch, rows: Any, complement_parts: Sequence[str]) -> Iterator
     return map(CnefeRow, *(columns[field].to_pylist() for field in CnefeRow._fields))
 
 
-def _collect(batch: _Batch, is_located: Any, is_business: Any, collector: AnchorCollector) -> None:
-    uses = collector.uses(batch.cells(_MUNICIPALITY, "CEP", "DSC_LOCALIDADE", *_STREET_PARTS))
-    rows = np.flatnonzero(is_located & (uses > 0))
+def _collect(found: _Screened, collector: AnchorCollector) -> None:
+    batch, uses = found.batch, collector.uses(found.labels)
+    rows = np.flatnonzero(found.is_located & (uses > 0))
     latitude, longitude = (_degrees(batch.cells(n, rows=rows)) for n in ("LATITUDE", "LONGITUDE"))
     doors = batch.cells(_NUMBER, _MODIFIER, rows=rows)
-    collector.add(uses[rows], latitude, longitude, doors, is_business[rows])
+    collector.add(uses[rows], latitude, longitude, doors, found.is_business[rows])
 
 
 def _degrees(column: Any) -> Any:
