@@ -25,7 +25,7 @@ print(run_in_workers([job], 1, lambda *_: None)[0].report.rows_kept)
 
 
 def job_for(path, sites):
-    write_features(path, [fuel_feature(f"node/{n}") for n in range(sites)])
+    write_features(path, [fuel_feature(f"node/{n}") for n in range(1, sites + 1)])
     return Job(path.parent / "store", HashedFile("osm-geojson", SourceFile(path), path.name, 0), "")
 
 
