@@ -43,6 +43,8 @@ def test_cheapest_first_with_filters_area_and_pages(any_site, tmp_path):
     assert listed(any_site, "--product", "diesel s-10") == s10
     assert listed(any_site, "--product", "diesel s10", "--since", "01/04/2024") == s10[1:]
     assert listed(any_site, "--product", "s500,cng") == [(2, "GNV", 4.5), (3, "DIESEL S500", 5.2)]
+    # A search of few stations is joined the other way round.
+    assert listed(any_site, "--cnpj", f"{cnpj(1)},{cnpj(5)}") == [s10[0], s10[3]]
     assert "--since" in any_site.run("prices").err
     assert "choose among" in any_site.error("prices", "--product", "querosene")
     assert "both lat and lon" in any_site.error("prices", "--radius", "10", code=2)

@@ -33,4 +33,8 @@ def test_prices_make_no_generation_and_still_end_cached_answers(site, tmp_path):
         shape = server.json("/openapi.json")["components"]["schemas"]["Price"]
         assert shape["properties"]["price"]["type"] == "number"
 
+        assert server.json("/v1/prices")["coverage"]["with_price"] == 3
+        assert server.json("/v1/summary")["groups"][0]["median_prices"]
         assert after("retract", "survey.csv", "--reason", "wrong").json()["prices"] == []
+        assert server.json("/v1/prices")["coverage"]["with_price"] == 0
+        assert not server.json("/v1/summary")["groups"][0]["median_prices"]

@@ -36,12 +36,15 @@ def check(case, server):
 
 def test_generated_requests(schema, review_server):
     operations = [result.ok() for result in schema.get_all_operations()]
-    assert len(operations) >= 14
+    assert len(operations) >= 17
     for operation in operations:
-        strategies = [operation.as_strategy(generation_mode=mode) for mode in GenerationMode]
+        # Invalid queries are slow to generate and all end in the same validator, so one route
+        # stands for the rest.
+        has_own_checks = operation.method == "post" or operation.path == "/v1/stations/near"
+        modes = GenerationMode if has_own_checks else [GenerationMode.POSITIVE]
 
-        @given(st.one_of(strategies))
-        @settings(max_examples=20, suppress_health_check=list(HealthCheck))
+        @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in modes]))
+        @settings(max_examples=10 * len(modes), suppress_health_check=list(HealthCheck))
         def run(case):
             # A random key finds no station, and would leave the rest of the body untried.
             if isinstance(case.body, dict) and "station" in case.body:
@@ -58,7 +61,7 @@ def test_generated_requests(schema, review_server):
         ("/v1/stations", {"query": {"format": "geojson"}}),
         ("/v1/stations/near", {"query": {"lat": -15.6, "lon": -56.08, "radius": 9000}}),
         ("/v1/stations/{key}", {"path_parameters": {"key": IPE}}),
-        ("/v1/changes", {"query": {"from": 0}}),
+        ("/v1/changes", {"query": {"from": 0, "full": "true"}}),
         ("/v1/review/queue", {}),
     ],
 )
@@ -71,10 +74,12 @@ def test_the_reference_describes_every_field_with_an_example_that_fits(review_se
     for name, shape in document["components"]["schemas"].items():
         for field, declared in shape.get("properties", {}).items():
             assert declared.get("description"), (name, field)
-            fits = jsonschema_rs.validator_for(declared | {"components": document["components"]})
+            # Only a reference needs the other shapes, which are slow to compile.
+            others = {"components": document["components"]} if "$ref" in str(declared) else {}
             # A record within a record takes its example from its own fields.
-            assert "examples" in declared or "$ref" in str(declared), (name, field)
-            assert all(map(fits.is_valid, declared.get("examples", ()))), (name, field)
+            assert "examples" in declared or others, (name, field)
+            for example in declared.get("examples", ()):
+                assert jsonschema_rs.is_valid(declared | others, example), (name, field)
     for path, operations in document["paths"].items():
         for operation in operations.values():
             assert all(p.get("description") for p in operation.get("parameters", ())), path

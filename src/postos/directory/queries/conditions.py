@@ -45,7 +45,8 @@ COMPANY = func.substr(_versions.cnpj, literal_column("1"), literal_column("8"))
 
 def in_generation(number: Any) -> ColumnElement[bool]:
     is_open = or_(_versions.to_generation.is_(None), _versions.to_generation > number)
-    return and_(_versions.from_generation <= number, is_open)
+    # Nearly every row passes. The sum keeps SQLite from fetching them one by one through an index.
+    return and_(_versions.from_generation + literal_column("0") <= number, is_open)
 
 
 def conditions(

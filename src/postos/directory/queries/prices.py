@@ -8,7 +8,17 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import asdict
-from sqlalchemy import ColumnElement, Row, bindparam, case, exists, func, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    bindparam,
+    case,
+    exists,
+    func,
+    literal_column,
+    select,
+    tuple_,
+)
 
 from postos.directory.inputs import counted
 from postos.directory.queries.conditions import CHORD, circle
@@ -33,8 +43,13 @@ from postos.domain.station import Station
 
 DEFAULT_RADIUS_M = 5000
 _CNPJS_PER_QUERY = 5000
+# Of the survey's ten thousand or so stations, enough to fill a page from a few thousand prices.
+_MANY_WITH_PRICE = 500
 _versions, _latest = schema.station_versions.c, schema.latest_prices.c
 _IS_ITS_PRICE = _latest.cnpj == _versions.cnpj
+# No index serves these expressions, so SQLite starts from the stations and then sorts their prices.
+_FROM_THE_STATIONS = _latest.cnpj == _versions.cnpj.concat("")
+_UNINDEXED_AMOUNT = _latest.millireais + literal_column("0")
 _AnyRow = Row[*tuple[Any, ...]]
 
 
@@ -64,12 +79,16 @@ def cheapest(
     view: View, search: PriceSearch, limit: int | None = None, after: str | None = None
 ) -> list[PricedStation]:
     """Each station's latest price of each fuel. Of equal prices, the nearest comes first."""
-    order = [_latest.millireais, *([CHORD] if search.area else []), _latest.cnpj, _latest.product]
-    statement = view.statement(
-        ("prices", search.wanted, search.area is None),
+    # A walk up the index of prices ends at a full page, which a narrow search may never fill.
+    is_broad = _is_broad(view, search)
+    joined = _IS_ITS_PRICE if is_broad else _FROM_THE_STATIONS
+    amount = _latest.millireais if is_broad else _UNINDEXED_AMOUNT
+    order = [amount, *([CHORD] if search.area else []), _latest.cnpj, _latest.product]
+    statement = view.kept(
+        ("prices", search.wanted, search.area is None, is_broad),
         lambda: (
             select(schema.latest_prices)
-            .where(_IS_ITS_PRICE, *_stations(view, search), *_prices(search))
+            .where(joined, *_stations(view, search), *_prices(search))
             .order_by(*order)
             .limit(bindparam("limit"))
         ),
@@ -97,13 +116,29 @@ def cursor_of(last: PricedStation) -> str:
     return f"{last.cnpj}:{last.product}"
 
 
+def _is_broad(view: View, search: PriceSearch) -> bool:
+    """Whether the cheapest prices of all are likely to fill a page of this search."""
+    if search.area:
+        return False
+    counts = coverage(view, search)
+    every_station = sum(sum(tiers.values()) for tiers in view.generation.coverage.values())
+    return counts.with_price >= _MANY_WITH_PRICE or 2 * counts.stations > every_station
+
+
 def coverage(view: View, search: PriceSearch) -> PriceCoverage:
+    if search.area:
+        return _counted(view, search)
+    # Without an area it reads the whole directory, which every page would do again.
+    return view.kept(search, lambda: _counted(view, search))
+
+
+def _counted(view: View, search: PriceSearch) -> PriceCoverage:
     def count() -> Any:
         has_price = exists().where(_IS_ITS_PRICE, *_prices(search))
         counts = select(func.count(), func.count(case((has_price, 1))))
         return counts.select_from(schema.station_versions).where(*_stations(view, search))
 
-    statement = view.statement(("price coverage", search.wanted, search.area is None), count)
+    statement = view.kept(("price coverage", search.wanted, search.area is None), count)
     stations, priced = view.connection.execute(statement, _values(search)).one()
     return PriceCoverage(stations=stations, with_price=priced, without_price=stations - priced)
 
@@ -128,26 +163,27 @@ def medians(
 ) -> dict[str, list[MedianPrice]]:
     """By the value of `group`, for each fuel that has a price there."""
     query = select(group.label("group"), _latest.product, _latest.millireais, _latest.collected_on)
-    prices: dict[str, dict[str, list[_AnyRow]]] = defaultdict(lambda: defaultdict(list))
-    for row in view.connection.execute(query.where(_IS_ITS_PRICE, *view.where(wanted))):
-        prices[row.group][row.product].append(row)
+    prices: dict[str, dict[str, list[tuple[str, int]]]] = defaultdict(lambda: defaultdict(list))
+    rows = view.connection.execute(query.where(_FROM_THE_STATIONS, *view.where(wanted))).all()
+    for key, fuel, millireais, day in rows:
+        prices[key][fuel].append((day, millireais))
     return {
         key: [_median(fuel, by_fuel[fuel]) for fuel in FUELS if fuel in by_fuel]
         for key, by_fuel in prices.items()
     }
 
 
-def _median(fuel: str, rows: list[_AnyRow]) -> MedianPrice:
+def _median(fuel: str, dated: list[tuple[str, int]]) -> MedianPrice:
     """A station that the survey left long ago would drag it towards the past, and is left out."""
-    newest = max(row.collected_on for row in rows)
+    newest = max(day for day, _ in dated)
     first_day = _first_current_day(newest)
-    current = [row for row in rows if row.collected_on >= first_day]
+    current = [(day, millireais) for day, millireais in dated if day >= first_day]
     return MedianPrice(
         product=fuel,
-        price=reais(statistics.median(Decimal(row.millireais) for row in current)),
+        price=reais(Decimal(statistics.median(millireais for _, millireais in current))),
         unit=FUELS[fuel].unit,
         stations=len(current),
-        collected_from=min(row.collected_on for row in current),
+        collected_from=min(day for day, _ in current),
         collected_to=newest,
     )
 

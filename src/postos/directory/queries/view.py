@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, select, tuple_
@@ -20,6 +20,7 @@ from postos.domain.location import Candidate, MethodAccuracy, RuleAccuracy, stat
 from postos.domain.station import FIELDS, NearbyStation, Station
 
 _Statement = Select[*tuple[Any, ...]]
+_Kept = TypeVar("_Kept")
 EVERY_STATION = StationFilter(all=True)
 
 _versions = schema.station_versions.c
@@ -30,7 +31,7 @@ _LIST_DECODERS = {
     if field.kind == "list"
 }
 _NO_LIMIT = 2**31 - 1
-_CACHED_STATEMENTS = 256
+_MAX_KEPT = 256
 _decode_reasons = msgspec.json.Decoder(tuple[str, ...]).decode
 _decode_candidates = msgspec.json.Decoder(tuple[Candidate, ...]).decode
 
@@ -81,7 +82,7 @@ class Reader:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._latest: tuple[Head, Generation, dict[Any, _Statement]] | None = None
+        self._latest: tuple[Head, Generation, dict[Hashable, Any]] | None = None
 
     @contextmanager
     def view(
@@ -97,7 +98,7 @@ class Reader:
                 yield View(connection, head, read_generation(connection, generation), {}, False)
                 return
             latest = self._latest
-            if latest is None or latest[0] != head or len(latest[2]) > _CACHED_STATEMENTS:
+            if latest is None or latest[0] != head or len(latest[2]) > _MAX_KEPT:
                 latest = self._latest = (head, read_generation(connection, head.generation), {})
             yield View(connection, *latest, is_live=not (as_published or head.rolled_back))
 
@@ -110,11 +111,11 @@ class View:
         connection: Connection,
         head: Head,
         generation: Generation,
-        statements: dict[Any, _Statement],
+        kept: dict[Hashable, Any],
         is_live: bool,
     ) -> None:
         self.connection, self.head, self.generation = connection, head, generation
-        self._statements, self._is_live = statements, is_live
+        self._kept, self._is_live = kept, is_live
 
     def get(self, key: str) -> Explained:
         """By CNPJ or station id."""
@@ -127,10 +128,10 @@ class View:
         self, wanted: StationFilter, limit: int | None = None, after: str | None = None
     ) -> list[Station]:
         """In CNPJ order, starting after the station given by CNPJ or id."""
-        if (statement := self._statements.get(wanted)) is None:
+        if (statement := self._kept.get(wanted)) is None:
             statement = self._select(wanted).where(_versions.cnpj > bindparam("after"))
             statement = statement.order_by(_versions.cnpj).limit(bindparam("limit"))
-            self._statements[wanted] = statement
+            self._kept[wanted] = statement
         values = {"after": self.cnpj_of(after) if after else "", "limit": checked_limit(limit)}
         return [
             Station(**self._fields(row)) for row in self.connection.execute(statement, values).all()
@@ -138,18 +139,21 @@ class View:
 
     def by_cnpj(self, cnpjs: Collection[str]) -> dict[str, Station]:
         """Those that this generation has, of a few thousand bare CNPJs at most."""
-        statement = self.statement(
+        statement = self.kept(
             "by CNPJ",
             lambda: self._select(EVERY_STATION).where(_versions.cnpj.in_(bindparam("cnpjs"))),
         )
         rows = self.connection.execute(statement, {"cnpjs": list(cnpjs)}).all()
         return {row.cnpj: Station(**self._fields(row)) for row in rows}
 
-    def statement(self, key: Hashable, make: Callable[[], _Statement]) -> _Statement:
-        """Made once for as long as the head stands: building one costs more than running it."""
-        if (found := self._statements.get(key)) is None:
-            found = self._statements[key] = make()
-        return found
+    def kept(self, key: Hashable, make: Callable[[], _Kept]) -> _Kept:
+        """Something small, made once for as long as the head stands.
+
+        Mostly statements, since building one costs more than running it.
+        """
+        if (found := self._kept.get(key)) is None:
+            found = self._kept[key] = make()
+        return cast(_Kept, found)
 
     def near(
         self,
@@ -163,11 +167,11 @@ class View:
     ) -> list[NearbyStation]:
         """Nearest first, by great-circle distance to the pin or an approximate position."""
         values = circle(latitude, longitude, radius_m) | {"limit": checked_limit(limit)}
-        if (statement := self._statements.get(("near", approximate, wanted))) is None:
+        if (statement := self._kept.get(("near", approximate, wanted))) is None:
             around = backend(self.connection.dialect.name).around_point(approximate)
             statement = self._select(wanted).where(around, bindparam("chord") >= CHORD)
             statement = statement.order_by(CHORD, _versions.cnpj).limit(bindparam("limit"))
-            self._statements["near", approximate, wanted] = statement
+            self._kept["near", approximate, wanted] = statement
         if after:
             last = self.cnpj_of(after)
             is_last = in_generation(self.generation.number) & (_versions.cnpj == last)

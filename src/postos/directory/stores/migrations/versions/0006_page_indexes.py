@@ -1,4 +1,4 @@
-"""Indexes that let a page of changes, of the review queue or of a filtered list read little."""
+"""Indexes that let a page of changes, prices, the review queue or a filtered list read little."""
 
 from alembic import op
 
@@ -16,6 +16,7 @@ _BOTH = (
     "CREATE INDEX station_versions_withheld ON station_versions (cnpj) "
     "WHERE reason = 'rule_withheld'",
     "CREATE INDEX reviews_by_action ON reviews (action, cnpj)",
+    "CREATE INDEX latest_by_price ON latest_prices (millireais, cnpj, product, collected_on)",
 )
 _OWN = {
     # Without statistics, SQLite would prefer an index per filter even to the spatial one. So the
