@@ -331,8 +331,9 @@ def test_a_contested_site_goes_to_one_station_only_when_the_other_rejects_it():
 
 def test_the_site_left_of_a_tie_must_convince_by_itself():
     sites = [osm(0, name="Posto Jacutinga"), osm(900, 2, name="Posto Jacutinga Dourada")]
-    assert decide(station(), osm=sites).reason == "ambiguous_osm"
-    decision = decide(station(), osm=sites, verdicts=[rejecting(station(), "osm:node/1")])
+    listing = station(address="RUA JACUTINGA, 10")  # or its name would be a lone one
+    assert decide(listing, osm=sites).reason == "ambiguous_osm"
+    decision = decide(listing, osm=sites, verdicts=[rejecting(listing, "osm:node/1")])
     assert "withheld" not in {candidate.outcome for candidate in decision.candidates}
 
 

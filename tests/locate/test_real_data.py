@@ -12,8 +12,9 @@ def _best(decision):
     return next((c for c in decision.candidates if c.outcome in ("pin", "withheld")), None)
 
 
-def test_espirito_santo_is_reached_by_osm_alone(tmp_path):
-    stations, samples = real.listings("es/registry.csv"), real.pmqc("es/pmqc.csv")
+@pytest.mark.parametrize("registry", ["es/registry.csv", "es-towns/registry.csv"])
+def test_espirito_santo_is_reached_by_osm_alone(registry, tmp_path):
+    stations, samples = real.listings(registry), real.pmqc("es/pmqc.csv")
     evidence = real.evidence(tmp_path, stations, "es/osm-fuel.geojson", "es/boundaries.geojson")
     decisions = locate(stations, evidence, samples, [], LocationPolicy()).decisions
     found = {cnpj: best for cnpj, decision in decisions.items() if (best := _best(decision))}
@@ -25,7 +26,7 @@ def test_espirito_santo_is_reached_by_osm_alone(tmp_path):
     assert {best.family for best in found.values()} == {"osm"}
     assert len(found) / len(stations) >= 0.30
     assert len(errors_m) >= 10
-    assert sum(error_m <= 150 for error_m in errors_m) / len(errors_m) >= 0.95
+    assert sum(error_m <= 150 for error_m in errors_m) / len(errors_m) >= 0.96
     unaided = locate(stations, evidence, [], [], LocationPolicy()).decisions
     assert found == {cnpj: _best(d) for cnpj, d in unaided.items() if _best(d)}
 

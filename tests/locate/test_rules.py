@@ -24,6 +24,7 @@ ELSEWHERE = {"district": "MORRO", "postal_code": "29090900"}
 SHELL = {"brand": "RAIZEN"}
 CHAIN = {"name": "REDE JACUTINGA LTDA"}
 ON_HIGHWAY = {"address": "RODOVIA BR 101 KM 48, S/N"}
+CENTRAL = {"name": "POSTO CENTRAL"}
 UNNUMBERED = {"address": "RUA DAS ACACIAS, S/N"}
 
 
@@ -91,6 +92,7 @@ RULES = {
         ("a namesake street", HERE, [shop(**ELSEWHERE)], None),
         ("one in the same CEP sector", HERE, [shop(district="MORRO", postal_code="29010900")], None),
         ("one in a village", HERE, [shop(district="MORRO", postal_code="29090000")], None),
+        ("one in town, for a farm", HERE | {"district": "ZONA RURAL"}, [shop(**ELSEWHERE)], None),
         ("pumps there", HERE, [pumps(**ELSEWHERE)], "cnefe_address"),
         ("only the district differs", HERE, [shop(**HERE | {"district": "MORRO"})], "cnefe_business"),
         ("only the CEP differs", HERE, [shop(**ELSEWHERE | {"district": "PRAIA"})], "cnefe_business"),
@@ -135,17 +137,17 @@ RULES = {
         ("only a word of it", {"name": "JACUTINGA AZUL"}, [site(name="Jacutinga Sul")], None),
         ("a chain's, far along", CHAIN, [site(number="900", name=NAME)], None),
         ("a chain's, another brand", CHAIN | SHELL, [site(name=NAME, brand="BR")], None),
-        ("a chain's, another district", CHAIN | HERE, [site(name=NAME, district="Morro")], None),
+        ("a chain's, another district", CHAIN | HERE, [site(name=NAME, district="Morro")], "osm_lone_name"),
         ("but a near number", CHAIN | HERE, [site(number="90", name=NAME, district="Morro")], "osm_name_street"),
-        ("a chain's, on a highway", CHAIN | ON_HIGHWAY, [site("BR-101", name=NAME)], None),
+        ("a chain's, on a highway", CHAIN | ON_HIGHWAY, [site("BR-101", name=NAME)], "osm_lone_name"),
         ("in its district", CHAIN | ON_HIGHWAY | HERE, [site("BR-101", name=NAME, district="Praia")], "osm_name_street"),
         ("at its kilometre", CHAIN | ON_HIGHWAY, [site("BR-101", name=NAME, km=48)], "osm_name_street"),
         ("the site says that it is a chain's", {}, [site(number="900", name="Rede Jacutinga")], None),
     ],
     "name": [
         ("no address", {}, [site("", name=NAME)], "osm_name"),
-        ("a chain's", CHAIN, [site("", name=NAME)], None),
-        ("part of it", {}, [site("", name="Irmãos Jacutinga")], None),
+        ("a chain's", CHAIN, [site("", name=NAME)], "osm_lone_name"),
+        ("part of it", {}, [site("", name="Irmãos Jacutinga")], "osm_lone_name"),
         ("two sites", {}, [site("", name=NAME), site("", name=NAME)], None),
         ("too many have the word", {}, [site("", name=NAME), *CROWD], None),
         ("elsewhere", HERE, [site("", name=NAME, **ELSEWHERE)], None),
@@ -157,6 +159,13 @@ RULES = {
         ("the highway by its name", ON_HIGHWAY, [site("Rodovia do Sol", name=NAME)], "osm_name"),
         ("another kilometre of it", ON_HIGHWAY, [site("Rodovia do Sol", name=NAME, km=60)], None),
         ("another highway", ON_HIGHWAY, [site("BR-262", name=NAME)], None),
+        ("glued to a generic word", {}, [site("", name="PostoJacutinga")], "osm_name"),
+        ("another district", HERE, [site("", name=NAME, district="Morro")], "osm_name"),
+        ("named for its district", {"district": "JACUTINGA"}, [site("", name=NAME)], "osm_name"),
+        ("but in another", {"district": "JACUTINGA"}, [site("", name=NAME, district="Morro")], None),
+        ("another farm", {"address": "FAZENDA AZUL, S/N"}, [site("Sítio Verde", name=NAME)], "osm_name"),
+        ("a farm and a street", {"address": "FAZENDA AZUL, S/N"}, [site(name=NAME)], None),
+        ("a street and a farm", {}, [site("Sítio Verde", name=NAME)], None),
     ],
     "corner": [
         ("a chain's name", CHAIN, [site(OTHER_STREET, "10", name=NAME)], "osm_corner"),
@@ -182,17 +191,55 @@ RULES = {
         ("its brand, another district", SHELL | HERE, [site(brand="Shell", district="Morro")], None),
         ("a far number", SHELL, [site(number="900", brand="Shell")], None),
         ("another brand", SHELL | HERE, [site(brand="BR", **HERE)], None),
-        ("a brand, for the unbranded", {"brand": "BANDEIRA BRANCA"} | HERE, [site(brand="BR", **HERE)], None),
+        ("a brand, for the unbranded", {"brand": "BANDEIRA BRANCA"} | HERE, [site(brand="BR", **HERE)], "osm_district"),
         ("none, for the unbranded", {"brand": "BANDEIRA BRANCA"} | HERE, [site(**HERE)], "osm_street"),
-        ("another name", HERE, [site(name="Sabiá", **HERE)], None),
+        ("another name", HERE, [site(name="Sabiá", **HERE)], "osm_district"),
         ("a chain's name that many bear", CHAIN | HERE, [site(name=NAME, **HERE), *CROWD], "osm_street"),
         ("with brand and district", HERE | SHELL, [site(name="Sabiá", brand="Shell", **HERE)], "osm_street"),
         ("on the same frontage", HERE, [site(number="14", name="Sabiá", **HERE)], "osm_street"),
-        ("across the road", HERE, [site(number="13", name="Sabiá", **HERE)], None),
+        ("across the road", HERE, [site(number="13", name="Sabiá", **HERE)], "osm_district"),
         ("the frontage alone", {}, [site(number="14")], None),
         ("a highway and its brand", ON_HIGHWAY | SHELL, [site("BR-101", brand="Shell")], None),
         ("and its district", ON_HIGHWAY | SHELL | HERE, [site("Via Sul (BR-101)", brand="Shell", **HERE)], "osm_street"),
         ("too many on it", SHELL, [site(brand="Shell"), *NEIGHBOURS], None),
+    ],
+    "name_brand": [
+        ("a common name and its brand", CENTRAL | SHELL, [site("", name="Central", brand="Shell")], "osm_name_brand"),
+        ("no brand", CENTRAL | SHELL, [site("", name="Central")], None),
+        ("a local brand", CENTRAL | {"brand": "SABIA"}, [site("", name="Central", brand="Sabiá")], None),
+        ("beside part of the name", SHELL, [site("", name=NAME, brand="Shell"), site("", name="Jacutinga Sul", brand="Shell")], "osm_name_brand"),
+        ("a letter differs", SHELL, [site("", name="Jacotinga", brand="Shell")], "osm_name_brand"),
+        ("the very name comes first", CENTRAL | SHELL, [site("", name="Central", brand="Shell"), site("", name="Centrau", brand="Shell")], "osm_name_brand"),
+        ("two letters differ", SHELL, [site("", name="Jacotenga", brand="Shell")], None),
+        ("a figure differs", {"name": "JACUTINGA 2"} | SHELL, [site("", name="Jacutinga 3", brand="Shell")], None),
+        ("a short name", {"name": "POSTO SOL"} | SHELL, [site("", name="Sul", brand="Shell")], None),
+        ("another street", CENTRAL | SHELL, [site(OTHER_STREET, name="Central", brand="Shell")], None),
+        ("far from the street's homes", CENTRAL | SHELL, [site("", name="Central", brand="Shell"), homes(9000)], None),
+        ("outside the district of its name", {"district": "JACUTINGA"} | SHELL, [site("", name=NAME, brand="Shell", district="Morro")], None),
+    ],
+    "district": [
+        ("its street, spelt otherwise", {"district": "CHACARA"}, [site(name="Sabiá", district="Chácarra")], "osm_district"),
+        ("a wide district", {"district": "CENTRO"}, [site(name="Sabiá", district="Centro")], None),
+        ("the countryside", {"district": "ZONA RURAL"}, [site(name="Sabiá", district="Zona Rural")], None),
+        ("a highway", ON_HIGHWAY | HERE, [site("BR-101", name="Sabiá", **HERE)], None),
+        ("a far number", HERE, [site(number="900", name="Sabiá", **HERE)], None),
+        ("far from the street's homes", HERE, [site(name="Sabiá", **HERE), homes(9000)], None),
+        ("its name, on a side street", CHAIN | HERE, [site(OTHER_STREET, "900", name=NAME, **HERE)], "osm_district"),
+        ("and another brand", CHAIN | HERE | SHELL, [site(OTHER_STREET, name=NAME, brand="BR", **HERE)], None),
+        ("another brand, on its street", CHAIN | HERE | SHELL, [site(name=NAME, brand="BR", **HERE)], "osm_district"),
+        ("the sign names the district", CENTRAL | HERE, [site("", name="Central - Praia")], "osm_district"),
+        ("but the address another", CENTRAL | HERE, [site("", name="Central - Praia", district="Morro")], None),
+        ("the district alone", HERE, [site("", name="Praia", **HERE)], None),
+    ],
+    "lone_name": [
+        ("part of the company's name", {"name": "RM JACUTINGA"}, [site("", name=NAME)], "osm_lone_name"),
+        ("only a word of it", {"name": "JACUTINGA AZUL"}, [site("", name="Jacutinga Sul")], None),
+        ("a common name", CENTRAL, [site("", name="Central")], None),
+        ("the whole name before a part", CHAIN, [site("", name=NAME), site("", name="Jacutinga Sul")], "osm_lone_name"),
+        ("another brand", CHAIN | SHELL, [site("", name=NAME, brand="BR")], None),
+        ("elsewhere", CHAIN | HERE, [site("", name=NAME, **ELSEWHERE)], None),
+        ("elsewhere, on its street", CHAIN | HERE, [site(name=NAME, **ELSEWHERE)], "osm_lone_name"),
+        ("elsewhere, on its highway", CHAIN | HERE | ON_HIGHWAY, [site("BR-101", name=NAME, **ELSEWHERE)], None),
     ],
 }
 
@@ -201,6 +248,7 @@ PLOT = {"address": "RUA DAS ACACIAS QD 7 LT 2"}
 ASPECTS = [
     (compare.area, HERE, site(), 0),
     (compare.area, {}, site(**HERE), 0),
+    (compare.district, {"district": "AREA RURAL DE VITORIA"}, site(**HERE), 0),
     (compare.street, ON_HIGHWAY, site("Via Sul (BR-101)"), 1),
     (compare.street, {"address": "RUA XXXX, 10"}, site(), 0),
     (compare.street, {"address": "RODOVIA DO SOL, 10"}, site("BR-101"), 0),
@@ -231,7 +279,7 @@ def test_each_aspect_counts_for_against_or_not_at_all(aspect, fields, row, expec
     assert aspect(station_profile(station(**fields), None), osm_site(row, "", True)) == expected
 
 
-def matched(fields, rows):
+def matched(fields, rows, *neighbours):
     """The rule that matched, and the position among `rows` of the site that it chose."""
     listing = station(**fields)
     key = next((sought.key for sought in sought_addresses(listing, None)), "")
@@ -243,8 +291,10 @@ def matched(fields, rows):
         ],
         receita=[row for row in rows if isinstance(row, ReceitaEstablishment)],
     )
-    towns = match(profile([listing], evidence, []))
-    (found,) = (each.osm or each.cnefe for town in towns for each in town.stations)
+    stations = [
+        s for town in match(profile([listing, *neighbours], evidence, [])) for s in town.stations
+    ]
+    (found,) = (each.osm or each.cnefe for each in stations if each.checked.listing is listing)
     return found and (found.rule, int(found.site.key.rpartition("/")[2]))
 
 
@@ -254,6 +304,24 @@ def matched(fields, rows):
 )
 def test_matches_and_near_misses(fields, rows, rule):
     assert matched(fields, rows) == (rule and (rule, 0))
+
+
+@pytest.mark.parametrize(
+    ("sign", "neighbour", "rule"),
+    [
+        (NAME, {}, "osm_lone_name"),
+        (NAME, {"name": "JACUTINGA SUL"}, None),
+        (NAME, {"district": "VILA JACUTINGA"}, None),
+        (NAME, {"address": "AVENIDA JACUTINGA, 5"}, None),
+        ("RM Jacutinga", {"name": "JACUTINGA SUL"}, "osm_lone_name"),
+        ("RM Jacutinga", {"name": "RM JACUTINGA"}, None),
+    ],
+)
+def test_a_lone_name_is_no_other_stations_or_places(sign, neighbour, rule):
+    """The neighbour has its own site, so it is the name that fails, and no contest."""
+    other = station(2, **{"name": "POSTO SABIA", "address": "RUA DOS IPES, 5"} | neighbour)
+    rows = [site("", name=sign), replace(site("", cnpj=cnpj(2)), latitude=at(900)[0])]
+    assert matched({"name": "REDE RM JACUTINGA"}, rows, other) == (rule and (rule, 0))
 
 
 @pytest.mark.parametrize(
@@ -277,3 +345,11 @@ def test_a_node_and_its_outline_are_one_site(osm_type, north_m, tags, count):
     other = OsmSite(osm_type, 2, *at(north_m), district="Praia", **tags)
     kept = without_duplicates([node, other])
     assert kept == ([node, other] if count == 2 else [replace(node, district="Praia")])
+
+
+@pytest.mark.parametrize(
+    ("osm_type", "name", "count"), [("way", NAME, 1), ("way", "", 2), ("node", NAME, 2)]
+)
+def test_two_outlines_of_one_name_are_one_site(osm_type, name, count):
+    rows = [OsmSite(osm_type, 1, *at(0), name=NAME), OsmSite(osm_type, 2, *at(20), name=name)]
+    assert len(without_duplicates(rows)) == count

@@ -30,6 +30,7 @@ _SILENT = re.compile(r"([A-Z])(?=\1)|(?<![CLN])H")
 _NASAL_M = re.compile(r"M(?![AEIOU])")
 _CORPORATION = re.compile(r"S[/.]A\b")
 _ROAD_CODE = re.compile(r"BR[ -](?=\d)")
+_GLUED = re.compile(r"\b(Rede|Posto|Auto)(?=[A-Z][a-z])")
 _DIGITS = re.compile(r"\d+")
 _LETTERS_PER_TYPO = 8
 _MAX_TYPOS = 2
@@ -62,7 +63,7 @@ def parse_name(text: str, town: str = "") -> Name | None:
     """None if the text holds only generic words. The town's own name identifies nobody in it."""
     if "BR" in text or "/" in text or "." in text:
         text = _ROAD_CODE.sub("BR", _CORPORATION.sub("", text))
-    written = split_words(text)
+    written = split_words(text if text.isupper() else _GLUED.sub(r"\1 ", text))
     telling = tuple(filterfalse(_IGNORED.__contains__, written))
     return _name(telling, town, "REDE" in written or "GRUPO" in written) if telling else None
 

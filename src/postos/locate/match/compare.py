@@ -1,7 +1,9 @@
 """How a station and a site compare, one aspect at a time: positive for, negative against."""
 
+import re
+
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
-from postos.domain.names import nearly_same_street, one_contains_other, share_rare_word
+from postos.domain.names import nearly_same_street, one_contains_other, parse_name, share_rare_word
 from postos.locate.profile.records import AddressKey, Site, StationProfile
 
 SAME_NAME = 2
@@ -18,6 +20,9 @@ _CEP_SECTOR_DIGITS = 5
 _OTHER_KIND_COST = 2
 """Enough to decide between two sites that are otherwise alike."""
 _ROAD_KINDS = frozenset({"RODOVIA", "ESTRADA", "VIA"})
+_COUNTRYSIDE = re.compile(r"(SONA |AREA )?RURAL\b")
+"""By sound. The post office writes AREA RURAL DE and the town's name."""
+_FARMS = ("FASENDA ", "SITIO ")
 
 
 def name(station: StationProfile, site: Site) -> int:
@@ -45,7 +50,15 @@ def brand(station: StationProfile, site: Site) -> int:
 def district(station: StationProfile, site: Site) -> int:
     if not (site.district and station.districts):
         return 0
+    # The countryside is no district: sharing it proves nothing, nor does a site's naming a hamlet.
+    if site.is_fuel and all(map(_COUNTRYSIDE.match, station.districts)):
+        return 0
     return 1 if site.district in station.districts else -1
+
+
+def named_for_district(station: StationProfile, site: Site) -> bool:
+    districts = {name.key for name in map(parse_name, station.districts) if name}
+    return any(name.key in districts for name in site.names)
 
 
 def postal_code(station: StationProfile, site: Site) -> int:
@@ -80,6 +93,8 @@ def _street(ours: AddressKey, theirs: AddressKey) -> int:
         return 1
     if nearly_same_street(ours.loose_street, theirs.loose_street):
         return 1
+    if ours.loose_street.startswith(_FARMS) and theirs.loose_street.startswith(_FARMS):
+        return 0  # either names the nearest farm that it knows
     # A highway has a code and a name, and the two sources may each give one.
     return 0 if ours.is_highway and theirs.is_highway and not (ours.road and theirs.road) else -1
 

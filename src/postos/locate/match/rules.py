@@ -1,9 +1,12 @@
 """The address and name rules, strongest first. None of them sees ANP's point."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 
 from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
 from postos.locate.approximate import MAX_WINDOW_M, centre, is_far_outside, spread_m
@@ -15,8 +18,11 @@ from postos.locate.profile.records import AddressKey, Site, StationProfile
 CNEFE_SPREAD_M = 100.0
 MAX_NAMESAKES = 12
 """A word or street that more of a town's sites share singles none of them out."""
+MIN_LETTERS_FOR_TYPO = 6
+"""Shorter names that differ by a letter, as SUL and SOL, are mostly different names."""
 
-_WIDE_DISTRICTS = frozenset({"CENTRO", "SEDE", "ZONA RURAL", "AREA RURAL", "RURAL", "ZONA URBANA"})
+_WIDE_DISTRICTS = frozenset({"CENTRO", "SEDE", "SONA URBANA"})
+"""By sound."""
 
 
 class TownIndex:
@@ -44,6 +50,13 @@ class TownIndex:
     @cached_property
     def by_position(self) -> SiteGrid:
         return SiteGrid(self._sites)
+
+    def names_near(self, key: str) -> list[str]:
+        """The indexed names that differ by one letter. A figure tells branches apart."""
+        if len(key) < MIN_LETTERS_FOR_TYPO:
+            return []
+        found = process.extract_iter(key, self.by_name.keys(), scorer=OSA.distance, score_cutoff=1)
+        return [near for near, _, _ in found if (near + key).isalpha()]
 
     def _add_fuel_site(self, site: Site) -> None:
         address = site.address
@@ -177,14 +190,18 @@ def _not_elsewhere(station: StationProfile, site: Site) -> bool:
     return compare.area(station, site) > -2 or is_compatible(station, site)
 
 
-def _namesakes(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+def _bearers(words: Iterable[str], town: TownIndex) -> Iterable[Site]:
     sites: list[Site] = []
-    for name in station.names:
-        for word in (name.key, *name.rare_words):
-            holders = town.by_name.get(word, ())
-            if len(holders) <= MAX_NAMESAKES:
-                sites += holders
-    return [site for site in dict.fromkeys(sites) if compare.name(station, site)]
+    for word in words:
+        holders = town.by_name.get(word, ())
+        if len(holders) <= MAX_NAMESAKES:
+            sites += holders
+    return dict.fromkeys(sites)
+
+
+def _namesakes(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    words = [word for name in station.names for word in (name.key, *name.rare_words)]
+    return [site for site in _bearers(words, town) if compare.name(station, site)]
 
 
 def _name_and_street(station: StationProfile, town: TownIndex) -> Sequence[Site]:
@@ -212,9 +229,14 @@ def _same_stretch(station: StationProfile, site: Site) -> bool:
     return not site.address.is_highway and compare.area(station, site) >= 0
 
 
+def _is_outside_its_names_district(station: StationProfile, site: Site) -> bool:
+    """A name taken from the station's district is only as good as the site's being there."""
+    return compare.district(station, site) < 0 and compare.named_for_district(station, site)
+
+
 def _distinctive_name(station: StationProfile, site: Site) -> bool:
     """Another brand is no objection: stations change distributor more often than name."""
-    if not _has_own_name(station, site):
+    if not _has_own_name(station, site) or _is_outside_its_names_district(station, site):
         return False
     position = compare.position(station, site)
     if compare.street(station, site) < 0:  # a corner plot has two streets
@@ -235,8 +257,11 @@ def _same_corner(station: StationProfile, site: Site) -> bool:
     """A corner plot or a renamed street keeps its number. Alone, a number is a coincidence."""
     if compare.name(station, site) == compare.SAME_NAME:
         return True
-    is_small_district = site.district not in _WIDE_DISTRICTS and compare.district(station, site) > 0
-    return is_small_district and compare.brand(station, site) >= 0
+    return _in_small_district(station, site) and compare.brand(station, site) >= 0
+
+
+def _in_small_district(station: StationProfile, site: Site) -> bool:
+    return compare.district(station, site) > 0 and site.district not in _WIDE_DISTRICTS
 
 
 def _kilometre(station: StationProfile, town: TownIndex) -> Sequence[Site]:
@@ -279,6 +304,73 @@ def _fits_on_street(station: StationProfile, site: Site) -> bool:
     return nearby or (same_brand and compare.area(station, site) >= 0)
 
 
+def _with_whole_name(keys: Collection[str], town: TownIndex) -> Sequence[Site]:
+    return [site for site in _bearers(keys, town) if any(n.key in keys for n in site.names)]
+
+
+def _whole_name(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    """Failing the very name, one that differs by a letter. Part of the name is no rival."""
+    if station.brand not in KNOWN_BRANDS:
+        return ()
+    keys = [name.key for name in station.names]
+    if sites := _with_whole_name(keys, town):
+        return sites
+    return _with_whole_name([near for key in keys for near in town.names_near(key)], town)
+
+
+def _is_far_from_anchor(station: StationProfile, site: Site) -> bool:
+    return station.anchor is not None and is_far_outside(station.anchor, site.point)
+
+
+def _nothing_against(station: StationProfile, site: Site) -> bool:
+    """On the station's own street, another district and CEP may be the mapper's guess."""
+    street = compare.street(station, site)
+    if street < 0 or compare.position(station, site) < 0 or compare.brand(station, site) < 0:
+        return False
+    if _is_far_from_anchor(station, site) or _is_outside_its_names_district(station, site):
+        return False
+    return compare.area(station, site) > -2 or (street > 0 and not site.address.is_highway)
+
+
+def _same_brand(station: StationProfile, site: Site) -> bool:
+    return compare.brand(station, site) > 0 and _nothing_against(station, site)
+
+
+def _in_district(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    """Sites that state the district or are named for it, with the station's name or street.
+
+    Unlike the `street` rule, this one takes a sign that is not the company's name.
+    """
+    named = _with_whole_name([name.key for name in station.names], town)
+    on_street = [
+        site
+        for address in station.addresses
+        for site in town.by_street.get(address.loose_street, ())
+        if not site.address.is_highway
+    ]
+    return [
+        site
+        for site in (*named, *on_street)
+        if _in_small_district(station, site)
+        or (not site.district and compare.named_for_district(station, site))
+    ]
+
+
+def _fits_in_district(station: StationProfile, site: Site) -> bool:
+    """Another brand is an old one only where street and name agree too."""
+    is_on_street = compare.street(station, site) > 0
+    if _is_far_from_anchor(station, site) or (is_on_street and compare.position(station, site) < 0):
+        return False
+    return compare.brand(station, site) >= 0 or (is_on_street and compare.name(station, site) > 0)
+
+
+def _lone_name(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    keys = [name.key for name in station.names if name.key in station.lone_words]
+    return _with_whole_name(keys, town) or [
+        site for site in _bearers(station.lone_words, town) if compare.name(station, site)
+    ]
+
+
 def _alone_in_window(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     """Sites that other stations won count too: being the one left over proves nothing."""
     anchor = station.anchor
@@ -305,6 +397,9 @@ def further_rules(family: str) -> tuple[Rule, ...]:
         Rule(f"{family}_corner", _same_number, _same_corner),
         Rule(f"{family}_kilometre", _kilometre, _same_kilometre),
         Rule(f"{family}_street", _same_street, _fits_on_street),
+        Rule(f"{family}_name_brand", _whole_name, _same_brand),
+        Rule(f"{family}_district", _in_district, _fits_in_district),
+        Rule(f"{family}_lone_name", _lone_name, _nothing_against),
     )
 
 

@@ -48,8 +48,8 @@ def _precedence(row: OsmSite) -> tuple[bool, int, str]:
 
 
 def _are_one_station(one: OsmSite, other: OsmSite) -> bool:
-    """Two nodes, or two outlines, are what a mapper draws for two stations."""
-    if one.osm_type == other.osm_type or abs(one.longitude - other.longitude) > 2 * _WINDOW_DEGREES:
+    """Two nodes are two stations, and so are two outlines unless they bear one name."""
+    if abs(one.longitude - other.longitude) > 2 * _WINDOW_DEGREES:
         return False
     stated = {
         aspect: ours == theirs
@@ -58,6 +58,8 @@ def _are_one_station(one: OsmSite, other: OsmSite) -> bool:
         )
         if ours and theirs
     }
+    if one.osm_type == other.osm_type and (one.osm_type == "node" or "name" not in stated):
+        return False
     reach_m = SAME_DOOR_M if stated.keys() & {"cnpj", "door"} else SAME_FORECOURT_M
     gap_m = haversine_m(one.latitude, one.longitude, other.latitude, other.longitude)
     return gap_m <= reach_m and all(stated.values())

@@ -1,7 +1,7 @@
 """Stations and the sources' sites, each described in the same comparable terms."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
@@ -61,6 +61,8 @@ class StationProfile(msgspec.Struct, gc=False, eq=False):
     names: tuple[Name, ...]
     own_names: tuple[Name, ...] = ()
     """Distinctive, and repeated by no chain and no neighbour."""
+    lone_words: tuple[str, ...] = ()
+    """Whole name keys and rare words that no other station, street or district of the town has."""
     anchor: CensusAnchor | None = None
     """About where the census puts its address."""
 
@@ -106,7 +108,27 @@ def profile_stations(
             and holders[listing.municipality_ibge, name.key] == 1
             and (chain_name is None or name.key != chain_name.key)
         )
+    _find_lone_words(listings, stations)
     return stations
+
+
+def _find_lone_words(listings: Sequence[Listing], stations: Mapping[str, StationProfile]) -> None:
+    """Any station of a district or a street may be named for it, so such a word is nobody's."""
+    towns: dict[str, list[StationProfile]] = defaultdict(list)
+    for listing in listings:
+        towns[listing.municipality_ibge].append(stations[listing.cnpj])
+    for town in towns.values():
+        places = {p for s in town for p in (s.registry_address.loose_street, *s.districts)}
+        place_words = set(" ".join(places).split())
+        keys = Counter([name.key for station in town for name in station.names])
+        words = Counter([w for s in town for w in {w for n in s.names for w in n.rare_words}])
+        for station in town:
+            lone = []
+            for name in station.names:
+                telling = [word for word in name.rare_words if word not in place_words]
+                if telling and keys[name.key] == 1:
+                    lone += [name.key, *(word for word in telling if words[word] == 1)]
+            station.lone_words = tuple(dict.fromkeys(lone))
 
 
 def station_profile(listing: Listing, company: ReceitaEstablishment | None) -> StationProfile:
@@ -116,12 +138,12 @@ def station_profile(listing: Listing, company: ReceitaEstablishment | None) -> S
         # In the registry 28-30 is one door, as Bauru numbers them, far more often than a range.
         registry_address = replace(registry_address, other_numbers=())
     addresses = [registry_address, *_weak_readings(listing, registry_address)]
-    district, cep = district_key(listing.district), postal_code(listing.postal_code)
+    district, cep = _district(listing.district), postal_code(listing.postal_code)
     other_district = other_cep = trade_name = ""
     receita_address = None
     if company and company.uf == listing.uf:
         trade_name = company.trade_name
-        other_district, other_cep = district_key(company.district), postal_code(company.postal_code)
+        other_district, other_cep = _district(company.district), postal_code(company.postal_code)
         if receita_address := _receita_key(company, listing, registry_address):
             addresses.append(receita_address)
     return StationProfile(
@@ -167,6 +189,11 @@ def _receita_key(
     return key if key.street and key != registry else None
 
 
+def _district(text: str) -> str:
+    """By sound, as streets are."""
+    return loose_street_key(district_key(text))
+
+
 def _distinct(one: str, other: str) -> tuple[str, ...]:
     if one and other and one != other:
         return one, other
@@ -189,7 +216,7 @@ def osm_site(row: OsmSite, town_name: str, has_town: bool) -> Site:
         Point(row.latitude, row.longitude),
         _label(row.name or row.brand or row.operator, row.street, row.housenumber),
         _osm_key(row),
-        district_key(row.district),
+        _district(row.district),
         postal_code(row.postal_code) if row.postal_code else "",
         "" if brand == UNBRANDED else brand,
         _names(names, town_name),
@@ -230,7 +257,7 @@ def cnefe_site(row: CnefePoint, town_name: str) -> Site:
             block=row.block,
             lot=row.lot,
         ),
-        district_key(row.district),
+        _district(row.district),
         row.postal_code,
         brand_in_name(row.name) if row.is_fuel else "",
         _names([row.name], town_name) if row.is_fuel else (),
