@@ -108,6 +108,10 @@ def _refuse_two_spellings(column: Collection[str], file_name: str) -> None:
     as_text = [spelling for spelling in fixed if spelling.order == "day first"]
     if not as_text or len(as_text) < len(fixed):
         return
+    # 25/11 agrees with any padding, so it has no say where 25/03 shows what the padding is.
+    as_text = [
+        s for s in as_text if s.is_padded is not None or s._replace(is_padded=True) not in fixed
+    ]
     converted = [s for s in swappable if not any(map(s.agrees_with, as_text))]
     if converted and not any(s in fixed and s.is_padded is not None for s in swappable):
         raise InputError(
