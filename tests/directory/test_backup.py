@@ -15,7 +15,14 @@ from postos.evidence.catalog import Log
 from postos.pipeline import backup, dump_format
 from tests.compatibility.store_sample import SAMPLES, contents
 from tests.directory.test_crashes import in_child
-from tests.samples import rows, write_osm_sites, write_registry
+from tests.samples import (
+    price,
+    rows,
+    write_assays,
+    write_osm_sites,
+    write_registry,
+    write_survey,
+)
 from tests.site import Site
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -24,6 +31,8 @@ SETTINGS = """
 proxy = "http://ops:hunter1@proxy.example.org:3128"  # was hunter2
 [registry]
 contract = "v2"
+[states]
+registry_authorizes = true
 [mirrors]
 "www.gov.br" = "https://ops:hunter3@mirror.example.org"
 [receita]
@@ -35,14 +44,16 @@ token = "hunter5"
 
 @pytest.fixture(scope="module")
 def lived(tmp_path_factory):
-    """With verdicts, an act, a hold, replaced and retracted evidence, and a rollback."""
+    """With verdicts, an act, prices, a hold, replaced and retracted evidence, and a rollback."""
     folder = tmp_path_factory.mktemp("lived")
     site = Site(folder / "workspace")
     shutil.unpack_archive(SAMPLES / "0.1.0/workspace.zip", site.root)
     (site.root / "postos.toml").write_text(SETTINGS)
     (folder / "towns.json").write_text('[{"municipio-id":5103403,"municipio-nome":"Cuyabá"}]')
     later = write_osm_sites(folder / "osm-fuel.geojson", range(1, 21))
-    site.run("build", later, folder / "towns.json")
+    survey = write_survey(folder / "prices.csv", [price(1), price(1, "5,799", "16/04/2024")])
+    assays = write_assays(folder / "assays.csv", [(1, "7", "2024-04-15", "pH", "7,1", "SIM")])
+    site.run("build", later, survey, assays, folder / "towns.json")
     site.run("retract", "cnefe.csv", "--reason", "old")
     site.run("extract", write_osm_sites(folder / "unpublished.geojson", [50]))
     site.run("rollback", 2)
@@ -85,6 +96,7 @@ def test_every_generation_survives_the_way_to_postgis_and_back(lived, dump, post
     assert exports(postgis_site, tmp_path / "out.csv") == expected
     assert exports(back, tmp_path / "out.csv") == expected
     assert tables(back) == tables(lived)
+    assert [name for name, content in tables(back).items() if not content] == []
     assert back.json("inputs") == lived.json("inputs")
     towns = [site.workspace().towns_path.read_bytes() for site in (lived, back)]
     assert towns[0] == towns[1]
@@ -98,12 +110,25 @@ def test_every_generation_survives_the_way_to_postgis_and_back(lived, dump, post
     assert back.json("near", "--lat", "-15.6", "--lon", "-56.1", "--radius", "9000")
 
 
+def test_no_stored_table_or_column_is_left_out(lived, dump):
+    """A migration may add one that the schema's declaration, which a dump follows, lacks."""
+    with zipfile.ZipFile(dump) as archive:
+        dumped = json.loads(archive.read("manifest.json"))["tables"]
+    with closing(sqlite3.connect(lived.root / "directory.sqlite")) as database:
+        stored = database.execute(
+            "SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c "
+            "WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' AND t.name <> 'postos_version'"
+        )
+        assert set(stored) == {(t["name"], column) for t in dumped for column in t["columns"]}
+
+
 def test_settings_come_back_without_their_secrets(dump, site):
     with zipfile.ZipFile(dump) as archive:
         assert not any(b"hunter" in archive.read(name) for name in archive.namelist())
     site.run("restore", dump)
     settings = site.workspace().settings
     assert (settings.registry.contract, settings.proxy) == ("v2", "http://proxy.example.org:3128")
+    assert settings.states.registry_authorizes
     assert settings.mirrors == {"www.gov.br": "https://mirror.example.org"}
 
 
@@ -156,6 +181,15 @@ def test_a_dump_overwrites_nothing_but_a_dump(lived, dump, site, tmp_path):
     assert "is no dump" in lived.error("dump", lived.root / "directory.sqlite")
     lived.run("dump", shutil.copy(dump, tmp_path))
     assert "nothing is published" in site.error("dump", tmp_path / "empty")
+
+
+def test_a_dump_without_the_evidence_replaces_no_earlier_one(lived, dump, site, tmp_path):
+    site.root.mkdir()
+    shutil.copy(lived.root / "directory.sqlite", site.root)
+    earlier = shutil.copy(dump, tmp_path / "earlier")
+    assert "is not replaced" in site.error("dump", earlier)
+    assert earlier.read_bytes() == dump.read_bytes()
+    assert "not whole" in site.run("dump", tmp_path / "new").err
 
 
 @pytest.mark.parametrize("then", ["restore", "build"])

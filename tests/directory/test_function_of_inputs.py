@@ -4,7 +4,15 @@ import random
 
 import pytest
 
-from tests.samples import cnpj, row, write_api_page, write_osm_sites, write_registry
+from tests.samples import (
+    cnpj,
+    price,
+    row,
+    write_api_page,
+    write_osm_sites,
+    write_registry,
+    write_survey,
+)
 from tests.site import Site
 
 STATIONS = 8
@@ -13,6 +21,7 @@ SEEDS_PER_STORE = 1
 PLACES = {"MT": ("CUIABA", "5103403"), "GO": ("GOIANIA", "5208707")}
 # Acts and verdicts need a station that is there, so this one's file is never retracted.
 STEADY = row(99, point=(-15.5, -56.1))
+SETTINGS = "[states]\nregistry_authorizes = true\nobservation_proves_operation = true\n"
 
 
 def write_normalised(path, stations):
@@ -77,6 +86,15 @@ class Samples:
         (self.report,) = site.json("build", self.path)["inputs"]
 
 
+class Prices(Samples):
+    def __init__(self, rng, path):
+        numbers = rng.sample(range(1, STATIONS + 1), 4)
+        lines = [
+            price(n, f"5,{rng.randint(10, 99)}", f"{rng.randint(13, 28)}/12/2024") for n in numbers
+        ]
+        self.path, self.is_retracted = write_survey(path, lines), False
+
+
 class Act:
     def __init__(self, rng, path):
         act = f"{STEADY['CNPJ']},act,suspended,2025-02-01,act {rng.randrange(100)}\n"
@@ -111,7 +129,7 @@ def expected_sightings(surviving):
 STEPS = [
     *[Snapshot] * 4,
     *[Extract] * 3,
-    *(Samples, Act, "verdict", "dump", "rollback", "publish", "reinstate"),
+    *(Samples, Prices, Act, "verdict", "dump", "rollback", "publish", "reinstate"),
     *["retract"] * 3,
 ]
 
@@ -124,7 +142,7 @@ class Life:
         self.new_database_url, self.inputs, self.verdicts = new_database_url, [], []
 
     def take(self, step):
-        if step in (Snapshot, Extract, Samples, Act):
+        if isinstance(step, type):
             self.inputs.append(step(self.rng, self.folder / f"{len(self.inputs)}.txt"))
             self.inputs[-1].give(self.site)
         elif step in ("retract", "reinstate"):
@@ -157,6 +175,8 @@ def test_any_sequence_ends_as_a_fresh_build_of_what_survives(any_site, postgres,
     rng, fresh = random.Random(f"{seed} {bool(any_site.database_url)}"), Site(tmp_path / "fresh")
     life = Life(rng, any_site, tmp_path, lambda: postgres.url(postgres.new_database()))
     for site in (any_site, fresh):
+        site.root.mkdir()
+        (site.root / "postos.toml").write_text(SETTINGS)
         page = write_api_page(tmp_path / "steady.json", [STEADY])
         site.run("build", page, "--edition", "2025-01-01", "--partial")
     for step in [Snapshot, *rng.sample(STEPS, len(STEPS)), "publish"]:

@@ -6,10 +6,12 @@ import shutil
 import signal
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
+from postos.directory.queries.freshness import Editions, freshness_of
 from tests.compatibility.store_sample import SAMPLES, SUSPENDED
 from tests.directory.test_crashes import in_child
 from tests.samples import cnpj, rows, write_registry
@@ -62,6 +64,12 @@ def test_a_directory_frozen_by_a_future_edition_is_cured(mistaken, tmp_path):
     assert column(mistaken, "authorization")[:2] == ["suspended", "authorized"]
     mistaken.run("export", tmp_path / "out.csv", "--all")
     assert "2062-" not in (tmp_path / "out.csv").read_text()
+
+
+@pytest.mark.parametrize(("edition", "age_s"), [("2025-03-02", 3600), ("2062-03-01", None)])
+def test_an_edition_in_the_future_does_not_pass_for_fresh(edition, age_s):
+    loaded_at, now = (datetime(2025, 3, 1, hour, tzinfo=UTC) for hour in (8, 9))
+    assert freshness_of(Editions({"MT": edition}, loaded_at), now).age_s == age_s
 
 
 def test_what_the_release_misread_is_mended_by_the_next_publish(mistaken):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.compatibility.store_sample import SAMPLES
 from tests.reference import ROOT
-from tests.samples import rows, write_osm_sites, write_registry
+from tests.samples import cnpj, rows, write_osm_sites, write_registry
 from tests.site import Site
 
 EXAMPLES = ROOT / "examples"
@@ -92,7 +92,10 @@ def test_another_store_is_not_started_without_a_word(postgis_site, tmp_path, is_
     before.run("build", registry)
     if is_of_0_1:
         (before.root / "store.json").unlink()
-    for command in (("build", registry), ("build", registry, "--dry-run"), ("publish",)):
+    acts = tmp_path / "acts.csv"
+    acts.write_text(f"cnpj,kind,state,date,reference\n{cnpj(1)},act,suspended,2025-02-01,act 1\n")
+    builds = ("build", registry), ("build", registry, "--dry-run")
+    for command in (*builds, ("publish",), ("record", acts), ("dump", tmp_path / "dump")):
         assert "`postos dump` and `postos restore`" in after.error(*command)
     assert "POSTOS_DATABASE_URL" in after.run("status").out
     after.run("publish", "--start-empty")

@@ -17,6 +17,7 @@ from postos.pipeline.workspace import Workspace
 from tests.fetch import publishers as at
 from tests.fetch import samples
 from tests.fetch.publishers import TOKEN, Answer, static
+from tests.samples import rows, write_registry
 
 
 def run_sync(site, sources=DAILY_SOURCES):
@@ -54,6 +55,21 @@ def test_an_extract_that_lost_its_sites_is_held(site, server, clock, tmp_path):
         clock.advance(days=40)
         assert run_sync(site, ("osm",)).build.held
     assert [given["state"] for given in site.json("inputs")] == ["applied", "held"]
+
+
+def test_a_registry_that_lost_a_column_is_held(site, server, clock, tmp_path):
+    def sync_of(stations):
+        server.routes[at.REGISTRY] = Answer(write_registry(tmp_path / "r", stations).read_bytes())
+        clock.advance(days=1)
+        return run_sync(site, ("registry",)).build
+
+    assert not sync_of(rows(12)).held
+    for _ in range(2):
+        assert sync_of(rows(12, ENDERECO="")).held
+    assert "12 would lose their address" in site.run("status").out
+    assert all(station["address"] for station in site.json("list"))
+    assert not sync_of(rows(13)).held
+    assert not site.json("status")["held"]
 
 
 def test_all_sources_publish_and_later_runs_change_nothing(site, server, clock):

@@ -42,9 +42,13 @@ def _report(report: "DumpReport", opening: str, as_json: bool) -> None:
     if as_json:
         print_json(report)
     else:
-        say(
-            f"{opening}: {report.generations:,} generations, {report.rows['stations']:,} stations, "
-            f"{report.rows['reviews']:,} reviews, {report.evidence_files:,} evidence files."
-        )
+        counts = {
+            "generation": report.generations,
+            "station": report.rows["stations"],
+            "review": report.rows["reviews"],
+            "evidence file": report.evidence_files,
+        }
+        held = (f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+        say(f"{opening}: {', '.join(held)}.")
     for warning in report.warnings:
         warn(warning)

@@ -20,7 +20,7 @@ from postos.evidence.store import EvidenceStore
 from postos.pipeline import dump_format
 from postos.pipeline.dump_format import DumpReader, DumpWriter, Manifest
 from postos.pipeline.given_evidence import GivenEvidence, describe_lack
-from postos.pipeline.pairing import has_inputs, pair
+from postos.pipeline.pairing import has_inputs, pair, require_own_store
 from postos.pipeline.restoring import mark_restore, marker_path, settle_broken_restore
 from postos.pipeline.workspace import Workspace, read_settings, utc_now
 
@@ -43,6 +43,7 @@ def dump(workspace: Workspace, path: Path, progress: Progress = no_progress) -> 
     """One snapshot, for which no build is waited: evidence is written before the log names it."""
     if path.exists() and not (path.is_file() and _may_replace(path)):
         raise InputError(f"{path} exists and is no dump; give the name of a new file")
+    require_own_store(workspace)
     if not has_inputs(workspace.store):
         raise NothingPublishedError
     with workspace.store.read() as connection, dump_format.writing(path) as writer:
@@ -50,6 +51,11 @@ def dump(workspace: Workspace, path: Path, progress: Progress = no_progress) -> 
         evidence = GivenEvidence(workspace, connection)
         warnings = _add_settings(writer, workspace)
         if lacking := evidence.lacking():
+            if path.exists() and path.stat().st_size:
+                raise RefusedError(
+                    f"{path.name} is not replaced by a dump that would not be whole: "
+                    f"{describe_lack(lacking)}"
+                )
             warnings.append(f"the dump is not whole, since {describe_lack(lacking)}")
         files = EvidenceStore(workspace.evidence_dir).kept_objects(evidence.log)
         for file in [*files, *filter(Path.exists, [workspace.towns_path])]:

@@ -10,6 +10,7 @@ from postos.domain.errors import InputError, RefusedError
 from postos.domain.progress import Progress
 from postos.domain.reports import BuildResult
 from postos.domain.states import Transition, check_transition
+from postos.pipeline.pairing import require_own_store
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.summary import summarise
 from postos.pipeline.workspace import Workspace, utc_now
@@ -30,6 +31,7 @@ def record_acts(
     if not located_steps and not problems:
         raise InputError(f"{path.name} has a header and no rows; save it again")
     located_steps.sort(key=lambda pair: pair[1].effective_on)
+    require_own_store(workspace)
     workspace.store.require()
     with workspace.lock(progress), workspace.store.write() as connection:
         publisher = Publisher(workspace, progress)

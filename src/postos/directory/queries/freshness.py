@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from postos.directory.inputs import runs
 from postos.directory.queries.view import View
+from postos.domain.dates import last_possible_day
 
 
 class Freshness(NamedTuple):
     editions: dict[str, str | None]
     """By UF, the edition of its latest whole snapshot."""
     age_s: int | None
-    """Of the stalest UF; None if one is undated, or none has a whole snapshot."""
+    """Of the stalest UF; None if one is undated or in the future, or none has a whole snapshot."""
 
 
 class Editions(NamedTuple):
@@ -26,8 +27,11 @@ def freshness(view: View, now: datetime) -> Freshness:
 
 
 def freshness_of(editions: Editions, now: datetime) -> Freshness:
-    since = editions.stalest_at
-    return Freshness(editions.by_uf, max(0, int((now - since).total_seconds())) if since else None)
+    since, tomorrow = editions.stalest_at, last_possible_day(now.date().isoformat())
+    # Version 0.1 accepted an edition in the future, which says nothing of the data's age.
+    if since is None or any((edition or "") > tomorrow for edition in editions.by_uf.values()):
+        return Freshness(editions.by_uf, None)
+    return Freshness(editions.by_uf, max(0, int((now - since).total_seconds())))
 
 
 def editions_shown(view: View) -> Editions:
