@@ -18,6 +18,7 @@ from tests.fetch import publishers as at
 from tests.fetch import samples
 from tests.fetch.publishers import TOKEN, Answer, static
 from tests.samples import rows, write_registry
+from tests.site import Site
 
 
 def run_sync(site, sources=DAILY_SOURCES):
@@ -54,7 +55,7 @@ def test_an_extract_that_lost_its_sites_is_held(site, server, clock, tmp_path):
     for _ in range(2):
         clock.advance(days=40)
         assert run_sync(site, ("osm",)).build.held
-    assert [given["state"] for given in site.json("inputs")] == ["applied", "held"]
+    assert [given["state"] for given in Site(site.root).json("inputs")] == ["applied", "held"]
 
 
 def test_a_registry_that_lost_a_column_is_held(site, server, clock, tmp_path):
@@ -66,10 +67,10 @@ def test_a_registry_that_lost_a_column_is_held(site, server, clock, tmp_path):
     assert not sync_of(rows(12)).held
     for _ in range(2):
         assert sync_of(rows(12, ENDERECO="")).held
-    assert "12 would lose their address" in site.run("status").out
-    assert all(station["address"] for station in site.json("list"))
+    assert "12 would lose their address" in Site(site.root).run("status").out
+    assert all(station["address"] for station in Site(site.root).json("list"))
     assert not sync_of(rows(13)).held
-    assert not site.json("status")["held"]
+    assert not Site(site.root).json("status")["held"]
 
 
 def test_all_sources_publish_and_later_runs_change_nothing(site, server, clock):
