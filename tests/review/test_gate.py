@@ -53,7 +53,6 @@ ANP = candidate("anp", outcome="pin")
         ([ANP, candidate("osm", 150.0)], ("osm",)),
         ([ANP, candidate("cnefe", 5), candidate("overture", 5)], ("cnefe", "overture")),
         ([candidate("osm"), candidate("anp", 90, "reference")], ("anp",)),
-        ([own_point(place(4), "suggestion"), ANP], ("anp",)),
     ],
 )
 def test_another_family_within_150_m_opens_the_gate(candidates, families):

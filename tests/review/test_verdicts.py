@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from postos.directory.reviews import review_log
+from postos.domain.review import Review
 from tests.review import town as t
 from tests.review.town import at, moved, place
 from tests.samples import write_api_page
@@ -20,7 +21,8 @@ def log(site):
 
 
 def queued(site, *options):
-    return {item["cnpj"]: item["review_reasons"] for item in site.json("review", "list", *options)}
+    items = site.json("review", "list", "--order", "worst", *options)
+    return {item["cnpj"]: item["review_reasons"] for item in items}
 
 
 def generation(site):
@@ -36,7 +38,7 @@ def relocate(site, tmp_path, number, **changes):
 
 
 def test_an_l1_match_waits_as_anp_reported_until_it_is_accepted(any_town):
-    (item,) = any_town.json("review", "list", "--limit", 1)
+    (item,) = any_town.json("review", "list", "--reason", "l1_match", "--limit", 1)
     assert (item["cnpj"], item["location_quality"]) == (t.BY_ADDRESS, "anp-reported")
     assert [each["key"] for each in item["candidates"]] == ["anp", "osm:node/1"]
 
@@ -45,24 +47,27 @@ def test_an_l1_match_waits_as_anp_reported_until_it_is_accepted(any_town):
     assert (station["location_quality"], station["confirmed_by"]) == ("reviewed", ["osm"])
     assert (station["latitude"], station["longitude"]) == place(1)
     assert any_town.stations()[t.BY_ADDRESS] == station
-    assert list(queued(any_town)) == [t.BY_TAG, t.FAR_TAG]
+    assert list(queued(any_town)) == [t.NAMED, t.BY_TAG, t.FAR_TAG]
     (entry,) = log(any_town)
     assert (entry.reviewer, entry.crs_operation[:22]) == ("ops-team", "EPSG:4674 to EPSG:4326")
-    unsealed = msgspec.json.encode(msgspec.structs.replace(entry, checksum=""))
+    row = {name: getattr(entry, name) for name in Review.__struct_fields__ if name != "answered"}
+    unsealed = msgspec.json.encode(row | {"checksum": ""})
     assert entry.checksum == hashlib.sha256(b"review-v1|" + unsealed).hexdigest()
 
 
-def test_the_queue_pages_filters_and_adds_withheld_matches_on_request(town):
+def test_the_queue_pages_filters_and_holds_withheld_matches(town):
     assert queued(town, "--after", t.BY_ADDRESS, "--limit", 1) == {t.BY_TAG: ["l1_match"]}
     assert queued(town, "--uf", "SP") == {}
-    assert queued(town, "--withheld", "--after", t.FAR_TAG) == {t.NAMED: ["rule_withheld"]}
+    assert queued(town, "--limit", 1) == {t.NAMED: ["rule_withheld"]}
+    assert queued(town, "--withheld", "--order", "cnpj", "--after", t.FAR_TAG).keys() == {t.NAMED}
+    assert t.NAMED not in queued(town, "--no-withheld")
     assert "osm:node/2 (120 m)" in town.run("review", "list").out
 
 
 def test_all_l1_publishes_once_and_leaves_what_fails_the_gate(any_town):
     result = any_town.json("review", "accept", "--all-l1", *VISITED)
     assert (result["accepted"], result["generation"]) == ([t.BY_ADDRESS, t.BY_TAG], 2)
-    assert list(result["refused"]) == list(queued(any_town)) == [t.FAR_TAG]
+    assert list(result["refused"]) == list(queued(any_town, "--no-withheld")) == [t.FAR_TAG]
     again = any_town.json("review", "accept", "--all-l1", *SIGNED)
     assert (again["accepted"], again["generation"]) == ([], 2)
 
@@ -139,7 +144,7 @@ def test_a_suggestion_is_private_until_accepted_and_its_author_stays_so(any_town
     key = any_town.json("review", "suggest", t.NOWHERE, *note, *at(place(7)))["candidate"]
     any_town.run("build", town_files)
     assert (any_town.json("show", t.NOWHERE), generation(any_town)) == (before, 1)
-    item = any_town.json("review", "list")[-1]
+    item = any_town.json("review", "list")[0]
     assert item["review_reasons"] == ["suggestion"]
     assert [(c["key"], c["label"]) for c in item["candidates"]] == [
         (key, "field-crew: seen from the road")

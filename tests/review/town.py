@@ -35,6 +35,8 @@ def at(point):
 
 def stations():
     listed = [row(n, ENDERECO=f"RUA {street}, {10 * n}") for n, street in enumerate(_STREETS, 1)]
+    # Apart, or the one census row would stand for every station's postcode and district.
+    listed[5] |= {"CEP": "78006000", "BAIRRO": "PORTO"}
     pointed = [station | {"point": place(n)} for n, station in enumerate(listed[:4], 1)]
     named = row(9, RAZAOSOCIAL="POSTO JACARANDA LTDA", ENDERECO="ESTRADA DO MOINHO, S/N")
     return [*pointed, *listed[4:], named]
@@ -80,7 +82,7 @@ def write_town(folder):
     (folder / "boundaries.geojson").write_text(json.dumps(boundaries))
     (folder / "cnefe.csv").write_text(
         f"{CNEFE_HEADER}\n"
-        "6;5103403;78005000;CENTRO;RUA;;PEQUI;60;;{};{};1;6;AUTO POSTO\n".format(*place(6))
+        "6;5103403;78006000;PORTO;RUA;;PEQUI;60;;{};{};1;6;AUTO POSTO\n".format(*place(6))
     )
     (folder / "pmqc.csv").write_text(
         "AmostraId;CnpjPosto;DataColeta;Latitude;Longitude\n"

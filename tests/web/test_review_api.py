@@ -18,7 +18,7 @@ def signed(station, **more):
 @pytest.mark.parametrize("token", [None, "wrong", TOKEN[:-1], TOKEN + "x", "senha-é"])
 def test_the_queue_and_the_verdicts_need_the_token(review_server, token):
     assert review_server.error(f"/v1/review/queue?token={TOKEN}", token=token)[0] == 401
-    for verdict in ("accept", "reject", "suggest"):
+    for verdict in ("accept", "reject", "reject/preview", "suggest", "undo"):
         failure = review_server.error(f"/v1/review/{verdict}", signed(IPE), token)
         assert failure[:2] == (401, "unauthorized")
 
@@ -30,7 +30,7 @@ def test_accepting_empties_the_queue_and_lets_a_capture_pass(review_server):
         return review_server.json("/v1/check-capture", fix)["reason"]
 
     def first_queued():
-        return review_server.json("/v1/review/queue?limit=1", token=TOKEN)["next"]
+        return review_server.json("/v1/review/queue?limit=1&reason=l1_match", token=TOKEN)["next"]
 
     assert (first_queued(), capture(-15.6036)) == (IPE, "not_reviewed")
     station = review_server.json("/v1/review/accept", signed(IPE), TOKEN)
@@ -62,3 +62,25 @@ def test_a_suggestion_shows_only_in_the_queue(review_server):
     assert queue.json()["stations"][0]["candidates"][-1]["key"] == key
     assert queue.headers["cache-control"] == "no-store"
     assert key not in review_server.request(f"/v1/stations/{UNPINNED}").text
+
+
+def test_a_stale_verdict_gets_409_and_a_mistake_is_previewed_logged_and_undone(review_server):
+    def get(path):
+        return review_server.json(f"/v1/review/{path}", token=TOKEN)
+
+    def post(path, **more):
+        return review_server.json(f"/v1/review/{path}", signed(AROEIRA, **more), TOKEN)
+
+    before = get(f"stations/{AROEIRA}")["station"]
+    foreseen = post("reject/preview")["station"]
+    assert post("reject", revision=before["revision"]) == foreseen
+
+    late = signed(AROEIRA, revision=before["revision"], point="-15,6 -56,1", evidence="seen")
+    status, code, message = review_server.error("/v1/review/accept", late, TOKEN)
+    assert (status, code) == (409, "stale_revision")
+    assert "tests rejected" in message
+
+    assert post("undo")["latitude"] == before["latitude"]
+    newest = get(f"log?station={AROEIRA}&limit=1")
+    (older,) = get(f"log?station={AROEIRA}&after={newest['next']}")["entries"]
+    assert (older["action"], older["undone_by"]) == ("reject", newest["entries"][0]["id"])

@@ -1,17 +1,19 @@
-"""`review list|accept|reject|suggest` and `check-capture`."""
+"""`review list|accept|reject|suggest|undo|log` and `check-capture`."""
 
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
 from postos.cli import options as opt
-from postos.cli.present import name_and_city, print_json, print_table, say, warn
+from postos.cli.present import counted, name_and_city, print_json, print_table, say, warn
 from postos.domain.filters import StationFilter
 
 if TYPE_CHECKING:
+    from postos.directory.reviews.review_items import ReviewItem
+    from postos.domain.review import LogEntry
     from postos.domain.station import Station
-    from postos.pipeline.review import BulkAcceptance, ReviewItem
+    from postos.pipeline.review import BulkAcceptance, Rejected
 
 _YEAR_S = 365 * 86_400
 
@@ -22,6 +24,30 @@ CandidateKey = Annotated[
 ]
 OwnLatitude = Annotated[float | None, get_args(opt.Latitude)[1]]
 OwnLongitude = Annotated[float | None, get_args(opt.Longitude)[1]]
+Revision = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Refuse if the station has changed since this.")
+]
+
+
+def _fill_lat_and_lon(context: typer.Context, pasted: str | None) -> str | None:
+    from postos.domain.numbers import parse_point
+
+    if pasted is not None:
+        latitude, longitude = opt.parsed(pasted, parse_point)
+        context.default_map = {"lat": repr(latitude), "lon": repr(longitude)}
+    return pasted
+
+
+PastedPoint = Annotated[
+    str | None,
+    typer.Option(
+        "--point",
+        metavar="LAT,LON",
+        callback=_fill_lat_and_lon,
+        is_eager=True,
+        help="As pasted from a map, in place of --lat and --lon.",
+    ),
+]
 
 commands = typer.Typer(rich_markup_mode=None, help="Work through the queue of locations to review.")
 
@@ -32,23 +58,34 @@ def list_queue(
     workspace: opt.WorkspaceOption = None,
     *,
     wanted: StationFilter,
-    withheld: Annotated[
-        bool, typer.Option("--withheld", help="Also the matches of withheld rules.")
-    ] = False,
+    reason: Annotated[
+        list[str] | None, typer.Option(help="Only these reasons, such as far_from_match.")
+    ] = None,
+    withheld: Annotated[bool, typer.Option(help="List the matches of withheld rules.")] = True,
+    order: Annotated[
+        Literal["worst", "cnpj"] | None,
+        typer.Option(help="By default the worst doubts first, and by CNPJ with --json."),
+    ] = None,
     limit: opt.Limit = None,
     after: opt.After = None,
     as_json: opt.JsonOption = False,
 ) -> None:
     """List the stations that wait for a reviewer, with the reasons."""
-    from postos.pipeline import review
+    from postos.directory.queries.view import Reader
+    from postos.directory.reviews import review_queue
+    from postos.directory.reviews.review_items import review_items
 
-    with opt.open_workspace(workspace) as place:
-        items = review.queue(place, wanted, limit, after, withheld=withheld)
+    order = order or ("cnpj" if as_json else "worst")
+    asked = review_queue.QueueFilter(wanted, reason or (), withheld, order)
+    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+        page = review_queue.page(view, asked, limit, after)
+        items = review_items(view, page.cnpjs)
     if as_json:
         print_json(items)
     elif items:
         header = ("CNPJ", "NAME", "CITY", "TIER", "WHY", "CANDIDATES (FROM PIN)")
         print_table(header, map(_cells, items))
+        say(f"{len(items):,} of {page.total:,} waiting. By reason: {counted(page.by_reason)}.")
     else:
         say("No station waits for review.")
 
@@ -61,28 +98,36 @@ def accept(
     candidate: CandidateKey = None,
     lat: OwnLatitude = None,
     lon: OwnLongitude = None,
+    pasted: PastedPoint = None,
     evidence: Evidence = "",
+    revision: Revision = None,
     workspace: opt.WorkspaceOption = None,
     as_json: opt.JsonOption = False,
 ) -> None:
     """Mark a station's location as reviewed.
 
     It needs a candidate of another source family within 150 m, or --evidence.
-    A point of your own (--lat, --lon) always needs --evidence.
+    A point of your own, or a suggested one, always needs --evidence.
     """
     from postos.pipeline import review
 
     if (lat is None) != (lon is None):
         raise typer.BadParameter("--lat and --lon go together")
-    point = None if lat is None or lon is None else (lat, lon)
-    if all_l1 == (key is not None) or (all_l1 and (candidate or point)):
-        raise typer.BadParameter("name one station, or give --all-l1 with no candidate or point")
+    point = None if lat is None or lon is None else _point(lat, lon, pasted)
+    if all_l1 == (key is not None) or (all_l1 and (candidate or point or revision)):
+        raise typer.BadParameter("name one station, or give --all-l1 with no point or revision")
     with opt.open_workspace(workspace) as place:
         if key is None:
             _report_bulk(review.accept_all_l1(place, reviewer=reviewer, evidence=evidence), as_json)
             return
         station = review.accept(
-            place, key, reviewer=reviewer, candidate=candidate, point=point, evidence=evidence
+            place,
+            key,
+            reviewer=reviewer,
+            candidate=candidate,
+            point=point,
+            evidence=evidence,
+            revision=revision,
         )
     _report("Accepted", station, as_json)
 
@@ -93,6 +138,8 @@ def reject(
     reviewer: Reviewer,
     candidate: CandidateKey = None,
     evidence: Evidence = "",
+    revision: Revision = None,
+    dry_run: opt.DryRun = False,
     workspace: opt.WorkspaceOption = None,
     as_json: opt.JsonOption = False,
 ) -> None:
@@ -100,10 +147,65 @@ def reject(
     from postos.pipeline import review
 
     with opt.open_workspace(workspace) as place:
-        station = review.reject(
-            place, key, reviewer=reviewer, candidate=candidate, evidence=evidence
+        result = review.reject(
+            place,
+            key,
+            reviewer=reviewer,
+            candidate=candidate,
+            evidence=evidence,
+            revision=revision,
+            dry_run=dry_run,
         )
-    _report("Rejected", station, as_json)
+    if as_json:
+        print_json(result if dry_run else result.station)
+    else:
+        _report_rejection(result, dry_run)
+
+
+@commands.command()
+def undo(
+    key: opt.StationKey,
+    reviewer: Reviewer,
+    evidence: Evidence = "",
+    revision: Revision = None,
+    workspace: opt.WorkspaceOption = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Take back a station's last verdict; the one before it counts again."""
+    from postos.pipeline import review
+
+    with opt.open_workspace(workspace) as place:
+        station = review.undo(place, key, reviewer=reviewer, evidence=evidence, revision=revision)
+    _report("Undone", station, as_json)
+
+
+@commands.command()
+def log(
+    key: Annotated[str | None, typer.Argument(metavar="CNPJ|ID", help="Else all.")] = None,
+    reviewer: Annotated[str | None, typer.Option(metavar="NAME", help="Only theirs.")] = None,
+    limit: opt.Limit = None,
+    workspace: opt.WorkspaceOption = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Say who accepted, rejected, suggested and undid what, newest first."""
+    from postos.directory.queries.view import Reader, checked_limit
+    from postos.directory.reviews import review_log
+    from postos.directory.reviews.review_items import review_item
+
+    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+        item = review_item(view, key)[0] if key else None
+        cnpj = item.cnpj if item else None
+        entries = review_log.latest(view.connection, cnpj, reviewer, checked_limit(limit), None)
+    if as_json:
+        print_json(entries)
+        return
+    if entries:
+        header = ("ID", "WHEN", "REVIEWER", "CNPJ", "ACTION", "CANDIDATE", "EVIDENCE")
+        print_table(header, map(_log_cells, entries))
+    else:
+        say("The log has no such entry.")
+    if item:
+        say(f"{item.cnpj} is at revision {item.revision}.")
 
 
 @commands.command()
@@ -112,16 +214,19 @@ def suggest(
     reviewer: Reviewer,
     lat: opt.Latitude,
     lon: opt.Longitude,
+    pasted: PastedPoint = None,
     evidence: Evidence = "",
+    revision: Revision = None,
     workspace: opt.WorkspaceOption = None,
     as_json: opt.JsonOption = False,
 ) -> None:
     """Propose a point, which stays private until it is accepted."""
     from postos.pipeline import review
 
+    point = _point(lat, lon, pasted)
     with opt.open_workspace(workspace) as place:
         candidate = review.suggest(
-            place, key, reviewer=reviewer, point=(lat, lon), evidence=evidence
+            place, key, reviewer=reviewer, point=point, evidence=evidence, revision=revision
         )
     if as_json:
         print_json({"candidate": candidate})
@@ -173,6 +278,20 @@ def check_capture(
         raise typer.Exit(opt.EXIT_FAILED)
 
 
+def _point(latitude: float, longitude: float, pasted: str | None) -> tuple[float, float]:
+    from postos.domain.numbers import parse_point
+
+    if pasted is not None and parse_point(pasted) != (latitude, longitude):
+        raise typer.BadParameter("give either --point, or --lat and --lon")
+    return latitude, longitude
+
+
+def _log_cells(entry: "LogEntry") -> tuple[object, ...]:
+    action = entry.action + (f" (undone by {entry.undone_by})" if entry.undone_by else "")
+    said = action, entry.candidate.key, entry.evidence or None
+    return entry.id, entry.recorded_at, entry.reviewer, entry.cnpj, *said
+
+
 def _cells(item: "ReviewItem") -> tuple[object, ...]:
     candidates = ", ".join(
         each.key + (f" ({each.distance_m:,.0f} m)" if each.distance_m else "")
@@ -185,13 +304,28 @@ def _cells(item: "ReviewItem") -> tuple[object, ...]:
 def _report(verdict: str, station: "Station", as_json: bool) -> None:
     if as_json:
         print_json(station)
-    elif station.latitude is None:
-        say(f"{verdict}. {station.cnpj} has no pin.")
     else:
-        say(
-            f"{verdict}. {station.cnpj} is {station.location_quality} at {station.latitude}, "
-            f"{station.longitude} ({station.location_source})."
-        )
+        say(f"{verdict}. {_location(station)}")
+
+
+def _location(station: "Station") -> str:
+    if station.latitude is None:
+        return f"{station.cnpj} has no pin."
+    return (
+        f"{station.cnpj} is {station.location_quality} at {station.latitude}, "
+        f"{station.longitude} ({station.location_source})."
+    )
+
+
+def _report_rejection(result: "Rejected", dry_run: bool) -> None:
+    verdict = f"Nothing was kept. With {result.rejected.key} rejected:" if dry_run else "Rejected."
+    say(f"{verdict} {_location(result.station)}")
+    if result.pin and result.rejected.outcome == "pin":
+        say(f"{result.pin.key} takes its place as the pin, {result.moved_m:,.1f} m away.")
+    for other in result.others:
+        say(f"Also changed: {_location(other)}")
+    if not dry_run:
+        say(f"`postos review undo {result.station.cnpj}` takes this back.")
 
 
 def _report_bulk(result: "BulkAcceptance", as_json: bool) -> None:

@@ -33,5 +33,9 @@ class RefusedError(PostosError):
     """A rule forbids the change, so nothing was written."""
 
 
+class StaleError(RefusedError):
+    """What the change was decided on has changed meanwhile."""
+
+
 class StoreError(PostosError):
     """The database or the disk failed."""

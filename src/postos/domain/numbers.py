@@ -1,6 +1,7 @@
 """Quantities and coordinates, with a decimal point or a decimal comma."""
 
 import re
+from contextlib import suppress
 
 from postos.domain.errors import InputError
 
@@ -8,6 +9,13 @@ _DECIMAL = re.compile(r"[+-]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE](?:-\d\d?|\+?
 _SEXAGESIMAL = re.compile(r"([+-]?)(\d{1,3}):(\d\d?):(\d\d?(?:[.,]\d+)?)", re.ASCII)
 _FORMATTED_CODE = re.compile(r"(\d+)[.,]0{1,2}|(\d{1,3}(?:[.,\s]\d{3})+)")
 _SCIENTIFIC = re.compile(r"(\d)[.,](\d+)E\+(\d\d?)", re.IGNORECASE)
+_COMPASS = re.compile(
+    r"(\d{1,3}(?:[.,]\d+)?) ?[°º]? ?(?:(\d\d?(?:[.,]\d+)?) ?['\u2019\u2032] ?)?"
+    r"(?:(\d\d?(?:[.,]\d+)?) ?(?:[\"\u201d\u2033]|'') ?)?([NSEWLO])",
+    re.IGNORECASE,
+)
+# In this order, since a bare comma may also be the decimal mark.
+_PAIR_SEPARATORS = (r" ?[;/] ?", r" ?, ", " ", r",(?=[-+])", r",(?=\d+\.)")
 
 
 def plain_digits(code: str) -> str:
@@ -36,3 +44,29 @@ def parse_degrees(text: str) -> float:
         raise InputError(f"{text[:40]!r} has too many minutes or seconds")
     degrees = round(int(found[2]) + minutes / 60 + seconds / 3600, 8)
     return -degrees if found[1] == "-" else degrees
+
+
+def parse_point(text: str) -> tuple[float, float]:
+    """Latitude and longitude as pasted: `-22.98, -43.19`, `-22,98 -43,19` or `22°58'S 43°11'W`."""
+    pair = " ".join(text.replace("\u2212", "-").split()).strip("()[] ")
+    with suppress(InputError, ValueError):
+        if not _COMPASS.sub("", pair).strip(",; "):
+            return _compass_point(pair)
+        parts = (re.split(separator, pair) for separator in _PAIR_SEPARATORS)
+        latitude, longitude = next((found for found in parts if len(found) > 1), [pair])
+        return parse_degrees(latitude.rstrip("°º")), parse_degrees(longitude.rstrip("°º"))
+    raise InputError(f"{text[:60]!r} is not a point; write latitude, longitude as -22.98, -43.19")
+
+
+def _compass_point(pair: str) -> tuple[float, float]:
+    """L and O are the Portuguese east and west."""
+    by_axis = {}
+    first, second = _COMPASS.findall(pair.upper())
+    for *parts, side in (first, second):
+        degrees, minutes, seconds = (parse_decimal(part or "0") for part in parts)
+        if minutes >= 60 or seconds > 60:
+            raise ValueError(pair)
+        size = round(degrees + minutes / 60 + seconds / 3600, 8)
+        by_axis[side in "NS"] = -size if side in "SWO" else size
+    longitude, latitude = (by_axis[axis] for axis in sorted(by_axis))
+    return latitude, longitude

@@ -1,23 +1,47 @@
 """The review gate: what a reviewer may call a station's place, and the record of it."""
 
 import hashlib
+import re
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
 from postos.domain.crs import SIRGAS_2000, WGS_84, geodesic_m, to_wgs84
-from postos.domain.errors import RefusedError
+from postos.domain.errors import InputError, RefusedError, StaleError
+from postos.domain.fields import about, described
 from postos.domain.geo import point_fault
-from postos.domain.location import Candidate, Listing
+from postos.domain.location import Candidate, Doubt, Listing
+from postos.domain.station import Station, as_station_field
 
 WITNESS_RADIUS_M = 150.0
 MAX_REVIEWER_CHARS = 120
 MAX_EVIDENCE_CHARS = 2000
 REVIEWER_LICENSE = "reviewer-supplied"
 
-Action = Literal["accept", "reject", "suggest"]
+Action = Literal["accept", "reject", "suggest", "undo"]
+QueueOrder = Literal["worst", "cnpj"]
 
+RULE_WITHHELD, SUGGESTION = "rule_withheld", "suggestion"
+DOUBTS = get_args(Doubt)
+_ABOUT_THE_REGISTRY = ("conflicting_evidence", "registration_closed")
+REASONS = (
+    *DOUBTS,
+    *("exact_match_far_from_anp", "cnpj_tag_elsewhere", "review_reopened", "sources_disagree"),
+    *("anp_point_set_aside", SUGGESTION, RULE_WITHHELD, "conflicting_pmqc"),
+    *_ABOUT_THE_REGISTRY,
+    "l1_match",
+)
+"""Why a station waits, worst first: a wrong pin does more harm than a missing one."""
+
+PAST_TENSE = {
+    "accept": "accepted",
+    "reject": "rejected",
+    "suggest": "suggested",
+    "undo": "undid the verdict on",
+}
+
+_REVISION = re.compile(r"(\d{1,10})-[0-9a-f]{8}", re.ASCII)
 _DISCARDED = ("set_aside", "rejected")
 _POINT_FAULTS = {
     "invalid_point": "is not a place; give its latitude and longitude in degrees",
@@ -35,19 +59,33 @@ class Signature(msgspec.Struct, frozen=True):
 
 
 class Review(msgspec.Struct, frozen=True, kw_only=True):
-    """One entry in the append-only log."""
+    """One entry of the append-only review log."""
 
-    cnpj: str
-    action: Action
-    candidate: Candidate
-    address_key: str
-    confirmed_by: tuple[str, ...] = ()
-    reviewer: str
-    evidence: str
-    crs_operation: str = ""
-    checksum: str = ""
-    """SHA-256 of `review-v1|` and this entry as compact JSON, with this field empty."""
-    recorded_at: str
+    cnpj: Annotated[str, as_station_field("cnpj")]
+    action: Annotated[Action, about("What the reviewer did", "accept")]
+    candidate: Annotated[Candidate, described("The point concerned; on WGS 84 if accepted")]
+    address_key: Annotated[str, about("Stands for the address that it holds for", "5e1f09ab")]
+    confirmed_by: Annotated[tuple[str, ...], about("The families that backed it", ["osm"])] = ()
+    reviewer: Annotated[str, about("Who decided", "reviewer-1")]
+    evidence: Annotated[str, about("How they knew", "site visit 88")]
+    crs_operation: Annotated[
+        str, about("What brought an accepted point to WGS 84", "EPSG:4326: no transformation")
+    ] = ""
+    checksum: Annotated[
+        str, about("SHA-256 of `review-v1|` and the entry as compact JSON, this field empty", "")
+    ] = ""
+    recorded_at: Annotated[str, about("When, in UTC", "2026-06-01T09:30:00Z")]
+    answered: Annotated[
+        tuple[str, ...] | msgspec.UnsetType,
+        about("The registry's faults that an acceptance was made in sight of", []),
+    ] = msgspec.UNSET
+
+
+class LogEntry(Review, frozen=True, kw_only=True):
+    """A review as the log shows it. An undo repeats the candidate of the verdict it takes back."""
+
+    id: Annotated[int, about("Its place in the log", 12)]
+    undone_by: Annotated[int | None, about("The `id` of the entry that took it back", 13)] = None
 
 
 def sign(reviewer: str, evidence: str, now: str) -> Signature:
@@ -105,9 +143,15 @@ def usable_point(candidate: Candidate) -> tuple[float, float]:
 
 
 def acceptance(
-    listing: Listing, chosen: Candidate, candidates: Sequence[Candidate], signature: Signature
+    listing: Listing,
+    chosen: Candidate,
+    candidates: Sequence[Candidate],
+    signature: Signature,
+    reasons: Sequence[str] = (),
 ) -> Review:
     """The gate. It raises RefusedError unless another family or written evidence backs `chosen`."""
+    if chosen.family == "review" and not signature.evidence:
+        raise RefusedError("a point that a person gave needs written evidence; say how you know it")
     latitude, longitude, operation = to_wgs84(*usable_point(chosen), _crs(chosen, listing))
     families = {other.family for other in candidates if _is_witness(other, latitude, longitude)} - {
         chosen.family
@@ -128,6 +172,7 @@ def acceptance(
         candidate=msgspec.structs.replace(chosen, latitude=latitude, longitude=longitude),
         confirmed_by=tuple(sorted(families)),
         crs_operation=operation,
+        answered=tuple(r for r in reasons if r in _ABOUT_THE_REGISTRY) or msgspec.UNSET,
     )
 
 
@@ -140,6 +185,31 @@ def entry(action: Action, listing: Listing, candidate: Candidate, signature: Sig
             address_key=listing.address_key,
             **msgspec.structs.asdict(signature),
         )
+    )
+
+
+def revision(station: Station, candidates: Sequence[Candidate], log: Sequence[LogEntry]) -> str:
+    """Names what a reviewer sees: the station's last log entry, its address and its points."""
+    points = [(c.key, c.latitude, c.longitude, c.outcome == "pin") for c in candidates]
+    seen = msgspec.json.encode((station.municipality_ibge, station.address, points))
+    return f"{log[-1].id if log else 0}-{hashlib.sha256(seen).hexdigest()[:8]}"
+
+
+def require_revision(given: str | None, current: str, log: Sequence[LogEntry]) -> None:
+    """Raise StaleError, saying what happened meanwhile, unless `given` is absent or current."""
+    if given is None or given.strip() == current:
+        return
+    found = _REVISION.fullmatch(given.strip())
+    if not found:
+        raise InputError(f"{given[:40]!r} is not a revision; `postos review log CNPJ` shows it")
+    news = [
+        f"{each.reviewer} {PAST_TENSE[each.action]} {each.candidate.key} at {each.recorded_at}"
+        for each in log
+        if each.id > int(found[1])
+    ]
+    change = ", then ".join(news[-3:]) or "its address or its candidate points are different"
+    raise StaleError(
+        f"the station changed since you opened it: {change}; look again (revision {current})"
     )
 
 

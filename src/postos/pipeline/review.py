@@ -1,6 +1,6 @@
-"""The review queue, and the verdicts that empty it. A verdict and its generation commit as one."""
+"""Verdicts, suggestions and undoing. A verdict and its generation commit as one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Annotated
@@ -10,16 +10,25 @@ from sqlalchemy import Connection
 
 from postos.directory.inputs.reconcile import current_stations
 from postos.directory.inputs.stations import Stations
-from postos.directory.queries.view import Explained, Reader, View, view_within
+from postos.directory.queries.view import EVERY_STATION, View, view_within
 from postos.directory.reviews import review_log, review_queue
-from postos.directory.reviews.review_queue import RULE_WITHHELD
+from postos.directory.reviews.review_items import ReviewItem, review_item
+from postos.directory.stores import schema
 from postos.domain.crs import geodesic_m
 from postos.domain.errors import RefusedError
 from postos.domain.fields import about, described
-from postos.domain.filters import StationFilter
 from postos.domain.location import Candidate, Listing
 from postos.domain.policy import SHARED_BY_STATIONS
-from postos.domain.review import Review, acceptance, choose, entry, own_point, sign, usable_point
+from postos.domain.review import (
+    Review,
+    acceptance,
+    choose,
+    entry,
+    own_point,
+    require_revision,
+    sign,
+    usable_point,
+)
 from postos.domain.station import Station
 from postos.locate.geometry import Point
 from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
@@ -30,17 +39,14 @@ from postos.pipeline.workspace import Workspace, utc_now
 _FAMILIES_WITHOUT_SITES = ("anp", "review")
 
 
-class ReviewItem(Station, frozen=True, gc=False):
-    review_reasons: Annotated[
-        tuple[str, ...], about("Why a person should look at it", ["conflicting_evidence"])
-    ]
-    conflict: Annotated[
-        str | None,
-        about(
-            "How two registry files disagree about it", "api.json (2026-06-01) gives brand 'ALE'"
-        ),
-    ]
-    candidates: Annotated[tuple[Candidate, ...], described("Best first, then the open suggestions")]
+class Rejected(msgspec.Struct, frozen=True):
+    """What a rejection leads to."""
+
+    rejected: Annotated[Candidate, described("The point that is barred")]
+    station: Annotated[Station, described("The station as it is afterwards")]
+    pin: Annotated[Candidate | None, described("Its pin afterwards")]
+    moved_m: Annotated[float | None, about("From the pin before to that one, if both exist", 3.6)]
+    others: Annotated[list[Station], described("The other stations whose pin changes with it")]
 
 
 class BulkAcceptance(msgspec.Struct, frozen=True):
@@ -48,24 +54,6 @@ class BulkAcceptance(msgspec.Struct, frozen=True):
     refused: dict[str, str]
     """By CNPJ, why a match stays in the queue."""
     generation: int
-
-
-def queue(
-    workspace: Workspace,
-    wanted: StationFilter,
-    limit: int | None = None,
-    after: str | None = None,
-    *,
-    withheld: bool = False,
-) -> list[ReviewItem]:
-    """The stations that a person should look at, in CNPJ order.
-
-    `withheld` adds those whose only match comes from a rule that has not earned publication.
-    """
-    with Reader(workspace.store).view() as view:
-        return [
-            _item(*queued) for queued in review_queue.page(view, wanted, limit, after, withheld)
-        ]
 
 
 def accept(
@@ -76,21 +64,21 @@ def accept(
     candidate: str | None = None,
     point: tuple[float, float] | None = None,
     evidence: str = "",
+    revision: str | None = None,
 ) -> Station:
     """Make `reviewed` the pin, or the best or named candidate, or the reviewer's own point."""
     signature = sign(reviewer, evidence, utc_now())
     if point is not None and candidate is not None:
         raise RefusedError("a candidate and a point were both given; accept one or the other")
-    if point is not None and not signature.evidence:
-        raise RefusedError("a point of your own needs written evidence; say how you know it")
     with _reviewing(workspace) as review:
-        station, candidates = review.station_and_candidates(key)
-        chosen = choose(candidates, candidate) if point is None else own_point(point, "review")
+        item = _opened(review.view, key, revision)
+        chosen = choose(item.candidates, candidate) if point is None else own_point(point, "review")
         # A suggestion's label names its author, which stays in the log.
         if chosen.family == "review":
             chosen = msgspec.structs.replace(chosen, label="", observed_at="")
-        _check_place(workspace, review.view, station, chosen)
-        verdict = acceptance(review.listing(station), chosen, candidates, signature)
+        _check_place(workspace, review.view, item, chosen)
+        reasons = review.view.get(key).review_reasons
+        verdict = acceptance(review.listing(item), chosen, item.candidates, signature, reasons)
         return review.publish([verdict]).get(key).station
 
 
@@ -101,13 +89,47 @@ def reject(
     reviewer: str,
     candidate: str | None = None,
     evidence: str = "",
+    revision: str | None = None,
+    dry_run: bool = False,
+) -> Rejected:
+    """Bar the pin, or the best or named candidate, for as long as the address stands.
+
+    A dry run decides with this verdict in the same way, and then commits nothing.
+    """
+    signature = sign(reviewer, evidence, utc_now())
+    with _reviewing(workspace, dry_run) as review:
+        item = _opened(review.view, key, revision)
+        chosen = choose(item.candidates, candidate)
+        after = review.publish([entry("reject", review.listing(item), chosen, signature)])
+        station, candidates, _ = after.get(key)
+        was, now = _pin(item.candidates), _pin(candidates)
+        moved_m = geodesic_m(*usable_point(was), *usable_point(now)) if was and now else None
+        others = [each for each in _repinned(review.view, after) if each.cnpj != station.cnpj]
+        return Rejected(chosen, station, now, moved_m, others)
+
+
+def undo(
+    workspace: Workspace,
+    key: str,
+    *,
+    reviewer: str,
+    evidence: str = "",
+    revision: str | None = None,
 ) -> Station:
-    """Bar the pin, or the best or named candidate, for as long as the address stands."""
+    """Take back the station's last verdict that stands; those before it count again."""
     signature = sign(reviewer, evidence, utc_now())
     with _reviewing(workspace) as review:
-        station, candidates = review.station_and_candidates(key)
-        verdict = entry("reject", review.listing(station), choose(candidates, candidate), signature)
-        return review.publish([verdict]).get(key).station
+        item = _opened(review.view, key, revision)
+        said = review_log.of_stations(review.view.connection, [item.cnpj])[item.cnpj]
+        verdicts = [each for each in review_log.standing(said) if each.action != "suggest"]
+        if not verdicts:
+            raise RefusedError(f"{item.cnpj} has no verdict to undo; see `postos review log`")
+        taken_back = entry("undo", review.listing(item), verdicts[-1].candidate, signature)
+        station, candidates, _ = review.publish([taken_back]).get(key)
+        if (pin := _pin(candidates)) and station.location_quality == "reviewed":
+            # Its site may have been given to another station meanwhile.
+            _check_rivals(review.view, station, pin)
+        return station
 
 
 def accept_all_l1(workspace: Workspace, *, reviewer: str, evidence: str = "") -> BulkAcceptance:
@@ -115,11 +137,11 @@ def accept_all_l1(workspace: Workspace, *, reviewer: str, evidence: str = "") ->
     signature = sign(reviewer, evidence, utc_now())
     verdicts, refused = [], {}
     with _reviewing(workspace) as review:
-        for station, candidates, _ in review_queue.l1_matches(review.view):
+        for station, candidates, reasons in review_queue.l1_matches(review.view):
             case = review.listing(station), candidates[0], candidates
             try:
                 acceptance(*case, msgspec.structs.replace(signature, evidence=""))
-                verdicts.append(acceptance(*case, signature))
+                verdicts.append(acceptance(*case, signature, reasons))
             except RefusedError as error:
                 refused[station.cnpj] = str(error)
         view = review.publish(verdicts) if verdicts else review.view
@@ -127,7 +149,13 @@ def accept_all_l1(workspace: Workspace, *, reviewer: str, evidence: str = "") ->
 
 
 def suggest(
-    workspace: Workspace, key: str, *, reviewer: str, point: tuple[float, float], evidence: str = ""
+    workspace: Workspace,
+    key: str,
+    *,
+    reviewer: str,
+    point: tuple[float, float],
+    evidence: str = "",
+    revision: str | None = None,
 ) -> str:
     """Put a point in the queue, and nowhere else. Returns its candidate key."""
     signature = sign(reviewer, evidence, utc_now())
@@ -135,7 +163,7 @@ def suggest(
     workspace.store.require()
     with workspace.store.write() as connection:
         view = view_within(connection)
-        station = view.get(key).station
+        station = _opened(view, key, revision)
         _check_place(workspace, view, station, suggestion)
         listing = review_log.listing(connection, station.cnpj)
         review_log.append(connection, [entry("suggest", listing, suggestion, signature)])
@@ -154,11 +182,6 @@ class _ReviewTransaction:
                 "not see a verdict; run `postos publish` first"
             )
 
-    def station_and_candidates(self, key: str) -> tuple[Station, tuple[Candidate, ...]]:
-        station, candidates, _ = self.view.get(key)
-        suggestions = review_log.open_suggestions(self._connection, station.cnpj)
-        return station, (*candidates, *suggestions.get(station.cnpj, ()))
-
     def listing(self, station: Station) -> Listing:
         return self._stations.listing(self._stations.records[station.cnpj])
 
@@ -173,29 +196,33 @@ class _ReviewTransaction:
 
 
 @contextmanager
-def _reviewing(workspace: Workspace) -> Iterator[_ReviewTransaction]:
+def _reviewing(workspace: Workspace, dry_run: bool = False) -> Iterator[_ReviewTransaction]:
     workspace.store.require()
     with workspace.lock(), workspace.store.write() as connection:
         yield _ReviewTransaction(workspace, connection)
+        if dry_run:
+            connection.rollback()
 
 
-def _item(found: Explained, suggestions: list[Candidate], conflict: str | None) -> ReviewItem:
-    station = found.station
-    if station.latitude is not None and station.longitude is not None:
-        pin = station.latitude, station.longitude
-        suggestions = [
-            msgspec.structs.replace(each, distance_m=geodesic_m(*pin, *usable_point(each)))
-            for each in suggestions
-        ]
-    reasons = [*found.review_reasons]
-    reasons += [RULE_WITHHELD] if station.reason == RULE_WITHHELD else []
-    reasons += ["suggestion"] if suggestions else []
-    return ReviewItem(
-        **msgspec.structs.asdict(station),
-        review_reasons=tuple(reasons),
-        conflict=conflict,
-        candidates=(*found.candidates, *suggestions),
-    )
+def _opened(view: View, key: str, revision: str | None) -> ReviewItem:
+    """The station as it stands, provided that the reviewer saw it so."""
+    item, log = review_item(view, key)
+    require_revision(revision, item.revision, log)
+    return item
+
+
+def _pin(candidates: Sequence[Candidate]) -> Candidate | None:
+    return next((each for each in candidates if each.outcome == "pin"), None)
+
+
+def _repinned(before: View, after: View) -> list[Station]:
+    versions, number = schema.station_versions.c, after.generation.number
+    if number == before.generation.number:
+        return []
+    closed = before.explained(EVERY_STATION, versions.to_generation == number)
+    points = {old.cnpj: (old.latitude, old.longitude) for old, _, _ in closed}
+    opened = after.explained(EVERY_STATION, versions.from_generation == number)
+    return [new for new, _, _ in opened if points.get(new.cnpj) != (new.latitude, new.longitude)]
 
 
 def _check_place(workspace: Workspace, view: View, station: Station, chosen: Candidate) -> None:
@@ -207,6 +234,11 @@ def _check_place(workspace: Workspace, view: View, station: Station, chosen: Can
             f"the point lies {outside_m / 1000:,.1f} km outside {station.municipality}; "
             "check its coordinates"
         )
+    _check_rivals(view, station, chosen)
+
+
+def _check_rivals(view: View, station: Station, chosen: Candidate) -> None:
+    latitude, longitude = usable_point(chosen)
     site_key = chosen.key if chosen.family not in _FAMILIES_WITHOUT_SITES else None
     pins = review_queue.rival_pins(view, latitude, longitude, site_key)
     pins.pop(station.cnpj, None)

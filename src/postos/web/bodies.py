@@ -8,8 +8,8 @@ from starlette.requests import ClientDisconnect
 
 from postos.domain.capture import Fix
 from postos.domain.errors import InputError
-from postos.domain.fields import about, described
-from postos.domain.station import as_station_field
+from postos.domain.fields import about
+from postos.domain.numbers import parse_degrees, parse_point
 
 MAX_BODY_BYTES = 16 * 1024
 # Enough for a route's 100,000 points as GeoJSON.
@@ -21,6 +21,7 @@ MAX_LOOKUP_BYTES = 128 * 1024
 StationKey = Annotated[
     str, msgspec.Meta(max_length=64), about("A CNPJ or a station id", "11222333000181")
 ]
+_OWN_POINT = about("A point of your own, also as pasted from a map", "-22.8942, -43.1221")
 
 
 class CaptureRequest(Fix, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -39,20 +40,32 @@ class LookupRequest(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Position(msgspec.Struct, forbid_unknown_fields=True):
-    latitude: Annotated[float, about("Degrees north on WGS 84", -22.8942)]
-    longitude: Annotated[float, as_station_field("longitude")]
+    """Numbers, or text such as `-22,98`."""
 
-    def pair(self) -> tuple[float, float]:
-        return self.latitude, self.longitude
+    latitude: Annotated[float | str, about("Degrees north on WGS 84", -22.8942)]
+    longitude: Annotated[float | str, about("Degrees east on WGS 84", -43.1221)]
 
 
-class _Signed(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+def degrees(point: Position | str) -> tuple[float, float]:
+    if isinstance(point, str):
+        return parse_point(point)
+    latitude, longitude = (
+        parse_degrees(value.strip()) if isinstance(value, str) else value
+        for value in (point.latitude, point.longitude)
+    )
+    return latitude, longitude
+
+
+class Signed(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """With the station's `revision`, it is refused if the station has changed since."""
+
     station: StationKey
     reviewer: Annotated[str, about("Who decides; it is kept in the log", "reviewer-1")]
     evidence: Annotated[str, about("How you know it", "site visit 88")] = ""
+    revision: Annotated[str | None, about("The station's, as you saw it", "0-5e1f09ab")] = None
 
 
-class Rejection(_Signed, kw_only=True):
+class Rejection(Signed, kw_only=True):
     """Without a `candidate` key it is of the pin, or else of the best candidate."""
 
     candidate: Annotated[str | None, about("A candidate's `key`", "osm:node/1")] = None
@@ -61,11 +74,11 @@ class Rejection(_Signed, kw_only=True):
 class Acceptance(Rejection, kw_only=True):
     """Of the pin, a `candidate` by its key, or a `point` of your own, which needs `evidence`."""
 
-    point: Annotated[Position | None, described("A point of your own")] = None
+    point: Annotated[Position | str | None, _OWN_POINT] = None
 
 
-class Suggestion(_Signed, kw_only=True):
-    point: Annotated[Position, described("A point of your own")]
+class Suggestion(Signed, kw_only=True):
+    point: Annotated[Position | str, _OWN_POINT]
 
 
 def body_as(shape: type[msgspec.Struct], max_bytes: int = MAX_BODY_BYTES) -> Any:

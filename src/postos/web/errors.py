@@ -13,6 +13,7 @@ from postos.domain.errors import (
     NotFoundError,
     NothingPublishedError,
     RefusedError,
+    StaleError,
     StoreError,
 )
 from postos.web.answers import json_response
@@ -59,6 +60,8 @@ async def _answer(_: Request, error: Exception) -> Response:
             return _failure(503, str(error), _RETRY_SOON)
         case NotFoundError():
             return _failure(404, str(error))
+        case StaleError():
+            return json_response(Failure(Error("stale_revision", str(error))), 409)
         case RefusedError():
             return _failure(409, str(error))
         case StoreError() | NoFreeConnectionError():

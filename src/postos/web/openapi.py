@@ -7,6 +7,7 @@ from fastapi import FastAPI
 
 from postos.domain.capture import CaptureResult
 from postos.export.accuracy import AccuracyReport
+from postos.pipeline.review import Rejected
 from postos.web import bodies, shapes
 from postos.web.answers import GEOJSON, JSON
 
@@ -20,6 +21,7 @@ _SHAPES = (
     *(shapes.GenerationsPage, bodies.LookupRequest, shapes.Lookup),
     *(bodies.CaptureRequest, CaptureResult),
     *(shapes.ReviewQueue, bodies.Acceptance, bodies.Rejection, bodies.Suggestion, shapes.Suggested),
+    *(bodies.Signed, shapes.ReviewLog, shapes.ReviewCase, Rejected),
 )
 
 

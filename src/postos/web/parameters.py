@@ -9,6 +9,7 @@ from postos.domain.errors import InputError
 from postos.domain.filters import FILTERS, TAKE_SEVERAL, StationFilter
 from postos.domain.geo import MAX_WITHIN_M
 from postos.domain.groups import Grouping
+from postos.domain.review import QueueOrder
 
 MAX_LIMIT = 1000
 MAX_RADIUS_M = 100_000
@@ -116,4 +117,13 @@ class GenerationsQuery(_Strict):
 
 
 class QueueQuery(Paging, Filters):
-    withheld: bool = Field(False, description="Also the matches of withheld rules.")
+    withheld: bool = Field(True, description="Whether the matches of withheld rules are listed.")
+    reason: Texts = Field([], description="Only those that wait for any of these reasons.")
+    order: QueueOrder = Field("cnpj", description="`worst` puts the worst doubts first.")
+
+
+class LogQuery(_Strict):
+    station: Text | None = Field(None, description="A CNPJ or a station id.")
+    reviewer: Text | None = Field(None, description="Only what this reviewer did.")
+    limit: Limit = 100
+    after: GenerationNumber | None = Field(None, description="The `next` of the page before.")

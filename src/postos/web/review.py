@@ -1,19 +1,21 @@
 """Routes for reviewers. They are off without a review token, and need it when there is one."""
 
 import hmac
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from postos.directory.reviews import review_log, review_queue
+from postos.directory.reviews.review_items import review_item, review_items
 from postos.domain.station import Station
 from postos.pipeline import review
 from postos.pipeline.credits import credits_for
-from postos.web.answers import json_response, turn
-from postos.web.bodies import Acceptance, Rejection, Suggestion, body_as
+from postos.web.answers import json_response, reader_of, turn
+from postos.web.bodies import Acceptance, Rejection, Signed, Suggestion, body_as, degrees
 from postos.web.openapi import gives, takes
-from postos.web.parameters import QueueQuery
-from postos.web.shapes import ReviewQueue, Suggested, cut
+from postos.web.parameters import LogQuery, QueueQuery
+from postos.web.shapes import ReviewCase, ReviewLog, ReviewQueue, Suggested, cut
 
 _bearer = HTTPBearer(scheme_name="ReviewToken", auto_error=False)
 
@@ -35,52 +37,78 @@ async def _require_token(
 router = APIRouter(prefix="/v1/review", tags=["Review"], dependencies=[Depends(_require_token)])
 
 
-@router.get("/queue", responses=gives(ReviewQueue))
-def review_queue(request: Request, query: Annotated[QueueQuery, Query()]) -> Response:
-    """The stations that a person should look at, in CNPJ order, with private suggestions."""
-    selection = query.wanted(), query.limit + 1, query.after
-    with turn(request):
-        found = review.queue(request.app.state.workspace, *selection, withheld=query.withheld)
-    items, cursor = cut(found, query.limit)
+@router.get("/queue", responses=gives(ReviewQueue), name="review_queue")
+def waiting(request: Request, query: Annotated[QueueQuery, Query()]) -> Response:
+    """The stations that a person should look at, with counts and private suggestions."""
+    asked = review_queue.QueueFilter(query.wanted(), query.reason, query.withheld, query.order)
+    with turn(request), reader_of(request).view() as view:
+        page = review_queue.page(view, asked, query.limit + 1, query.after)
+        items, cursor = cut(review_items(view, page.cnpjs), query.limit)
     credits = credits_for(items, [candidate for item in items for candidate in item.candidates])
-    return json_response(ReviewQueue(cursor is not None, cursor, credits, items))
+    queue = ReviewQueue(cursor is not None, cursor, credits, items, page.total, page.by_reason)
+    return json_response(queue)
+
+
+@router.get("/stations/{key}", responses=gives(ReviewCase))
+def case(request: Request, key: str) -> Response:
+    """Any station as a reviewer sees it, with its revision and its log."""
+    with turn(request), reader_of(request).view() as view:
+        item, said = review_item(view, key)
+    return json_response(ReviewCase(item, said, credits_for([item], item.candidates)))
+
+
+@router.get("/log", responses=gives(ReviewLog))
+def log(request: Request, query: Annotated[LogQuery, Query()]) -> Response:
+    """Who accepted, rejected, suggested and undid what."""
+    with turn(request), reader_of(request).view() as view:
+        cnpj = view.get(query.station).station.cnpj if query.station else None
+        most = query.limit + 1
+        found = review_log.latest(view.connection, cnpj, query.reviewer, most, query.after)
+    cursor = found[-2].id if len(found) == most else None
+    return json_response(ReviewLog(cursor is not None, cursor, found[: query.limit]))
 
 
 @router.post("/accept", responses=gives(Station), openapi_extra=takes(Acceptance))
 def accept(request: Request, body: Annotated[Acceptance, body_as(Acceptance)]) -> Response:
     """Mark a location as reviewed. It needs another source family within 150 m, or evidence."""
-    station = review.accept(
-        request.app.state.workspace,
-        body.station,
-        reviewer=body.reviewer,
-        candidate=body.candidate,
-        point=body.point.pair() if body.point else None,
-        evidence=body.evidence,
+    point = None if body.point is None else degrees(body.point)
+    return json_response(
+        review.accept(**_signed(request, body), candidate=body.candidate, point=point)
     )
-    return json_response(station)
 
 
 @router.post("/reject", responses=gives(Station), openapi_extra=takes(Rejection))
 def reject(request: Request, body: Annotated[Rejection, body_as(Rejection)]) -> Response:
     """Bar a point from being a station's pin, until its address changes."""
-    station = review.reject(
-        request.app.state.workspace,
-        body.station,
-        reviewer=body.reviewer,
-        candidate=body.candidate,
-        evidence=body.evidence,
+    return json_response(review.reject(**_signed(request, body), candidate=body.candidate).station)
+
+
+@router.post("/reject/preview", responses=gives(review.Rejected), openapi_extra=takes(Rejection))
+def preview(request: Request, body: Annotated[Rejection, body_as(Rejection)]) -> Response:
+    """What this rejection would lead to. Nothing is kept."""
+    return json_response(
+        review.reject(**_signed(request, body), candidate=body.candidate, dry_run=True)
     )
-    return json_response(station)
 
 
 @router.post("/suggest", responses=gives(Suggested), openapi_extra=takes(Suggestion))
 def suggest(request: Request, body: Annotated[Suggestion, body_as(Suggestion)]) -> Response:
     """Propose a point, which stays private until it is accepted."""
-    key = review.suggest(
-        request.app.state.workspace,
-        body.station,
-        reviewer=body.reviewer,
-        point=body.point.pair(),
-        evidence=body.evidence,
-    )
+    key = review.suggest(**_signed(request, body), point=degrees(body.point))
     return json_response(Suggested(key))
+
+
+@router.post("/undo", responses=gives(Station), openapi_extra=takes(Signed))
+def undo(request: Request, body: Annotated[Signed, body_as(Signed)]) -> Response:
+    """Take back the station's last verdict; the one before it counts again."""
+    return json_response(review.undo(**_signed(request, body)))
+
+
+def _signed(request: Request, body: Signed) -> dict[str, Any]:
+    return {
+        "workspace": request.app.state.workspace,
+        "key": body.station,
+        "reviewer": body.reviewer,
+        "evidence": body.evidence,
+        "revision": body.revision,
+    }

@@ -9,16 +9,17 @@ from postos.directory.inputs.differences import RegistryRevision
 from postos.directory.queries.changes import Changes
 from postos.directory.queries.history import LocationRevision, PublishedGeneration, Revision
 from postos.directory.queries.mirroring import Record
+from postos.directory.reviews.review_items import ReviewItem
 from postos.domain.attribution import Attribution
 from postos.domain.fields import about, described
 from postos.domain.groups import Group
 from postos.domain.location import Candidate
 from postos.domain.prices import Price, PriceCoverage, PricedStation
 from postos.domain.quality import Sample
+from postos.domain.review import LogEntry
 from postos.domain.states import Transition
 from postos.domain.station import NearbyStation, RouteStation, Station, as_station_field
 from postos.export.accuracy import Coverage
-from postos.pipeline.review import ReviewItem
 
 _Listed = TypeVar("_Listed", bound=Station)
 
@@ -208,6 +209,25 @@ class ReviewQueue(msgspec.Struct):
     next: Next
     attribution: Credits
     stations: Annotated[Sequence[ReviewItem], described("The stations of this answer")]
+    total: Annotated[int, about("How many of the stations asked for wait, on all pages", 42)]
+    by_reason: Annotated[
+        dict[str, int],
+        about("How many wait for each reason, whichever was asked for", {"l1_match": 40}),
+    ]
+
+
+class ReviewLog(msgspec.Struct):
+    """While `truncated`, ask again with `after` set to `next`."""
+
+    truncated: Truncated
+    next: Annotated[int | None, about("The `after` of the next page, if any", 12)]
+    entries: Annotated[list[LogEntry], described("Newest first")]
+
+
+class ReviewCase(msgspec.Struct):
+    station: Annotated[ReviewItem, described("Whether or not it is queued")]
+    log: Annotated[list[LogEntry], described("What reviewers said of it, oldest first")]
+    attribution: Credits
 
 
 class Suggested(msgspec.Struct):

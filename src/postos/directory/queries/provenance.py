@@ -61,5 +61,6 @@ def reviewers(view: View) -> dict[StationPoint, str]:
         StationPoint(
             entry.cnpj, entry.candidate.latitude, entry.candidate.longitude
         ): entry.reviewer
-        for entry in review_log.log(view.connection, columns.action == "accept", came_before)
+        for entry in review_log.standing(review_log.log(view.connection, came_before))
+        if entry.action == "accept"
     }

@@ -1,70 +1,91 @@
-"""Which stations wait for a reviewer, and which already stand where one would put a pin."""
+"""Which stations wait for a reviewer and in what order, and which stand where a pin would go."""
 
+from collections import Counter
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, and_, func, literal_column, or_, select
+import msgspec
+from sqlalchemy import ColumnElement, Row, and_, case, func, literal_column, or_, select
 
-from postos.directory.queries.view import EVERY_STATION, Explained, View, checked_limit
+from postos.directory.queries.view import Explained, View, checked_limit
 from postos.directory.reviews import review_log
 from postos.directory.stores import schema
 from postos.directory.stores.store import may
-from postos.domain.filters import StationFilter
+from postos.domain.errors import InputError
+from postos.domain.filters import StationFilter, split_values
 from postos.domain.location import Candidate
+from postos.domain.review import DOUBTS, REASONS, RULE_WITHHELD, SUGGESTION, QueueOrder
 
-RULE_WITHHELD = "rule_withheld"
-_STATIONS_PER_STATEMENT = 2000
-
-_versions, _stations = schema.station_versions.c, schema.stations.c
-
-
-class Queued(NamedTuple):
-    found: Explained
-    suggestions: list[Candidate]
-    conflict: str | None
-
-
-def page(
-    view: View, wanted: StationFilter, limit: int | None, after: str | None, withheld: bool
-) -> list[Queued]:
-    """In CNPJ order."""
-    most = checked_limit(limit)
-    suggestions = review_log.open_suggestions(view.connection)
-    is_ahead = _versions.cnpj > (view.get(after).station.cnpj if after else "")
-    queued = select(_versions.cnpj).where(is_ahead, *view.where(wanted))
-    queued = queued.order_by(_versions.cnpj).limit(most)
-    # A statement for each ground, so that each can use its index.
-    grounds = _grounds(suggestions, withheld)
-    cnpjs = sorted({c for ground in grounds for c in view.connection.scalars(queued.where(ground))})
-    starts = range(0, min(len(cnpjs), most), _STATIONS_PER_STATEMENT)
-    parts = (cnpjs[start : min(start + _STATIONS_PER_STATEMENT, most)] for start in starts)
-    return [item for part in parts for item in _queued(view, part, suggestions)]
+_versions = schema.station_versions.c
+# Written out as in the partial indexes, which a bound value would hide from the planner.
+_HAS_REASONS = _versions.review_reasons != literal_column("'[]'")
+_IS_WITHHELD = _versions.reason == literal_column(f"'{RULE_WITHHELD}'")
+_FLAGS = (
+    *(_versions.cnpj, _versions.review_reasons, _versions.reason),
+    *(_versions.location_quality, _versions.from_generation),
+    case((_versions.location_doubt.is_not(None), _versions.candidates)).label("doubted"),
+)
+_REVIEW_GENERATIONS = select(schema.generations.c.number).where(
+    schema.generations.c.cause == "review"
+)
+_Flags = Row[*tuple[Any, ...]]
 
 
-def _queued(view: View, cnpjs: list[str], suggestions: dict[str, list[Candidate]]) -> list[Queued]:
-    in_conflict = select(_stations.cnpj, _stations.conflict)
-    in_conflict = in_conflict.where(_stations.cnpj.in_(cnpjs), _stations.conflict != "")
-    conflicts = {row.cnpj: row.conflict for row in view.connection.execute(in_conflict)}
-    return [
-        Queued(found, suggestions.get(found.station.cnpj, []), conflicts.get(found.station.cnpj))
-        for found in view.explained(EVERY_STATION, _versions.cnpj.in_(cnpjs))
-    ]
+class QueueFilter(NamedTuple):
+    """Which part of the queue a reviewer asks for, and in what order."""
+
+    stations: StationFilter = StationFilter()
+    reasons: Collection[str] = ()
+    withheld: bool = True
+    order: QueueOrder = "worst"
+
+
+class Page(NamedTuple):
+    cnpjs: list[str]
+    total: int
+    by_reason: dict[str, int]
+    """Whichever reasons were asked for, so that a reviewer sees what else there is."""
+
+
+class _Place(NamedTuple):
+    """Sorts the worst first."""
+
+    rank: int
+    negative_gap_m: float
+    cnpj: str
+
+
+def page(view: View, asked: QueueFilter, limit: int | None, after: str | None) -> Page:
+    """It reads the flags of the waiting stations, and nothing of the others."""
+    wanted = _known_reasons(asked.reasons)
+    rows = _flagged(view, asked.stations)
+    waiting = _reasons(view, rows, asked.withheld or RULE_WITHHELD in wanted)
+    counts = Counter(reason for reasons in waiting.values() for reason in reasons)
+    rows = [r for r in rows if r.cnpj in waiting and (not wanted or wanted & {*waiting[r.cnpj]})]
+    last = [_flags_of(view, view.get(after).station.cnpj)] if after else []
+    places = _places(view, [*rows, *last], asked.order)
+    ahead = sorted(
+        places[r.cnpj] for r in rows if not last or places[r.cnpj] > places[last[0].cnpj]
+    )
+    return Page(
+        cnpjs=[place.cnpj for place in ahead[: checked_limit(limit)]],
+        total=len(rows),
+        by_reason={reason: counts[reason] for reason in sorted(counts, key=_rank)},
+    )
+
+
+def reasons_of(view: View, cnpjs: Collection[str]) -> dict[str, list[str]]:
+    """Why these stations wait; one that does not is left out."""
+    return _reasons(view, _read(view, StationFilter(all=True), _versions.cnpj.in_(cnpjs)), True)
 
 
 def count(view: View) -> int:
-    """The whole queue's length, less the suggestions if this role may not read them."""
-    connection = view.connection
-    sees_suggestions = all(
-        may(connection, "SELECT", t) for t in (schema.reviews, schema.assertions)
-    )
-    suggestions = review_log.open_suggestions(connection) if sees_suggestions else {}
-    is_queued = or_(*_grounds(suggestions, withheld=False))
-    query = select(func.count()).where(is_queued, *view.where(StationFilter()))
-    return connection.scalar(query) or 0
+    """The whole queue's length, as far as this role may read the review log."""
+    return len(_reasons(view, _flagged(view, StationFilter()), withheld=True))
 
 
 def count_in_doubt(view: View) -> int:
-    query = select(func.count()).where(*view.where(StationFilter(in_doubt=True)))
+    query = select(func.count()).where(_HAS_REASONS, *view.where(StationFilter(in_doubt=True)))
     return view.connection.scalar(query) or 0
 
 
@@ -88,10 +109,73 @@ def rival_pins(
     }
 
 
-def _grounds(suggested_cnpjs: Collection[str], withheld: bool) -> list[ColumnElement[bool]]:
-    # As literals, since a partial index does not serve a statement that binds its value.
-    grounds: list[ColumnElement[bool]] = [_versions.review_reasons != literal_column("'[]'")]
-    grounds += [_versions.cnpj.in_(list(suggested_cnpjs))] if suggested_cnpjs else []
-    return grounds + (
-        [_versions.reason == literal_column(f"'{RULE_WITHHELD}'")] if withheld else []
+def _known_reasons(given: Collection[str]) -> set[str]:
+    wanted = {reason.lower().replace("-", "_") for reason in split_values(given)}
+    if unknown := wanted - {*REASONS}:
+        raise InputError(f"reason {min(unknown)[:40]!r} is not one of {', '.join(REASONS)}")
+    return wanted
+
+
+def _reads_log(view: View) -> bool:
+    return all(may(view.connection, "SELECT", t) for t in (schema.reviews, schema.assertions))
+
+
+def _read(view: View, wanted: StationFilter, which: ColumnElement[bool]) -> list[_Flags]:
+    return list(view.connection.execute(select(*_FLAGS).where(which, *view.where(wanted))))
+
+
+def _flags_of(view: View, cnpj: str) -> _Flags:
+    return _read(view, StationFilter(all=True), _versions.cnpj == cnpj)[0]
+
+
+def _flagged(view: View, wanted: StationFilter) -> list[_Flags]:
+    # A statement for each ground, so that each can use its index.
+    rows = _read(view, wanted, _HAS_REASONS) + _read(view, wanted, _IS_WITHHELD)
+    if _reads_log(view):
+        rows += _read(view, wanted, _versions.cnpj.in_(review_log.SUGGESTED))
+    return list({row.cnpj: row for row in rows}.values())
+
+
+def _stored_reasons(row: _Flags, withheld: bool = True) -> list[str]:
+    reasons = msgspec.json.decode(row.review_reasons, type=list[str])
+    return [*reasons, RULE_WITHHELD] if withheld and row.reason == RULE_WITHHELD else reasons
+
+
+def _reasons(view: View, rows: list[_Flags], withheld: bool) -> dict[str, list[str]]:
+    reads_log = _reads_log(view)
+    suggested = review_log.open_suggestions(view.connection) if reads_log else {}
+    answered = review_log.answered(view.connection) if reads_log else {}
+    waiting = {}
+    for row in rows:
+        settled = answered.get(row.cnpj, ()) if row.location_quality == "reviewed" else ()
+        reasons = [reason for reason in _stored_reasons(row, withheld) if reason not in settled]
+        if reasons := [*reasons, SUGGESTION] if row.cnpj in suggested else reasons:
+            waiting[row.cnpj] = reasons
+    return waiting
+
+
+def _places(view: View, rows: list[_Flags], order: QueueOrder) -> dict[str, _Place]:
+    """As the last build left each station: a verdict moves none, so paging skips none."""
+    if order == "cnpj":
+        return {row.cnpj: _Place(0, 0, row.cnpj) for row in rows}
+    by_review = set(view.connection.scalars(_REVIEW_GENERATIONS))
+    decided = [row.cnpj for row in rows if row.from_generation in by_review]
+    as_built = select(*_FLAGS).where(
+        _versions.cnpj.in_(decided),
+        _versions.from_generation <= view.generation.number,
+        _versions.from_generation.not_in(_REVIEW_GENERATIONS),
     )
+    earlier = view.connection.execute(as_built.order_by(_versions.from_generation))
+    return {row.cnpj: _place(row) for row in (*rows, *earlier)}
+
+
+def _place(row: _Flags) -> _Place:
+    rank = min(map(_rank, _stored_reasons(row) or [SUGGESTION]))
+    candidates = msgspec.json.decode(row.doubted or "[]", type=list[Candidate])
+    gaps_m = [each.distance_m or 0 for each in candidates if each.outcome != "set_aside"]
+    return _Place(rank, -max(gaps_m, default=0), row.cnpj)
+
+
+def _rank(reason: str) -> int:
+    """Doubts rank alike, and the distance decides between them."""
+    return REASONS.index(reason) if reason in REASONS and reason not in DOUBTS else 0

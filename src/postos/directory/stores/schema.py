@@ -111,7 +111,7 @@ reviews = Table(
     metadata,
     _id(),
     *_columns(Text, "cnpj action candidate address_key confirmed_by reviewer evidence"),
-    *_columns(Text, "crs_operation checksum recorded_at"),
+    *_columns(Text, "crs_operation checksum recorded_at answered"),
 )
 
 # What readers see.

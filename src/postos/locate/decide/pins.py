@@ -189,9 +189,20 @@ def _osm_outside_town(station: StationState, owners: Mapping[str, str]) -> str:
     return "municipality_mismatch" if all(have_town) else "missing_municipality"
 
 
+def _disagreements(station: StationState) -> Iterator[str]:
+    if anp := station.anp:
+        if any(m.is_base and distance_m(anp, m.site.point) > SAME_PLOT_M for m in station.matches):
+            yield "exact_match_far_from_anp"
+        return
+    if station.listing.anp_point and "anp" not in station.review.rejected:
+        yield "anp_point_set_aside"
+    if _sources_disagree(station):
+        yield "sources_disagree"
+
+
 def review_reasons(station: StationState, pin: Offer | None) -> Iterator[str]:
     """Why a person should look at the station."""
-    entry, anp = station.matched.checked, station.anp
+    entry = station.matched.checked
     if station.review.reopened:
         yield "review_reopened"
     if entry.is_registration_closed:
@@ -200,11 +211,7 @@ def review_reasons(station: StationState, pin: Offer | None) -> Iterator[str]:
         return
     if pin and pin.tier == "L1":
         yield "l1_match"
-    if anp is None:
-        if _sources_disagree(station):
-            yield "sources_disagree"
-    elif any(m.is_base and distance_m(anp, m.site.point) > SAME_PLOT_M for m in station.matches):
-        yield "exact_match_far_from_anp"
+    yield from _disagreements(station)
     if any(site.key not in station.review.rejected for site in entry.osm_tagged_elsewhere):
         yield "cnpj_tag_elsewhere"
     if entry.pmqc and entry.pmqc[0].state == "conflicting_point":
