@@ -144,7 +144,7 @@ def test_a_suggestion_is_private_until_accepted_and_its_author_stays_so(any_town
     key = any_town.json("review", "suggest", t.NOWHERE, *note, *at(place(7)))["candidate"]
     any_town.run("build", town_files)
     assert (any_town.json("show", t.NOWHERE), generation(any_town)) == (before, 1)
-    item = any_town.json("review", "list")[0]
+    (item,) = any_town.json("review", "list", "--reason", "suggestion")
     assert item["review_reasons"] == ["suggestion"]
     assert [(c["key"], c["label"]) for c in item["candidates"]] == [
         (key, "field-crew: seen from the road")

@@ -3,7 +3,7 @@
 import hmac
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from postos.directory.reviews import review_log, review_queue
@@ -49,8 +49,11 @@ def waiting(request: Request, query: Annotated[QueueQuery, Query()]) -> Response
     return json_response(queue)
 
 
-@router.get("/stations/{key}", responses=gives(ReviewCase))
-def case(request: Request, key: str) -> Response:
+@router.get("/stations/{key:path}", responses=gives(ReviewCase))
+def case(
+    request: Request,
+    key: Annotated[str, Path(max_length=64, description="A CNPJ, masked or not, or a station id.")],
+) -> Response:
     """Any station as a reviewer sees it, with its revision and its log."""
     with turn(request), reader_of(request).view() as view:
         item, said = review_item(view, key)
