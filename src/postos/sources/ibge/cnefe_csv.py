@@ -57,6 +57,7 @@ _COLUMNS = [*_ROW_COLUMNS.values(), *_STREET_PARTS, _SPECIES]
 _COMPLEMENT_PARTS = [f"{part}_COMP_ELEM{n}" for n in (1, 2, 3) for part in ("NOM", "VAL")]
 """A block and a lot come first, and the last two pairs are not worth parsing."""
 _NEWLINE, _SEMICOLON = b"\n;"
+_EVERY_SECOND_BIT = bytes([0b10101010])
 
 
 def read_cnefe_csv(
@@ -86,6 +87,9 @@ class _Batch(Protocol):
     def cells(self, *names: str, rows: Any = None) -> Any:
         """For these row numbers, or for all, the named columns joined by SEPARATOR."""
 
+    def coded(self, *names: str) -> Any:
+        """The same for all rows, as a dictionary array."""
+
 
 class _SplitLines:
     """Unquoted lines that all have the header's columns, as IBGE writes them."""
@@ -93,26 +97,33 @@ class _SplitLines:
     def __init__(self, text: bytes, names: Sequence[str], starts: Any, separators: Any) -> None:
         self._text, self._names = pa.py_buffer(text), names
         self._starts, self._separators = starts, separators
-        self._whole: dict[tuple[str, ...], Any] = {}
 
     def cells(self, *names: str, rows: Any = None) -> Any:
-        first, last = self._names.index(names[0]), self._names.index(names[-1])
-        if tuple(self._names[first : last + 1]) != names:
+        if not self._are_adjacent(names):
             return _joined([self.cells(names[0], rows=rows), self.cells(*names[1:], rows=rows)])
-        if rows is not None:
-            return self._cut(first, last, rows)
-        if names not in self._whole:
-            self._whole[names] = self._cut(first, last, slice(None))
-        return self._whole[names]
+        pieces = self._pieces(names, slice(None) if rows is None else rows)
+        return pieces.take(np.arange(1, len(pieces), 2))
 
-    def _cut(self, first: int, last: int, rows: Any) -> Any:
-        """The text is seen as cells alternating with what lies between them, which is dropped."""
+    def coded(self, *names: str) -> Any:
+        if not self._are_adjacent(names):
+            return self.cells(*names).dictionary_encode()
+        coded = self._pieces(names, slice(None)).dictionary_encode()
+        indices = np.frombuffer(coded.indices.buffers()[1], np.int32, len(coded))[1::2]
+        return pa.DictionaryArray.from_arrays(indices, coded.dictionary, safe=False)
+
+    def _are_adjacent(self, names: tuple[str, ...]) -> bool:
+        first = self._names.index(names[0])
+        return tuple(self._names[first : first + len(names)]) == names
+
+    def _pieces(self, names: tuple[str, ...], rows: Any) -> Any:
+        """The text, uncopied, as cells alternating with what lies between them, which is null."""
+        first, last = self._names.index(names[0]), self._names.index(names[-1])
         starts = self._separators[rows, first - 1] + 1 if first else self._starts[rows]
         offsets = np.zeros(2 * len(starts) + 1, np.int32)
         offsets[1::2], offsets[2::2] = starts, self._separators[rows, last]
-        buffers = [None, pa.py_buffer(offsets), self._text]
-        pieces = pa.Array.from_buffers(pa.string(), 2 * len(starts), buffers)
-        return pieces.take(np.arange(1, len(pieces), 2))
+        validity = _EVERY_SECOND_BIT * (len(starts) // 4 + 1)
+        buffers = [pa.py_buffer(validity), pa.py_buffer(offsets), self._text]
+        return pa.Array.from_buffers(pa.string(), 2 * len(starts), buffers, len(starts))
 
 
 class _ParsedLines:
@@ -127,6 +138,9 @@ class _ParsedLines:
         if len(columns) == 1:
             return columns[0]
         return _joined([pc.replace_substring(column, SEPARATOR, ",") for column in columns])
+
+    def coded(self, *names: str) -> Any:
+        return self.cells(*names).dictionary_encode()
 
 
 def _joined(columns: Sequence[Any], separator: str = SEPARATOR) -> Any:
@@ -182,7 +196,7 @@ class _Parser:
         if (by_line[:, 0] < starts).any() or (by_line[:, -1] > ends).any():
             return None
         self.rows += len(ends)
-        return _SplitLines(lines, self._names, starts, by_line.astype(np.int32))
+        return _SplitLines(lines, self._names, starts, by_line)
 
     def _parse(self, lines: bytes) -> _ParsedLines:
         table = pyarrow.csv.read_csv(
@@ -225,18 +239,26 @@ class _Screened(NamedTuple):
 def _screened(parser: _Parser, blocks: Iterable[bytes]) -> Generator[_Screened, None, None]:
     """This is half of the work and needs no GIL, so it runs on another core."""
     for batch in parser.batches(blocks):
-        towns = batch.cells(_MUNICIPALITY).dictionary_encode()
-        codes = batch.cells(_LEVEL, _SPECIES).dictionary_encode()
+        towns, codes = batch.coded(_MUNICIPALITY), batch.coded(_LEVEL, _SPECIES)
         is_coded = _fits(towns, "[0-9]{7}") & _fits(codes, "[0-9];[0-9]")
         parser.malformed += len(is_coded) - int(np.count_nonzero(is_coded))
-        labels = batch.cells(_MUNICIPALITY, "CEP", "DSC_LOCALIDADE", *_STREET_PARTS)
         yield _Screened(
             batch,
-            towns.filter(is_coded).unique().to_pylist(),
+            towns.dictionary.take(towns.indices.filter(is_coded).unique()).to_pylist(),
             is_coded & _fits(codes, f"[{''.join(map(str, ADDRESS_LEVELS))}];."),
             _fits(codes, f".;{OTHER_ESTABLISHMENT}"),
-            labels.dictionary_encode(),
+            _paired(towns, batch.coded("CEP", "DSC_LOCALIDADE", *_STREET_PARTS)),
         )
+
+
+def _paired(left: Any, right: Any) -> Any:
+    """Two dictionary arrays joined by SEPARATOR. Only the distinct pairs are made into text."""
+    width = len(right.dictionary)
+    numbers = left.indices.to_numpy().astype(np.int64) * width + right.indices.to_numpy()
+    pairs = pa.array(numbers).dictionary_encode()
+    in_left, in_right = np.divmod(pairs.dictionary.to_numpy(), width)
+    texts = _joined([left.dictionary.take(in_left), right.dictionary.take(in_right)])
+    return pa.DictionaryArray.from_arrays(pairs.indices, texts, safe=False)
 
 
 def _fits(coded: Any, pattern: str) -> Any:
