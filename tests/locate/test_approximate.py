@@ -61,6 +61,27 @@ def test_60_references_scale_the_radius_of_their_method(references, radius_m):
     assert between.overall.p95_m == pytest.approx(200, abs=1)
 
 
+@pytest.mark.parametrize(
+    ("method", "cep", "areas", "chosen"),
+    [
+        ("between_numbers", "13660120", [(0, 100), (0, 200)], "between_numbers"),
+        ("street", "13660120", [(0, 100), (0, 200)], "postal_code"),
+        ("street", "13660120", [(0, 200), (0, 100)], "district"),
+        ("street", "13660000", [(0, 100), (0, 200)], "district"),
+        ("street", "13660120", [(0, 900), (0, 900)], "street"),
+        ("street", "13660120", [(600, 100), (0, 200)], "street"),
+    ],
+)
+def test_a_small_area_narrows_down_a_street_that_it_lies_on(method, cep, areas, chosen):
+    one = replace(ONE, postal_code=cep, district="AURORA")
+    kinds = zip((method, "postal_code", "district"), [(0, 500), *areas], strict=True)
+    anchors = [
+        CensusAnchor(TOWN, sought.key, kind, *north(at_m), spread_m)
+        for sought, (kind, (at_m, spread_m)) in zip(sought_addresses(one, None), kinds, strict=True)
+    ]
+    assert located([one], anchors).decisions[one.cnpj].approximate.method == chosen
+
+
 WINDOWS = {
     "bare": (True, [anchor(ONE)], [mapped(90)]),
     "its brand": (True, [anchor(ONE)], [mapped(90, brand="Shell")]),
@@ -108,6 +129,12 @@ def test_a_pin_far_outside_its_window_is_in_doubt(anp_m, spread_m, sites, doubt)
     decision = located([one], [anchor(one, spread_m=spread_m)], sites).decisions[one.cnpj]
     assert (decision.rule, decision.location_doubt) == ("anp_point", doubt)
     assert ("far_from_address" in decision.review_reasons) == bool(doubt)
+
+
+def test_only_anps_point_is_doubted_by_the_window():
+    sites = [mapped(5000, cnpj=ONE.cnpj)]
+    decision = located([ONE], [anchor(ONE)], sites).decisions[ONE.cnpj]
+    assert (decision.rule, decision.location_doubt) == ("osm_cnpj", None)
 
 
 def shares(counts):

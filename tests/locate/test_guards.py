@@ -274,6 +274,16 @@ def shell(n, anp):
         ([0, 40], [osm(5), osm(35, 2)], ["nearest_neighbour", "nearest_neighbour"]),
         ([0, 40], [osm(5, name="Posto Sabiá")], [None, "matched"]),
         ([0, 150], [osm(5, name="Posto Sabiá")], [None, None]),
+        ([0, 900], [osm(5, name="Posto Sabiá")], ["only_neighbour", None]),
+        ([0], [osm(40, name="Tucano Sul", brand="BR")], ["same_name"]),
+        ([0], [osm(40, street="Rua A", housenumber="1", brand="BR")], ["matched"]),
+        ([0], [osm(40, name="Posto Tucano", cnpj=cnpj(77))], ["matched"]),
+        (
+            [0],
+            [osm(n * 40, n + 2, street="Rua A", housenumber="1") for n in (1, 9)],
+            ["same_address"],
+        ),
+        ([0], [osm(5, brand="Shell"), osm(-40, 2, name="Tucano Sul", brand="BR")], ["same_name"]),
     ],
 )
 def test_witnesses(stations_m, sites, reasons):
@@ -284,6 +294,41 @@ def test_witnesses(stations_m, sites, reasons):
         for listing in stations
     ]
     assert found == [[reason] if reason else [] for reason in reasons]
+
+
+def test_only_a_fuel_site_of_its_own_source_elsewhere_silences_a_witness():
+    beside = cnefe(5, 2, number="", is_fuel=True)
+    assert decide(station(anp=0), cnefe=[cnefe(900, is_fuel=True), beside]).confirmed_by == ()
+    assert decide(station(anp=0), cnefe=[cnefe(900), beside]).confirmed_by == ("cnefe",)
+    assert decide(station(anp=0), osm=[osm_at_address(900)], cnefe=[beside]).confirmed_by == (
+        "cnefe",
+    )
+
+
+def test_a_rejected_site_takes_no_other_witness_place():
+    listing, sites = shell(1, 0), [osm(5, brand="Shell"), osm(-20, 2, brand="Shell")]
+    decision = decide(listing, osm=sites, verdicts=[rejecting(listing, "osm:node/1")])
+    assert ("osm:node/2", "witness", "same_brand") in fates(decision)
+
+
+def test_a_site_confirms_the_nearer_of_two_absent_stations_and_none_beside_a_present_one():
+    near, far = (replace(shell(n, at_m), in_latest_snapshot=False) for n, at_m in ((1, 0), (2, 40)))
+    assert [d.confirmed_by for d in decide(near, far, osm=[osm(5)])] == [("osm",), ()]
+    assert [d.confirmed_by for d in decide(near, shell(2, 40), osm=[osm(5)])] == [(), ("osm",)]
+
+
+def test_a_site_pin_that_the_other_source_contradicts_is_in_doubt():
+    decision = decide(station(), osm=[osm_at_address(0)], cnefe=[cnefe(900, is_fuel=True)])
+    assert (decision.rule, decision.location_doubt) == ("osm_address", "far_from_match")
+
+
+def test_two_sites_with_one_tag_are_never_told_apart_by_score():
+    tagged = [
+        replace(osm_at_address(0), cnpj=cnpj(1)),
+        *(osm(n * 900, n, cnpj=cnpj(1)) for n in (2, 3)),
+    ]
+    decision = decide(station(), osm=tagged, verdicts=[rejecting(station(), "osm:node/3")])
+    assert decision.reason == "ambiguous_osm"
 
 
 def rejecting(listing, key):

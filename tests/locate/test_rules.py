@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from postos.domain.anchors import sought_addresses
+from postos.domain.cnpj import with_check_digits
 from postos.domain.evidence import CensusAnchor, CnefePoint, Evidence, OsmSite, ReceitaEstablishment
 from postos.locate.match import compare
 from postos.locate.match.rules import MAX_NAMESAKES
@@ -209,7 +210,8 @@ RULES = {
         ("a local brand", CENTRAL | {"brand": "SABIA"}, [site("", name="Central", brand="Sabiá")], None),
         ("beside part of the name", SHELL, [site("", name=NAME, brand="Shell"), site("", name="Jacutinga Sul", brand="Shell")], "osm_name_brand"),
         ("a letter differs", SHELL, [site("", name="Jacotinga", brand="Shell")], "osm_name_brand"),
-        ("the very name comes first", CENTRAL | SHELL, [site("", name="Central", brand="Shell"), site("", name="Centrau", brand="Shell")], "osm_name_brand"),
+        ("the very name, however short", {"name": "POSTO SOL"} | SHELL, [site("", name="Sol", brand="Shell")], "osm_name_brand"),
+        ("among the street's homes", CENTRAL | SHELL, [site("", name="Central", brand="Shell"), homes(300)], "osm_name_brand"),
         ("two letters differ", SHELL, [site("", name="Jacotenga", brand="Shell")], None),
         ("a figure differs", {"name": "JACUTINGA 2"} | SHELL, [site("", name="Jacutinga 3", brand="Shell")], None),
         ("a short name", {"name": "POSTO SOL"} | SHELL, [site("", name="Sul", brand="Shell")], None),
@@ -249,6 +251,11 @@ ASPECTS = [
     (compare.area, HERE, site(), 0),
     (compare.area, {}, site(**HERE), 0),
     (compare.district, {"district": "AREA RURAL DE VITORIA"}, site(**HERE), 0),
+    (compare.area, HERE, site(postal_code="29010900"), 0),
+    (compare.area, HERE, site(postal_code="29090900"), -1),
+    (compare.named_for_district, {"district": "POSTO"}, site(name=NAME), False),
+    (compare.position, ON_HIGHWAY, site(km=49.5), 0),
+    (compare.position, ON_HIGHWAY, site(km=50.5), -1),
     (compare.street, ON_HIGHWAY, site("Via Sul (BR-101)"), 1),
     (compare.street, {"address": "RUA XXXX, 10"}, site(), 0),
     (compare.street, {"address": "RODOVIA DO SOL, 10"}, site("BR-101"), 0),
@@ -325,6 +332,50 @@ def test_a_lone_name_is_no_other_stations_or_places(sign, neighbour, rule):
 
 
 @pytest.mark.parametrize(
+    ("branch", "other_cnpj", "fields", "rule"),
+    [
+        ("0001", cnpj(2), {}, "osm_name"),
+        ("0002", cnpj(2), {}, "osm_lone_name"),
+        ("0001", with_check_digits("000000010002"), {}, "osm_lone_name"),
+        ("0002", cnpj(2), {"name": "SABIA LTDA", "trade_name": NAME}, "osm_name"),
+    ],
+)
+def test_the_legal_name_of_a_company_with_branches_is_not_distinctive(
+    branch, other_cnpj, fields, rule
+):
+    listing = replace(station(**fields), cnpj=with_check_digits(f"00000001{branch}"))
+    other = replace(station(name="POSTO TUCANO"), cnpj=other_cnpj)
+    assert rules_of([listing, other], [site("", name=NAME)])[0] == rule
+
+
+def rules_of(stations, sites):
+    numbered = [replace(row, osm_id=n) for n, row in enumerate(sites)]
+    towns = match(profile(stations, Evidence(osm=numbered), []))
+    found = {s.checked.listing.cnpj: s.osm for town in towns for s in town.stations}
+    return [(each := found[listing.cnpj]) and each.rule for listing in stations]
+
+
+def test_a_contested_site_goes_only_to_a_clear_leader():
+    stations = [station(1), station(2, "POSTO SABIA")]
+    assert rules_of(stations, [site(number="10", name=NAME)])[0] == "osm_address"
+    assert rules_of(stations, [site(number="10")]) == [None, None]
+    stations = [station(1, **HERE), station(2, "POSTO SABIA", district="PRAIA")]
+    assert rules_of(stations, [site(number="10", **HERE)]) == [None, None]
+    stations[1] = station(2, "POSTO SABIA")
+    assert rules_of(stations, [site(number="10", **HERE)]) == ["osm_address_only", None]
+
+
+def test_a_weaker_rule_settles_a_tie_only_among_those_in_it():
+    tied, named = [site(number="10"), site(number="10")], site("", name=NAME)
+    assert rules_of([station()], [named]) == ["osm_name"]
+    assert rules_of([station()], [*tied, named]) == [None]
+    outsider = station(3, "POSTO SABIA", "RUA DAS ACACIAS, S/N")
+    contested = [site(number="10", name="Sabiá")]
+    assert rules_of([outsider], contested) == ["osm_name_street"]
+    assert rules_of([station(1), station(2), outsider], contested) == [None] * 3
+
+
+@pytest.mark.parametrize(
     ("osm_type", "north_m", "tags", "count"),
     [
         ("way", 20, {"brand": "Shell"}, 1),
@@ -353,3 +404,9 @@ def test_a_node_and_its_outline_are_one_site(osm_type, north_m, tags, count):
 def test_two_outlines_of_one_name_are_one_site(osm_type, name, count):
     rows = [OsmSite(osm_type, 1, *at(0), name=NAME), OsmSite(osm_type, 2, *at(20), name=name)]
     assert len(without_duplicates(rows)) == count
+
+
+def test_a_site_that_was_merged_takes_in_no_third():
+    node = OsmSite("node", 1, *at(0))
+    ways = [OsmSite("way", 2, *at(10), brand="Shell"), OsmSite("way", 3, *at(20), brand="BR")]
+    assert without_duplicates([node, *ways]) == ways
