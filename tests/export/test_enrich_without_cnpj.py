@@ -5,7 +5,7 @@ import pytest
 
 from postos.sources.tabular import user_table
 from tests.reference import real_data
-from tests.samples import cnpj, row, write_registry
+from tests.samples import cnpj, row, write_ods, write_registry
 from tests.site import Site
 
 STATIONS = [
@@ -100,6 +100,16 @@ def test_a_workbook_with_a_title_a_number_column_and_states_by_name(cuiaba, tmp_
         ("no_match", "no municipality in PA is 'Cuiabá'", None),
         ("no_match", "'Prata' is not a UF", None),
     ]
+
+
+def test_an_ods_table_comes_back_as_an_xlsx_of_its_values(cuiaba, tmp_path):
+    table = [("nome", "rua", "cidade", "litros"), ("=1+1", "Rua dos Ipês, 15", "Cuiabá", 40)]
+    path = write_ods(tmp_path / "in.ods", table)
+    assert "a .xlsx file" in cuiaba.error("enrich", path, "--out", tmp_path / "out.ods", *COLUMNS)
+    cuiaba.run("enrich", path, "--out", tmp_path / "out.xlsx", *COLUMNS)
+    header, gap, line = openpyxl.load_workbook(tmp_path / "out.xlsx", data_only=True).active.values
+    assert (header[:5], any(gap)) == ((*table[0], "match_status"), False)
+    assert line[:7] == (*table[1], "matched", "same address", cnpj(7))
 
 
 @pytest.mark.parametrize(

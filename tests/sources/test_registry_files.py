@@ -94,7 +94,6 @@ def test_an_ods_workbook(site, tmp_path, clean):
     typed = [station | {"CNPJ": int(station["CNPJ"])} for station in STATIONS]
     path = write_ods(tmp_path / "saved.ods", [HEADER, *(station.values() for station in typed)])
     assert prepared(site, path) == clean
-    assert "as .xlsx" in site.error("enrich", path, "--out", tmp_path / "out.ods")
 
 
 @pytest.mark.parametrize(

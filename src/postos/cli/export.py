@@ -48,7 +48,7 @@ def _column(text: str) -> object:
 
 
 def enrich(
-    file: Annotated[Path, typer.Argument(help="Your CSV or .xlsx table.")],
+    file: Annotated[Path, typer.Argument(help="Your CSV, .xlsx or .ods table.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it, in its format.")],
     cnpj_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="Or its number; needed if several fit.")

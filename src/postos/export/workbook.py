@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 from xlsxwriter import Workbook
@@ -13,6 +13,13 @@ from postos.export.cells import Cell, flat_cells
 from postos.export.selection import Selection, credit_lines
 from postos.runtime.atomic import replacing
 
+VALUES_SHEET = "table"
+_TIMES = {
+    date: "yyyy-mm-dd",
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm:ss",
+}
 # The default is the time of writing, which would make every run differ.
 _CREATED = datetime(2000, 1, 1, tzinfo=UTC)
 _WIDE_FIELDS = (
@@ -39,6 +46,22 @@ def write_workbook(selection: Selection, path: Path) -> None:
         _add_products(workbook, selection)
     with replacing(path) as scratch:
         scratch.write_bytes(content.getbuffer())
+
+
+def workbook_of_values(rows: Iterable[Sequence[object]]) -> bytes:
+    """One sheet, named `VALUES_SHEET`, whose numbers, dates and text keep their types."""
+    content = io.BytesIO()
+    with Workbook(content, {"in_memory": True}) as workbook:
+        workbook.set_properties({"created": _CREATED})
+        sheet = workbook.add_worksheet(VALUES_SHEET)
+        formats = {kind: workbook.add_format({"num_format": f}) for kind, f in _TIMES.items()}
+        for row, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                if not isinstance(cell, str):
+                    sheet.write(row, column, cell, formats.get(type(cell)))
+                elif cell:
+                    _write_text(sheet, row, column, cell)
+    return content.getvalue()
 
 
 def _add_stations(workbook: Workbook, selection: Selection) -> None:

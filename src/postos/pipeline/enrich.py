@@ -15,10 +15,12 @@ from postos.export.cells import Cell, flat_cells
 from postos.export.delimited import credits_path, write_credits_beside
 from postos.export.widen_csv import widened_records
 from postos.export.widen_workbook import widened_workbook
+from postos.export.workbook import VALUES_SHEET, workbook_of_values
 from postos.pipeline.credits import attributions_of
 from postos.pipeline.row_matching import RowKey, RowMatch, RowMatcher
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
+from postos.runtime.collector import without_collector
 from postos.sources.tabular.user_columns import Wanted
 from postos.sources.tabular.user_table import UserCsv, UserWorkbook, read_user_table
 
@@ -42,6 +44,7 @@ class EnrichReport(msgspec.Struct, frozen=True, kw_only=True):
     """The names of the columns that were read, by role."""
 
 
+@without_collector()
 def enrich_table(
     workspace: Workspace,
     path: Path,
@@ -93,7 +96,8 @@ def _check_destination(path: Path, out: Path, table: UserCsv | UserWorkbook) -> 
     workbook = ".xlsm" if path.suffix.lower() == ".xlsm" else ".xlsx"
     suffixes = [".csv", ".tsv", ".txt"] if isinstance(table, UserCsv) else [workbook]
     if out.is_dir() or out.suffix.lower() not in suffixes:
-        raise InputError(f"the output keeps the input's format; give --out a {suffixes[0]} file")
+        kind = "text" if isinstance(table, UserCsv) else "a workbook"
+        raise InputError(f"the output is {kind}, like the input; give --out a {suffixes[0]} file")
 
 
 def _free_names(added: Iterable[str], user_names: Iterable[str]) -> tuple[str, ...]:
@@ -111,7 +115,10 @@ def _write(
     table: UserCsv | UserWorkbook, added: Mapping[int, tuple[Cell, ...]], path: Path
 ) -> None:
     if isinstance(table, UserWorkbook):
-        path.write_bytes(widened_workbook(table.content, table.sheet, added))
+        content, sheet = table.content, table.sheet
+        if not isinstance(content, bytes):
+            content, sheet = workbook_of_values(content), VALUES_SHEET
+        path.write_bytes(widened_workbook(content, sheet, added))
         return
     records = widened_records(table.records, added, table.delimiter, table.decimal_mark)
     try:

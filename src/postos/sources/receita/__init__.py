@@ -33,7 +33,7 @@ _ATTRIBUTION = Attribution(
     "Fonte: Receita Federal",
     "Receita-open-data",
     "https://www.gov.br/receitafederal/dados",
-    "Trade names that the registry does not give are from the open CNPJ data.",
+    "Trade names that ANP does not give are from the open CNPJ data.",
 )
 _CREDIT = Credit(attribution=_ATTRIBUTION, station_field="trade_name")
 DATASETS = (Dataset("receita", (_CSV,), _REDUCTION, _CREDIT, companion=_TOWN_NAMES.match),)

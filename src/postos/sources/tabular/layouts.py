@@ -232,7 +232,7 @@ def _rows(
             if "".join(chain(cells[width:], (cells[position] for position in unnamed))).strip():
                 fault = fault or Fault("invalid_field", "the row has a value under no column name")
         cells.append("")
-        values = [value.strip() for value in pick(cells)]
-        if not text.isascii():
+        values = list(map(str.strip, pick(cells)))
+        if not "".join(values).isascii():
             values = [unicodedata.normalize("NFC", value).replace("\xa0", " ") for value in values]
         yield Row(f"{file_name}:{number}", values, fault)

@@ -57,7 +57,8 @@ class UserCsv(NamedTuple):
 class UserWorkbook(NamedTuple):
     columns: Columns
     values_by_row: dict[int, dict[str, str]]
-    content: bytes
+    content: bytes | list[list[object]]
+    """An .xlsx whole, or the values in the sheet of an .ods."""
     sheet: str
 
 
@@ -66,11 +67,9 @@ def read_user_table(
 ) -> UserCsv | UserWorkbook:
     sources = unwrap(path)
     if len(sources) != 1:
-        raise InputError(f"{path.name} holds {len(sources)} files; give one CSV or .xlsx file")
+        raise InputError(f"{path.name} holds {len(sources)} files; give one CSV file or workbook")
     if sources[0].head(4) == OLD_OFFICE_MAGIC:
         raise InputError(f"{path.name} is an old or password-protected workbook; save it as .xlsx")
-    if is_ods(sources[0]):
-        raise InputError(f"columns cannot be added to an .ods file; save {path.name} as .xlsx")
     if is_workbook(sources[0]):
         return _read_workbook(sources[0], wanted, sheet)
     return _read_csv(sources[0], wanted, encoding)
@@ -155,7 +154,8 @@ def _read_workbook(source: SourceFile, wanted: Wanted, sheet: str | None) -> Use
     name = _choose_sheet(samples, wanted, sheet, source.name)
     columns = find_columns(samples[name], wanted, source.name)
     values = _values_by_row(chain(samples[name], tables[name]), columns, source.name)
-    return UserWorkbook(columns, values, source.read(MAX_TABLE_BYTES), name)
+    content = list(dict(sheets(source))[name]) if is_ods(source) else source.read(MAX_TABLE_BYTES)
+    return UserWorkbook(columns, values, content, name)
 
 
 def _choose_sheet(
