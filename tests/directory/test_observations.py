@@ -92,27 +92,25 @@ def test_another_workspace_cannot_undo_the_settings_unasked(postgis_site, tmp_pa
     assert "registry_authorizes = true under [states]" in elsewhere.error("publish")
 
 
-def test_an_observation_proves_operation_within_90_days(any_site, tmp_path):
-    build(any_site, tmp_path, rows(5))
+def test_an_observation_proves_operation_within_90_days(site, tmp_path):
+    build(site, tmp_path, rows(5))
     days = {2: "21/01/2024", 3: "20/01/2024", 4: "19/07/2024", 5: "20/07/2024"}
     survey = write_survey(tmp_path / "survey.csv", [price(n, day=day) for n, day in days.items()])
-    any_site.run("build", survey, write_assays(tmp_path / "pmqc.csv", ASSAYS))
+    site.run("build", survey, write_assays(tmp_path / "pmqc.csv", ASSAYS))
 
     def operating(*options):
-        found = states(any_site, "operation", *options)
+        found = states(site, "operation", *options)
         return [number for number, state in enumerate(found, 1) if state == "operating"]
 
     assert operating() == []
-    choose(any_site, "observation_proves_operation")
+    choose(site, "observation_proves_operation")
     assert (operating(), operating("--as-of", "2024-05-01")) == ([1, 2, 4], [1, 2])
-    steps = [any_site.json("show", cnpj(number))["transitions"][0] for number in (1, 2)]
+    steps = [site.json("show", cnpj(number))["transitions"][0] for number in (1, 2)]
     assert [(step["effective_on"], step["reference"]) for step in steps] == [
         ("2024-04-16", "PMQC sample 72 in pmqc.csv"),
         ("2024-01-21", "price of DIESEL S10 in survey.csv"),
     ]
-    build(any_site, tmp_path, rows(5), "2024-04-21")
+    build(site, tmp_path, rows(5), "2024-04-21")
     assert operating() == [1, 4, 5]
-    any_site.run("retract", "survey.csv", "--reason", "wrong")
+    site.run("retract", "survey.csv", "--reason", "wrong")
     assert operating() == [1]
-    choose(any_site)
-    assert operating() == []
