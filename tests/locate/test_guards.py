@@ -331,6 +331,26 @@ def test_two_sites_with_one_tag_are_never_told_apart_by_score():
     assert decision.reason == "ambiguous_osm"
 
 
+def test_a_source_gives_one_witness_and_says_why_the_others_are_none():
+    sites = [osm(n * 10, n, brand="Shell") for n in (1, 2, 3)] + [osm(-40, 4, brand="BR")]
+    reasons = [reason for _, _, reason in fates(decide(shell(1, 0), osm=sites))[1:]]
+    assert reasons == ["same_brand", "other_witness", "other_witness", "other_brand"]
+
+
+def test_an_l1_pin_is_not_doubted_for_the_censuss_match():
+    tied, far = [osm_at_address(5), osm_at_address(410, 2)], [cnefe(900, is_fuel=True)]
+    decision = decide(station(anp=0), osm=tied, cnefe=far)
+    assert (decision.rule, decision.location_doubt) == ("l1_address", None)
+
+
+def test_a_rejection_leaves_the_other_sites_to_be_scored():
+    listing = station(district="PRAIA", postal_code="29010100")
+    here = {"district": "Praia", "postal_code": "29010100"}
+    sites = [replace(osm_at_address(n * 900, n), **here) for n in (1, 2)] + [osm_at_address(0, 3)]
+    decision = decide(listing, osm=sites, verdicts=[rejecting(listing, "osm:node/1")])
+    assert (decision.rule, decision.candidates[0].key) == ("osm_address", "osm:node/2")
+
+
 def rejecting(listing, key):
     candidate = replace(decide(station(anp=0)).candidates[0], key=key)
     return verdict(listing, candidate, accepted=False)

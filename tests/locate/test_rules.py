@@ -94,6 +94,7 @@ RULES = {
         ("one in the same CEP sector", HERE, [shop(district="MORRO", postal_code="29010900")], None),
         ("one in a village", HERE, [shop(district="MORRO", postal_code="29090000")], None),
         ("one in town, for a farm", HERE | {"district": "ZONA RURAL"}, [shop(**ELSEWHERE)], None),
+        ("the station names no district", HERE | {"district": ""}, [shop(**ELSEWHERE)], "cnefe_business"),
         ("pumps there", HERE, [pumps(**ELSEWHERE)], "cnefe_address"),
         ("only the district differs", HERE, [shop(**HERE | {"district": "MORRO"})], "cnefe_business"),
         ("only the CEP differs", HERE, [shop(**ELSEWHERE | {"district": "PRAIA"})], "cnefe_business"),
