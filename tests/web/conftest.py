@@ -3,10 +3,19 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
+import postos
 from tests.reference import ROOT, unavailable
 from tests.samples import row, write_api_page
 from tests.site import Site
-from tests.web.serving import SCRIPT_NAME, TOKEN, find_chromium, new_page, running_chromium, serving
+from tests.web.serving import (
+    SCRIPT_NAME,
+    TOKEN,
+    find_chromium,
+    hosting,
+    new_page,
+    running_chromium,
+    serving,
+)
 
 _PATIENCE_MS = 30_000
 
@@ -33,7 +42,10 @@ def server(town):
 def review_server(town, tmp_path_factory):
     """On a copy of the town. Each test that writes to it takes stations of its own."""
     root = shutil.copytree(town.root, tmp_path_factory.mktemp("reviewed") / "workspace")
-    with serving(Site(root), TOKEN) as running:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POSTOS_REVIEW_TOKEN", TOKEN)
+        app = postos.asgi(root)
+    with hosting(app) as running:
         yield running
 
 

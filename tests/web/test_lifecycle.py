@@ -4,8 +4,9 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
+import postos
 from tests.samples import rows, write_registry
-from tests.web.serving import Server, serving
+from tests.web.serving import Server, hosting, serving
 
 
 def build(site, folder, brand, edition):
@@ -24,7 +25,8 @@ def watch(url, is_done):
 
 
 def test_each_generation_appears_whole_without_a_restart(any_site, tmp_path):
-    with serving(any_site) as server, ThreadPoolExecutor() as pool:
+    app = postos.asgi(any_site.root, database_url=any_site.database_url)
+    with hosting(app) as server, ThreadPoolExecutor() as pool:
         assert server.error("/v1/health")[:2] == (503, "unavailable")
         assert server.request("/").status_code == 200
         build(any_site, tmp_path, "VIBRA", "2026-01-01")
@@ -53,7 +55,7 @@ def test_each_generation_appears_whole_without_a_restart(any_site, tmp_path):
 
 def test_the_map_follows_a_new_generation(site, tmp_path):
     site.run("build", write_registry(tmp_path / "first.csv", rows(3)))
-    with serving(site) as server:
+    with hosting(postos.asgi(site.root)) as server:
         assert server.json("/map/points")["unpinned"] == 3
         site.run("build", write_registry(tmp_path / "next.csv", rows(4)), "--edition", "2026-01-01")
         assert server.json("/map/points")["unpinned"] == 4
