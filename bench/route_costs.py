@@ -16,6 +16,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,9 +28,14 @@ import postos
 from bench.generate.country import Plan, generate_country
 from bench.generate.files import write_api_pages, write_registry
 from bench.measure import POSTOS
+from bench.prices import survey_lines, surveyed
+from postos.domain.municipality import UF_CODES
+from tests.samples import SURVEY_HEADER
 
 MAX_TIMES_NEARBY, MAX_MB = 10, 400
 CLIENTS, REQUESTS_EACH, EXTRA_RUNS = 64, 2, 160
+# Eight weeks of the survey, after which nearly every station that it visits has every price.
+PRICES = 160_000
 # CPU time is counted in ticks of 10 ms, so each route runs for many of them.
 CPU_S_PER_ROUTE = 0.25
 TOKEN = "only-for-this-benchmark"
@@ -50,7 +56,7 @@ class Cost(NamedTuple):
 
 
 def build(folder: Path, stations: int) -> None:
-    """Three generations: every station added, half of them renamed, and then five more."""
+    """Three generations (all added, half of them renamed, five more renamed), then prices."""
     no_evidence = {"osm_per_station": 0, "cnefe_per_station": 0, "overture_per_station": 0}
     listings = generate_country(Plan(stations=stations, **no_evidence)).listings
     write_api_pages(folder / "api", listings)
@@ -60,6 +66,9 @@ def build(folder: Path, stations: int) -> None:
         renamed = [replace(s, legal_name=f"{s.legal_name} NOVO") for s in chosen]
         write_registry(path := folder / f"{edition}.csv", renamed)
         postos.build(path, workspace=workspace, edition=edition, partial=True, accept_held=True)
+    lines = islice(survey_lines(surveyed(listings)), PRICES)
+    (path := folder / "prices.csv").write_text(f"{SURVEY_HEADER}\n{''.join(lines)}", "utf-8")
+    postos.build(path, workspace=workspace)
     _repeat_first_run(workspace / "directory.sqlite")
 
 
@@ -80,7 +89,7 @@ def calls(workspace: Path) -> list[Call]:
     town = Counter(s.municipality_ibge for s in sample).most_common(1)[0][0]
     here = next(s for s in sample if s.municipality_ibge == town)
     products = Counter(product.name for s in sample for product in s.products)
-    rarest = products.most_common()[-1][0]
+    (commonest, _), *_, (rarest, _) = products.most_common()
     line = [[here.longitude, here.latitude], [here.longitude + 0.2, here.latitude]]
     filters = (
         *("", "uf=RR", f"city={town}", "brand=nenhuma", f"product={rarest}", "road=true"),
@@ -88,13 +97,26 @@ def calls(workspace: Path) -> list[Call]:
         *(
             f"company={here.cnpj_root}",
             f"product={rarest}&in_doubt=true",
+            f"product={commonest}&bbox=0,0,1,1",
+            f"product={commonest}&search=nenhures",
             "bbox=0,0,1,1",
             "format=geojson",
         ),
     )
     spans = "", "from=0&to=1", "from=0&full=true", "from=1&full=true", "from=0&search=nenhures"
+    point = f"lat={here.latitude}&lon={here.longitude}"
+    prices = (
+        "",
+        "product=etanol",
+        "uf=RR",
+        f"city={town}",
+        "since=2030-01-01",
+        "search=nenhures",
+        f"{point}&radius=10000",
+    )
     return [
-        Call(f"/v1/stations/near?lat={here.latitude}&lon={here.longitude}&radius=10000"),
+        Call(f"/v1/stations/near?{point}&radius=10000"),
+        Call(f"/v1/stations/near?{point}&radius=100000&approximate=true"),
         *(Call(f"/v1/stations?{query}") for query in filters),
         Call(f"/v1/stations/{here.cnpj}"),
         Call("/v1/stations/lookup", {"keys": [s.station_id for s in sample[::20]]}),
@@ -103,6 +125,15 @@ def calls(workspace: Path) -> list[Call]:
         *(Call(f"/v1/{name}") for name in ("generations", "coverage", "accuracy", "health")),
         *(Call(f"/v1/review/queue?{query}") for query in ("", "withheld=true")),
         *(Call(f"/v1/summary?by={by}") for by in ("uf", "company")),
+        *(Call(f"/v1/prices?{query}") for query in (*prices, f"{point}&radius=100000")),
+    ]
+
+
+def unlike_summaries() -> list[Call]:
+    """The dearest answer to make, asked in more ways than the server keeps answers."""
+    return [
+        Call(f"/v1/summary?by=company&uf={','.join(uf for uf in UF_CODES if uf != left_out)}")
+        for left_out in islice(UF_CODES, 5)
     ]
 
 
@@ -144,18 +175,18 @@ def cost(server: Server, call: Call) -> Cost:
         return Cost(call, 1000 * (warmed - started), 1000 * (server.cpu_s() - warmed) / count)
 
 
-def withstands_crowd(server: Server, call: Call) -> bool:
-    def client() -> list[int]:
+def withstands_crowd(server: Server, *shared: Call) -> bool:
+    def client(call: Call) -> list[int]:
         with new_session() as session:
             return [call.send(session, server.url).status_code for _ in range(REQUESTS_EACH)]
 
     peak_mb = 0.0
     with ThreadPoolExecutor(CLIENTS) as pool:
-        clients = [pool.submit(client) for _ in range(CLIENTS)]
+        clients = [pool.submit(client, call) for call in islice(cycle(shared), CLIENTS)]
         while wait(clients, timeout=0.02).not_done:
             peak_mb = max(peak_mb, server.process.memory_info().rss / 1e6)
     statuses = Counter(status for done in clients for status in done.result())
-    print(f"{CLIENTS} clients on {call.path}: {dict(statuses)}, peak {peak_mb:.0f} MB")
+    print(f"{CLIENTS} clients on {shared[0].path[:60]}: {dict(statuses)}, peak {peak_mb:.0f} MB")
     return statuses.keys() == {200} and peak_mb < MAX_MB
 
 
@@ -173,6 +204,7 @@ def run(workspace: Path) -> bool:
         dearest = max(costs, key=lambda each: each.later_ms)
         largest = Call("/v1/changes?from=1&full=true&limit=1000"), Call("/map/points")
         withstood = [withstands_crowd(server, call) for call in (dearest.call, *largest)]
+        withstood.append(withstands_crowd(server, *unlike_summaries()))
     return all(withstood) and dearest.later_ms <= MAX_TIMES_NEARBY * costs[0].later_ms
 
 

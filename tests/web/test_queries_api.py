@@ -27,6 +27,9 @@ def test_along(server, town, tmp_path):
 def test_summary(server, town):
     expected = town.json("summary", "--by", "brand")
     assert walk(server, "/v1/summary?by=brand", "groups") == expected
+    for brand in ("shell", "br"):
+        of_brand = server.json(f"/v1/summary?by=brand&brand={brand}")["groups"]
+        assert of_brand == town.json("summary", "--by", "brand", "--brand", brand) != expected
     assert server.error("/v1/summary?by=town")[0] == 400
     assert server.error("/v1/summary?after=XX")[0] == 404
 

@@ -17,8 +17,6 @@ _encode = msgspec.json.Encoder(decimal_format="number").encode
 _NEVER_CACHED = {"Cache-Control": "no-store"}
 # Threads share one core, so more at once would add connections and memory, and no speed.
 _ANSWERS_AT_ONCE = 4
-# The largest, the whole map or every company's count, holds under 10 MB.
-_ANSWERS_REMEMBERED = 8
 
 _Value = TypeVar("_Value")
 
@@ -28,18 +26,18 @@ class Workload:
 
     def __init__(self) -> None:
         self.turns = threading.BoundedSemaphore(_ANSWERS_AT_ONCE)
-        self._kept: dict[Hashable, Any] = {}
+        self._kept: dict[Hashable, tuple[Hashable, Any]] = {}
         self._making = threading.Lock()
 
-    def kept(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
+    def kept(self, slot: Hashable, question: Hashable, make: Callable[[], _Value]) -> _Value:
         """Many requests that miss together wait for one to make it."""
-        if (value := self._kept.get(key)) is None:
+        held = self._kept.get(slot)
+        if held is None or held[0] != question:
             with self._making:
-                if (value := self._kept.get(key)) is None:
-                    value = self._kept[key] = make()
-                if len(self._kept) > _ANSWERS_REMEMBERED:
-                    del self._kept[next(iter(self._kept))]
-        return cast(_Value, value)
+                held = self._kept.get(slot)
+                if held is None or held[0] != question:
+                    held = self._kept[slot] = question, make()
+        return cast(_Value, held[1])
 
 
 def json_response(
@@ -59,11 +57,20 @@ def turn(request: Request) -> AbstractContextManager[object]:
     return workload.turns
 
 
-def remembered(request: Request, view: View, name: Hashable, make: Callable[[], _Value]) -> _Value:
-    """For what costs more than a page to make, and holds until the head moves."""
+def remembered(
+    request: Request,
+    view: View,
+    slot: Hashable,
+    make: Callable[[], _Value],
+    question: Hashable = None,
+) -> _Value:
+    """For what costs more than a page to make, and holds until the head moves.
+
+    An answer may hold 20 MB, so slots are few, and each keeps only its latest question's answer.
+    """
     workload: Workload = request.app.state.workload
     shown = view.head, view.generation.number, view.generation.published_at
-    return workload.kept((shown, name), make)
+    return workload.kept(slot, (shown, question), make)
 
 
 def from_view(

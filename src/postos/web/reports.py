@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from postos.directory.queries.freshness import editions_shown, freshness_of
 from postos.directory.queries.view import View
 from postos.export.accuracy import AccuracyReport, accuracy_report
-from postos.web.answers import from_view, json_response, reader_of, remembered
+from postos.web.answers import from_view, json_response, reader_of
 from postos.web.openapi import gives, gives_tagged
 from postos.web.shapes import CoverageReport, Health
 
@@ -35,7 +35,7 @@ def accuracy(request: Request) -> Response:
 def health(request: Request) -> Response:
     """Whether the directory can be read, and how old its data is."""
     with reader_of(request).view() as view:
-        editions = remembered(request, view, "editions", lambda: editions_shown(view))
+        editions = view.kept("editions", lambda: editions_shown(view))
         shown, age = view.generation, freshness_of(editions, datetime.now(UTC))
         return json_response(
             Health("ok", shown.number, shown.published_at, view.head.rolled_back, *age)

@@ -15,6 +15,7 @@ from postos.directory.queries.lookup import look_up
 from postos.directory.queries.observations import observations
 from postos.directory.queries.view import View
 from postos.domain import capture
+from postos.domain.filters import StationFilter
 from postos.domain.station import Station
 from postos.export.geojson import feature_collection
 from postos.pipeline.credits import attributions_of, credits_for
@@ -102,8 +103,9 @@ def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Respon
 
     def present(view: View) -> Response:
         # The largest groups are known only once all are counted.
-        asked = query.by, query.wanted()
-        counted = remembered(request, view, asked, lambda: summarise(view, *asked))
+        by, wanted = query.by, query.wanted()
+        slot = by, wanted == StationFilter()
+        counted = remembered(request, view, slot, lambda: summarise(view, by, wanted), wanted)
         found = groups_after(counted, query.after, query.limit + 1)
         groups, truncated = found[: query.limit], len(found) > query.limit
         cursor = groups[-1].key if truncated else None

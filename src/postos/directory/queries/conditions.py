@@ -53,13 +53,6 @@ def conditions(
     connection: Connection, wanted: StationFilter, product_names: Sequence[str]
 ) -> list[ColumnElement[bool]]:
     found = _place_and_owner(connection, wanted)
-    if wanted.product is not None:
-        found.append(_sells(products_named(wanted.product, product_names)))
-    if wanted.road:
-        off_road = set(filter(is_aviation_or_marine, product_names))
-        found.append(or_(~_sells(off_road), _sells(set(product_names) - off_road)))
-    if wanted.search is not None:
-        found += mentions(" ".join(wanted.search))
     if wanted.min_quality:
         found.append(_versions.location_quality.in_(_qualities_from(wanted.min_quality)))
     if wanted.current:
@@ -68,6 +61,14 @@ def conditions(
         found.append(_versions.location_doubt.is_not(None))
     if not wanted.all:
         found.append(_versions.succeeded_by.is_(None))
+    # SQLite tries conditions in order, and these read long text.
+    if wanted.search is not None:
+        found += mentions(" ".join(wanted.search))
+    if wanted.product is not None:
+        found.append(_sells(products_named(wanted.product, product_names)))
+    if wanted.road:
+        off_road = set(filter(is_aviation_or_marine, product_names))
+        found.append(or_(~_sells(off_road), _sells(set(product_names) - off_road)))
     return found
 
 

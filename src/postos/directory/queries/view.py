@@ -197,7 +197,8 @@ class View:
     ) -> list[Station]:
         """Inside (west, south, east, north), in CNPJ order."""
         west, south, east, north = box
-        statement = self._select(wanted).where(
+        statement = self._select(
+            wanted,
             _versions.latitude.between(south, north),
             _versions.longitude.between(west, east),
             _versions.cnpj > (self.cnpj_of(after) if after else ""),
@@ -233,11 +234,12 @@ class View:
             *conditions(self.connection, wanted, self.generation.product_names),
         ]
 
-    def _select(self, wanted: StationFilter) -> _Statement:
+    def _select(self, wanted: StationFilter, *tried_first: ColumnElement[bool]) -> _Statement:
         stations = schema.stations
         joined = schema.station_versions.outerjoin(stations, stations.c.cnpj == _versions.cnpj)
         last_seen_today = stations.c.last_seen.label("last_seen_today")
-        return select(*_COLUMNS, last_seen_today).select_from(joined).where(*self.where(wanted))
+        every = select(*_COLUMNS, last_seen_today).select_from(joined)
+        return every.where(*tried_first, *self.where(wanted))
 
     def cnpj_of(self, key: str) -> str:
         with suppress(ValueError):
