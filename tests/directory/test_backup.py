@@ -13,7 +13,7 @@ import pytest
 from postos.directory.stores import copying
 from postos.evidence.catalog import Log
 from postos.pipeline import backup, dump_format
-from tests.compatibility.store_sample import SAMPLES, contents
+from tests.compatibility.store_sample import REJECTED, SAMPLES, contents
 from tests.directory.test_crashes import in_child
 from tests.samples import (
     price,
@@ -44,7 +44,7 @@ token = "hunter5"
 
 @pytest.fixture(scope="module")
 def lived(tmp_path_factory):
-    """With verdicts, an act, prices, a hold, replaced and retracted evidence, and a rollback."""
+    """With verdicts, an undo, an act, prices, a hold, old evidence, and a rollback."""
     folder = tmp_path_factory.mktemp("lived")
     site = Site(folder / "workspace")
     shutil.unpack_archive(SAMPLES / "0.1.0/workspace.zip", site.root)
@@ -54,6 +54,7 @@ def lived(tmp_path_factory):
     survey = write_survey(folder / "prices.csv", [price(1), price(1, "5,799", "16/04/2024")])
     assays = write_assays(folder / "assays.csv", [(1, "7", "2024-04-15", "pH", "7,1", "SIM")])
     site.run("build", later, survey, assays, folder / "towns.json")
+    site.run("review", "undo", REJECTED, "--reviewer", "ops-team")
     site.run("retract", "cnefe.csv", "--reason", "old")
     site.run("extract", write_osm_sites(folder / "unpublished.geojson", [50]))
     site.run("rollback", 2)
@@ -97,7 +98,8 @@ def test_every_generation_survives_the_way_to_postgis_and_back(lived, dump, post
     assert exports(back, tmp_path / "out.csv") == expected
     assert tables(back) == tables(lived)
     assert [name for name, content in tables(back).items() if not content] == []
-    assert back.json("inputs") == lived.json("inputs")
+    for report in (["inputs"], ["review", "log", REJECTED]):
+        assert back.json(*report) == lived.json(*report)
     towns = [site.workspace().towns_path.read_bytes() for site in (lived, back)]
     assert towns[0] == towns[1]
 
