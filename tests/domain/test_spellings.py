@@ -13,7 +13,10 @@ SAME_STREETS = {
     "AVENIDA QUARTA RADIAL": ["AV 4ª RADIAL", "AV. 4A RADIAL", "Av. 4.ª Radial", "AV 4 RADIAL"],
     "RUA SEGUNDO SARGENTO LIMA": ["RUA 2º SGT LIMA", "R 2O SARG. LIMA", "RUA 2° SARGENTO LIMA"],
     "TRAVESSA DECIMA PRIMEIRA": ["11ª TRAVESSA", "11A TRAVESSA", "DECIMA PRIMEIRA TRAVESSA"],
-    "AVENIDA TERCEIRA": ["3ª AVENIDA", "TERCEIRA AVENIDA", "3A AV"],
+    "AVENIDA TERCEIRA": ["3ª AVENIDA", "TERCEIRA AVENIDA", "3A AV", "AVENIDA 3A AVENIDA"],
+    "RUA 51": ["RUA CINCOENTA E HUM"],
+    "RUA LIMA SOBRINHO": ["RUA LIMA SOBR."],
+    "RUA PASTOR LIMA FILHO": ["RUA PAST. LIMA FO"],
     "RUA DECIMO PRIMEIRO BATALHAO": ["RUA 11º BATALHAO"],
     "AVENIDA COMANDANTE LIMA": ["AV CMTE LIMA", "AVEN. CMT. LIMA", "Av: Comte. Lima"],
     "RUA PADRE IVO": ["RUA PE IVO", "R. Pe. Ivo", "RUA PDE IVO"],
@@ -37,6 +40,7 @@ def test_spellings_of_one_street(plain):
         ("RUA 4A NORTE", "RUA 4 NORTE"),
         ("4ª AVENIDA", "4ª RUA"),
         ("AV 4ª RADIAL", "AVENIDA QUINTA RADIAL"),
+        ("RUA FO", "RUA FILHO"),
         ("RUA D", "RUA DOM"),
         ("RUA JOAO D LIMA", "RUA JOAO DOM LIMA"),
         ("RUA CMTE LIMA", "RUA COMENDADOR LIMA"),
@@ -49,6 +53,7 @@ def test_near_misses_stay_apart(one, other):
 def test_a_filler_is_no_name():
     fillers = (
         "XXXX|XXX|XX|ZZZ|---|0|000|SN|S/D|N/A|SEM DENOMINAÇÃO 2|NÃO INFORMADO|A DEFINIR|S/NOME"
+        "|N/C|NÃO ESPECIFICADO|OUTROS|ZONA RURAL"
     )
     texts = [kind + filler for filler in fillers.split("|") for kind in ("RUA ", "")]
     assert [text for text in texts if parse_street(text).key] == []
@@ -64,6 +69,15 @@ def test_a_filler_is_no_name():
         " N, 350",
         " NUMERO, 350",
         " LOJA 2 Nº 350",
+        " NUM. 350",
+        " #350",
+        " - POSTO, 350",
+        " PAVMTO TERREO, 350",
+        " - ANDAR 1, 350",
+        " CX POSTAL 12, 350",
+        " CEP 13480-000, 350",
+        " NA ESQUINA COM RUA 7, 350",
+        " CONFLUÊNCIA COM RUA 7, 350",
         " - CENTRO, 350",
         " BAIRRO ALTO, 350",
         " (JD. DAS FLORES), 350",
@@ -93,6 +107,7 @@ def test_what_follows_the_name_is_not_part_of_it(rest):
         "RUA COM. LIMA",
         "RUA DA CHACARA",
         "RUA Nº 5",
+        "ESTRADA DO POSTO",
         "RUA 35",
         "RUA C 35",
         "RODOVIA RS 35",
@@ -114,6 +129,8 @@ def test_a_name_that_only_looks_like_a_remark_is_whole(street):
         ("AVENIDA DO SOL QUADRA N. 3", None, "3", ""),
         ("AVENIDA DO SOL QD 3 LOTES 7, 8 E 9", None, "3", "7"),
         ("AVENIDA DO SOL QD3LT7", None, "3", "7"),
+        ("AVENIDA DO SOL QD-3 LT-7", None, "3", "7"),
+        ("RODOVIA BR 116, 83 KM", 83, "", ""),
         ("AVENIDA DO SOL, Q.3 L.7", None, "3", "7"),
         ("AVENIDA DO SOL GLEBA 7", None, "", ""),
         ("AVENIDA DO SOL ESQUINA COM RUA 7", None, "", ""),

@@ -11,7 +11,7 @@ _MARKER_WORDS = frozenset(
     "KM KMS KLM QUILOMETRO QUADRA QUAD QD QDA QDR LOTE LOTES LOT LT LTS LTE LOJA LOJAS LJ SALA "
     "SALAS BLOCO BOX GALPAO GLEBA MODULO CHACARA CONJUNTO CONJ TERREO FUNDOS ANEXO PARTE BAIRRO "
     "LOTEAMENTO ZONA PROXIMO PROX FRENTE LADO ESQUINA ESQ ESQU CRUZAMENTO ENTRONCAMENTO COM X E "
-    "N NO NR NRO NUM NUMERO SN SNR SNO SEM".split()
+    "N NO NR NRO NUM NUMERO SN SNR SNO SEM CONFLUENCIA PAVIMENTO PAVMTO CEP".split()
 )
 
 _SIGN = r"(?:N\.?[º°]|N[UÚ]MERO|NUM|NRO?|NO|N(?=\.))[.:]?"
@@ -29,6 +29,9 @@ _MARKS = (
     (_pattern(r"\b(?:KLM|KMS|K\.M|QUIL[OÔ]METRO|KN(?= ?\d))(?![A-Z])"), "KM"),
     (_pattern(r"\b(?:QDR|QUAD)(?![A-Z])"), "QD"),
     (_pattern(r"\bLTE(?![A-Z])"), "LT"),
+    (_pattern(r"\b(QUADRA|QDA?|LOTES?|LTS?) ?- ?(?=\d)"), r"\1 "),
+    (_pattern(r", ?(\d{1,4}) ?KM$"), r", KM \1"),
+    (_pattern(r"(?:\b(?:N[UÚ]MERO|NUM|NRO?)\b[.:]?|#) ?(?=\d)"), "Nº "),
     (_pattern(r"\b(Q[A-Z]{0,5}[ .:]{0,2}\d{1,5})[ ,/-]{0,3}L(?=[ .:]{0,2}\d)"), r"\1 LT"),
     (_pattern(rf"\b({_COUNTED})[ .:]{{1,2}}(?:{_SIGN} ?(?=,? ?\d)|N (?=\d))"), r"\1 "),
     # Of several lots, the first stands for the plot.
@@ -47,12 +50,13 @@ _FIGURE_AFTER_COMMA = _pattern(
 _LEADING_CORNER = _pattern(rf"^(?:ESQUINA|ESQ\.?|CRUZAMENTO) (?:D[AEO]S? |ENTRE )?(?={_KIND})")
 _REMARK = _pattern(
     r"\([^()]*\)?|"
-    r"(?:\b(?:ESQ(?:UINA|U)?|CRUZAMENTO|ENTRONCAMENTO|COM|BAIRRO|LOTEAMENTO|ZONA (?:RURAL|URBANA)"
+    r"(?:\b(?:(?:NA )?ESQ(?:UINA|U)?|CRUZAMENTO|ENTRONCAMENTO|CONFLU[EÊ]NCIA|COM"
+    r"|BAIRRO|LOTEAMENTO|ZONA (?:RURAL|URBANA)|CEP|PAVIMENTO|PAVMTO"
     rf"|T[EÉ]RREO|FUNDOS|ANEXO|PARTE|PR[OÓ]X(?:IMO)?|EM FRENTE|LADO [IÍ]?M?PAR|{_UNIT})\b"
-    r"|\bC/|\b(?:CASA|CH[AÁ]CARA) \d|\bCONJ(?:UNTO)?\.? [A-Z]{3}"
+    r"|\bC/|\b(?:CASA|CH[AÁ]CARA|ANDAR|(?:CAIXA|CX\.?) POSTAL) \d|\bCONJ(?:UNTO)?\.? [A-Z]{3}"
     rf"|(?:\b[XE] |[/&] ?)(?:{_KIND})"
     r"|(?: [-\u2013] ?|- |, ?)"
-    r"(?:CENTRO|JARDIM|JD|VILA|VL|PARQUE|PQ|DISTRITO|SETOR|(?:DE|AT[EÉ]) \d+)\b)"
+    r"(?:CENTRO|JARDIM|JD|VILA|VL|PARQUE|PQ|DISTRITO|SETOR|POSTO|PISTA|(?:DE|AT[EÉ]) \d+)\b)"
     rf"(?:KM[ .]?\d+,\d+|(?! {_SIGN} ?\d)[^,])*"
 )
 _SPARE_COMMAS = re.compile(r"[ ,-]*, ?(?=,|$)")

@@ -8,7 +8,12 @@ from typing import NamedTuple
 import enderecobr
 
 from postos.domain.municipality import UF_CODES
-from postos.domain.street_words import RESPELLED_WORDS, respelled, with_state_roads
+from postos.domain.street_words import (
+    RESPELLED_WORDS,
+    respelled,
+    with_modern_numbers,
+    with_state_roads,
+)
 from postos.domain.text import ascii_upper, fold
 
 STREET_TYPES = frozenset(
@@ -20,10 +25,10 @@ _ROAD_QUALIFIERS = frozenset({"FEDERAL", "ESTADUAL"})
 _NO_NAME = frozenset({"SEM DENOMINACAO", "SEM NOME", "PROJETADA"})
 # What people type when a form insists on a street. In a key, S/NOME has become SAO NOME.
 _FILLER = re.compile(
-    rf"(?:(?:{'|'.join(sorted(STREET_TYPES))}) )?(?:0|S [ND]|N [ADI])"
-    r"|S[ND]|N[ADI]|([A-Z])\1{2,}|NULL|NENHUMA?|INEXISTENTE"
+    rf"(?:(?:{'|'.join(sorted(STREET_TYPES))}) )?(?:0|S [ND]|N [ACDI])"
+    r"|S[ND]|N[ADI]|([A-Z])\1{2,}|NULL|NENHUMA?|INEXISTENTE|OUTR[AO]S?|(?:ZONA|AREA) RURAL"
     r"|(?:SEM|SAO) (?:NOME|DENOM|IDENT|INFORM|ENDERECO|LOGRADOURO|NUMERO).*|DESCONHECID[AO]"
-    r"|NAO (?:INFORM|CONSTA|IDENTIF|CADASTR|DEFINID|DENOMIN|POSSUI|TEM|HA\b).*"
+    r"|NAO (?:INFORM|CONSTA|IDENTIF|CADASTR|DEFINID|DENOMIN|ESPECIF|POSSUI|TEM|HA\b).*"
     r"|A (?:DEFINIR|INFORMAR|DENOMINAR)|IGNORAD[AO]|INDEFINID[AO]|INOMINAD[AO]"
 )
 _ONLY_XS = re.compile(r"(?:[A-Z]+\W+)?XX+\W*")
@@ -82,7 +87,7 @@ def _parse_capitals(text: str) -> Street:
         # Most streets are a person's name, with nothing to convert.
         key = " ".join(filterfalse(_PARTICLES.__contains__, words))
         return Street(kind, "" if key in _NO_NAME or _FILLER.fullmatch(key) else key, "")
-    words = _with_digits(_DIGITS_AND_LETTERS.findall(standard))
+    words = _with_digits(with_modern_numbers(_DIGITS_AND_LETTERS.findall(standard)))
     street = _parse_words(respelled(words, STREET_TYPES))
     # XX counts in RUA PIO XX, and is a filler alone.
     is_xs = _ONLY_XS.fullmatch(standard) and street.key.removeprefix(f"{street.kind} ").isdigit()

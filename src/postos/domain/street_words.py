@@ -15,6 +15,10 @@ class _WordLists(msgspec.Struct):
     leading: dict[str, str]
     """Short forms that are also words or initials, and so count only at the start of a name."""
     short: dict[str, str]
+    trailing: dict[str, str]
+    """Short forms that count only at the end of a name."""
+    numbers: dict[str, str]
+    """Old spellings of numbers."""
     ordinals: dict[str, int]
     """By stem, without the final O or A."""
     state_roads: dict[str, str]
@@ -31,15 +35,17 @@ _LISTS = msgspec.json.decode(
 _KINDS, _LEADING, _SHORT, _STATE_ROADS = map(
     _by_form, (_LISTS.kinds, _LISTS.leading, _LISTS.short, _LISTS.state_roads)
 )
+_TRAILING, _NUMBERS = _by_form(_LISTS.trailing), _by_form(_LISTS.numbers)
 _ORDINALS = {stem + end: value for stem, value in _LISTS.ordinals.items() for end in "OA"}
 _OUR_LADY = {
     (first, second) for first in ("N", "NA", "NS", "NOSSA") for second in ("S", "SA", "SRA")
 }
 _PREFIXED_ROAD = re.compile(rf"\b({'|'.join(_STATE_ROADS)})[ .-]{{0,3}}(?=\d{{2,3}}\b)")
 _ORDINAL_MARKS = ("A", "O", "ANDAR")  # enderecobr reads 4A as the fourth floor
+_COUNTED_KINDS = ("AVENIDA", "RUA", "TRAVESSA")
 _COMPASS = frozenset({"NORTE", "SUL", "LESTE", "OESTE"})
 
-RESPELLED_WORDS = frozenset({*_LEADING, *_SHORT, *_ORDINALS, "NA"})
+RESPELLED_WORDS = frozenset({*_LEADING, *_SHORT, *_TRAILING, *_NUMBERS, *_ORDINALS, "NA"})
 """A name of whole words with none of these is spelled one way already."""
 
 
@@ -48,6 +54,8 @@ def respelled(words: list[str], kinds: Collection[str]) -> list[str]:
     words = _with_ordinals_as_figures(words)
     if len(words) < 2:
         return words
+    if len(words) == 3 and words[0] in kinds and words[1].isdigit() and words[2] in _COUNTED_KINDS:
+        words = words[1:]  # a form's own RUA before 2ª TRAVESSA
     if words[0].isdigit() and _KINDS.get(words[1], words[1]) in kinds and len(words[1]) > 1:
         words = [words[1], words[0], *words[2:]]  # 2ª TRAVESSA
     # PR 151 is a road of Paraná, and PR TIRADENTES a square.
@@ -72,7 +80,13 @@ def _in_full(name: list[str]) -> list[str]:
         if _is_a_word(following):
             word = _SHORT.get(word, word) if full else _SHORT.get(word) or _LEADING.get(word, word)
         full += word.split()
+    if full and _is_a_word(full[-1]):
+        return [*full, _TRAILING.get(name[-1], name[-1])]
     return full + name[-1:]
+
+
+def with_modern_numbers(words: list[str]) -> list[str]:
+    return [_NUMBERS.get(word, word) for word in words]
 
 
 def _with_ordinals_as_figures(words: list[str]) -> list[str]:
