@@ -185,6 +185,10 @@ def test_a_dump_overwrites_nothing_but_a_dump(lived, dump, site, tmp_path):
     assert "nothing is published" in site.error("dump", tmp_path / "empty")
 
 
+def test_build_sends_a_dump_to_restore(dump, site):
+    assert "`postos restore`" in site.error("build", dump)
+
+
 def test_a_dump_without_the_evidence_replaces_no_earlier_one(lived, dump, site, tmp_path):
     site.root.mkdir()
     shutil.copy(lived.root / "directory.sqlite", site.root)

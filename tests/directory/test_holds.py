@@ -10,6 +10,7 @@ from tests.reference import real_data
 from tests.samples import cnpj, row, rows, write_api_page, write_registry
 from tests.site import Site
 
+GAS = "GÁS NATURAL VEICULAR"
 LATER = ("--edition", "2025-04-01")
 # Niterói, São Gonçalo and Duque de Caxias are enough to pass every threshold, and build quickly.
 TOWNS = ("NITEROI", "SAO GONCALO", "DUQUE DE CAXIAS")
@@ -52,6 +53,17 @@ def overwritten(**cells):
     return lambda records: [record | cells for record in records]
 
 
+def some_brands(filler):
+    return lambda records: [
+        r | {"Vinculação a Distribuidor": filler} if r["MUNICÍPIO"] == "NITEROI" else r
+        for r in records
+    ]
+
+
+def without_gas(records):
+    return [record for record in records if record["Produto"] != GAS]
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
@@ -65,6 +77,9 @@ def overwritten(**cells):
         ),
         (overwritten(Endereço=""), "lose their address"),
         (overwritten(Endereço="RUA UM"), "lose their house number"),
+        (some_brands("#REF!"), "lose their brand"),
+        (some_brands("NULL"), "lose their brand"),
+        (without_gas, "filtered by product"),
         (without_brand, "with the brand RAIZEN"),
         (lambda records: [r for r in records if r["MUNICÍPIO"] == "NITEROI"], "--partial"),
     ],
@@ -95,7 +110,7 @@ def but_last_seen(stations):
 
 
 def test_a_partial_file_of_one_fuel_removes_no_other(rio, built, export_rows, tmp_path):
-    gas = [record for record in export_rows if "VEICULAR" in record["Produto"]]
+    gas = [record for record in export_rows if record["Produto"] == GAS]
     rio.run("build", write_export(tmp_path / "gnv.csv", gas), *LATER, "--partial")
     assert but_last_seen(rio.stations()) == but_last_seen(built[1])
 
@@ -130,6 +145,14 @@ def test_how_many_may_lose_a_field(site, tmp_path, total, harmed, code):
     site.run("build", write_registry(tmp_path / "b.csv", later), *LATER, code=code)
 
 
+@pytest.mark.parametrize("is_renamed", [True, False], ids=["renamed", "left at one station"])
+def test_a_product_that_has_not_vanished_is_no_cause(rio, export_rows, tmp_path, is_renamed):
+    gas = [record for record in export_rows if record["Produto"] == GAS]
+    kept = overwritten(Produto="GNV")(gas) if is_renamed else gas[:1]
+    path = write_export(tmp_path / "later.csv", without_gas(export_rows) + kept)
+    assert rio.json("build", path, *LATER)["changed"]
+
+
 def test_of_one_day_the_sound_file_goes_through(site, tmp_path):
     pinned = [row(n, point=(-15.6, -56 - n / 99)) for n in range(1, 21)]
     site.run("build", write_api_page(tmp_path / "a.json", pinned), "--edition", "2025-01-01")
@@ -161,9 +184,16 @@ def test_dates_that_an_english_spreadsheet_half_converted(site, tmp_path, dates,
     assert ("swapped day and month" in outcome.err) == is_refused
 
 
+def test_swapped_dates_that_no_spelling_betrays_are_held(site, tmp_path):
+    site.run("build", write_registry(tmp_path / "a.csv", rows(10, DATAVINCULACAO="10/02/2025")))
+    swapped = write_registry(tmp_path / "b.csv", rows(10, DATAVINCULACAO="02/10/2025"))
+    assert "swap day and month" in site.run("build", swapped, code=3).err
+
+
 def test_a_header_alone_is_no_snapshot(site, tmp_path):
     assert "no rows" in site.error("build", write_registry(tmp_path / "r.csv", []))
     site.run("build", write_registry(tmp_path / "r.csv", rows(1)))
     (tmp_path / "acts.csv").write_text("cnpj,kind,state,date,reference\n")
     assert "no rows" in site.error("record", tmp_path / "acts.csv")
+    assert "holds no station" in site.run("build", write_api_page(tmp_path / "a.json", [])).err
     assert list(site.stations()) == [cnpj(1)]

@@ -69,6 +69,12 @@ def test_a_wrong_name_retracts_nothing(site):
     assert states(site) == ["applied", "applied"]
 
 
+def test_a_file_is_retracted_by_the_path_that_built_it(site, tmp_path):
+    site.run("build", path := write_registry(tmp_path / "r.csv", rows(2)))
+    site.run("retract", path, "--reason", "x")
+    assert states(site) == ["retracted"]
+
+
 def test_a_retracted_file_stays_so_until_its_edition_is_corrected(site):
     give(site, rows(3), "2025-01-01")
     retract(site, give(site, rows(4), "2025-12-03")["id"])

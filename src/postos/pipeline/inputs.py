@@ -14,6 +14,7 @@ from postos.domain.errors import InputError, UnknownFormatError
 from postos.domain.municipality import Municipality, MunicipalityTable, table_file
 from postos.domain.reports import EvidenceReport, Failure
 from postos.evidence.store import EvidenceFile, ExtractReport
+from postos.pipeline.dump_format import is_dump
 from postos.sources import anp, ibge
 from postos.sources.anp import api as anp_api
 from postos.sources.archives.files import SourceFile, is_clutter, unwrap
@@ -101,7 +102,10 @@ class Intake:
         pages: dict[tuple[str | None, bool], list[anp_api.Page]] = defaultdict(list)
         for _, source, given in self.of_format(anp.API):
             with self.tolerating(source.path):
-                pages[given.edition, given.partial].append(anp_api.survey_page(source))
+                page = anp_api.survey_page(source)
+                pages[given.edition, given.partial].append(page)
+                if not page.stations and source.path == given.path and not self.keep_going:
+                    self.warnings.append(f"{source.name} holds no station and changes nothing")
         for (edition, is_partial), surveyed in pages.items():
             requests += [
                 request(
@@ -117,6 +121,8 @@ class Intake:
         return requests + [request(pmqc=(i.source,), encoding=self.encoding) for i in samples]
 
     def _add_file(self, path: Path, given: BuildInput) -> None:
+        if is_dump(path):
+            raise InputError(f"{path.name} is a dump; give it to `postos restore`")
         found = []
         for source in unwrap(path):
             if is_companion(source):

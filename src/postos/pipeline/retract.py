@@ -1,6 +1,7 @@
 """List what the directory was given, take an input out, and put it back."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import msgspec
 from sqlalchemy import Connection
@@ -108,10 +109,10 @@ def _given(workspace: Workspace, connection: Connection) -> list[GivenInput]:
 
 
 def _find(known: Sequence[GivenInput], name: str) -> GivenInput:
-    """By id, by the start of one, or by a file name that only one input has."""
+    """By id, by the start of one, or by a file name or path whose name only one input has."""
     start = name.strip().lower()
     found = [g for g in known if len(start) >= _MIN_ID_CHARACTERS and g.id.startswith(start)]
-    found = found or [given for given in known if given.file == name]
+    found = found or [given for given in known if given.file in (name, Path(name).name)]
     if not found:
         raise NotFoundError(f"no input has the id {name[:60]!r}; `postos inputs` lists them")
     if found[1:]:

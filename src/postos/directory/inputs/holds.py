@@ -8,12 +8,11 @@ import msgspec
 from sqlalchemy import Connection
 
 from postos.directory.inputs import runs
-from postos.directory.inputs.differences import Differences, differences
+from postos.directory.inputs.damage import damage, is_many
 from postos.directory.inputs.reconcile import continued, deciding_runs, stations_of
 from postos.directory.inputs.runs import Run
 from postos.directory.inputs.stations import StationRecord, Stations
 from postos.domain import policy
-from postos.domain.geo import haversine_m
 
 _DAYS_PER_MONTH = 365.25 / 12
 _PARTIAL_HINT = "if it holds only some stations on purpose, give it again with --partial"
@@ -56,7 +55,7 @@ def _hold_reason(run: Run, before: Stations, after: Stations) -> str:
         )
     nearest = _nearest_snapshots(runs.applied_runs(connection), run.edition)
     return _drops(run, nearest) or "; ".join(
-        (*_absences(run, before, after, nearest), *_losses(run, before, after))
+        (*_absences(run, before, after, nearest), *damage(run, before, after))
     )
 
 
@@ -93,7 +92,7 @@ def _absences(
     for uf, records in sorted(gone.items()):
         months = _months_between(nearest[uf].edition if uf in nearest else "", run.edition)
         usual = policy.MAX_ABSENT_SHARE + policy.MAX_ABSENT_SHARE_PER_MONTH * months
-        if _is_many(len(records), totals[uf], usual):
+        if is_many(len(records), totals[uf], usual):
             yield (
                 f"{len(records):,} of {totals[uf]:,} stations in {uf} would go absent, over "
                 f"{usual:.1%}{_in_common(before, records)}, so the file may be filtered; "
@@ -115,45 +114,6 @@ def _in_common(stations: Stations, records: list[StationRecord]) -> str:
         if value and count >= _TELLING_SHARE * len(rows):
             return f" ({count:,} of them with the {name} {value})"
     return ""
-
-
-def _losses(run: Run, before: Stations, after: Stations) -> Iterator[str]:
-    harmed: Counter[str] = Counter()
-    harms: dict[str, Counter[str]] = defaultdict(Counter)
-    for cnpj, old in before.records.items():
-        new = after.records[cnpj]
-        if _rows_of(old) != _rows_of(new):
-            found = list(_harms(differences(after, old, new)))
-            if after.address(old).number and after.address(new).street_key:
-                found += [] if after.address(new).number else ["lose their house number"]
-            harmed[new.uf] += bool(found)
-            harms[new.uf].update(found)
-    for uf, count in sorted(harmed.items()):
-        if _is_many(count, total := run.stations_by_uf.get(uf, 0), policy.MAX_HARMED_SHARE):
-            listed = ", ".join(f"{n:,} would {harm}" for harm, n in harms[uf].most_common())
-            yield (
-                f"of {total:,} stations in {uf}, {listed}, so a column may be blank, shifted or "
-                "damaged by a spreadsheet"
-            )
-
-
-def _rows_of(record: StationRecord) -> tuple[int | None, ...]:
-    return record.assertion_id, record.points_id, record.products_id, record.trade_name_id
-
-
-def _harms(fields: Differences) -> Iterator[str]:
-    for name, (old, new) in fields.items():
-        if name == "anp_point" and old and new:
-            if haversine_m(*old, *new) > policy.MAX_MOVE_M:
-                yield f"move over {policy.MAX_MOVE_M:.0f} m"
-        elif old and new is None:
-            yield "lose their point" if name == "anp_point" else f"lose their {name}"
-        elif name == "products" and old and 2 * len(new) <= len(old):
-            yield "lose half their products or more"
-
-
-def _is_many(count: int, total: int, share: float) -> bool:
-    return count >= policy.MIN_STATIONS_TO_HOLD and count > share * total
 
 
 def _note(before: Stations, after: Stations) -> str:
