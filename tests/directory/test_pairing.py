@@ -40,6 +40,7 @@ def test_a_database_without_its_evidence_is_refused_and_each_remedy_works(
     assert given_again.json("build", *files)["tiers"] == expected
 
     assert "this workspace lacks" in going_without.run("status").out
+    assert "this workspace lacks" in going_without.run("doctor", code=1).out
     ids = re.search("postos retract (.*) --reason", going_without.error("publish"))[1].split()
     tiers = going_without.json("retract", *ids, "--reason", "lost")["tiers"]
     assert tiers["L2"] == tiers["L4"] == 0 < min(expected["L2"], expected["L4"])
@@ -98,8 +99,19 @@ def test_another_store_is_not_started_without_a_word(postgis_site, tmp_path, is_
     for command in (*builds, ("publish",), ("record", acts), ("dump", tmp_path / "dump")):
         assert "`postos dump` and `postos restore`" in after.error(*command)
     assert "POSTOS_DATABASE_URL" in after.run("status").out
+    assert "`postos dump` and `postos restore`" in after.run("doctor", code=1).out
     after.run("publish", "--start-empty")
     assert after.json("build", registry)["new_generations"] == [1]
+
+
+def test_doctor_upgrades_nothing(postgis_site):
+    on_sqlite = Site(postgis_site.root)
+    unpack_0_1(on_sqlite)
+    stored = on_sqlite.root / "directory.sqlite"
+    content = stored.read_bytes()
+    on_sqlite.run("doctor")
+    postgis_site.run("doctor", code=1)
+    assert stored.read_bytes() == content
 
 
 def test_a_first_build_that_fails_pairs_nothing(postgis_site, tmp_path):

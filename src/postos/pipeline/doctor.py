@@ -32,6 +32,8 @@ from postos.fetch.transport.client import Client
 from postos.fetch.transport.connection import Network
 from postos.fetch.transport.origins import Routes
 from postos.fetch.transport.throttle import stop_record
+from postos.pipeline.given_evidence import GivenEvidence
+from postos.pipeline.pairing import require_own_store
 from postos.pipeline.sync import FetchRequest, Listener, by_hand, fetch_job
 from postos.pipeline.workspace import Workspace
 from postos.runtime.concurrently import finished_within
@@ -134,6 +136,7 @@ def _store(workspace: Workspace) -> str:
             else "check its permissions, or put a backup in its place"
         )
         raise StoreError(str(error).replace("nothing was half written", remedy)) from None
+    require_own_store(workspace)
     kind = "PostGIS" if workspace.database_url else "SQLite"
     return f"{kind}, with {'a' if has_directory else 'no'} directory"
 
@@ -141,7 +144,18 @@ def _store(workspace: Workspace) -> str:
 def _evidence(workspace: Workspace) -> str:
     evidence = EvidenceStore(workspace.evidence_dir)
     evidence.load()
+    if _store_is_up_to_date(workspace):
+        with workspace.store.read() as connection:
+            GivenEvidence(workspace, connection).require_whole()
     return f"{len(evidence.manifests()):,} files in use"
+
+
+def _store_is_up_to_date(workspace: Workspace) -> bool:
+    """Reading an older schema would migrate it. A broken store fails its own check."""
+    try:
+        return workspace.store.is_up_to_date()
+    except PostosError:
+        return False
 
 
 def _raw_files(workspace: Workspace) -> str:

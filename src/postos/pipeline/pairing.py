@@ -92,7 +92,7 @@ def agree_on_settings(workspace: Workspace, connection: Connection) -> None:
 def has_inputs(store: Store) -> bool:
     if not store.exists():
         return False
-    with store.read() as connection:
+    with store.peek() as connection:
         return last_id(connection, schema.runs) > 0
 
 

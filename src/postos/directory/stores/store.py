@@ -108,6 +108,12 @@ class Store:
             yield connection
 
     @contextmanager
+    def peek(self) -> Iterator[Connection]:
+        """A read of a store that exists, in whatever schema it has: nothing is migrated."""
+        with self._transaction(writes=False) as connection:
+            yield connection
+
+    @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction under the store's only write lock; it creates or migrates the schema."""
         with self._transaction(writes=True) as connection:
@@ -153,6 +159,10 @@ class Store:
 
     def exists(self) -> bool:
         return self._rehearsal is not None or self._stored_revision() is not None
+
+    def is_up_to_date(self) -> bool:
+        """Whether there is a directory that needs no migration."""
+        return self._stored_revision() == migrations.REVISIONS[-1]
 
     def examine(self) -> bool:
         """Whether there is a directory. Changes nothing; what would stop its use is raised."""
