@@ -19,7 +19,8 @@ def test_rio_de_janeiro_export(any_site):
     nearby = any_site.json("near", "--lat", "-22.9843", "--lon", "-43.1894", "--radius", "1000")
     assert nearby[0]["cnpj"] == "00089377000169"
     assert {station["location_quality"] for station in nearby} == {"anp-reported"}
-    assert len(any_site.json("list", "--product", "gnv")) == 906
+    # 140 more list it with neither a tank nor a nozzle.
+    assert len(any_site.json("list", "--product", "gnv")) == 766
     assert {s["brand"] for s in any_site.json("list", "--brand", "shell")} == {"RAIZEN"}
 
 
