@@ -124,6 +124,13 @@ class EvidenceStore:
                 fields[name] = rows
         return Evidence(**fields)
 
+    def boundary_wkb(self, town: str) -> bytes | None:
+        """Of the log last followed, without reading any other table."""
+        tables = self._catalog.index().tables
+        (name,) = (name for name, record in RECORDS.items() if record is Boundary)
+        rows = read_table(self._catalog, name, tables.get(name, ""))
+        return next((row.wkb for row in rows if row.municipality_ibge == town), None)
+
     def fingerprint(self) -> str:
         """Changes exactly when `load` would give something else."""
         names = sorted(filter(None, self._catalog.index().tables.values()))

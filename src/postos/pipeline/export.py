@@ -36,7 +36,7 @@ def export_stations(
     candidates: bool = False,
     as_of: str | None = None,
 ) -> ExportReport:
-    write = _writer(path)
+    write = writer_for(path)
     with open_view(workspace, generation, as_of, as_published=True) as view:
         selection = _selection(view, wanted, candidates)
     write(selection, path)
@@ -66,7 +66,7 @@ def _selection(view: View, wanted: StationFilter, candidates: bool) -> Selection
     )
 
 
-def _writer(path: Path) -> Callable[[Selection, Path], None]:
+def writer_for(path: Path) -> Callable[[Selection, Path], None]:
     """The binary formats' libraries are slow to import, so only the one in use is."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file, such as stations.csv")

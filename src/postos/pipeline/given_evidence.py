@@ -122,5 +122,13 @@ def current_log(workspace: Workspace) -> Log:
         return GivenEvidence(workspace, connection).log
 
 
+def town_outline(workspace: Workspace, town: str) -> dict[str, object] | None:
+    """A municipality's boundary as a GeoJSON geometry, by its IBGE code."""
+    import shapely  # slow to import
+
+    wkb = EvidenceStore(workspace.evidence_dir).boundary_wkb(town)
+    return dict(shapely.from_wkb(wkb).__geo_interface__) if wkb else None
+
+
 def current_evidence(workspace: Workspace) -> Evidence:
     return EvidenceStore(workspace.evidence_dir).load(current_log(workspace))

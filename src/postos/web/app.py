@@ -10,6 +10,7 @@ from fastapi.middleware.gzip import GZipMiddleware
 from postos.directory.queries.view import Reader
 from postos.pipeline.workspace import Workspace
 from postos.web import errors, feed, openapi, pages, prices, reports, review, stations
+from postos.web import map as map_routes
 from postos.web.answers import Workload
 from postos.web.headers import SecurityHeaders
 from postos.web.middleware import HeadAsGet, allow_origins
@@ -38,7 +39,7 @@ def create_app(
     app.state.review_token = workspace.settings.review.token
     app.state.tiles = tiles
     app.state.workload = Workload()
-    for routes in (stations, prices, feed, reports, review, pages):
+    for routes in (stations, prices, feed, reports, review, map_routes, pages):
         app.include_router(routes.router)
     pages.mount_files(app)
     errors.install_handlers(app)

@@ -1,0 +1,138 @@
+"""The routes that only the map uses. They are no part of the API, and change with the page."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from postos.directory.queries import map_points
+from postos.directory.queries.editions import between_editions
+from postos.directory.queries.view import View
+from postos.domain.filters import StationFilter
+from postos.domain.municipality import UF_CODES
+from postos.domain.numbers import parse_point
+from postos.domain.station import Station
+from postos.export.selection import Selection
+from postos.pipeline.credits import attributions, attributions_of
+from postos.pipeline.export import writer_for
+from postos.pipeline.given_evidence import town_outline
+from postos.web.answers import JSON, from_view, json_response, remembered
+from postos.web.parameters import MAX_RADIUS_M, Filters, ListQuery, Paging, Text
+from postos.web.shapes import cut
+
+router = APIRouter(prefix="/map", include_in_schema=False)
+
+_Edition = Annotated[str | None, Field(pattern=r"^(\d{4}-\d\d-\d\d)?$")]
+
+
+class UnpinnedQuery(Paging, Filters):
+    pass
+
+
+class EditionsQuery(Filters):
+    start: _Edition = None
+    end: _Edition = None
+
+
+class DownloadQuery(ListQuery):
+    """The filters, and at most one of `unpinned`, `near` and `bbox`."""
+
+    suffix: Literal["csv", "xlsx", "geojson"]
+    unpinned: bool = False
+    near: Text | None = None
+    radius: float = Field(0, ge=0, le=MAX_RADIUS_M)
+
+
+@router.get("/settings")
+async def map_settings(request: Request) -> Response:
+    state = request.app.state
+    return json_response(
+        {"tiles": state.tiles, "review": bool(state.review_token), "ufs": sorted(UF_CODES)}
+    )
+
+
+@router.get("/points")
+def points(request: Request, query: Annotated[Filters, Query()]) -> Response:
+    def present(view: View) -> Response:
+        def encoded() -> bytes:
+            return msgspec.json.encode(map_points.map_points(view, wanted, attributions))
+
+        wanted = query.wanted()
+        # Every visit starts with all the pins.
+        body = remembered(request, view, "map", encoded) if wanted == StationFilter() else encoded()
+        return Response(body, media_type=JSON)
+
+    return from_view(request, present)
+
+
+@router.get("/choices")
+def choices(request: Request) -> Response:
+    def present(view: View) -> Response:
+        return json_response(remembered(request, view, "choices", lambda: map_points.choices(view)))
+
+    return from_view(request, present)
+
+
+@router.get("/unpinned")
+def unpinned(request: Request, query: Annotated[UnpinnedQuery, Query()]) -> Response:
+    def present(view: View) -> Response:
+        found = map_points.unpinned(view, query.wanted(), query.limit + 1, query.after)
+        _, cursor = cut([each.station for each in found], query.limit)
+        stations = [
+            msgspec.structs.asdict(station) | {"candidates": candidates}
+            for station, candidates, _ in found[: query.limit]
+        ]
+        return json_response({"stations": stations, "next": cursor})
+
+    return from_view(request, present)
+
+
+@router.get("/changes")
+def edition_changes(request: Request, query: Annotated[EditionsQuery, Query()]) -> Response:
+    def present(view: View) -> Response:
+        found = between_editions(view, query.wanted(), query.start, query.end)
+        credits = attributions(found.location_licenses, ())
+        return json_response(msgspec.structs.asdict(found) | {"attribution": credits})
+
+    return from_view(request, present)
+
+
+@router.get("/download")
+def download(request: Request, query: Annotated[DownloadQuery, Query()]) -> Response:
+    def present(view: View) -> Response:
+        stations = _selected(view, query)
+        selection = Selection(view.generation.number, stations, attributions_of(stations))
+        with tempfile.TemporaryDirectory(prefix="postos-") as folder:
+            path = Path(folder, f"postos.{query.suffix}")
+            writer_for(path)(selection, path)
+            saved_as = {"Content-Disposition": f'attachment; filename="{path.name}"'}
+            return Response(path.read_bytes(), 200, saved_as, "application/octet-stream")
+
+    return from_view(request, present)
+
+
+@router.get("/point")
+async def point(text: Annotated[Text, Query()]) -> Response:
+    """So that the page reads coordinates exactly as the commands do."""
+    latitude, longitude = parse_point(text)
+    return json_response({"latitude": latitude, "longitude": longitude})
+
+
+@router.get("/boundary")
+def boundary(request: Request, city: Annotated[Text, Query()]) -> Response:
+    """A GeoJSON geometry, or null if the workspace has none for this IBGE code."""
+    workspace = request.app.state.workspace
+    return from_view(request, lambda _: json_response(town_outline(workspace, city)))
+
+
+def _selected(view: View, query: DownloadQuery) -> list[Station]:
+    wanted = query.wanted()
+    if query.unpinned:
+        return [found.station for found in map_points.unpinned(view, wanted)]
+    if query.near:
+        return [*view.near(*parse_point(query.near), query.radius, wanted, approximate=True)]
+    box = query.box()
+    return view.in_box(box, wanted) if box else view.page(wanted)
