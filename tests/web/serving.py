@@ -15,7 +15,9 @@ from playwright.sync_api import sync_playwright
 
 TOKEN = "a-token-for-tests"
 SCRIPT_NAME = "<script>document.title='run'</script><img src=x onerror=alert(1)>"
+PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 
+_MAX_TABS = 40
 _OFFLINE_FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
@@ -68,10 +70,10 @@ def serving(site, token="", tiles="none", options=()):
 
 
 @contextmanager
-def hosting(app):
+def hosting(app, port=0):
     """An ASGI application on loopback in this process, which saves starting Python."""
     runner = uvicorn.Server(uvicorn.Config(app, log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = Server(f"http://127.0.0.1:{listener.getsockname()[1]}")
         thread = threading.Thread(target=runner.run, args=([listener],))
@@ -101,3 +103,18 @@ def new_page(browser, **options):
     context = browser.new_context(**options)
     context.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), lambda route: route.abort())
     return context.new_page()
+
+
+def tab_to(target):
+    """Presses Tab until the target has the focus, and gives the keyboard."""
+    for _ in range(_MAX_TABS):
+        if target.evaluate("node => node === document.activeElement"):
+            return target.page.keyboard
+        target.page.keyboard.press("Tab")
+    raise AssertionError(f"Tab does not reach {target}")
+
+
+def fits_phone(page):
+    """Whether nothing scrolls sideways."""
+    widths = page.locator("html, #panel").evaluate_all("all => all.map((one) => one.scrollWidth)")
+    return max(widths) <= PHONE["viewport"]["width"]

@@ -1,140 +1,331 @@
 """The map and the reference page in Chromium, with no internet."""
 
-import json
+import csv
 import re
+from urllib.parse import parse_qs
 
+import pytest
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
 from playwright.sync_api import expect
 
-from tests.samples import cnpj, row, write_api_page
-from tests.web.serving import SCRIPT_NAME, serving
+import postos
+from postos.domain.review import REASONS
+from tests.reference import ROOT
+from tests.samples import cnpj, format_cnpj
+from tests.site import Site
+from tests.web import region as at
+from tests.web.serving import PHONE, SCRIPT_NAME, fits_phone, hosting, tab_to
 
-IPE = "EXEMP001000101"
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
+IPE, IN_DOUBT, APPROXIMATE = "EXEMP001000101", "EXEMP012000191", "EXEMP011000147"
+EVERY_PIN = "68 on the map · 2 without a pin"
+SOURCE = ROOT / "src/postos"
 
 
-def test_the_map_shows_every_pin_with_a_legend_and_credits(visit, server):
+@pytest.fixture(scope="module")
+def region(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("region")
+    return at.build_region(Site(folder / "workspace"), folder)
+
+
+@pytest.fixture(scope="module")
+def url(region):
+    with hosting(postos.asgi(region.root)) as running:
+        yield running.url
+
+
+def names(*numbers):
+    return [f"POSTO EXEMPLO {number} LTDA" for number in numbers]
+
+
+def listed(page):
+    return page.locator(".station-list b")
+
+
+def position(page):
+    return parse_qs(page.url.partition("?")[2])["at"]
+
+
+def downloaded(page):
+    page.get_by_text("Download").click()
+    with page.expect_download() as saving:
+        page.get_by_role("link", name="CSV").click()
+    with saving.value.path().open(encoding="utf-8-sig") as stream:
+        return [station["cnpj"] for station in csv.DictReader(stream)]
+
+
+def test_the_map_shows_pins_doubts_and_areas_with_their_credits(visit, server):
     page = visit(server.url)
     expect(page.locator("#count")).to_have_text("29 on the map · 2 without a pin")
     clustered = sum(map(int, page.locator(".cluster").all_inner_texts()))
     assert clustered + page.locator(".pin").count() == 29
-    expect(page.locator(".legend .quality")).to_have_count(4)
     expect(page.locator(".leaflet-control-attribution a")).to_have_text(
         ["Fonte: ANP", "© OpenStreetMap contributors", "Fonte: IBGE, CNEFE 2022"]
     )
-    expect(page.get_by_role("link", name="Review", exact=True)).to_be_hidden()
+
+    page.goto(f"{server.url}/#station/{IN_DOUBT}?search={IN_DOUBT}")
+    expect(page.locator(".whereabouts")).to_contain_text("This pin may be wrong: the census")
+    expect(page.locator(".pin.in-doubt")).to_have_count(1)
+
+    page.goto(f"{server.url}/#stations?search={APPROXIMATE}")
+    expect(page.locator("#count")).to_have_text("0 on the map · 1 without a pin")
+    expect(page.locator(".area")).to_be_visible()
+    expect(page.locator(".pin")).to_have_count(0)
+    page.locator("#map").click()
+    expect(page.locator(".whereabouts")).to_contain_text("dashed area, 3.6 km in radius")
 
 
-def test_a_cluster_opens_by_keyboard_into_its_stations(visit, server):
-    page = visit(server.url, **PHONE)
-    expect(page.locator("#count")).to_contain_text("29")
-    scale = page.locator(".leaflet-control-scale-line")
-    before = scale.inner_text()
-    page.locator(".cluster").first.press("Enter")
-    expect(scale).not_to_have_text(before)
-    expect(page.locator("#map")).to_be_focused()
+def test_a_link_a_reload_and_back_keep_the_view_and_the_place_in_the_list(visit, url):
+    def expect_as_left():
+        expect(listed(page).nth(40)).to_be_in_viewport()
+        assert page.locator("#panel").evaluate("panel => panel.scrollTop") == pytest.approx(
+            top, 2e-3
+        )
+        expect(page.locator("[name=search]")).to_have_value("jatoba")
+        expect(page.locator(".leaflet-control-scale-line")).to_have_text(scale)
+        assert position(page) == moved_to
+
+    page = visit(url)
+    page.get_by_role("searchbox").fill("jatoba")
+    expect(page.locator("#count")).to_contain_text("60 on the map")
+    page.get_by_label("Zoom in").click()
+    expect(page).to_have_url(re.compile(r"at=.*,12$"))
+    page.get_by_text("Show more").click()
+    listed(page).nth(40).evaluate("name => name.scrollIntoView({block: 'center'})")
+    expect(page).to_have_url(re.compile(r"row=3\d"))
+    top = page.locator("#panel").evaluate("panel => panel.scrollTop")
+    moved_to, scale = position(page), page.locator(".leaflet-control-scale-line").inner_text()
+
+    page.reload()
+    expect_as_left()
+    for go_back in (page.go_back, page.get_by_text("← Back").click):
+        listed(page).nth(40).click()
+        expect(page.locator("h2")).to_have_text("POSTO JATOBA 41 LTDA")
+        go_back()
+        expect_as_left()
 
 
-def test_filters_narrow_the_pins_and_the_list(visit, server):
-    page = visit(server.url)
-    expect(page.locator("#count")).to_contain_text("29")
+def test_a_stopped_server_is_noticed_and_the_page_recovers(visit, region):
+    with hosting(postos.asgi(region.root)) as first:
+        page = visit(first.url)
+        expect(listed(page)).to_have_count(30)
+    page.get_by_role("searchbox").fill("exemplo 61")
+    expect(page.get_by_role("alert")).to_contain_text("The server is not answering")
+    expect(page.locator(".station-list, .pin, .cluster")).to_have_count(0)
+    with hosting(postos.asgi(region.root), int(first.url.rpartition(":")[2])):
+        expect(listed(page)).to_have_text(names(at.WEST))
+        expect(page.locator(".pin")).to_have_count(1)
+        expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_a_click_opens_the_nearest_pin_and_offers_a_choice_on_one_spot(visit, url):
+    def click(name, off_px=0):
+        box = page.get_by_title(name).bounding_box()
+        page.mouse.click(box["x"] + box["width"] / 2 + off_px, box["y"] + box["height"] / 2)
+
+    page = visit(f"{url}/#stations?at=-15.7015,-56.2,16")
+    # They lie 12 px apart, so each click lands on both.
+    for name, off_px in zip(names(at.WEST, at.EAST), (4, -4), strict=True):
+        click(name, off_px)
+        expect(page.locator("h2")).to_have_text(name)
+        page.go_back()
+        expect(listed(page)).to_have_count(4)
+    click(*names(at.TWIN))
+    expect(page.locator(".choices a")).to_have_text(names(at.TWIN, at.OTHER_TWIN))
+
+
+def test_search_and_filters_speak_as_drivers_do(visit, url):
+    def suggested(name):
+        return page.locator(f"#{name} option").evaluate_all("all => all.map((one) => one.value)")
+
+    page = visit(url)
+    for words, name in (
+        (format_cnpj(cnpj(10)), "POSTO JATOBA 10 LTDA"),
+        ("jatoba rua das acacias, 70", "POSTO JATOBA 7 LTDA"),  # and not 170 or 270
+    ):
+        page.get_by_role("searchbox").fill(words)
+        expect(listed(page)).to_have_text([name])
+    page.get_by_role("searchbox").clear()
+    expect(page.locator("#count")).to_have_text(EVERY_PIN)
+
     page.get_by_text("Filters").click()
-    page.get_by_label("Least location quality").select_option("osm-mapped")
-    expect(page.locator(".station-list li")).to_have_count(4)
-    expect(page.locator("#count")).to_have_text("4 on the map · 0 without a pin")
-    page.get_by_label("Municipality").fill("Atlântida")
+    expect(page.locator("#signs option")).to_have_count(3)
+    assert sorted(suggested("signs")) == ["Ipiranga", "Petrobras", "Shell"]
+    assert suggested("towns") == ["Cuiabá/MT", "Várzea Grande/MT"]
+    for label, value, number in (
+        ("Municipality", "Várzea Grande/MT", at.BARE),
+        ("Brand", "Shell", at.REBRANDED),
+    ):
+        page.get_by_label(label).fill(value)
+        page.keyboard.press("Enter")
+        expect(listed(page)).to_have_text(names(number))
+        page.get_by_label(f"Remove the filter: {value}").click()
+
+    page.locator("[name=product]").select_option(label="Natural gas (GNV)")
+    expect(listed(page)).to_have_text(names(at.REBRANDED))
+    expect(page.locator(".station-list .tag")).to_have_text("Shell")
+    expect(page.locator("#no-fuel-data")).to_contain_text("lack of any fuel data: 1.")
+
+
+def test_near_me_and_near_a_point_give_distances_and_prices(visit, url):
+    here = {"latitude": -15.7, "longitude": -56.201}
+    page = visit(url, geolocation=here, permissions=["geolocation"])
+    page.get_by_text("Near me").click()
+    expect(listed(page)).to_have_text(names(at.WEST, at.EAST, at.TWIN, at.OTHER_TWIN, at.REBRANDED))
+    expect(page.locator(".station-list li").first).to_contain_text(re.compile(r"107 m.*R\$ 6\.49"))
+    page.get_by_label("Order").select_option("price")
+    expect(listed(page)).to_have_text(names(at.REBRANDED, at.WEST))
+    page.get_by_label("Within").select_option("1000")
+    expect(listed(page)).to_have_text(names(at.WEST))
+    expect(page.get_by_text("R$ 6.49", exact=True).and_(page.locator("#map *"))).to_be_visible()
+
+    page.get_by_label("Order").select_option("")
+    page.get_by_label("Point: latitude").fill("-15,8 -56,0")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("no municipality")
-    page.get_by_role("button", name="Clear").click()
-    expect(page.locator("#count")).to_have_text("29 on the map · 2 without a pin")
-    expect(page.get_by_role("alert")).to_be_hidden()
+    expect(listed(page)).to_have_text(names(at.NEW))
+    assert downloaded(page) == [cnpj(at.NEW)]
+    page.get_by_text("Near a point").click()
+    page.locator("#map").click(position={"x": 100, "y": 600})
+    expect(page).to_have_url(re.compile(r"near=-15\.80[1-9]\d*,-56\.0[01]"))
 
 
-def test_the_keyboard_alone_reaches_a_card_from_the_list_and_from_a_pin(visit, server):
+def test_a_history_gives_editions_and_links_the_owners(visit, url):
+    page = visit(f"{url}/#station/{cnpj(at.REBRANDED)}")
+    history = page.locator(".history")
+    expect(history.locator("time")).to_have_text(
+        ["Edition of Jun 20, 2024", "Edition of Mar 20, 2024"]
+    )
+    expect(history).to_contain_text("Brand: Ipiranga → Shell")
+    expect(history).to_contain_text("Now sells: Gás natural veicular")
+    expect(page.locator(".prices")).to_contain_text("R$ 5.99")
+
+    page.goto(f"{url}/#station/{cnpj(at.BOUGHT)}")
+    page.locator("p", has_text="Took over from").get_by_text(*names(at.SOLD)).click()
+    expect(page.locator("h2")).to_have_text(names(at.SOLD))
+    page.locator("p", has_text="Succeeded by").get_by_text(*names(at.BOUGHT)).click()
+    expect(page.locator("h2")).to_have_text(names(at.BOUGHT))
+
+
+def test_changes_the_unpinned_and_a_download_on_postgis(visit, postgis_site, tmp_path):
+    site = at.build_region(postgis_site, tmp_path)
+    with hosting(postos.asgi(site.root, database_url=site.database_url)) as running:
+        page = visit(f"{running.url}/#changes")
+        expect(listed(page)).to_have_text(names(at.BOUGHT, at.NEW, at.GONE, at.SOLD, at.REBRANDED))
+        page.get_by_text("Gone · 1").click()
+        expect(listed(page)).to_have_text(names(at.GONE))
+        page.locator(".pin.absent").click()
+        expect(page.locator("#view .notice")).to_contain_text("Not in the latest registry")
+
+        page.get_by_role("link", name="Coverage").click()
+        page.locator("tr", has_text="MT").get_by_role("link", name="2").click()
+        expect(page.locator(".station-list li")).to_contain_text(
+            ["ANP gives no point", "ANP's point is not used (the point is outside Brazil)"]
+        )
+        expect(page.locator("#count")).to_have_text(EVERY_PIN)
+        assert downloaded(page) == [cnpj(at.BARE), cnpj(at.ABROAD)]
+
+
+def test_a_measured_error_is_a_circle_over_the_base_tiles(visit, region):
+    tile_server = FastAPI()
+    tile_server.get("/{z}/{x}/{y}.png")(lambda: FileResponse(SOURCE / "web/static/icon.svg"))
+    with hosting(tile_server) as tiles:
+        template = tiles.url + "/{z}/{x}/{y}.png"
+        with hosting(postos.asgi(region.root, tiles=template, tiles_credit="© Tiles")) as running:
+            page = visit(f"{running.url}/#station/{cnpj(1)}")
+            expect(page.locator(".whereabouts")).to_contain_text("within 30 m of the reference")
+            # A pixel is 0.288 m at this latitude and zoom.
+            assert position(page)[0].endswith(",19")
+            width_px = page.locator(".error-circle").evaluate("circle => circle.getBBox().width")
+            assert width_px * 0.288 == pytest.approx(60, abs=2)
+            expect(page.locator("img.leaflet-tile-loaded[src*='/19/']").first).to_be_visible()
+            expect(page.locator(".leaflet-control-attribution")).to_contain_text("© Tiles")
+
+
+def test_the_keyboard_alone_opens_clusters_pins_and_cards(visit, server):
     page = visit(server.url)
     expect(page.locator("#count")).to_contain_text("29")
-    page.get_by_role("searchbox").fill("ipe amarelo")
-    expect(page.locator(".station-list li")).to_have_count(1)
+    before = position(page)
+    page.locator(".cluster").first.press("Enter")
+    expect(page.locator("#map")).to_be_focused()
+    assert position(page) != before
+
+    page.get_by_role("searchbox").press_sequentially("ipe amarelo")
+    expect(listed(page)).to_have_count(1)
     expect(page.locator("#count")).to_have_text("1 on the map · 0 without a pin")
-    for key in ("Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
-    expect(page.locator("#station h2")).to_be_focused()
+    tab_to(page.locator(".station-list a")).press("Enter")
+    expect(page.locator("h2")).to_be_focused()
+    expect(page.locator(".candidate h4")).to_contain_text(["ANP", "OpenStreetMap", "IBGE CNEFE"])
+    expect(page.locator(".candidate-point")).to_have_text(["A", "B", "C"])
+    for words in (format_cnpj(IPE), "Gasolina C comum", "12 m from", "has not been measured"):
+        expect(page.locator("#view")).to_contain_text(words)
     page.keyboard.press("Escape")
-    expect(page.locator("#station")).to_be_hidden()
-    page.locator(".pin").press("Enter")
-    expect(page.locator("#station h2")).to_have_text("POSTO EXEMPLO IPE AMARELO LTDA")
+    expect(page.locator(".station-list a")).to_be_focused()
+    tab_to(page.locator(".pin")).press("Enter")
+    expect(page.locator("h2")).to_have_text("POSTO EXEMPLO IPE AMARELO LTDA")
 
 
-def test_a_card_shows_facts_products_history_and_every_candidate(visit, server):
-    card = visit(f"{server.url}/#station/{IPE}").locator("#station")
-    expect(card.locator(".candidate h4")).to_have_text(["AANP", "BOpenStreetMap", "CIBGE CNEFE"])
-    expect(card.page.locator(".candidate-point")).to_have_text(["A", "B", "C"])
-    for words in ("EX.EMP.001/0001-01", "GASOLINA C COMUM", "Added to the directory", "12 m from"):
-        expect(card).to_contain_text(words)
-    expect(card).to_contain_text("error has not been measured")
-
-
-def test_a_measured_error_is_a_circle_around_the_pin(visit, server, site, tmp_path):
-    """Sixty stations that OSM maps 30 m from ANP's point measure the error of that point."""
-    stations = [
-        row(n, RAZAOSOCIAL=f"POSTO JATOBA {n} LTDA", point=(-15.6 + n / 200, -56.1))
-        for n in range(1, 61)
-    ]
-    sites = [mapped(n, station["point"][0] + 0.00027) for n, station in enumerate(stations, 1)]
-    osm = tmp_path / "osm.geojson"
-    osm.write_text(json.dumps({"type": "FeatureCollection", "features": sites}))
-    site.run("build", write_api_page(tmp_path / "page.json", stations), osm)
-    # The other server has no tiles, so this also shows the map working when they all fail.
-    with serving(site, tiles=server.url + "/{z}/{x}/{y}.png") as measured:
-        page = visit(f"{measured.url}/#station/{cnpj(1)}")
-        expect(page.locator(".whereabouts")).to_contain_text("within 30 m of the reference")
-        expect(page.locator(".error-circle")).to_be_visible()
-
-
-def mapped(number, latitude):
-    tags = {"@id": f"node/{number}", "amenity": "fuel", "addr:city": "Cuiabá"}
-    tags |= {"addr:street": "Rua das Acácias", "addr:housenumber": str(10 * number)}
-    tags["name"] = f"Posto Jatobá {number}"
-    point = {"type": "Point", "coordinates": [-56.1, latitude]}
-    return {"type": "Feature", "id": f"node/{number}", "properties": tags, "geometry": point}
+def test_a_brazilian_phone_gets_portuguese_even_for_mistakes(visit, url):
+    page = visit(url, locale="pt-BR", **PHONE)
+    expect(page.locator("#count")).to_have_text("68 no mapa · 2 sem localização")
+    for link, shown in (
+        ("Mudanças", ".station-list"),
+        ("Cobertura", "table"),
+        ("MT", ".station-list"),
+        ("POSTO JATOBA 1 LTDA", ".history"),
+    ):
+        page.get_by_role("link", name=link).tap()
+        expect(page.locator(shown)).to_be_visible()
+        assert fits_phone(page)
+    page.go_back()
+    page.get_by_text("Filtros").tap()
+    page.get_by_label("Município").fill("Atlântida")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("Não há município com esse nome")
+    assert fits_phone(page)
+    page.get_by_label("Switch to English").tap()
+    expect(page.get_by_role("alert")).to_contain_text("There is no municipality of that name")
+    assert page.url.endswith("lang=en")
 
 
 def test_markup_in_a_name_stays_text(visit, server):
-    page = visit(server.url)
-    expect(page.locator("#count")).to_contain_text("29")
-    page.get_by_role("searchbox").fill("script")
-    expect(page.locator(".station-list b")).to_have_text([SCRIPT_NAME])
-    expect(page.locator("#count")).to_have_text("1 on the map · 0 without a pin")
+    page = visit(f"{server.url}/#stations?search=script")
+    expect(listed(page)).to_have_text([SCRIPT_NAME])
     expect(page.locator(".pin")).to_have_attribute("title", SCRIPT_NAME)
     page.locator(".pin").click()
-    expect(page.locator("#station h2")).to_have_text(SCRIPT_NAME)
-    expect(page.locator("#station")).to_contain_text("<b>CENTRO</b>")
+    expect(page.locator("h2")).to_have_text(SCRIPT_NAME)
+    expect(page.locator("#view")).to_contain_text("<b>CENTRO</b>")
     expect(page.locator("body script, img[src=x]")).to_have_count(0)
     assert "default-src 'self'" in server.request("/").headers["content-security-policy"]
-
-
-def test_a_brazilian_phone_gets_portuguese_and_coverage_by_uf(visit, server):
-    page = visit(server.url, locale="pt-BR", **PHONE)
-    expect(page.locator("#count")).to_have_text("29 no mapa · 2 sem localização")
-    page.get_by_role("link", name="Cobertura").tap()
-    expect(page.locator("#coverage tbody tr").last.locator("td")).to_have_text(
-        ["MT", "31", "93,5%", ""]
-    )
-    assert page.evaluate("document.querySelector('#panel').scrollWidth") == 360
-    page.get_by_role("link", name="MT", exact=True).tap()
-    expect(page.locator("[name=uf]")).to_have_value("MT")
-    expect(page.locator("#results h3")).to_have_text("Resultados")
-
-
-def test_both_languages_have_the_same_words(server):
-    english, portuguese = (
-        re.findall(r"^ +(\S+):", server.request(f"/static/words-{language}.js").text, re.MULTILINE)
-        for language in ("en", "pt")
-    )
-    assert english == portuguese
-    assert "search_hint" in english
 
 
 def test_the_reference_page_works_offline(visit, server):
     page = visit(f"{server.url}/docs")
     page.get_by_text("Nearby Stations").click()
     expect(page.get_by_text("Latitude in degrees.")).to_be_visible()
+
+
+def test_both_languages_have_the_same_words_and_every_review_reason():
+    english, portuguese = (
+        re.findall(r"^ +([\w\" -]+):", path.read_text("utf-8"), re.MULTILINE)
+        for path in sorted(SOURCE.glob("web/static/words-*.js"))
+    )
+    assert english == portuguese
+    assert set(REASONS) <= set(english)
+
+
+def test_the_server_still_says_each_phrase_that_the_page_translates():
+    table = (SOURCE / "web/static/problems.js").read_text("utf-8")
+    phrases = re.findall(r'^  \w+: "(.+)",$', table, re.MULTILINE)
+    source = "".join(path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
+    assert phrases
+    assert [phrase for phrase in phrases if phrase not in source] == []
+
+
+@pytest.mark.parametrize(
+    ("query", "numbers"),
+    [("brand=shell", [at.REBRANDED]), ("bbox=-56.3,-15.701,-56.15,-15.6", [at.WEST, at.EAST])],
+)
+def test_a_download_holds_what_the_list_does(region, query, numbers):
+    with hosting(postos.asgi(region.root)) as running:
+        features = running.json(f"/map/download?suffix=geojson&{query}")["features"]
+    assert [each["properties"]["cnpj"] for each in features] == [*map(cnpj, numbers)]

@@ -1,11 +1,20 @@
 // Calls to the server. Paths are relative, so that the page works under a proxy's prefix.
 
-import { text } from "./language.js";
+/** A call that failed, with the API's code and its message in English. */
+export class Failure extends Error {
+  constructor(code, message = "") {
+    super(message);
+    this.code = code;
+  }
+}
 
-export function get(path, parameters = {}, { signal, token } = {}) {
+export function url(path, parameters = {}) {
   const given = Object.entries(parameters).filter(([, value]) => value);
-  const url = given.length ? `${path}?${new URLSearchParams(given)}` : path;
-  return call(url, { signal, headers: bearing(token) });
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+export function get(path, parameters, { signal, token } = {}) {
+  return call(url(path, parameters), { signal, headers: bearing(token) });
 }
 
 export function post(path, body, token) {
@@ -13,26 +22,20 @@ export function post(path, body, token) {
   return call(path, { method: "POST", headers, body: JSON.stringify(body) });
 }
 
-/** Each signal that the result hands out aborts the one before, so no late answer wins. */
-export function latestOnly() {
-  let controller;
-  return () => {
-    controller?.abort();
-    controller = new AbortController();
-    return controller.signal;
-  };
-}
-
+/** A header holds bytes, so the token goes as UTF-8. */
 function bearing(token) {
-  return token ? { Authorization: `Bearer ${token}` } : {};
+  if (!token) return {};
+  return { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
 }
 
-async function call(url, options) {
-  const response = await fetch(url, options).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error(text.unreachable);
-  });
-  if (response.ok) return response.json();
-  if (response.status === 401) throw new Error(text.wrong_token);
-  const failure = await response.json().catch(() => null);
-  throw new Error(failure?.error?.message ?? text.unreachable);
+async function call(address, options) {
+  let response, body;
+  try {
+    response = await fetch(address, options);
+    body = await response.json();
+  } catch (error) {
+    throw error.name === "AbortError" ? error : new Failure("unreachable");
+  }
+  if (response.ok) return body;
+  throw new Failure(body.error?.code ?? "unreachable", body.error?.message);
 }

@@ -1,81 +1,128 @@
-// The card of one station: where it is and how surely, its facts, its candidates and its history.
+// The card of one station: where it is and how surely, its prices, its facts and its history.
 
 import { get } from "./api.js";
-import { byId, element, fill } from "./dom.js";
-import { formatCnpj, formatDay, formatDistance, formatNumber, term, text } from "./language.js";
+import { element, focusHeading, show } from "./dom.js";
+import { historyItems } from "./history.js";
+import {
+  formatCnpj,
+  formatDay,
+  formatDistance,
+  formatFuel,
+  formatNumber,
+  formatPrice,
+  term,
+  text,
+} from "./language.js";
 import { showCredits } from "./map.js";
-import { candidateCard, coordinates, qualityLabel, stationHeading, table } from "./parts.js";
+import {
+  candidateDetails,
+  coordinates,
+  link,
+  locationLabel,
+  muted,
+  notice,
+  stationHeading,
+  stationName,
+  stationSign,
+  table,
+  whyUnpinned,
+} from "./parts.js";
 import { spotlight } from "./spotlight.js";
+import { state, toStation } from "./state.js";
 
-export async function showCard(key, signal, canReview) {
-  fill(byId("station"));
-  const station = await get(`v1/stations/${encodeURIComponent(key)}`, {}, { signal });
-  fill(
-    byId("station"),
-    element("a", { href: "#stations" }, text.back),
+export async function showCard(signal) {
+  const read = (key) => key && get(`v1/stations/${encodeURIComponent(key)}`, {}, { signal });
+  const station = await read(state.key);
+  const [successor, predecessor, { signs }] = await Promise.all([
+    read(station.succeeded_by),
+    read(station.predecessor),
+    get("map/choices", {}, { signal }),
+  ]);
+  const candidates = station.candidates.map((candidate, index) => {
+    return element("li", { className: "candidate" }, candidateDetails(candidate, index));
+  });
+  show(
     stationHeading(station),
-    !station.in_latest_snapshot && element("p", { className: "notice" }, text.absent),
-    station.succeeded_by && link(`#station/${station.succeeded_by}`, text.successor),
+    stationSign(station) && element("span", { className: "tag" }, stationSign(station)),
+    !station.in_latest_snapshot && notice(text.absent),
+    relative(text.successor, successor),
+    relative(text.predecessor, predecessor),
     whereabouts(station),
-    canReview && link(`#review/${station.cnpj}`, text.review_this),
-    part(
-      text.candidates,
-      "ul",
-      "candidates",
-      station.candidates.map((c, i) => candidateCard(c, i)),
-    ),
-    part(text.facts, "dl", "facts", facts(station)),
-    station.products.length && products(station.products),
-    part(text.history, "ol", "history", history(station)),
+    part(text.prices, station.prices, prices),
+    part(text.candidates, candidates, (items) => element("ul", {}, items)),
+    [element("h3", {}, text.facts), facts(station)],
+    part(term("products"), station.products, products),
+    part(text.samples, station.samples, samples),
+    [
+      element("h3", {}, text.history),
+      element("ol", { className: "history" }, historyItems(station, signs)),
+    ],
   );
-  byId("station").querySelector("h2").focus({ preventScroll: true });
+  focusHeading();
   showCredits(station.attribution);
-  spotlight(station);
+  spotlight(station, signal);
 }
 
-function link(href, label) {
-  return element("p", {}, element("a", { href }, label));
+function relative(label, other) {
+  return other && element("p", {}, `${label}: `, link(stationName(other), toStation(other.cnpj)));
 }
 
-function part(title, tag, className, items) {
-  return items.length && [element("h3", {}, title), element(tag, { className }, items)];
+function part(title, items, present) {
+  return items.length > 0 && [element("h3", {}, title), present(items)];
 }
 
 function definitions(values) {
-  return Object.entries(values)
-    .filter(([, value]) => value)
-    .map(([name, value]) => [element("dt", {}, term(name)), element("dd", {}, value)]);
+  const given = Object.entries(values).filter(([, value]) => value);
+  return element(
+    "dl",
+    {},
+    given.map(([name, value]) => [element("dt", {}, term(name)), element("dd", {}, value)]),
+  );
 }
 
 function whereabouts(station) {
   const isPinned = station.latitude !== null;
-  const error = station.error_p95_m;
-  const details = definitions({
-    coordinates: isPinned && coordinates(station),
-    rule: station.rule && `${station.tier} · ${term(station.rule)}`,
-    reason: term(station.reason),
-    confirmed_by: station.confirmed_by.map(term).join(", "),
-    location_source: station.location_source,
-    location_license: station.location_license,
-  });
+  const { approx_method: method, approx_radius_m: radius } = station;
   return element(
     "div",
     { className: "whereabouts", role: "group", ariaLabel: text.location },
-    qualityLabel(station.location_quality),
+    locationLabel(station),
+    element("p", {}, isPinned ? howSure(station) : whyUnpinned(station)),
+    method && element("p", {}, text.approximately(formatDistance(radius), text.methods[method])),
     isPinned &&
-      element("p", {}, error === null ? text.error_unknown : text.error(formatDistance(error))),
-    element("dl", {}, details),
+      definitions({
+        coordinates: coordinates(station),
+        rule: `${station.tier} · ${ruleName(station.rule)}`,
+        confirmed_by: station.confirmed_by.map(term).join(", "),
+        location_source: `${station.location_source} (${station.location_license})`,
+      }),
+    element("p", {}, link(text.review_this, toStation(station.cnpj, "review"))),
   );
+}
+
+function howSure({ location_doubt: doubt, error_p95_m: error }) {
+  if (doubt) return text.doubt(term(doubt));
+  return error === null ? text.error_unknown : text.error(formatDistance(error));
+}
+
+/** Each further rule exists once for OSM and once for the census. */
+function ruleName(rule) {
+  const [, family, method] = /^(osm|cnefe)_(.+)/.exec(rule) ?? [];
+  return rule in text.terms || !family
+    ? term(rule)
+    : `${term(family)}: ${text.rules[method] ?? term(method)}`;
 }
 
 function facts(station) {
   return definitions({
     cnpj: formatCnpj(station.cnpj),
     legal_name: station.legal_name,
-    brand: station.brand,
+    distributor: station.sign && station.brand,
+    brand_since: formatDay(station.brand_since),
     complement: station.complement,
     postal_code: station.postal_code?.replace(/^(\d{5})(\d{3})$/, "$1-$2"),
     authorization_ref: station.authorization_ref,
+    authorized_on: formatDay(station.authorized_on),
     authorization: term(station.authorization),
     operation: term(station.operation),
     eligibility: term(station.eligibility),
@@ -84,40 +131,38 @@ function facts(station) {
   });
 }
 
+/** They come newest first, with the weeks before. */
+function prices(seen) {
+  const latest = seen.filter(
+    (price) => price === seen.find(({ product }) => product === price.product),
+  );
+  const tiles = latest.map(({ product, price, unit, collected_on }) => {
+    const per = element("small", {}, unit.replace("R$ ", "").replace("litro", "l"));
+    return element(
+      "li",
+      {},
+      formatFuel(product),
+      element("b", {}, formatPrice(price), " ", per),
+      element("small", {}, formatDay(collected_on)),
+    );
+  });
+  return element("ul", { className: "prices" }, tiles);
+}
+
 function products(sold) {
   const amount = (value) => (value === null ? "–" : formatNumber(value));
-  const rows = sold.map(({ name, tank_m3, nozzles }) => [name, amount(tank_m3), amount(nozzles)]);
+  const rows = sold.map(({ name, tank_m3, nozzles }) => [
+    formatFuel(name),
+    amount(tank_m3),
+    amount(nozzles),
+  ]);
   return table([text.product, text.tank, text.nozzles], rows);
 }
 
-/** Newest first. */
-function history(station) {
-  const revisions = station.history.map(({ published_at, fields }) => {
-    const changes = Object.entries(fields).map(describeChange);
-    return [published_at, changes.length ? changes : [text.added]];
+function samples(taken) {
+  const rows = taken.map(({ product, collected_on, conforming }) => {
+    const result = conforming === null ? "–" : conforming ? text.conforming : text.nonconforming;
+    return [product ? formatFuel(product) : "–", formatDay(collected_on), result];
   });
-  const transitions = station.transitions.map(({ effective_on, machine, state, reference }) => {
-    return [effective_on, [`${term(machine)}: ${term(state)} (${reference})`]];
-  });
-  return [...revisions, ...transitions]
-    .sort(([a], [b]) => a.localeCompare(b))
-    .reverse()
-    .map(([day, lines]) => {
-      const date = element("time", { className: "muted" }, formatDay(day));
-      return element(
-        "li",
-        {},
-        date,
-        lines.map((line) => element("p", {}, line)),
-      );
-    });
-}
-
-function describeChange([name, [before, after]]) {
-  return `${term(name)}: ${describeValue(before)} → ${describeValue(after)}`;
-}
-
-function describeValue(value) {
-  if (Array.isArray(value)) return value.map((item) => item.name ?? term(item)).join(", ") || "–";
-  return value === null ? "–" : term(String(value));
+  return [table([text.product, text.date, text.result], rows), muted(text.samples_note)];
 }

@@ -1,21 +1,20 @@
 // How many stations have a pin, by UF and tier.
 
 import { get } from "./api.js";
-import { byId, element, fill } from "./dom.js";
+import { element, show } from "./dom.js";
 import { formatDay, formatNumber, term, text } from "./language.js";
-import { table } from "./parts.js";
-import { filterByUf } from "./search.js";
+import { link, table } from "./parts.js";
+import { FILTERS } from "./state.js";
 
 export async function showCoverage(signal) {
   const report = await get("v1/coverage", {}, { signal });
   const rows = Object.entries(report.coverage).map(([uf, counts]) => {
-    return row(element("a", { href: "#stations", onclick: () => filterByUf(uf) }, uf), counts);
+    return row(uf, counts);
   });
   const key = Object.keys(report.tiers).map((tier) => {
     return element("li", { className: `quality ${tier}` }, `${tier} · ${term(tier)}`);
   });
-  fill(
-    byId("coverage"),
+  show(
     element("h2", {}, text.coverage),
     element(
       "p",
@@ -24,15 +23,25 @@ export async function showCoverage(signal) {
     ),
     element("ul", { className: "tiers" }, key),
     table(
-      ["UF", text.stations, text.pinned, term("tier")],
-      [row(element("b", {}, text.total), report), ...rows],
+      ["UF", text.stations, text.pinned, term("no_pin"), term("tier")],
+      [row("", report), ...rows],
     ),
   );
 }
 
-function row(name, { stations, pinned, tiers }) {
+function row(uf, { stations, pinned, tiers }) {
   const share = `${formatNumber((100 * pinned) / Math.max(stations, 1))}%`;
-  return [name, formatNumber(stations), share, bar(tiers)];
+  const cleared = Object.fromEntries(
+    [...FILTERS, "unpinned", "near", "order", "at"].map((name) => [name, ""]),
+  );
+  const toList = { ...cleared, view: "stations", uf };
+  return [
+    link(uf || text.total, toList),
+    formatNumber(stations),
+    share,
+    link(formatNumber(stations - pinned), { ...toList, unpinned: "true" }),
+    bar(tiers),
+  ];
 }
 
 function bar(tiers) {

@@ -14,23 +14,15 @@ export function byId(id) {
   return document.getElementById(id);
 }
 
-export function button(label, action, className = "") {
-  return element("button", { type: "button", className, onclick: reporting(action) }, label);
+/** Replaces the view, and keeps the keyboard's focus on the control with the same id. */
+export function show(...children) {
+  const focused = document.activeElement.id;
+  fill(byId("view"), children);
+  if (focused) byId(focused)?.focus({ preventScroll: true });
 }
 
-/** The action, with its failure shown to the user. */
-export function reporting(action) {
-  return async (...parameters) => {
-    try {
-      await action(...parameters);
-    } catch (error) {
-      if (error.name !== "AbortError") byId("problem").textContent = error.message;
-    }
-  };
-}
-
-export function clearProblem() {
-  byId("problem").textContent = "";
+export function focusHeading() {
+  byId("view").querySelector("h2").focus({ preventScroll: true });
 }
 
 function present(children) {

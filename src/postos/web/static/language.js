@@ -3,40 +3,66 @@
 import english from "./words-en.js";
 import portuguese from "./words-pt.js";
 
-const preferred = navigator.languages.find((tag) => /^(pt|en)\b/i.test(tag)) ?? "en";
-const locale = /^pt/i.test(preferred) ? "pt-BR" : "en";
+export let text = english;
+let numbers, prices, days, moments;
 
-export const text = locale === "pt-BR" ? portuguese : english;
+/** `asked` is `pt` or `en`; else the browser's preference decides. */
+export function useLanguage(asked) {
+  const preferred = [asked, ...navigator.languages].find((tag) => /^(pt|en)\b/i.test(tag));
+  const locale = /^pt/i.test(preferred) ? "pt-BR" : "en";
+  text = locale === "pt-BR" ? portuguese : english;
+  numbers = new Intl.NumberFormat(locale, { maximumFractionDigits: 1 });
+  prices = new Intl.NumberFormat(locale, { minimumFractionDigits: 2, maximumFractionDigits: 3 });
+  // English readers disagree on whether the day or the month comes first.
+  const dateStyle = locale === "pt-BR" ? "short" : "medium";
+  days = new Intl.DateTimeFormat(locale, { dateStyle, timeZone: "UTC" });
+  moments = new Intl.DateTimeFormat(locale, { dateStyle, timeStyle: "short" });
+  document.documentElement.lang = locale;
+  document.title = text.title;
+  for (const node of document.querySelectorAll("[data-text]")) {
+    node.textContent = text[node.dataset.text];
+  }
+  for (const node of document.querySelectorAll("[data-label]")) {
+    node.ariaLabel = node.placeholder = text[node.dataset.label];
+  }
+}
 
-const numbers = new Intl.NumberFormat(locale, { maximumFractionDigits: 1 });
-const days = new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeZone: "UTC" });
+export function formatNumber(value) {
+  return numbers.format(value);
+}
 
-export const formatNumber = numbers.format;
+export function formatPrice(reais) {
+  return `R$ ${prices.format(reais)}`;
+}
 
 export function formatDay(iso) {
   return iso && days.format(new Date(iso));
 }
 
+export function formatMoment(iso) {
+  return moments.format(new Date(iso));
+}
+
 export function formatDistance(metres) {
-  return metres < 1000 ? `${Math.round(metres)} m` : `${formatNumber(metres / 1000)} km`;
+  if (metres >= 1000) return `${formatNumber(metres / 1000)} km`;
+  return `${formatNumber(metres < 10 ? metres : Math.round(metres))} m`;
 }
 
 export function formatCnpj(cnpj) {
   return cnpj.replace(/^(..)(...)(...)(....)/, "$1.$2.$3/$4-");
 }
 
-/** A code from the API in words. One that this page does not know is still readable. */
-export function term(code) {
-  return text.terms[code] ?? code.replaceAll("_", " ");
+/** ANP's capitals as a phrase, keeping its grades: `Óleo diesel B S10 - comum`. */
+export function formatFuel(name) {
+  const lower = name.replace(/\p{L}{4,}|\b(DE|GÁS)\b/gu, (word) => word.toLowerCase());
+  return lower[0].toUpperCase() + lower.slice(1);
 }
 
-export function translatePage() {
-  document.documentElement.lang = locale;
-  document.title = text.title;
-  for (const node of document.querySelectorAll("[data-text]")) {
-    node.textContent = text[node.dataset.text];
-  }
-  for (const node of document.querySelectorAll("[data-hint]")) {
-    node.ariaLabel = node.placeholder = text[node.dataset.hint];
-  }
+export function capitalise(phrase) {
+  return phrase[0].toUpperCase() + phrase.slice(1);
+}
+
+/** A code from the API in words. One that this page does not know is still readable. */
+export function term(code) {
+  return Object.hasOwn(text.terms, code) ? text.terms[code] : code.replaceAll("_", " ");
 }

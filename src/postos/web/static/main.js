@@ -1,53 +1,85 @@
-// Start the page, and show the section that the address names: `#coverage`, `#station/CNPJ`.
+// Ties each part of the page to the state that it shows.
 
-import { get, latestOnly } from "./api.js";
+import { get } from "./api.js";
 import { showCard } from "./card.js";
+import { showChanges } from "./changes.js";
 import { showCoverage } from "./coverage.js";
-import { byId, clearProblem, reporting } from "./dom.js";
-import { translatePage } from "./language.js";
-import { addBaseTiles } from "./map.js";
-import { showReview } from "./review.js";
-import { refreshList, refreshPins, startSearch } from "./search.js";
-import { clearSpotlight } from "./spotlight.js";
+import { byId, fill } from "./dom.js";
+import { offerUfs, showFilters } from "./filters.js";
+import { text, useLanguage } from "./language.js";
+import { showBaseTiles, showControls, showPosition } from "./map.js";
+import { showNear } from "./near.js";
+import { link } from "./parts.js";
+import { showPoints } from "./points.js";
+import { clearProblem, reporting } from "./problems.js";
+import { showCase } from "./review/case.js";
+import { showQueue } from "./review/queue.js";
+import { signedIn } from "./review/session.js";
+import { amend, filters, follow, go, state, toList } from "./state.js";
+import { selection, showStations } from "./stations.js";
 
-const nextSignal = latestOnly();
+const TABS = ["stations", "changes", "coverage", "review"];
+const VIEWS = {
+  stations: { show: showStations, inputs: () => [selection(), state.order] },
+  station: { show: showCard, inputs: () => [] },
+  changes: { show: showChanges, inputs: () => [filters(), state.start, state.end, state.kind] },
+  coverage: { show: showCoverage, inputs: () => [] },
+  review: {
+    show: signedIn((signal) => (state.key ? showCase(signal) : showQueue(signal))),
+    inputs: () => [filters(), state.reason],
+  },
+};
 
-function showSection(sections) {
-  // A masked CNPJ has a slash of its own.
-  const [asked, ...keyParts] = location.hash.slice(1).split("/");
-  const name = sections.has(asked) ? asked : "stations";
-  for (const section of document.querySelectorAll("section")) section.hidden = section.id !== name;
-  const tab = name === "station" ? "#stations" : `#${name}`;
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === tab ? "page" : null;
-  }
+function showFrame() {
+  const current = state.view === "station" ? "stations" : state.view;
+  const tabs = TABS.map((view) => {
+    const tab = link(text[view], { view, key: "", row: "" });
+    return Object.assign(tab, { id: `to-${view}`, ariaCurrent: view === current ? "page" : null });
+  });
+  const focused = document.activeElement.closest("nav a")?.id;
+  fill(document.querySelector("nav"), tabs);
+  byId(focused)?.focus();
+  byId("totals").hidden = state.view !== "stations";
+  byId("verdict").hidden = state.view !== "review";
+  fill(byId("view"));
   byId("panel").scrollTop = 0;
-  clearSpotlight();
-  return sections.get(name)(keyParts.join("/"), nextSignal());
 }
 
-function leaveOnEscape({ key }) {
-  if (key === "Escape" && location.hash.startsWith("#station/")) location.hash = "stations";
+async function showView(signal) {
+  byId("view").ariaBusy = true;
+  try {
+    await VIEWS[state.view].show(signal);
+  } catch (error) {
+    // What was there answers another question.
+    if (!signal.aborted) fill(byId("view"));
+    throw error;
+  } finally {
+    if (!signal.aborted) byId("view").ariaBusy = false;
+  }
 }
 
-async function start() {
-  const { tiles, review, ufs } = await get("map/settings");
-  const sections = new Map([
-    ["stations", refreshList],
-    ["station", (key, signal) => showCard(key, signal, review)],
-    ["coverage", (_, signal) => showCoverage(signal)],
-  ]);
-  if (review) sections.set("review", showReview);
-  document.querySelector("nav [href='#review']").hidden = !review;
-  if (tiles) addBaseTiles(tiles);
-  startSearch(ufs);
-  const route = reporting(() => showSection(sections));
-  addEventListener("hashchange", clearProblem);
-  addEventListener("hashchange", route);
-  addEventListener("keydown", leaveOnEscape);
-  await route();
+async function applySettings(signal) {
+  const { tiles, ufs } = await get("map/settings", {}, { signal });
+  offerUfs(ufs);
+  if (tiles) showBaseTiles(tiles, signal);
 }
 
-translatePage();
-reporting(refreshPins)({ reframe: true });
-reporting(start)();
+function leaveOnEscape({ key, target }) {
+  if (key === "Escape" && state.key && !target.closest("form")) go(toList());
+}
+
+byId("language").onclick = () => amend({ lang: text.other_language.toLowerCase() });
+addEventListener("keydown", leaveOnEscape);
+
+// In this order: the words before any text, and the map's position before the list of its area.
+const once = () => [];
+follow(once, () => useLanguage(state.lang));
+follow(once, showControls);
+follow(() => [state.view, state.key, filters(), state.near], clearProblem);
+follow(() => [state.view, state.key], showFrame);
+follow(() => state.at, showPosition);
+follow(() => [state.view === "changes", filters()], reporting(showPoints));
+follow(() => [state.view, state.key, filters(), state.unpinned, state.near], showFilters);
+follow(() => [state.view, state.near, state.radius], showNear);
+follow(() => [state.view, state.key, VIEWS[state.view].inputs()], reporting(showView));
+follow(once, reporting(applySettings));

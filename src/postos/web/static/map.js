@@ -1,8 +1,8 @@
-// The map itself: its base, its controls and its credits.
+// The map itself: its position, its base, its controls and its credits.
 
-import { element } from "./dom.js";
+import { element, fill } from "./dom.js";
 import { text } from "./language.js";
-import { QUALITIES, qualityLabel } from "./parts.js";
+import { amend, state } from "./state.js";
 
 const BRAZIL = [
   [-33.8, -74],
@@ -13,11 +13,68 @@ export const isPhone = matchMedia("(max-width: 760px)");
 
 export const map = L.map("map", { minZoom: 3, maxZoom: 20, zoomControl: false }).fitBounds(BRAZIL);
 map.attributionControl.setPrefix(false);
-L.control.zoom({ zoomInTitle: text.zoom_in, zoomOutTitle: text.zoom_out }).addTo(map);
 L.control.scale({ imperial: false }).addTo(map);
-legend().addTo(map);
+
+const legend = element("details", { className: "legend", open: !isPhone.matches });
+L.DomEvent.disableClickPropagation(legend);
+Object.assign(L.control({ position: "topright" }), { onAdd: () => legend }).addTo(map);
 
 const credited = new Set();
+let isFollowingState = false;
+
+map.on("moveend", () => {
+  if (!isFollowingState) amend({ at: position() });
+});
+
+export function showPosition() {
+  const numbers = state.at.split(",").map(Number);
+  if (numbers.length !== 3 || !numbers.every(Number.isFinite) || state.at === position()) return;
+  isFollowingState = true;
+  map.setView(numbers.slice(0, 2), numbers[2], { reset: true });
+  isFollowingState = false;
+}
+
+/** Unless the state has a position, as after a reload or Back. */
+export function frameAtFirst(bounds, maxZoom) {
+  if (!state.at) frame(bounds, maxZoom);
+}
+
+export function frame(bounds, maxZoom) {
+  const margin = isPhone.matches ? 20 : 50;
+  if (!bounds.isValid()) return;
+  map.fitBounds(bounds, { padding: [margin, margin], maxZoom, animate: false });
+}
+
+/** A group of layers that leaves the map when the signal aborts. */
+export function layersUntil(signal) {
+  const layers = L.featureGroup().addTo(map);
+  signal.addEventListener("abort", () => layers.remove());
+  return layers;
+}
+
+/** Gives the map a class of the style sheet until the signal aborts. */
+export function markUntil(className, signal) {
+  map.getContainer().classList.add(className);
+  signal.addEventListener("abort", () => map.getContainer().classList.remove(className));
+}
+
+/** Until the signal aborts, a click anywhere on the map means that place, and opens no station. */
+export function pickPoints(use, signal) {
+  const pick = ({ latlng }) => use(latlng.wrap());
+  map.on("click", pick);
+  signal.addEventListener("abort", () => map.off("click", pick));
+  markUntil("picking", signal);
+}
+
+export function showControls(signal) {
+  const zoom = L.control.zoom({ zoomInTitle: text.zoom_in, zoomOutTitle: text.zoom_out });
+  zoom.addTo(map);
+  signal.addEventListener("abort", () => zoom.remove());
+}
+
+export function showLegend(entries) {
+  fill(legend, element("summary", {}, text.legend), entries);
+}
 
 /** Credits only accumulate: one too many is harmless, and one too few breaks a licence. */
 export function showCredits(attributions) {
@@ -29,20 +86,14 @@ export function showCredits(attributions) {
   }
 }
 
-export function addBaseTiles({ url, origin, credit }) {
+export function showBaseTiles({ url, origin, credit }, signal) {
   const isOsm = origin.endsWith(".openstreetmap.org");
   L.tileLayer(url, { maxZoom: map.getMaxZoom(), maxNativeZoom: 19 })
     .once("tileload", () => {
       map.getContainer().classList.add("has-tiles");
       showCredits([{ credit, url: isOsm && "https://www.openstreetmap.org/copyright" }]);
     })
-    .addTo(map);
-}
-
-export function frame(bounds, maxZoom) {
-  const margin = isPhone.matches ? 12 : 50;
-  if (bounds.isValid())
-    map.fitBounds(bounds, { padding: [margin, margin], maxZoom, animate: false });
+    .addTo(layersUntil(signal));
 }
 
 /** West, south, east and north, within what the API accepts. */
@@ -52,13 +103,7 @@ export function visibleBox() {
   return edges.map((edge, i) => Math.max(-limits[i], Math.min(limits[i], edge))).join(",");
 }
 
-function legend() {
-  const box = element(
-    "details",
-    { className: "legend", open: !isPhone.matches },
-    element("summary", {}, text.legend),
-    QUALITIES.map(qualityLabel),
-  );
-  L.DomEvent.disableClickPropagation(box);
-  return Object.assign(L.control({ position: "topright" }), { onAdd: () => box });
+function position() {
+  const { lat, lng } = map.getCenter();
+  return `${lat.toFixed(6)},${lng.toFixed(6)},${map.getZoom()}`;
 }

@@ -1,60 +1,50 @@
-// The pieces that the list, the card and the review screen share.
+// The pieces that the lists, the card and the review screen share.
 
-import { button, element } from "./dom.js";
-import { formatDay, formatDistance, term, text } from "./language.js";
+import { element } from "./dom.js";
+import { capitalise, formatDay, formatDistance, term, text } from "./language.js";
+import { reporting } from "./problems.js";
+import { address, amend, go, state, toList } from "./state.js";
 
 /** Best first. */
 export const QUALITIES = ["reviewed", "osm-mapped", "anp-reported", "address-point"];
 
-export function stationName(station) {
-  return station.trade_name ?? station.legal_name;
+/** The changes apply to the state at the time of the click, when the map may have moved. */
+export function link(label, changes) {
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go(changes);
+  };
+  return element("a", { href: address(changes), onclick }, label);
 }
 
-export function stationPlace({ address, district, municipality, uf }) {
-  return [address, district, `${municipality}/${uf}`].filter(Boolean).join(" · ");
+export function button(label, action, className = "") {
+  return element("button", { type: "button", className, onclick: reporting(action) }, label);
 }
 
-export function qualityLabel(quality) {
-  const name = term(quality === "unknown" ? "no_pin" : quality);
-  return element("span", { className: `quality ${quality}` }, name);
+export function labelled(label, control) {
+  return element("label", {}, element("span", {}, label), control);
 }
 
-export function stationHeading(station) {
-  return [
-    element("h2", { tabIndex: -1 }, stationName(station)),
-    element("p", { className: "muted" }, stationPlace(station)),
-  ];
-}
-
-export function letter(index) {
-  return String.fromCharCode("A".charCodeAt(0) + index);
-}
-
-export function candidateName({ source, family }) {
-  return term(source === "pmqc" ? source : family);
-}
-
-export function candidateCard(candidate, index, ...actions) {
-  const { outcome, reason, label, key, distance_m, observed_at, latitude, longitude } = candidate;
-  const notes = [
-    label,
-    distance_m && text.from_pin(formatDistance(distance_m)),
-    latitude !== null && longitude !== null && coordinates(candidate),
-    [key, formatDay(observed_at)].filter(Boolean).join(" · "),
-  ];
-  const badge = element("span", { className: `letter is-${outcome}` }, letter(index));
-  return element(
-    "li",
-    { className: "candidate" },
-    element("h4", {}, badge, candidateName(candidate)),
-    element("p", {}, element("b", {}, term(outcome)), reason && `: ${term(reason)}`),
-    notes.filter(Boolean).map((note) => element("p", { className: "muted" }, note)),
-    actions.length && element("div", { className: "actions" }, actions),
+/** A menu of `[value, label]` pairs that sets the state's `name`. */
+export function stateMenu(name, choices, chosen = state[name], alongWith = {}) {
+  const options = choices.map(
+    ([value, label]) => new Option(label, value, false, value === chosen),
   );
+  const onchange = ({ target }) => amend({ ...alongWith, [name]: target.value, row: "" });
+  return element("select", { id: `menu-${name}`, onchange }, options);
 }
 
-export function coordinates({ latitude, longitude }) {
-  return `${latitude.toFixed(6)}, ${longitude.toFixed(6)}`;
+export function heading(title) {
+  return element("h2", { tabIndex: -1 }, title);
+}
+
+export function muted(...children) {
+  return element("p", { className: "muted" }, children);
+}
+
+export function notice(...children) {
+  return element("p", { className: "notice" }, children);
 }
 
 export function table(header, rows) {
@@ -64,41 +54,78 @@ export function table(header, rows) {
       {},
       cells.map((cell) => element(tag, {}, cell)),
     );
-  return element(
-    "table",
-    {},
-    element("thead", {}, line("th", header)),
+  const body = rows.map((cells) => line("td", cells));
+  return element("table", {}, element("thead", {}, line("th", header)), element("tbody", {}, body));
+}
+
+/** A word beside the mark that stands for it on the map. */
+export function keyEntry(kind) {
+  return element("span", { className: `quality ${kind}` }, term(kind));
+}
+
+export function locationLabel({ location_quality, location_doubt, approx_method }) {
+  if (approx_method) return keyEntry("approximate");
+  if (location_doubt) return keyEntry("in-doubt");
+  return keyEntry(location_quality === "unknown" ? "no_pin" : location_quality);
+}
+
+export function stationName(station) {
+  return station.trade_name ?? station.legal_name;
+}
+
+export function stationPlace({ address, district, municipality, uf }) {
+  return [address, district, `${municipality}/${uf}`].filter(Boolean).join(" · ");
+}
+
+export function stationSign({ sign, brand }) {
+  return sign ?? (brand && text.unbranded);
+}
+
+export function stationHeading(station) {
+  return [
+    Object.assign(link(text.back, toList()), { className: "back" }),
+    heading(stationName(station)),
+    muted(stationPlace(station)),
+  ];
+}
+
+export function whyUnpinned({ candidates, reason, succeeded_by }) {
+  if (succeeded_by) return text.has_successor;
+  const anp = candidates.find(({ key }) => key === "anp");
+  const fault = anp ? text.anp_fault(term(anp.reason)) : term("no_api_point");
+  const isSaid = ["no_api_point", anp?.reason].includes(reason);
+  return `${capitalise(fault)}; ${isSaid ? text.no_other_source : term(reason)}.`;
+}
+
+export function letter(index) {
+  return String.fromCharCode("A".charCodeAt(0) + index);
+}
+
+export function letterBadge({ outcome }, index) {
+  return element("span", { className: `letter is-${outcome}` }, letter(index));
+}
+
+export function candidateName({ source, family }) {
+  return term(source === "pmqc" ? source : family);
+}
+
+export function candidateDetails(candidate, index) {
+  const { outcome, reason, label, key, distance_m, observed_at, latitude, longitude } = candidate;
+  const gap = distance_m && text.from_pin(formatDistance(distance_m));
+  const place = latitude !== null && longitude !== null && coordinates(candidate);
+  const notes = [label, place, key !== "anp" && key, formatDay(observed_at)];
+  return [
+    letterBadge(candidate, index),
     element(
-      "tbody",
+      "div",
       {},
-      rows.map((cells) => line("td", cells)),
+      element("h4", {}, candidateName(candidate), gap && element("small", {}, gap)),
+      element("p", {}, term(outcome), reason && ` · ${capitalise(term(reason))}`),
+      muted(notes.filter(Boolean).join(" · ")),
     ),
-  );
+  ];
 }
 
-/** Stations that link to `#section/CNPJ`, and a button that appends `load(after)`'s next page. */
-export function stationList(firstPage, section, describe, load) {
-  const list = element("ul", { className: "station-list" });
-  const more = button(text.more, async () => {
-    const lastLink = list.lastChild.firstChild;
-    append(await load(more.value));
-    lastLink.focus();
-  });
-  function append({ stations, next }) {
-    list.append(...stations.map((station) => stationRow(station, section, describe(station))));
-    Object.assign(more, { value: next, hidden: !next });
-  }
-  append(firstPage);
-  return firstPage.stations.length ? [list, more] : element("p", {}, text.no_stations);
-}
-
-function stationRow(station, section, note) {
-  const link = element(
-    "a",
-    { href: `#${section}/${station.cnpj}` },
-    element("b", {}, stationName(station)),
-    element("span", { className: "muted" }, stationPlace(station)),
-    element("span", { className: "note" }, qualityLabel(station.location_quality), note),
-  );
-  return element("li", {}, link);
+export function coordinates({ latitude, longitude }) {
+  return `${latitude.toFixed(6)}, ${longitude.toFixed(6)}`;
 }

@@ -1,20 +1,27 @@
-// Every pinned station, in clusters whose rings show the mix of location qualities.
+// Every pinned station, in clusters whose rings show the mix of kinds inside.
 //
 // markercluster needs seconds for a country's stations. So it gets one marker for each occupied
 // cell of a fine grid around the view, which is a few hundred, and merges those.
 
+import { areasAt } from "./areas.js";
 import { element } from "./dom.js";
 import { formatNumber, text } from "./language.js";
 import { frame, isPhone, map } from "./map.js";
-import { QUALITIES } from "./parts.js";
+import { link } from "./parts.js";
 import { drawSpecks } from "./specks.js";
+import { go, toStation } from "./state.js";
+import { nameTowns } from "./towns.js";
 
 const UNCLUSTERED_ZOOM = 14;
 const CLOSEST_ZOOM = 17;
 const CELL_PX = 24;
 const MARGIN_IN_VIEWS = 0.5;
+// A finger needs a larger target than the eye does.
+const REACH_PX = 20;
+const SAME_SPOT_PX = 3;
 
 let allPins = [];
+let allKinds = [];
 let drawn = null;
 
 map.on("moveend", () => {
@@ -22,10 +29,19 @@ map.on("moveend", () => {
   if (!isCovered) redraw();
 });
 
-export function drawPins(pins) {
-  allPins = pins;
+map.on("click", ({ latlng }) => openAt(latlng));
+
+/** `kind` gives its colour: a location quality, or a kind of change. */
+export function makePin(cnpj, name, latitude, longitude, kind, town, uf, doubt) {
+  const position = L.latLng(latitude, longitude);
+  return { cnpj, name, position, worldPoint: map.project(position, 0), kind, town, uf, doubt };
+}
+
+export function drawPins(pins, kinds) {
+  [allPins, allKinds] = [pins, kinds];
   redraw();
-  drawSpecks(pins, UNCLUSTERED_ZOOM - 1);
+  drawSpecks(pins, kinds, UNCLUSTERED_ZOOM - 1);
+  nameTowns(pins);
 }
 
 function redraw() {
@@ -38,6 +54,7 @@ function redraw() {
       ? clusterLayer(zoom).addLayers(cells(around, zoom).map(marker))
       : L.featureGroup(around.map((pin) => marker([pin])));
   layer.on("click clusterclick keypress clusterkeypress", activate).addTo(map);
+  map.getContainer().classList.toggle("clustered", zoom < UNCLUSTERED_ZOOM);
   drawn = { layer, zoom, area };
 }
 
@@ -74,17 +91,19 @@ function pinsOf(layer) {
   return layer.pins ?? layer.getAllChildMarkers().flatMap((child) => child.pins);
 }
 
-function boundsOf(pins) {
+export function boundsOf(pins) {
   return L.latLngBounds(pins.map((pin) => pin.position));
 }
 
-function activate({ layer, originalEvent }) {
-  if (originalEvent.type === "keypress" && originalEvent.key !== "Enter") return;
+function activate({ layer, originalEvent: event }) {
+  if (event.type === "keypress" && event.key !== "Enter") return;
   const pins = pinsOf(layer);
-  if (pins.length === 1) {
-    location.hash = `station/${pins[0].cnpj}`;
-    return;
-  }
+  if (pins.length > 1) zoomInto(pins);
+  else if (event.detail) openAt(map.mouseEventToLatLng(event));
+  else go(toStation(pins[0].cnpj));
+}
+
+function zoomInto(pins) {
   const bounds = boundsOf(pins);
   const zoom = map.getZoom();
   frame(bounds, CLOSEST_ZOOM);
@@ -92,9 +111,38 @@ function activate({ layer, originalEvent }) {
   map.getContainer().focus();
 }
 
+/** A click means the nearest pin, whichever is drawn on top, or else the areas around it. */
+function openAt(place) {
+  if (map.getContainer().classList.contains("picking")) return;
+  const pins = pinsNearest(place);
+  const found = pins.length ? pins : areasAt(place);
+  if (found.length === 1) go(toStation(found[0].cnpj));
+  if (found.length > 1) {
+    const links = found.map(({ cnpj, name }) => element("li", {}, link(name, toStation(cnpj))));
+    const choices = element("ul", { className: "choices" }, links);
+    choices.addEventListener("click", () => map.closePopup());
+    map.openPopup(choices, place, { closeButton: false, autoPan: false, maxHeight: 160 });
+  }
+}
+
+/** More than one only if they lie too close together to aim at. */
+function pinsNearest(place) {
+  const gapPx = (a, b) => map.project(a).distanceTo(map.project(b));
+  const alone = drawn?.layer
+    .getLayers()
+    .filter((each) => each.pins.length === 1 && each.getElement());
+  const inReach = (alone ?? [])
+    .map(({ pins }) => pins[0])
+    .filter(({ position }) => gapPx(position, place) <= REACH_PX);
+  inReach.sort((a, b) => gapPx(a.position, place) - gapPx(b.position, place));
+  return inReach.filter(({ position }) => gapPx(position, inReach[0].position) <= SAME_SPOT_PX);
+}
+
 function icon(pins) {
-  if (pins.length === 1)
-    return L.divIcon({ className: `pin ${pins[0].quality}`, iconSize: [18, 18] });
+  if (pins.length === 1) {
+    const [{ kind, doubt }] = pins;
+    return L.divIcon({ className: `pin ${kind} ${doubt ? "in-doubt" : ""}`, iconSize: [18, 18] });
+  }
   const label = formatNumber(pins.length);
   const ring = element("div", { title: text.cluster(label) }, element("span", {}, label));
   ring.style.background = `conic-gradient(${slices(pins)})`;
@@ -104,8 +152,10 @@ function icon(pins) {
 
 function slices(pins) {
   let end = 0;
-  return QUALITIES.map((name) => {
-    end += pins.filter(({ quality }) => quality === name).length / pins.length;
-    return `var(--${name}) 0 ${end}turn`;
-  }).join(",");
+  return allKinds
+    .map((name) => {
+      end += pins.filter(({ kind }) => kind === name).length / pins.length;
+      return `var(--${name}) 0 ${end}turn`;
+    })
+    .join(",");
 }

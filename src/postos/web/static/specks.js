@@ -1,18 +1,18 @@
 // A faint speck for every pin. Under the clusters they trace the coast, the roads and the towns.
 
 import { map } from "./map.js";
-import { QUALITIES } from "./parts.js";
 
 const TILE_PX = 256;
 const SPECK_PX = 2.5;
 
 const style = getComputedStyle(document.documentElement);
-const colours = Object.fromEntries(QUALITIES.map((q) => [q, style.getPropertyValue(`--${q}`)]));
 const layer = Object.assign(L.gridLayer({ opacity: 0.5, zIndex: 2 }), { createTile });
 let specks = [];
+let colours = {};
 
-export function drawSpecks(pins, maxZoom) {
+export function drawSpecks(pins, kinds, maxZoom) {
   specks = pins;
+  colours = Object.fromEntries(kinds.map((kind) => [kind, style.getPropertyValue(`--${kind}`)]));
   layer.remove();
   L.setOptions(layer, { maxZoom });
   layer.addTo(map);
@@ -25,15 +25,13 @@ function createTile(tile) {
   context.scale(devicePixelRatio, devicePixelRatio);
   const scale = 2 ** tile.z;
   let inUse;
-  for (const {
-    worldPoint: { x, y },
-    quality,
-  } of specks) {
+  for (const { worldPoint, kind } of specks) {
+    const { x, y } = worldPoint;
     const left = x * scale - tile.x * TILE_PX - SPECK_PX / 2;
     const top = y * scale - tile.y * TILE_PX - SPECK_PX / 2;
     if (left < -SPECK_PX || left > TILE_PX || top < -SPECK_PX || top > TILE_PX) continue;
-    if (quality !== inUse) context.fillStyle = colours[quality];
-    inUse = quality;
+    if (kind !== inUse) context.fillStyle = colours[kind];
+    inUse = kind;
     context.fillRect(left, top, SPECK_PX, SPECK_PX);
   }
   return canvas;
