@@ -43,7 +43,7 @@ with Workspace(root) as workspace:
 
 
 def generate(folder: Path, country: Country, scale: float) -> None:
-    for day, listings in enumerate((country.listings, with_changes(country.listings, 0.01)), 1):
+    for day, listings in enumerate((country.listings, with_changes(country.listings, 0.001)), 1):
         write_api_pages(folder / f"day-{day}/api", listings)
         write_registry(folder / f"day-{day}/registry.csv", listings)
     for name, source in SOURCES.items():

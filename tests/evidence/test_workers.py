@@ -7,7 +7,7 @@ import pytest
 from postos.domain.errors import InputError
 from postos.domain.progress import no_progress
 from postos.evidence.scanning import HashedFile, Job, run_job
-from postos.evidence.workers import run_in_workers
+from postos.runtime.workers import in_workers
 from postos.sources.archives.files import SourceFile
 from tests.evidence.samples import fuel_feature, write_features
 
@@ -15,12 +15,12 @@ UNGUARDED_SCRIPT = """
 import sys
 from pathlib import Path
 from postos.evidence.scanning import HashedFile
-from postos.evidence.scanning import Job
-from postos.evidence.workers import run_in_workers
+from postos.evidence.scanning import Job, run_job
+from postos.runtime.workers import in_workers
 from postos.sources.archives.files import SourceFile
 print("started")
 job = Job(Path("store"), HashedFile("osm-geojson", SourceFile(Path(sys.argv[1])), "", 0), "")
-print(run_in_workers([job], 1, lambda *_: None)[0].report.rows_kept)
+print(next(in_workers(run_job, [job], 1, lambda *_: None)).report.rows_kept)
 """
 
 
@@ -32,7 +32,7 @@ def job_for(path, sites):
 def test_workers_give_what_one_process_gives(tmp_path):
     jobs = [job_for(tmp_path / f"{sites}.json", sites) for sites in (1, 2, 3)]
     labels = set()
-    scans = run_in_workers(list(jobs), 2, lambda label, done, total: labels.add(label))
+    scans = list(in_workers(run_job, jobs, 2, lambda label, done, total: labels.add(label)))
     scans.sort(key=lambda scan: scan.report.file)
     assert scans == [run_job(job, no_progress) for job in jobs]
     assert labels == {"1.json", "2.json", "3.json"}
@@ -42,7 +42,7 @@ def test_a_workers_refusal_reaches_the_caller(tmp_path):
     jobs = [job_for(tmp_path / "good.json", 1), job_for(tmp_path / "bad.json", 1)]
     (tmp_path / "bad.json").write_text('{"features":[')
     with pytest.raises(InputError, match=r"^bad\.json is cut"):
-        run_in_workers(jobs, 2, no_progress)
+        list(in_workers(run_job, jobs, 2, no_progress))
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

@@ -1,4 +1,5 @@
 import random
+from collections import defaultdict
 
 import msgspec
 import pytest
@@ -7,10 +8,10 @@ from bench.generate.country import CNEFE_ERROR_M, OSM_ERROR_M, Plan, generate_co
 from bench.stated_error import claims, true_errors_m
 from postos.domain.geo import haversine_m
 from postos.domain.location import LocationPolicy
-from postos.locate.calibrate import calibrate, clopper_pearson_lower, summarise
-from postos.locate.decide.decisions import decide
-from postos.locate.match.towns import TownMatches, match_town
-from postos.locate.profile.towns import Town, profile
+from postos.domain.progress import no_progress
+from postos.locate.calibrate import clopper_pearson_lower, summarise
+from postos.locate.incremental import Changes, Locator
+from postos.locate.match import encoded
 from postos.locate.stages import locate
 
 PLAN = Plan(2500, anp_fault_share=0, name_decoy_share=0.3)
@@ -88,17 +89,21 @@ def test_shuffled_inputs_give_the_same_result(country, located):
     assert set(located.decisions) == set(country.truth)
 
 
-def test_each_town_can_be_sent_away_matched_kept_and_decided_alone(country, located):
-    def copied(value, kind):
-        return msgspec.msgpack.decode(msgspec.msgpack.encode(value), type=kind)
-
-    towns = profile(country.listings, country.evidence, []).values()
-    kept = [copied(match_town(copied(town, Town)), TownMatches) for town in towns]
-    observations = [seen for town in kept for seen in town.observations]
-    calibration = calibrate(observations, {}, LocationPolicy())
-    assert decide(kept, calibration, {}) == located
-    alone = [decide([town], calibration, {}).decisions for town in kept]
-    assert {cnpj: d for decisions in alone for cnpj, d in decisions.items()} == located.decisions
+def test_workers_and_kept_matches_give_what_one_process_does(country, located, monkeypatch):
+    monkeypatch.setattr(encoded, "_JOB_BYTES", 100_000)
+    monkeypatch.setattr(encoded, "usable_workers", lambda: 2)
+    monkeypatch.setattr(encoded, "match_town", None)  # in this process, and not in a worker
+    listings, tables = {listing.cnpj: listing for listing in country.listings}, defaultdict(dict)
+    changes = Changes(
+        listings,
+        (),
+        listings,
+        lambda of: [listings[c] for c in of],
+        "",
+        lambda: (country.evidence, []),
+    )
+    locator = Locator(lambda name, _: tables[name])
+    assert locator.update(changes, [], LocationPolicy(), no_progress) == located
 
 
 def test_without_d1_and_d2_l3_and_l4_are_only_candidates(country, located):

@@ -13,10 +13,12 @@ from postos.domain.cnpj import with_check_digits
 from postos.domain.evidence import CensusAnchor, CnefePoint, Evidence, OsmSite, ReceitaEstablishment
 from postos.locate.match import compare
 from postos.locate.match.rules import MAX_NAMESAKES
-from postos.locate.match.towns import match
+from postos.locate.match.towns import match_town
+from postos.locate.profile.country import StationSummary, town_contexts, town_names
 from postos.locate.profile.duplicates import without_duplicates
+from postos.locate.profile.evidence_index import index_evidence
 from postos.locate.profile.records import osm_site, station_profile
-from postos.locate.profile.towns import profile
+from postos.locate.profile.towns import gather, profile
 from tests.locate.test_decisions import TOWN, at, cnpj, station
 
 STREET, OTHER_STREET, NAME = "Rua das Acácias", "Rua dos Ipês", "Posto Jacutinga"
@@ -287,6 +289,13 @@ def test_each_aspect_counts_for_against_or_not_at_all(aspect, fields, row, expec
     assert aspect(station_profile(station(**fields), None), osm_site(row, "", True)) == expected
 
 
+def matches_of(listings, evidence):
+    summaries = {each.cnpj: StationSummary.of(each) for each in listings}
+    index = index_evidence(evidence, [], town_names(summaries))
+    (context,) = town_contexts(summaries, index.overview).values()
+    return match_town(profile(gather(listings, context, index))).stations
+
+
 def matched(fields, rows, *neighbours):
     """The rule that matched, and the position among `rows` of the site that it chose."""
     listing = station(**fields)
@@ -299,9 +308,7 @@ def matched(fields, rows, *neighbours):
         ],
         receita=[row for row in rows if isinstance(row, ReceitaEstablishment)],
     )
-    stations = [
-        s for town in match(profile([listing, *neighbours], evidence, [])) for s in town.stations
-    ]
+    stations = matches_of([listing, *neighbours], evidence)
     (found,) = (each.osm or each.cnefe for each in stations if each.checked.listing is listing)
     return found and (found.rule, int(found.site.key.rpartition("/")[2]))
 
@@ -351,8 +358,7 @@ def test_the_legal_name_of_a_company_with_branches_is_not_distinctive(
 
 def rules_of(stations, sites):
     numbered = [replace(row, osm_id=n) for n, row in enumerate(sites)]
-    towns = match(profile(stations, Evidence(osm=numbered), []))
-    found = {s.checked.listing.cnpj: s.osm for town in towns for s in town.stations}
+    found = {s.checked.listing.cnpj: s.osm for s in matches_of(stations, Evidence(osm=numbered))}
     return [(each := found[listing.cnpj]) and each.rule for listing in stations]
 
 

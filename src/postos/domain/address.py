@@ -42,7 +42,7 @@ _EDGE_MARKS = " ,;:-/(+"
 _StreetReader = Callable[[str], Street]
 
 
-class Address(msgspec.Struct, frozen=True, gc=False):
+class Address(msgspec.Struct, frozen=True, gc=False, array_like=True):
     """An absent part is empty text, or None for `km`."""
 
     published: str

@@ -28,7 +28,7 @@ class LocationPolicy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A CNEFE address point is a pin."""
 
 
-class Listing(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+class Listing(msgspec.Struct, frozen=True, gc=False, kw_only=True, array_like=True):
     """A station as the registry describes it, ready to be located. Absent text is empty."""
 
     cnpj: str

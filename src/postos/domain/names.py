@@ -36,7 +36,7 @@ _LETTERS_PER_TYPO = 8
 _MAX_TYPOS = 2
 
 
-class Name(msgspec.Struct, frozen=True, gc=False):
+class Name(msgspec.Struct, frozen=True, gc=False, array_like=True):
     key: str
     """Equal for two spellings of one name, however spaced."""
     rare_words: tuple[str, ...]

@@ -11,9 +11,8 @@ from postos.domain.location import Listing
 from postos.domain.progress import Progress
 from postos.evidence.catalog import Catalog, ExtractReport, Index, Log, Scan
 from postos.evidence.merging import merged_rows, write_tables
-from postos.evidence.scanning import HashedFile, Job
+from postos.evidence.scanning import HashedFile, Job, run_jobs
 from postos.evidence.succession import after_giving, in_use, states
-from postos.evidence.workers import run_jobs
 from postos.sources.declaration import ANY_SCOPE, TermsByScope
 from postos.sources.publishers import REDUCTIONS
 from postos.sources.reading import join_notes

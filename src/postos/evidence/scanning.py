@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from postos.domain.errors import InputError
+from postos.domain.policy import MIB
 from postos.domain.progress import Progress
 from postos.evidence.catalog import (
     READER_VERSION,
@@ -22,10 +23,13 @@ from postos.evidence.catalog import (
     read_table,
     write_json,
 )
+from postos.runtime.workers import WorkerDiedError, in_workers, usable_workers
 from postos.sources.archives.files import SourceFile, sha256_of
 from postos.sources.publishers import EVIDENCE_KINDS, FORMATS, REDUCTIONS, SIDE_TABLES
 from postos.sources.reading import Reading
 
+MIN_SHARED_BYTES = 8 * MIB
+"""Unless this much lies outside the largest file, starting workers costs more than it saves."""
 _HASH_THREADS = 4
 
 
@@ -116,6 +120,20 @@ class Job:
     input: HashedFile
     filter: str
     """The object that says what to look for, or empty."""
+
+
+def run_jobs(jobs: Sequence[Job], progress: Progress) -> list[Scan]:
+    """The scans, in any order. With the largest file first, no core idles for long."""
+    ordered = sorted(jobs, key=lambda job: job.input.size_bytes, reverse=True)
+    if usable_workers() < 2 or sum(job.input.size_bytes for job in ordered[1:]) < MIN_SHARED_BYTES:
+        return [run_job(job, progress) for job in jobs]
+    try:
+        return list(in_workers(run_job, ordered, usable_workers(), progress))
+    except WorkerDiedError as error:
+        raise InputError(
+            f"{error.job.input.source.name}: its scan ended abruptly (exit status "
+            f"{error.exit_status}); check the file and the free memory"
+        ) from None
 
 
 def run_job(job: Job, progress: Progress) -> Scan:

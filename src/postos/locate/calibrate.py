@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -47,6 +48,12 @@ class Calibration(msgspec.Struct, frozen=True):
     """In microdegrees, the points logged for too many stations to be any one's."""
     methods: dict[str, MethodAccuracy]
     """Every method of approximate positions, with its `positions` not yet counted."""
+
+    @property
+    def gates(self) -> tuple[object, ...]:
+        """The part that decisions depend on. Error figures are looked up when a pin is read."""
+        scales = [entry.radius_scale for entry in self.methods.values()]
+        return self.withheld, self.pmqc_placeholders, scales
 
 
 class _Error(msgspec.Struct, frozen=True, gc=False):
@@ -321,6 +328,7 @@ def summarise(errors_m: Sequence[float]) -> ErrorSummary:
     )
 
 
+@lru_cache(maxsize=256)
 def clopper_pearson_lower(successes: int, trials: int) -> float:
     """The lowest true share that could give this many successes, one-sided at 95%."""
     # Decimals hold any binomial coefficient, and make the float right to its last digit.

@@ -30,7 +30,7 @@ UF_BOXES = {
 """South, north, west and east: enough to tell Viana/ES from Viana/MA without boundaries."""
 
 
-class Point(msgspec.Struct, frozen=True, gc=False):
+class Point(msgspec.Struct, frozen=True, gc=False, array_like=True):
     latitude: float
     longitude: float
 

@@ -18,7 +18,13 @@ from postos.locate.geometry import Point
 from postos.locate.match import compare
 from postos.locate.match.assignment import Assignment
 from postos.locate.match.rules import Rule, TownIndex, further_rules
-from postos.locate.profile.records import Site, StationProfile, profile_stations, station_profile
+from postos.locate.profile.records import (
+    Site,
+    StationProfile,
+    in_chains,
+    profile_stations,
+    station_profile,
+)
 
 _LEGAL_FORM = re.compile(r"(?: (?:LTDA?|LIMITADA|EIRELI|ME|EPP|S A|SA))+$")
 _NO_POINT = Point(math.nan, math.nan)
@@ -32,7 +38,7 @@ class Finding(NamedTuple):
 
 class StationFinder:
     def __init__(self, listings: Sequence[Listing]) -> None:
-        profiles = profile_stations(listings, {})
+        profiles = profile_stations(listings, {}, in_chains([s.cnpj for s in listings]))
         self._sites: dict[str, list[Site]] = defaultdict(list)
         self._own_names: set[tuple[str, str]] = set()
         """Each name that tells a station from the others, after its town's code."""

@@ -14,7 +14,7 @@ from postos.domain.location import LocationPolicy
 from postos.domain.review import WITNESS_RADIUS_M, sign
 from postos.export.handoff.contract import LoaderLimits, sha256_of_all
 from postos.export.handoff.folder import Handoff, Provenance, assemble, write_folder
-from postos.export.handoff.stations import EvidenceIndex, LocatedStation, point_of
+from postos.export.handoff.stations import LocatedStation, PinSources, point_of
 from postos.pipeline.given_evidence import current_evidence
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.collector import without_collector
@@ -37,7 +37,7 @@ def hand_off(
         if reviewer is not None:
             name = sign(reviewer, "", utc_now()).reviewer
             stations = [_vouched_for(located, name) for located in stations]
-        evidence = EvidenceIndex(current_evidence(workspace))
+        evidence = PinSources(current_evidence(workspace))
         handoff = assemble(stations, evidence, origin, limits)
     write_folder(folder, handoff.files)
     return handoff

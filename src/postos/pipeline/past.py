@@ -11,7 +11,7 @@ from postos.directory.inputs.reconcile import deciding_runs, stations_of
 from postos.directory.queries.view import Reader, View
 from postos.directory.stores.store import Store
 from postos.domain.errors import NotFoundError
-from postos.pipeline.publishing import Publisher
+from postos.pipeline.locating import whole_publication
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.collector import without_collector
 
@@ -31,7 +31,6 @@ def view_as_of(workspace: Workspace, day: str, since: str | None = None) -> Iter
 
 
 def _publish_days(workspace: Workspace, days: list[str], scratch: Store) -> None:
-    publisher = Publisher(workspace)
     with workspace.store.read() as connection, scratch.write() as target:
         known = deciding_runs(connection)
         first = min((run.edition for run in known if run.is_registry), default=None)
@@ -40,6 +39,6 @@ def _publish_days(workspace: Workspace, days: list[str], scratch: Store) -> None
             raise NotFoundError(f"no registry snapshot is as old as {days[-1]}; {earliest}")
         for day in days:
             stations = stations_of(connection, known, until=day)
-            publication = publisher.locate(connection, stations, until=day)
+            publication = whole_publication(workspace, connection, stations, until=day)
             publishing.publish(target, publication, f"as of {day}", utc_now(), is_past=True)
         prices.write_latest(target, prices.prices_until(connection, days[-1]))

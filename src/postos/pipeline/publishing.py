@@ -2,27 +2,32 @@
 
 import hashlib
 from collections.abc import Collection
+from contextlib import suppress
 
 from sqlalchemy import Connection
 
 from postos.batch.format import PMQC_KEY
 from postos.directory.generations import publishing
-from postos.directory.generations.head import move_head, newest_generation, read_head
+from postos.directory.generations.head import (
+    move_head,
+    newest_generation,
+    read_head,
+    record_publication,
+)
 from postos.directory.generations.publishing import Publication
 from postos.directory.inputs import inferred_states, prices, retractions, runs
 from postos.directory.inputs.holds import judge
 from postos.directory.inputs.price_holds import judge_prices
 from postos.directory.inputs.reconcile import current_stations, deciding_runs
-from postos.directory.inputs.samples import pmqc_points, refresh_results
+from postos.directory.inputs.samples import refresh_results
 from postos.directory.inputs.stations import Stations, runs_digest
-from postos.directory.reviews import review_log
 from postos.directory.stores import schema
 from postos.directory.stores.store import last_id
-from postos.domain.dates import last_possible_day
 from postos.domain.progress import Progress, no_progress
 from postos.domain.station import LATER_FIELDS
 from postos.evidence.store import EvidenceStore
 from postos.locate import RULES_VERSION
+from postos.pipeline.cache import DAMAGE, Cache
 from postos.pipeline.given_evidence import GivenEvidence
 from postos.pipeline.pairing import agree_on_settings
 from postos.pipeline.workspace import Workspace, utc_now
@@ -32,8 +37,11 @@ from postos.runtime.collector import without_collector
 class Publisher:
     """Use it while holding the workspace's lock."""
 
-    def __init__(self, workspace: Workspace, progress: Progress = no_progress) -> None:
-        self._workspace, self._progress = workspace, progress
+    def __init__(
+        self, workspace: Workspace, progress: Progress = no_progress, keeps_cache: bool = True
+    ) -> None:
+        """Without `keeps_cache`, for a transaction that will be undone, the cache is only read."""
+        self._workspace, self._progress, self._keeps_cache = workspace, progress, keeps_cache
         self._evidence = EvidenceStore(workspace.evidence_dir)
         self._policy = workspace.settings.locations
         self.new_generations: list[int] = []
@@ -75,42 +83,63 @@ class Publisher:
         stations.save()
         self._publish_saved(connection, stations, cause)
 
+    def publish_verdicts(self, connection: Connection) -> None:
+        """Decide again what the new verdicts reach. Calibration waits for the next publish."""
+        from postos.pipeline.locating import CachedLocating
+
+        with Cache(self._workspace.cache_dir) as cache:
+            publication = None
+            with suppress(*DAMAGE):
+                locating = CachedLocating(self._workspace, connection, cache)
+                if locating.is_in_step() and _is_reconciled(connection):
+                    publication = locating.of_verdicts()
+            if publication:
+                self._write(connection, publication, "review")
+                self._save(cache)
+                return
+        self.publish(connection, current_stations(connection), "review")
+
+    @without_collector()
     def _publish_saved(self, connection: Connection, stations: Stations, cause: str) -> None:
+        # Its libraries take a while to import, which an unchanged rerun is spared.
+        from postos.pipeline.locating import CachedLocating
+
         if not stations.records and not newest_generation(connection):
             return
-        with without_collector():
-            publication = self.locate(connection, stations)
-            self._progress("Publishing", 0, 0)
-            number = publishing.publish(connection, publication, cause, utc_now())
-            inferred_states.save(connection, publication.inferred)
+        inferred = inferred_states.infer(stations, self._workspace.settings.states)
+        with Cache(self._workspace.cache_dir) as cache:
+
+            def locate() -> Publication:
+                locating = CachedLocating(self._workspace, connection, cache)
+                return locating.of_changes(stations, inferred, self._progress)
+
+            self._progress("Locating", 0, 0)
+            try:
+                publication = locate()
+            except DAMAGE:
+                cache.delete()
+                publication = locate()
+            self._progress("Locating", 1, 1)
+            self._write(connection, publication, cause)
+            inferred_states.save(connection, inferred)
+            record_publication(connection, inputs_digest=self._inputs_digest(connection))
+            self._save(cache)
+
+    def _save(self, cache: Cache) -> None:
+        if self._keeps_cache:
+            cache.save()
+
+    def _write(self, connection: Connection, publication: Publication, cause: str) -> None:
+        self._progress("Publishing", 0, 0)
+        number = publishing.publish(connection, publication, cause, utc_now())
         self._progress("Publishing", 1, 1)
         self.new_generations += [number] if number else []
-
-    def locate(
-        self, connection: Connection, stations: Stations, until: str | None = None
-    ) -> Publication:
-        # Its libraries take a while to import, which an unchanged rerun is spared.
-        from postos.locate.stages import locate
-
-        self._progress("Locating", 0, 0)
-        given = GivenEvidence(self._workspace, connection)
-        given.require_whole()
-        listings, evidence = stations.listings(), given.load()
-        samples = pmqc_points(connection, until or last_possible_day(utc_now()[:10]))
-        verdicts = review_log.verdicts(connection)
-        located = locate(listings, evidence, samples, verdicts, self._policy)
-        self._progress("Locating", len(listings), len(listings))
         self.warnings = []
-        if count := located.points_without_boundary:
+        if count := publication.located.points_without_boundary:
             self.warnings.append(
                 f"{count:,} ANP points were not checked against their municipality; "
                 "give `build` the municipal boundaries as GeoJSON"
             )
-        trade_names = prices.trade_names(connection, until)
-        trade_names |= {row.cnpj: row.trade_name for row in evidence.receita if row.trade_name}
-        inferred = inferred_states.infer(stations, self._workspace.settings.states, until)
-        towns, digest = self._workspace.towns(), self._inputs_digest(connection)
-        return Publication(stations, listings, located, trade_names, towns, digest, inferred)
 
     def _apply(
         self, connection: Connection, group: list[runs.Run], accepted: Collection[str]

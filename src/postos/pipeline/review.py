@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Annotated
 
 import msgspec
 from sqlalchemy import Connection
 
-from postos.directory.inputs.reconcile import current_stations
-from postos.directory.inputs.stations import Stations
+from postos.directory.inputs.stations import stored_listing
 from postos.directory.queries.view import EVERY_STATION, View, view_within
 from postos.directory.reviews import review_log, review_queue
 from postos.directory.reviews.review_items import ReviewItem, review_item
@@ -31,8 +29,8 @@ from postos.domain.review import (
 )
 from postos.domain.station import Station
 from postos.locate.geometry import Point
-from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
-from postos.pipeline.given_evidence import current_evidence
+from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M, outside_town_m
+from postos.pipeline.locating import town_boundary_wkb
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.workspace import Workspace, utc_now
 
@@ -165,7 +163,7 @@ def suggest(
         view = view_within(connection)
         station = _opened(view, key, revision)
         _check_place(workspace, view, station, suggestion)
-        listing = review_log.listing(connection, station.cnpj)
+        listing = stored_listing(connection, station.cnpj)
         review_log.append(connection, [entry("suggest", listing, suggestion, signature)])
     return suggestion.key
 
@@ -173,8 +171,8 @@ def suggest(
 class _ReviewTransaction:
     """One write transaction, in which verdicts are reached on the newest generation."""
 
-    def __init__(self, workspace: Workspace, connection: Connection) -> None:
-        self._workspace, self._connection = workspace, connection
+    def __init__(self, workspace: Workspace, connection: Connection, dry_run: bool) -> None:
+        self._workspace, self._connection, self._dry_run = workspace, connection, dry_run
         self.view = view_within(connection)
         if self.view.head.rolled_back:
             raise RefusedError(
@@ -183,23 +181,19 @@ class _ReviewTransaction:
             )
 
     def listing(self, station: Station) -> Listing:
-        return self._stations.listing(self._stations.records[station.cnpj])
+        return stored_listing(self._connection, station.cnpj)
 
     def publish(self, verdicts: list[Review]) -> View:
         review_log.append(self._connection, verdicts)
-        Publisher(self._workspace).publish(self._connection, self._stations, "review")
+        Publisher(self._workspace, keeps_cache=not self._dry_run).publish_verdicts(self._connection)
         return view_within(self._connection)
-
-    @cached_property
-    def _stations(self) -> Stations:
-        return current_stations(self._connection)
 
 
 @contextmanager
 def _reviewing(workspace: Workspace, dry_run: bool = False) -> Iterator[_ReviewTransaction]:
     workspace.store.require()
     with workspace.lock(), workspace.store.write() as connection:
-        yield _ReviewTransaction(workspace, connection)
+        yield _ReviewTransaction(workspace, connection, dry_run)
         if dry_run:
             connection.rollback()
 
@@ -228,7 +222,8 @@ def _repinned(before: View, after: View) -> list[Station]:
 def _check_place(workspace: Workspace, view: View, station: Station, chosen: Candidate) -> None:
     """The checks that ANP's points get, and one site to a station."""
     latitude, longitude = usable_point(chosen)
-    outside_m = _outside_town_m(workspace, station.municipality_ibge, latitude, longitude)
+    boundary_wkb = town_boundary_wkb(workspace, view.connection, station.municipality_ibge)
+    (outside_m,) = outside_town_m([Point(latitude, longitude)], boundary_wkb)
     if outside_m > MAX_OUTSIDE_TOWN_M:
         raise RefusedError(
             f"the point lies {outside_m / 1000:,.1f} km outside {station.municipality}; "
@@ -251,12 +246,3 @@ def _check_rivals(view: View, station: Station, chosen: Candidate) -> None:
             raise RefusedError(f"{pin.key} already pins station {cnpj}; reject it there first")
     if len(shared) + 1 >= SHARED_BY_STATIONS:
         raise RefusedError(f"{len(shared)} other stations are pinned at this point; give its own")
-
-
-def _outside_town_m(workspace: Workspace, town: str, latitude: float, longitude: float) -> float:
-    polygon = current_evidence(workspace).boundaries_wkb.get(town)
-    if polygon is None:
-        return 0.0
-    from postos.locate.boundaries import Boundaries  # shapely is slow to import
-
-    return Boundaries({town: polygon}).outside_m([town], [Point(latitude, longitude)])[0]

@@ -47,11 +47,13 @@ def load(
 
 def locate(workspace: Workspace, progress: Progress) -> tuple[Located, Path]:
     """Decide every station's location into a report, and publish nothing."""
+    from postos.pipeline.locating import whole_publication  # slow to import
+
     workspace.store.require()
     with workspace.lock(progress), workspace.store.read() as connection, without_collector():
-        located = (
-            Publisher(workspace, progress).locate(connection, current_stations(connection)).located
-        )
+        progress("Locating", 0, 0)
+        located = whole_publication(workspace, connection, current_stations(connection)).located
+        progress("Locating", 1, 1)
         path = workspace.reports_dir / "locations.json"
         with replacing(path) as scratch:
             scratch.write_bytes(msgspec.json.encode(located))

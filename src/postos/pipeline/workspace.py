@@ -36,6 +36,7 @@ class Workspace:
         self.raw_dir = self.root / "raw"
         self.batches_dir = self.root / "batches"
         self.evidence_dir = self.root / "evidence"
+        self.cache_dir = self.root / "cache"
         self.reports_dir = self.root / "reports"
         self.towns_path = self.root / "municipalities.json"
         self.settings_path = self.root / "postos.toml"

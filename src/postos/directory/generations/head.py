@@ -27,6 +27,8 @@ class Head(NamedTuple):
     """Grows whenever they change; 0 if only version 0.1 has published."""
     stamp: str
     """New with each revision, so that no cache takes another directory's for this one's."""
+    publication_id: str
+    """New with each publish, for the same reason; a quiet day or a rollback keeps it."""
 
 
 def read_head(connection: Connection) -> Head:
@@ -64,6 +66,10 @@ def require_generation(connection: Connection, generation: int) -> None:
 
 def record_settings(connection: Connection, settings: str, number: int) -> None:
     connection.execute(update(schema.head).values(settings=settings, settings_number=number))
+
+
+def record_publication(connection: Connection, **digests: str) -> None:
+    connection.execute(update(schema.head).values(digests))
 
 
 def move_head(connection: Connection, **values: Any) -> None:

@@ -40,7 +40,7 @@ class RowCache(dict[int, Row], Generic[Row]):
 
     def load(self, ids: Iterable[int]) -> None:
         """Many at once, which is quicker than one by one."""
-        wanted, column = sorted(set(ids) - self.keys()), self._table.c.id
+        wanted, column = sorted({id_ for id_ in ids if id_ not in self}), self._table.c.id
         for start in range(0, len(wanted), _IDS_PER_QUERY):
             chunk = wanted[start : start + _IDS_PER_QUERY]
             is_dense = chunk[-1] - chunk[0] < 2 * len(chunk)

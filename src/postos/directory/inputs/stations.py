@@ -4,12 +4,11 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from operator import attrgetter
 from typing import Self
 
 import msgspec
 from msgspec.structs import astuple, replace
-from sqlalchemy import Connection, select, update
+from sqlalchemy import ColumnElement, Connection, select, update
 
 from postos.directory.inputs import acts
 from postos.directory.inputs.runs import Run
@@ -54,11 +53,19 @@ class StationRecord(msgspec.Struct, frozen=True, gc=False):
     registry_history: str = "[]"
 
 
-# All that can alter a published station. `last_seen` is looked up by readers.
-_substance = attrgetter(
-    *"assertion_id first_seen in_latest_snapshot successor_cnpj transitions".split(),
-    *"points_id products_id trade_name_id".split(),
-)
+def substance(record: StationRecord) -> tuple[object, ...]:
+    """All that can alter a published station. Readers look up when a listed one was last seen."""
+    return (
+        record.assertion_id,
+        record.points_id,
+        record.products_id,
+        record.trade_name_id,
+        record.first_seen,
+        record.in_latest_snapshot or record.last_seen,
+        record.successor_cnpj,
+        record.transitions,
+        record.conflict is None,
+    )
 
 
 @dataclass
@@ -98,9 +105,10 @@ class Stations:
             succeeded=record.successor_cnpj is not None,
         )
 
-    def listings(self) -> list[Listing]:
-        self.load_rows(self.records.values())
-        return [self.listing(self.records[cnpj]) for cnpj in sorted(self.records)]
+    def listings(self, cnpjs: Iterable[str] | None = None) -> list[Listing]:
+        records = [self.records[cnpj] for cnpj in sorted(self.records if cnpjs is None else cnpjs)]
+        self.load_rows(records)
+        return list(map(self.listing, records))
 
     def load_rows(self, records: Iterable[StationRecord]) -> None:
         records = list(records)
@@ -206,16 +214,21 @@ def current_assertions(connection: Connection) -> list[StagedAssertion]:
     return [StagedAssertion(*row[1:]) for row in plain_rows(connection, query)]
 
 
-def _stored_records(connection: Connection) -> dict[str, StationRecord]:
+def stored_listing(connection: Connection, cnpj: str) -> Listing:
+    records = _stored_records(connection, schema.stations.c.cnpj == cnpj)
+    return Stations(StagedRows(connection), [], records).listing(records[cnpj])
+
+
+def _stored_records(
+    connection: Connection, *which: ColumnElement[bool]
+) -> dict[str, StationRecord]:
     columns = schema.stations.c
     query = select(*(columns[name] for name in StationRecord.__struct_fields__))
-    records = (StationRecord(*row) for row in connection.execute(query.where(~columns.removed)))
+    records = (
+        StationRecord(*row) for row in connection.execute(query.where(~columns.removed, *which))
+    )
     return {record.cnpj: record for record in records}
 
 
 def _differs(old: StationRecord | None, new: StationRecord) -> bool:
-    return (
-        old is None
-        or _substance(old) != _substance(new)
-        or bool(old.conflict) != bool(new.conflict)
-    )
+    return old is None or substance(old) != substance(new)

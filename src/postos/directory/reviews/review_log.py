@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, RowMapping, select
 from postos.directory.inputs.staging import StagedAssertion
 from postos.directory.inputs.stations import listing_of
 from postos.directory.stores import schema
-from postos.directory.stores.store import append_rows
+from postos.directory.stores.store import among, append_rows
 from postos.domain.location import Candidate, Listing, Verdict
 from postos.domain.review import LogEntry, Review
 
@@ -70,8 +70,12 @@ def latest(
     return [entries[row.id] for row in connection.execute(query)]
 
 
-def verdicts(connection: Connection) -> list[Verdict]:
-    """Oldest first. A suggestion is private until accepted, and so is turning one down."""
+def verdicts(connection: Connection, cnpjs: Collection[str] | None = None) -> list[Verdict]:
+    """Each station's oldest first. A suggestion is private, and so is turning one down."""
+    if cnpjs is None:
+        entries = log(connection)
+    else:
+        entries = [e for some in among(_reviews.cnpj, cnpjs) for e in log(connection, some)]
     return [
         Verdict(
             cnpj=entry.cnpj,
@@ -80,7 +84,7 @@ def verdicts(connection: Connection) -> list[Verdict]:
             address_key=entry.address_key,
             confirmed_by=entry.confirmed_by,
         )
-        for entry in standing(log(connection))
+        for entry in standing(entries)
         if entry.action == "accept" or entry.candidate.rule != "suggestion"
     ]
 
@@ -134,3 +138,8 @@ def _listings(connection: Connection, which: ColumnElement[bool]) -> dict[str, L
     is_current = schema.assertions.c.id == _stations.assertion_id
     rows = connection.execute(select(schema.assertions).where(is_current, which))
     return {row.cnpj: listing_of(StagedAssertion(*row[1:])) for row in rows}
+
+
+def stations_since(connection: Connection, entry_id: int) -> set[str]:
+    """The CNPJs of the entries after this one."""
+    return set(connection.scalars(select(_reviews.cnpj).where(_reviews.id > entry_id)))

@@ -154,6 +154,7 @@ head = Table(
     Column("settings", Text),
     Column("settings_number", Integer),
     Column("stamp", Text),
+    Column("publication_id", Text),
 )
 station_versions = Table(
     "station_versions",

@@ -31,6 +31,7 @@ from postos.domain.errors import InputError, NothingPublishedError, StoreError
 
 _VERSION = Table("postos_version", MetaData(), Column("version_num", Text))
 _DISK_FULL_CODES = ("53100", "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
+_VALUES_PER_STATEMENT = 10_000
 
 
 class Backend(Protocol):
@@ -79,6 +80,13 @@ def plain_rows(connection: Connection, query: Select[*tuple[Any, ...]]) -> Seque
     """The driver's own tuples, for bulk reads of text and numbers, which need no conversion."""
     with connection.execute(query) as result:
         return result.cursor.fetchall()
+
+
+def among(key: ColumnElement[Any], values: Iterable[Any]) -> Iterator[ColumnElement[bool]]:
+    """`key IN values`, in parts, since a statement takes only so many parameters."""
+    ordered = sorted(values)
+    for start in range(0, len(ordered), _VALUES_PER_STATEMENT):
+        yield key.in_(ordered[start : start + _VALUES_PER_STATEMENT])
 
 
 def append_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:

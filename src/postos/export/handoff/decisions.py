@@ -19,8 +19,8 @@ from postos.export.handoff.stations import (
     L1_TIERS,
     L2_TIERS,
     L4_RULES,
-    EvidenceIndex,
     LocatedStation,
+    PinSources,
     osm_identity,
 )
 
@@ -90,7 +90,7 @@ class CnefeCandidate(_Geocoded, kw_only=True, gc=False):
     source_sha256: Filled
 
 
-def decision_files(stations: Sequence[LocatedStation], evidence: EvidenceIndex) -> dict[str, bytes]:
+def decision_files(stations: Sequence[LocatedStation], evidence: PinSources) -> dict[str, bytes]:
     """One match decision for each station, and a geocode decision for each that it left at L5."""
     matches, geocodes, candidates = [], [], []
     for located in stations:
@@ -110,7 +110,7 @@ def decision_files(stations: Sequence[LocatedStation], evidence: EvidenceIndex) 
     }
 
 
-def _match(located: LocatedStation, evidence: EvidenceIndex) -> MatchDecision:
+def _match(located: LocatedStation, evidence: PinSources) -> MatchDecision:
     station, anp, given = located.station, located.anp, located.anp_details
     tier, reason, matched = _match_outcome(located, evidence)
     osm_type, osm_id = osm_identity(matched) if matched else (None, None)
@@ -139,7 +139,7 @@ def _match(located: LocatedStation, evidence: EvidenceIndex) -> MatchDecision:
 
 
 def _match_outcome(
-    located: LocatedStation, evidence: EvidenceIndex
+    located: LocatedStation, evidence: PinSources
 ) -> tuple[str, str, Candidate | None]:
     station, pin, anp = located.station, located.pin, located.anp
     if site := located.l1_site:
@@ -159,7 +159,7 @@ def _is_by_receita(located: LocatedStation, pin: Candidate, site: OsmSite | None
     return (ours.street_key, ours.number) != (theirs.street_key, theirs.number)
 
 
-def _geocode(located: LocatedStation, evidence: EvidenceIndex) -> GeocodeDecision:
+def _geocode(located: LocatedStation, evidence: PinSources) -> GeocodeDecision:
     station, receita = located.station, evidence.receita.get(located.station.cnpj)
     decision = GeocodeDecision(
         schema_version="abastevo.open-geocode-decision-v1",

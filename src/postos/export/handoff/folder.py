@@ -19,7 +19,7 @@ from postos.export.handoff.decisions import (
     MATCH_FILE,
     decision_files,
 )
-from postos.export.handoff.stations import L4_RULES, EvidenceIndex, LocatedStation
+from postos.export.handoff.stations import L4_RULES, LocatedStation, PinSources
 from postos.runtime.atomic import replacing
 
 PLAN_FILE = "apply-plan.json"
@@ -76,7 +76,7 @@ class Handoff(msgspec.Struct, frozen=True):
 
 def assemble(
     stations: Sequence[LocatedStation],
-    evidence: EvidenceIndex,
+    evidence: PinSources,
     provenance: Provenance,
     limits: LoaderLimits,
 ) -> Handoff:
@@ -104,7 +104,7 @@ def assemble(
 
 
 def _input_hashes(
-    stations: Sequence[LocatedStation], evidence: EvidenceIndex, provenance: Provenance
+    stations: Sequence[LocatedStation], evidence: PinSources, provenance: Provenance
 ) -> dict[str, str]:
     sites = (evidence.osm_site(match) for each in stations if (match := each.l1_site))
     return {

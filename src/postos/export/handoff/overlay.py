@@ -13,7 +13,7 @@ from postos.domain.evidence import OsmSite, OsmType
 from postos.domain.station import Station
 from postos.export.handoff import contract
 from postos.export.handoff.contract import Cnpj, FileLimit, LoaderInput, Sha256, degrees, sha256
-from postos.export.handoff.stations import EvidenceIndex, LocatedStation
+from postos.export.handoff.stations import LocatedStation, PinSources
 
 ENVELOPE_FILE, ASSERTIONS_FILE = "map-envelope.json", "map-assertions-combined.json"
 OSM_ATTRIBUTION = "© OpenStreetMap contributors, ODbL 1.0"
@@ -81,9 +81,7 @@ class MapAssertion(msgspec.Struct, kw_only=True):
     capabilities: _Capabilities = _Capabilities()
 
 
-def assertions(
-    stations: Sequence[LocatedStation], evidence: EvidenceIndex, now: str
-) -> list[bytes]:
+def assertions(stations: Sequence[LocatedStation], evidence: PinSources, now: str) -> list[bytes]:
     """A site that the evidence no longer holds has none: its extract's hash is unknown."""
     rows = (
         _assertion(located.station, site, now)

@@ -11,7 +11,7 @@ from postos.domain.location import OSM_LICENSE, Candidate
 from postos.export.handoff import contract
 from postos.export.handoff.contract import Cnpj, FileLimit, Filled, Latitude, LoaderInput, Longitude
 from postos.export.handoff.overlay import OSM_ATTRIBUTION
-from postos.export.handoff.stations import EvidenceIndex, LocatedStation, osm_identity, point_of
+from postos.export.handoff.stations import LocatedStation, PinSources, osm_identity, point_of
 
 REVIEWS_FILE, MANIFEST_FILE = "reviews.ndjson", "manifest.json"
 MAX_DISTANCE_M = 200
@@ -42,7 +42,7 @@ class ReviewRow(msgspec.Struct, kw_only=True):
 
 def review_parts(
     stations: Sequence[LocatedStation],
-    evidence: EvidenceIndex,
+    evidence: PinSources,
     input_hashes: dict[str, str],
     limit: FileLimit,
 ) -> list[LoaderInput]:

@@ -55,7 +55,7 @@ class LocatedStation(msgspec.Struct, frozen=True, gc=False):
         return self.pin is None and self.offered_by(*rules) is not None
 
 
-class EvidenceIndex:
+class PinSources:
     """The evidence behind the candidates. After a rollback it may no longer hold them all."""
 
     def __init__(self, evidence: Evidence) -> None:

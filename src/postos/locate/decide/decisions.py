@@ -1,11 +1,10 @@
 """One decision for every station, with each point that was considered and what became of it."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from postos.domain.location import ANP_LICENSE, Candidate, Decision, Located, Outcome
+from postos.domain.location import ANP_LICENSE, Candidate, Decision, Outcome
 from postos.locate import approximate
 from postos.locate.calibrate import Calibration
 from postos.locate.decide import pins
@@ -14,7 +13,7 @@ from postos.locate.decide.pins import Offer
 from postos.locate.decide.state import Region, StationState
 from postos.locate.decide.witnesses import Neighbour, Witnesses
 from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
-from postos.locate.match.towns import TownMatches
+from postos.locate.match.towns import StationMatches
 from postos.locate.profile.records import Site
 from postos.locate.reviews import ReviewState
 
@@ -26,47 +25,25 @@ _ORDER = ("pin", "witness", "withheld", "outranked", "set_aside", "rejected", "r
 
 
 def decide(
-    towns: Sequence[TownMatches], calibration: Calibration, reviews: Mapping[str, ReviewState]
-) -> Located:
-    """Any towns will do; a rival across a border is seen only if its town is among them."""
-    region, withheld = Region(towns, reviews), calibration.withheld
+    stations: Iterable[StationMatches], calibration: Calibration, reviews: Mapping[str, ReviewState]
+) -> dict[str, Decision]:
+    """By CNPJ. Any stations will do, provided that those with `shared_keys` come together."""
+    region, withheld = Region(stations, reviews), calibration.withheld
     offers = {s.listing.cnpj: pins.offers(s, region.owners) for s in region.stations}
     # Later entries overwrite earlier ones, which leaves the best offer that is published.
     chosen = {c: o for c in offers for o in reversed(offers[c]) if o.candidate.rule not in withheld}
     witnesses = Witnesses(region, chosen)
     decisions = {}
-    matches: Counter[str] = Counter()
-    positions: Counter[str] = Counter()
     for station in region.stations:
         cnpj = station.listing.cnpj
         if pin := chosen.get(cnpj):
-            matches[pin.candidate.rule] += 1
             decisions[cnpj] = _pinned(station, pin, witnesses, calibration)
-        else:
-            matches.update(offer.candidate.rule for offer in offers[cnpj])
-            decisions[cnpj] = _unpinned(station, offers[cnpj], withheld, region.owners)
-            if anchor := station.profile and station.profile.anchor:
-                about = approximate.position(
-                    anchor, calibration.methods[anchor.method].radius_scale
-                )
-                decisions[cnpj] = replace(decisions[cnpj], approximate=about)
-                positions[anchor.method] += 1
-    return Located(
-        decisions=decisions,
-        accuracy=[
-            replace(entry, matches=matches[entry.rule])
-            for entry in calibration.accuracy
-            if entry.rule in calibration.measured or matches[entry.rule]
-        ],
-        approximate=[
-            replace(entry, positions=positions[method])
-            for method, entry in calibration.methods.items()
-            if entry.overall.n or positions[method]
-        ],
-        points_without_boundary=sum(
-            s.anp is not None and not s.matched.checked.has_boundary for s in region.stations
-        ),
-    )
+            continue
+        decisions[cnpj] = _unpinned(station, offers[cnpj], withheld, region.owners)
+        if anchor := station.profile and station.profile.anchor:
+            about = approximate.position(anchor, calibration.methods[anchor.method].radius_scale)
+            decisions[cnpj] = replace(decisions[cnpj], approximate=about)
+    return decisions
 
 
 def _pinned(

@@ -10,6 +10,7 @@ from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
 from postos.locate.match.assignment import CNEFE_BUSINESS, Match, Tie
 from postos.locate.match.rules import is_compatible
 from postos.locate.profile.records import Site
+from postos.locate.reviews import accepted_point
 
 _PROVIDERS = {"osm": "openstreetmap", "cnefe": "ibge-cnefe-2022"}
 _REASONS = {
@@ -40,9 +41,7 @@ def offers(station: StationState, owners: Mapping[str, str]) -> list[Offer]:
             reason="accepted_by_reviewer",
             distance_m=0.0,
         )
-        if chosen.latitude is None or chosen.longitude is None:
-            raise ValueError(f"the accepted candidate {chosen.key} of {verdict.cnpj} has no point")
-        return [Offer("L1", "reviewed", Point(chosen.latitude, chosen.longitude), chosen)]
+        return [Offer("L1", "reviewed", accepted_point(verdict), chosen)]
     if station.anp:
         return list(_beside_anp_point(station, station.anp, owners))
     matches = sorted(station.matches, key=lambda match: not match.is_base)

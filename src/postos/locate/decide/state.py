@@ -1,15 +1,15 @@
 """What is left of each station's matches once the verdicts are applied."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
 from postos.domain.location import Listing
 from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
 from postos.locate.match.assignment import Match, Tie
-from postos.locate.match.towns import StationMatches, TownMatches
-from postos.locate.profile.grid import SiteGrid
+from postos.locate.match.towns import StationMatches
+from postos.locate.profile.grid import within
 from postos.locate.profile.records import Site, StationProfile
 from postos.locate.reviews import UNREVIEWED, ReviewState
 
@@ -39,14 +39,20 @@ class StationState(msgspec.Struct, gc=False):
 
 
 class Region:
-    """The towns that are decided together: stations face each other across borders too."""
+    """The stations that are decided together: they face each other across borders too."""
 
-    def __init__(self, towns: Sequence[TownMatches], reviews: Mapping[str, ReviewState]) -> None:
-        sites = {site.key: site for town in towns for site in town.fuel_sites}
-        self.fuel_sites = SiteGrid(sites.values())
-        self.owners = {key: cnpj for town in towns for key, cnpj in town.owners.items()}
-        self.stations = [_state(matched, reviews) for town in towns for matched in town.stations]
+    def __init__(
+        self, stations: Iterable[StationMatches], reviews: Mapping[str, ReviewState]
+    ) -> None:
+        self.stations = [_state(matched, reviews) for matched in stations]
         self.stations.sort(key=lambda s: s.listing.municipality_ibge + s.listing.cnpj)
+        self.owners = {
+            site.key: station.listing.cnpj
+            for station in self.stations
+            if station.listing.is_present
+            for site in _own_sites(station.matched)
+        }
+        """By site key, the CNPJ that it is matched to or tagged with."""
         self._reviews = reviews
         self._l1_keys: set[str] = set()
         present = [station for station in self.stations if station.listing.is_present]
@@ -67,7 +73,7 @@ class Region:
         claims: dict[str, list[StationState]] = defaultdict(list)
         for station in stations:
             if station.anp and station.profile:
-                station.around_anp = self.fuel_sites.within(station.anp, SAME_PLACE_M)
+                station.around_anp = within(station.matched.fuel_sites, station.anp, SAME_PLACE_M)
                 station.l1 = self._l1_match(station, station.anp)
             if station.l1:
                 claims[station.l1.site.key].append(station)
@@ -110,9 +116,14 @@ class Region:
         near = _at_registry_address(station, station.around_anp)
         if not near or self.owners.get(near[0].key, cnpj) != cnpj:
             return None
-        around = _at_registry_address(station, self.fuel_sites.within(point, L1_RIVALS_M))
+        at_address = station.matched.checked.osm_at_address
+        around = _at_registry_address(station, within(at_address, point, L1_RIVALS_M))
         is_free = len(around) == 1 and not self._is_barred(station, near[0])
         return Match("l1_address", near[0], is_base=True) if is_free else None
+
+
+def _own_sites(matched: StationMatches) -> list[Site]:
+    return [*matched.checked.osm_tagged, *(m.site for m in (matched.osm, matched.cnefe) if m)]
 
 
 def _state(matched: StationMatches, reviews: Mapping[str, ReviewState]) -> StationState:

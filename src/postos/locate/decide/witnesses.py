@@ -9,6 +9,7 @@ from postos.locate.decide.pins import Offer
 from postos.locate.decide.state import Region, StationState
 from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
 from postos.locate.match import compare
+from postos.locate.profile.grid import within
 from postos.locate.profile.records import Site
 
 # What links a site to a station besides distance, weakest first.
@@ -40,8 +41,10 @@ class Witnesses:
             point = pins[cnpj].point if cnpj in pins else station.anp
             if station.profile is None or point is None:
                 continue
-            if point != station.anp:
-                sites = region.fuel_sites.within(point, SAME_PLACE_M)
+            if station.review.accepted:
+                sites = station.review.fuel_sites
+            elif point != station.anp:
+                sites = within(station.matched.fuel_sites, point, SAME_PLACE_M)
             self._points[cnpj], self._sites[cnpj] = point, sites
             for site in sites:
                 self._stations[site.key].append(station)

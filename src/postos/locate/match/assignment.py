@@ -15,14 +15,14 @@ CNEFE_BUSINESS = "cnefe_business"
 """What `cnefe_address` is called, and measured as, where the census names no fuel station."""
 
 
-class Match(msgspec.Struct, frozen=True, gc=False):
+class Match(msgspec.Struct, frozen=True, gc=False, array_like=True):
     rule: str
     site: Site
     is_base: bool
     losers: Sequence[Site] = ()
 
 
-class Tie(msgspec.Struct, frozen=True, gc=False):
+class Tie(msgspec.Struct, frozen=True, gc=False, array_like=True):
     """A rule was convinced, but by several sites, or by one that another station claims."""
 
     rule: str

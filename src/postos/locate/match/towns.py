@@ -1,6 +1,8 @@
 """Match each town from its own data. No verdict, setting or calibration reaches this stage."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -14,16 +16,35 @@ from postos.locate.profile.points import PmqcSample
 from postos.locate.profile.records import Site
 from postos.locate.profile.towns import CheckedListing, Town
 
+Group = tuple[str, ...]
+"""The IBGE codes of towns that are matched as one."""
 
-class StationMatches(msgspec.Struct, frozen=True, gc=False):
+
+class StationMatches(msgspec.Struct, frozen=True, gc=False, array_like=True):
+    """All that deciding needs of one station."""
+
     checked: CheckedListing
     osm: Match | None
     cnefe: Match | None
     osm_tie: Tie | None
     cnefe_tie: Tie | None
+    fuel_sites: list[Site] = []
+    """Those within 50 m of any point that it may be pinned at."""
+
+    @property
+    def cnpj(self) -> str:
+        return self.checked.listing.cnpj
+
+    @property
+    def offered_sites(self) -> list[Site]:
+        """The sites that it is matched to, or that a verdict could match it to."""
+        sites = [match.site for match in (self.osm, self.cnefe) if match]
+        for tie in (self.osm_tie, self.cnefe_tie):
+            sites += tie.sites if tie else ()
+        return sites
 
 
-class Observation(msgspec.Struct, frozen=True, gc=False):
+class Observation(msgspec.Struct, frozen=True, gc=False, array_like=True):
     """Where the rules put a station, beside the reference points that they never saw."""
 
     cnpj: str
@@ -39,36 +60,49 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
 
 
 class TownMatches(msgspec.Struct, frozen=True):
-    """All that calibrating and deciding need of a town, or of towns that were matched as one."""
-
     stations: list[StationMatches]
     observations: list[Observation]
-    fuel_sites: list[Site]
-    owners: dict[str, str]
-    """By site key, the CNPJ that it is matched to or tagged with."""
     claimed_osm: list[str]
     """The keys of the sites that its stations competed for."""
 
 
-def match(towns: Mapping[str, Town]) -> list[TownMatches]:
+def shared_keys(stations: Iterable[StationMatches]) -> dict[str, set[str]]:
+    """By CNPJ, the sites through which its decision and another's can affect each other.
+
+    Deciding some stations, with all that have a key in common, gives what the whole country would.
+    """
+    keys: dict[str, set[str]] = defaultdict(set)
+    for station in stations:
+        entry = station.checked
+        sites = (
+            *station.offered_sites,
+            *station.fuel_sites,
+            *entry.osm_tagged,
+            *entry.osm_at_address,
+        )
+        keys[station.cnpj].update([site.key for site in sites])
+        for tie in filter(None, (station.osm_tie, station.cnefe_tie)):
+            for key, rivals in tie.rivals.items():
+                for rival in rivals:
+                    keys[rival].add(key)
+    return keys
+
+
+def rival_groups(codes: Iterable[str], claimed: Callable[[Group], Iterable[str]]) -> list[Group]:
     """Towns that claim the same border site are matched again as one, lest both should win it."""
-    matched: dict[tuple[str, ...], TownMatches] = {}
-    groups: list[tuple[str, ...]] = [(code,) for code in towns]
-    while set(groups) != matched.keys():
-        matched = {g: matched.get(g) or match_town(*(towns[code] for code in g)) for g in groups}
-        groups = _join_rivals(matched)
-    return list(matched.values())
-
-
-def _join_rivals(matched: Mapping[tuple[str, ...], TownMatches]) -> list[tuple[str, ...]]:
-    group_of = {code: group for group in matched for code in group}
-    first_claimant: dict[str, str] = {}
-    for (code, *_), matches in matched.items():
-        for key in matches.claimed_osm:
-            if (rival := first_claimant.setdefault(key, code)) not in group_of[code]:
-                joined = tuple(sorted(group_of[rival] + group_of[code]))
-                group_of.update(dict.fromkeys(joined, joined))
-    return list(dict.fromkeys(group_of.values()))
+    groups: list[Group] = [(code,) for code in sorted(codes)]
+    while True:
+        group_of = {code: group for group in groups for code in group}
+        first_claimant: dict[str, str] = {}
+        for group in groups:
+            code = group[0]
+            for key in claimed(group):
+                if (rival := first_claimant.setdefault(key, code)) not in group_of[code]:
+                    joined = tuple(sorted(group_of[rival] + group_of[code]))
+                    group_of.update(dict.fromkeys(joined, joined))
+        before, groups = groups, sorted(set(group_of.values()))
+        if groups == before:
+            return groups
 
 
 def match_town(*towns: Town) -> TownMatches:
@@ -83,15 +117,16 @@ def match_town(*towns: Town) -> TownMatches:
     # An absent station keeps its site, but only one that no present station has any claim to.
     spoken_for = dict.fromkeys(present.claimed, "") | present.owners
     absent = _assign([e for e in listings if not e.listing.is_present], indexes, spoken_for)
-    fuel_sites = [site for town in towns for site in town.fuel_sites]
-    grid = SiteGrid(fuel_sites)
-    return TownMatches(
-        stations=present.stations + absent.stations,
-        observations=[seen for station in present.stations if (seen := _observe(station, grid))],
-        fuel_sites=fuel_sites,
-        owners=present.owners,
-        claimed_osm=sorted(key for key in present.claimed if key.startswith("osm:")),
-    )
+    fuel_sites = SiteGrid({site.key: site for town in towns for site in town.fuel_sites}.values())
+    stations, observations = present.stations + absent.stations, []
+    for station in stations:
+        beside = _fuel_sites_beside(station, fuel_sites) if station.checked.profile else {}
+        station.fuel_sites.extend({site for sites in beside.values() for site in sites})
+        station.fuel_sites.sort(key=attrgetter("key"))
+        if station.checked.listing.is_present and (seen := _observe(station, beside)):
+            observations.append(seen)
+    claimed_osm = sorted(key for key in present.claimed if key.startswith("osm:"))
+    return TownMatches(stations, observations, claimed_osm)
 
 
 class _Indexes(NamedTuple):
@@ -127,7 +162,12 @@ def _assign(
     return _Assigned(stations, osm.owners | cnefe.owners, osm.claimed | cnefe.claimed)
 
 
-def _observe(station: StationMatches, fuel_sites: SiteGrid) -> Observation | None:
+def _fuel_sites_beside(station: StationMatches, fuel_sites: SiteGrid) -> dict[Point, list[Site]]:
+    points = (station.checked.anp, *(site.point for site in station.offered_sites))
+    return {point: fuel_sites.within(point, SAME_PLACE_M) for point in points if point}
+
+
+def _observe(station: StationMatches, beside: Mapping[Point, list[Site]]) -> Observation | None:
     """A match without a reference is observed too, since a reviewer may reject it."""
     entry = station.checked
     sites = {found.rule: found.site for found in (station.osm, station.cnefe) if found}
@@ -138,11 +178,8 @@ def _observe(station: StationMatches, fuel_sites: SiteGrid) -> Observation | Non
     points = {rule: site.point for rule, site in sites.items()}
     keys = {rule: site.key for rule, site in sites.items()}
     measured = points | {"anp_point": entry.anp} if entry.anp and points else points
-    beside = {
-        rule: sorted({site.family for site in fuel_sites.within(point, SAME_PLACE_M)})
-        for rule, point in measured.items()
-    }
+    families = {rule: sorted({s.family for s in beside[point]}) for rule, point in measured.items()}
     listing, anchor = entry.listing, entry.profile.anchor if entry.profile else None
     return Observation(
-        listing.cnpj, listing.uf, kind, points, entry.anp, entry.pmqc, keys, beside, anchor
+        listing.cnpj, listing.uf, kind, points, entry.anp, entry.pmqc, keys, families, anchor
     )

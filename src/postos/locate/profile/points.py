@@ -1,10 +1,9 @@
 """Checks on the points that ANP gives: its own, and those logged with PMQC samples."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -13,14 +12,9 @@ from postos.domain.geo import point_fault
 from postos.domain.location import Listing
 from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.text import compact
-from postos.locate.geometry import Point, distance_m, may_be_in_uf
-
-if TYPE_CHECKING:
-    from postos.locate.boundaries import Boundaries
+from postos.locate.geometry import Point, distance_m
 
 MAX_OUTSIDE_TOWN_M = 2000.0
-MAX_FROM_TOWN_POINTS_M = 100_000.0
-"""Few municipalities reach so far from every one of their stations."""
 PMQC_CONFLICT_M = 1000.0
 PMQC_STALE_DAYS = 1095
 
@@ -28,7 +22,7 @@ _SRIDS = frozenset({"", "4674", "4326", "EPSG:4674", "EPSG:4326"})
 _CRS_NAMES = frozenset({"", "SIRGAS2000", "WGS84"})
 
 
-class PmqcSample(msgspec.Struct, frozen=True, gc=False):
+class PmqcSample(msgspec.Struct, frozen=True, gc=False, array_like=True):
     key: str
     point: Point
     observed_at: str
@@ -40,26 +34,24 @@ class PmqcSample(msgspec.Struct, frozen=True, gc=False):
 
 
 def check_anp_points(
-    listings: Sequence[Listing], boundaries: "Boundaries | None"
+    listings: Sequence[Listing], on_placeholders: Collection[str], boundary_wkb: bytes
 ) -> dict[str, Point | str]:
-    """By CNPJ, the usable point, or the reason why it is set aside."""
-    checked = {s.cnpj: _read(s.anp_point) for s in listings if s.anp_point}
+    """By CNPJ, for one town, the usable point or the reason why it is set aside."""
+    checked = {listing.cnpj: read_anp_point(listing.anp_point) for listing in listings}
     points = {cnpj: point for cnpj, point in checked.items() if isinstance(point, Point)}
-    placed = [listing for listing in listings if listing.cnpj in points]
-    # Absent stations count only against each other, and a plot's former owners against nobody.
-    shared_today = placeholders(points[listing.cnpj] for listing in placed if listing.is_present)
-    shared_ever = placeholders(points[listing.cnpj] for listing in placed if not listing.succeeded)
-    outside = _outside_town(placed, [points[listing.cnpj] for listing in placed], boundaries)
-    for listing, is_outside in zip(placed, outside, strict=True):
-        shared = shared_today if listing.is_present else shared_ever
+    outside = _outside_town(list(points.values()), boundary_wkb)
+    for cnpj, is_outside in zip(points, outside, strict=True):
         if is_outside:
-            checked[listing.cnpj] = "outside_municipality"
-        elif shared and in_microdegrees(points[listing.cnpj]) in shared:
-            checked[listing.cnpj] = "shared_point"
+            checked[cnpj] = "outside_municipality"
+        elif cnpj in on_placeholders:
+            checked[cnpj] = "shared_point"
     return checked
 
 
-def _read(given: AnpPoint) -> Point | str:
+def read_anp_point(given: AnpPoint | None) -> Point | str:
+    """Or why it cannot be a station's anywhere, which is empty if there is none."""
+    if given is None:
+        return ""
     if given.latitude is None or given.longitude is None:
         return "missing_coordinates"
     if fault := point_fault(given.latitude, given.longitude):
@@ -85,25 +77,31 @@ def placeholders(points: Iterable[Point]) -> set[Point]:
     return {point for point, stations in sharing.items() if stations >= SHARED_BY_STATIONS}
 
 
-def _outside_town(
-    listings: Sequence[Listing], points: Sequence[Point], boundaries: "Boundaries | None"
-) -> list[bool]:
-    if boundaries is None:
-        return [False] * len(points)
-    towns = [listing.municipality_ibge for listing in listings]
-    return [gap_m > MAX_OUTSIDE_TOWN_M for gap_m in boundaries.outside_m(towns, points)]
+def outside_town_m(points: Sequence[Point], boundary_wkb: bytes) -> list[float]:
+    """0 inside the town, or if it has no boundary."""
+    if not (points and boundary_wkb):
+        return [0.0] * len(points)
+    from postos.locate.boundaries import outside_m  # shapely is slow to import
+
+    return outside_m(boundary_wkb, points)
+
+
+def _outside_town(points: Sequence[Point], boundary_wkb: bytes) -> list[bool]:
+    return [gap_m > MAX_OUTSIDE_TOWN_M for gap_m in outside_town_m(points, boundary_wkb)]
 
 
 def check_pmqc_points(
-    listings: Sequence[Listing], pmqc: Sequence[PmqcPoint], boundaries: "Boundaries | None"
+    listings: Sequence[Listing], pmqc: Mapping[str, Sequence[PmqcPoint]], boundary_wkb: bytes
 ) -> dict[str, list[PmqcSample]]:
-    """By CNPJ, newest first."""
+    """By CNPJ, for one town, newest first."""
+    if not pmqc:
+        return {}
     by_cnpj = {listing.cnpj: listing for listing in listings}
-    rows = [row for row in pmqc if row.cnpj in by_cnpj]
+    rows = [row for own in pmqc.values() for row in own]
     rows.sort(key=lambda p: (p.observed_at, p.sample_ref, p.latitude, p.longitude), reverse=True)
     points = [Point(row.latitude, row.longitude) for row in rows]
-    outside = _outside_town([by_cnpj[row.cnpj] for row in rows], points, boundaries)
-    samples: dict[str, list[PmqcSample]] = defaultdict(list)
+    outside = _outside_town(points, boundary_wkb)
+    samples: dict[str, list[PmqcSample]] = {cnpj: [] for cnpj in pmqc}
     for row, point, is_outside in zip(rows, points, outside, strict=True):
         own = samples[row.cnpj]
         state = _age(row.observed_at, (own[0] if own else row).observed_at, by_cnpj[row.cnpj])
@@ -125,16 +123,6 @@ def _age(observed_at: str, newest_sample_at: str, listing: Listing) -> str:
     if age.days > PMQC_STALE_DAYS:
         return "stale_observation"
     return "predates_evidence" if observed_at < listing.published_at else "current"
-
-
-def is_far_from_town(
-    point: Point, listing: Listing, town_points: Sequence[Point], boundaries: "Boundaries | None"
-) -> bool:
-    """Without the town's boundary, its state's extent and its stations' points stand in."""
-    if boundaries and listing.municipality_ibge in boundaries:
-        return _outside_town([listing], [point], boundaries)[0]
-    nearest_m = min((distance_m(point, known) for known in town_points), default=0.0)
-    return nearest_m > MAX_FROM_TOWN_POINTS_M or not may_be_in_uf(listing.uf, point)
 
 
 def _conflict(points: list[Point]) -> bool:

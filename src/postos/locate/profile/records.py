@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ _HOLDS_A_NUMBER = re.compile(r"[,º°].*\d|\d\d")
 _BLOCK_AND_DOOR = re.compile(r"\d\d?-\d\d?")
 
 
-class AddressKey(msgspec.Struct, frozen=True, gc=False):
+class AddressKey(msgspec.Struct, frozen=True, gc=False, array_like=True):
     """One reading of an address, reduced to the parts that are compared."""
 
     street: str
@@ -46,7 +46,7 @@ class AddressKey(msgspec.Struct, frozen=True, gc=False):
         return _distinct(self.street, self.road)
 
 
-class StationProfile(msgspec.Struct, gc=False, eq=False):
+class StationProfile(msgspec.Struct, gc=False, eq=False, array_like=True):
     """All that a rule may know of a station. ANP's point is left out, to measure the rules."""
 
     cnpj: str
@@ -67,7 +67,7 @@ class StationProfile(msgspec.Struct, gc=False, eq=False):
     """About where the census puts its address."""
 
 
-class Site(msgspec.Struct, gc=False, eq=False):
+class Site(msgspec.Struct, gc=False, eq=False, array_like=True):
     """A place that a source knows: a fuel station, or any business at a census address."""
 
     key: str
@@ -86,8 +86,16 @@ class Site(msgspec.Struct, gc=False, eq=False):
     """Whether the source names its town, or a boundary holds it."""
 
 
+def in_chains(cnpjs: Collection[str]) -> set[str]:
+    """The branches among them, and the head offices of those."""
+    branches = Counter(cnpj[:8] for cnpj in cnpjs)
+    return {cnpj for cnpj in cnpjs if cnpj[8:12] != _HEAD_OFFICE or branches[cnpj[:8]] > 1}
+
+
 def profile_stations(
-    listings: Sequence[Listing], receita: Mapping[str, ReceitaEstablishment]
+    listings: Sequence[Listing],
+    receita: Mapping[str, ReceitaEstablishment],
+    chains: Collection[str],
 ) -> dict[str, StationProfile]:
     stations = {
         listing.cnpj: station_profile(listing, receita.get(listing.cnpj)) for listing in listings
@@ -97,9 +105,8 @@ def profile_stations(
         for listing in listings
         for name in stations[listing.cnpj].names
     )
-    branches = Counter(listing.cnpj[:8] for listing in listings)
     for listing in listings:
-        is_chain = branches[listing.cnpj[:8]] > 1 or listing.cnpj[8:12] != _HEAD_OFFICE
+        is_chain = listing.cnpj in chains
         chain_name = parse_name(listing.legal_name, listing.municipality) if is_chain else None
         stations[listing.cnpj].own_names = tuple(
             name
@@ -215,7 +222,7 @@ def osm_site(row: OsmSite, town_name: str, has_town: bool) -> Site:
         OSM_LICENSE,
         Point(row.latitude, row.longitude),
         _label(row.name or row.brand or row.operator, row.street, row.housenumber),
-        _osm_key(row),
+        osm_address(row),
         _district(row.district),
         postal_code(row.postal_code) if row.postal_code else "",
         "" if brand == UNBRANDED else brand,
@@ -225,7 +232,7 @@ def osm_site(row: OsmSite, town_name: str, has_town: bool) -> Site:
     )
 
 
-def _osm_key(row: OsmSite) -> AddressKey:
+def osm_address(row: OsmSite) -> AddressKey:
     """Some mappers write the whole address in one tag."""
     if row.street and (row.housenumber or not _HOLDS_A_NUMBER.search(row.street)):
         key = _key(join_address(row.street, row.housenumber))

@@ -1,0 +1,226 @@
+"""The country's evidence, filed so that one town's share is found without reading the rest."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from postos.domain.evidence import (
+    CensusAnchor,
+    CnefePoint,
+    Evidence,
+    OsmSite,
+    Place,
+    PmqcPoint,
+    ReceitaEstablishment,
+)
+from postos.domain.geo import in_brazil
+from postos.domain.text import compact
+from postos.locate.geometry import Point, may_be_in_uf
+from postos.locate.profile import records
+from postos.locate.profile.duplicates import without_duplicates
+from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
+
+BORDER_MARGIN_M = 1000.0
+"""Published boundaries are simplified, so a site this near a town may be in it."""
+MIN_PLACE_CONFIDENCE = 0.5
+COARSEST_CNEFE_LEVEL = 3
+"""Levels 4 to 6 are centroids."""
+_CELL_DEGREES = 0.02
+_CELLS_PER_ROW = 100_000
+_REACH_DEGREES = 0.0006
+"""Over 50 m, east to west too, anywhere in Brazil."""
+
+
+class TownName(NamedTuple):
+    name: str
+    uf: str
+
+
+class SiteRow(msgspec.Struct, frozen=True, gc=False, array_like=True):
+    """A site as its source gave it. Parsing waits until it is used."""
+
+    key: str
+    point: Point
+    values: tuple[Any, ...]
+    """Of its source's record, without the file's hash and date: a new file keeps a town's key."""
+    town_name: str = ""
+    has_town: bool = True
+
+    def parsed(self) -> records.Site:
+        family = self.key.partition(":")[0]
+        if family == "osm":
+            return records.osm_site(OsmSite(*self.values), self.town_name, self.has_town)
+        if family == "cnefe":
+            return records.cnefe_site(CnefePoint(*self.values), self.town_name)
+        return records.place_site(family, Place(*self.values))
+
+
+class TownEvidence(msgspec.Struct, array_like=True):
+    """A site near a border is in both towns."""
+
+    osm: list[SiteRow] = []
+    cnefe: list[SiteRow] = []
+    anchors: list[CensusAnchor] = []
+    has_cnefe: bool = False
+    boundary_wkb: bytes = b""
+
+
+class TaggedSite(msgspec.Struct, frozen=True, array_like=True):
+    """An OSM site that bears a CNPJ."""
+
+    cnpj: str
+    row: SiteRow
+    dealt_to: list[str]
+    near_towns: list[str]
+    """Those whose boundary is as near as a station's own point must be."""
+
+
+class Overview(msgspec.Struct, frozen=True):
+    """The little of the evidence that concerns every town."""
+
+    has_sites: bool
+    has_osm: bool
+    bounded_towns: frozenset[str]
+    tagged: list[TaggedSite]
+
+
+class EvidenceIndex(NamedTuple):
+    overview: Overview
+    towns: Mapping[str, TownEvidence]
+    companies: Mapping[str, ReceitaEstablishment]
+    """By CNPJ, as are the samples."""
+    samples: Mapping[str, list[PmqcPoint]]
+    osm_by_door: Mapping[str, list[SiteRow]]
+    fuel_by_cell: Mapping[int, list[SiteRow]]
+
+    def osm_at(self, street_key: str, number: str) -> list[SiteRow]:
+        return self.osm_by_door.get(_door(street_key, number), []) if number else []
+
+    def fuel_around(self, points: Iterable[Point]) -> list[SiteRow]:
+        """At least the fuel sites, of every source, within 50 m of any of the points."""
+        cells = set()
+        for point in points:
+            south, west = point.latitude - _REACH_DEGREES, point.longitude - _REACH_DEGREES
+            north, east = point.latitude + _REACH_DEGREES, point.longitude + _REACH_DEGREES
+            first, last = _cell(south, west), _cell(north, east)
+            cells.add(first)
+            if first != last:
+                cells |= {last, _cell(south, east), _cell(north, west)}
+        return [row for cell in sorted(cells) for row in self.fuel_by_cell.get(cell, ())]
+
+
+def index_evidence(
+    evidence: Evidence, pmqc: Sequence[PmqcPoint], names: Mapping[str, TownName]
+) -> EvidenceIndex:
+    """`names` are, by IBGE code, those of the towns that have stations."""
+    towns: dict[str, TownEvidence] = defaultdict(TownEvidence)
+    for code, boundary_wkb in evidence.boundaries_wkb.items():
+        towns[code].boundary_wkb = boundary_wkb
+    for anchor in evidence.anchors:
+        towns[anchor.municipality_ibge].anchors.append(anchor)
+    osm, tagged = _deal_osm(towns, evidence, names)
+    by_door, by_cell, samples = defaultdict(list), defaultdict(list), defaultdict(list)
+    for row in osm:
+        address = records.osm_address(OsmSite(*row.values))
+        if address.street and address.number:
+            by_door[_door(address.street, address.number)].append(row)
+    for row in (*osm, *_deal_cnefe(towns, evidence.cnefe, names), *_places(evidence.places)):
+        by_cell[_cell(row.point.latitude, row.point.longitude)].append(row)
+    for sample in pmqc:
+        samples[sample.cnpj].append(sample)
+    overview = Overview(
+        has_sites=bool(evidence.osm or evidence.cnefe or evidence.places or evidence.anchors),
+        has_osm=bool(evidence.osm),
+        bounded_towns=frozenset(evidence.boundaries_wkb),
+        tagged=tagged,
+    )
+    companies = {row.cnpj: row for row in evidence.receita}
+    return EvidenceIndex(overview, dict(towns), companies, samples, by_door, by_cell)
+
+
+def _door(street_key: str, number: str) -> str:
+    return f"{street_key}|{number}"
+
+
+def _cell(latitude: float, longitude: float) -> int:
+    return int(latitude // _CELL_DEGREES * _CELLS_PER_ROW + longitude // _CELL_DEGREES)
+
+
+def _deal_osm(
+    towns: Mapping[str, TownEvidence], evidence: Evidence, names: Mapping[str, TownName]
+) -> tuple[list[SiteRow], list[TaggedSite]]:
+    """A site goes to the town that it names, if it can lie there; else to the towns around it."""
+    codes_by_name = defaultdict(list)
+    for code, town in sorted(names.items()):
+        codes_by_name[compact(town.name)].append(code)
+    sites = without_duplicates(s for s in evidence.osm if in_brazil(s.latitude, s.longitude))
+    points = [Point(site.latitude, site.longitude) for site in sites]
+    around, around_tagged = _towns_around(evidence.boundaries_wkb, sites, points)
+    rows: list[SiteRow] = []
+    tagged: list[TaggedSite] = []
+    for site, point, near in zip(sites, points, around, strict=True):
+        codes = [
+            code
+            for code in (codes_by_name.get(compact(site.city), ()) if site.city else ())
+            if (
+                code in near
+                if code in evidence.boundaries_wkb
+                else may_be_in_uf(names[code].uf, point)
+            )
+        ] or near
+        name = names[codes[0]].name if len(codes) == 1 and codes[0] in names else ""
+        values = astuple(replace(site, source_sha256="", extracted_at=""))
+        rows.append(
+            row := SiteRow(site.candidate_key, point, values, name, bool(codes or site.city))
+        )
+        for code in codes:
+            towns[code].osm.append(row)
+        if site.cnpj:
+            tagged.append(TaggedSite(site.cnpj, row, codes, around_tagged[len(tagged)]))
+    return rows, tagged
+
+
+def _towns_around(
+    wkb_by_town: Mapping[str, bytes], sites: Sequence[OsmSite], points: Sequence[Point]
+) -> tuple[list[list[str]], list[list[str]]]:
+    """Around each site, and further around each that bears a CNPJ."""
+    if not (wkb_by_town and sites):
+        return [[]] * len(sites), [[]] * len(sites)
+    from postos.locate.boundaries import Boundaries  # shapely is slow to import
+
+    boundaries = Boundaries(wkb_by_town)
+    tagged = [point for site, point in zip(sites, points, strict=True) if site.cnpj]
+    return (
+        boundaries.towns_near(points, BORDER_MARGIN_M),
+        boundaries.towns_near(tagged, MAX_OUTSIDE_TOWN_M),
+    )
+
+
+def _deal_cnefe(
+    towns: Mapping[str, TownEvidence], given: Iterable[CnefePoint], names: Mapping[str, TownName]
+) -> list[SiteRow]:
+    """Returns the fuel stations among them."""
+    fuel = []
+    for each in given:
+        town, listed = towns[each.municipality_ibge], names.get(each.municipality_ibge)
+        town.has_cnefe = True
+        if each.level <= COARSEST_CNEFE_LEVEL and in_brazil(each.latitude, each.longitude):
+            key, point = f"cnefe:{each.address_id}", Point(each.latitude, each.longitude)
+            values = astuple(replace(each, source_sha256=""))
+            town.cnefe.append(row := SiteRow(key, point, values, listed.name if listed else ""))
+            if each.is_fuel:
+                fuel.append(row)
+    return fuel
+
+
+def _places(by_family: Mapping[str, Sequence[Place]]) -> list[SiteRow]:
+    return [
+        SiteRow(f"{family}:{each.place_id}", Point(each.latitude, each.longitude), astuple(each))
+        for family, places in by_family.items()
+        for each in places
+        if in_brazil(each.latitude, each.longitude)
+        and (each.confidence is None or each.confidence >= MIN_PLACE_CONFIDENCE)
+    ]
