@@ -171,7 +171,7 @@ def test_a_first_sync_gets_through_every_reported_trouble_at_once(
     code, out, err = postos("sync", "--uf", "DF", "--with", "all")
 
     assert code == 0, err
-    assert [line.split()[:2] for line in out.splitlines()[1:10]] == [
+    assert [line.split()[:2] for line in out.splitlines()[1 : len(REMOTE_SOURCES) + 1]] == [
         [source, "new"] for source in REMOTE_SOURCES
     ]
     assert len(others.asked(stalling)) > 5
