@@ -124,7 +124,7 @@ def calls(workspace: Path) -> list[Call]:
         *(Call(f"/v1/changes?{query}") for query in spans),
         *(Call(f"/v1/{name}") for name in ("generations", "coverage", "accuracy", "health")),
         *(Call(f"/v1/review/queue?{query}") for query in ("", "withheld=true")),
-        *(Call(f"/v1/summary?by={by}") for by in ("uf", "company")),
+        *(Call(f"/v1/summary?by={by}") for by in ("uf", "city", "company")),
         *(Call(f"/v1/prices?{query}") for query in (*prices, f"{point}&radius=100000")),
     ]
 

@@ -66,7 +66,7 @@ def remembered(
 ) -> _Value:
     """For what costs more than a page to make, and holds until the head moves.
 
-    An answer may hold 20 MB, so slots are few, and each keeps only its latest question's answer.
+    An answer may hold megabytes, so slots are few, and each keeps only its latest answer.
     """
     workload: Workload = request.app.state.workload
     shown = view.head, view.generation.number, view.generation.published_at

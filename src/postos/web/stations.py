@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
@@ -9,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from msgspec.structs import asdict
 
 from postos.directory.queries.along import stations_along
-from postos.directory.queries.groups import groups_after, summarise
+from postos.directory.queries.groups import groups_page, ranked_keys
 from postos.directory.queries.history import dossier, station_history
 from postos.directory.queries.lookup import look_up
 from postos.directory.queries.observations import observations
@@ -103,10 +104,12 @@ def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Respon
 
     def present(view: View) -> Response:
         # The largest groups are known only once all are counted.
-        by, wanted = query.by, query.wanted()
+        by, wanted, span = query.by, query.wanted(), (query.limit + 1, query.after)
         slot = by, wanted == StationFilter()
-        counted = remembered(request, view, slot, lambda: summarise(view, by, wanted), wanted)
-        found = groups_after(counted, query.after, query.limit + 1)
+        rank = partial(ranked_keys, view, by, wanted)
+        ranked = remembered(request, view, ("ranks", slot), rank, wanted)
+        describe = partial(groups_page, view, by, wanted, ranked, *span)
+        found = remembered(request, view, ("groups", slot), describe, (wanted, span))
         groups, truncated = found[: query.limit], len(found) > query.limit
         cursor = groups[-1].key if truncated else None
         page = SummaryPage(view.generation.number, truncated, cursor, attributions_of([]), groups)

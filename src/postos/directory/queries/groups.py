@@ -1,21 +1,25 @@
 """Count a generation's stations by group."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Row, func, select
 
 from postos.directory.queries.conditions import COMPANY
 from postos.directory.queries.prices import medians
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores.schema import station_versions
+from postos.directory.stores.store import plain_rows
 from postos.domain.brands import sign_of
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.filters import StationFilter
 from postos.domain.groups import Group, Grouping
+from postos.domain.prices import MedianPrice
 
+_MAX_KEYS_PER_QUERY = 5000
 _versions = station_versions.c
+_Spelling = Row[*tuple[Any, ...]]
 
 
 class _Columns(NamedTuple):
@@ -42,39 +46,49 @@ def group_key(by: Grouping) -> ColumnElement[str]:
 
 
 def summarise(
+    view: View, by: Grouping, wanted: StationFilter, limit: int | None = None
+) -> list[Group]:
+    """The largest group first."""
+    return groups_page(view, by, wanted, ranked_keys(view, by, wanted), limit)
+
+
+def ranked_keys(view: View, by: Grouping, wanted: StationFilter) -> list[str]:
+    """Every group's key, the largest group first."""
+    key = group_key(by)
+    counts = select(-func.count(), key).where(*view.where(wanted)).group_by(key)
+    # Sorted here, since the two stores order text differently.
+    return [key for _, key in sorted(plain_rows(view.connection, counts))]
+
+
+def groups_page(
     view: View,
     by: Grouping,
     wanted: StationFilter,
-    limit: int | None = None,
+    ranked: list[str],
+    limit: int | None,
     after: str | None = None,
 ) -> list[Group]:
-    """The largest group first, starting after the one whose key is `after`."""
-    key, name = group_key(by).label("key"), _GROUPINGS[by].name.label("name")
+    """Starting after the group whose key is `after`. Only these are named and priced."""
+    if after is not None and after not in ranked:
+        raise NotFoundError(f"no group {after[:40]!r} to continue after")
+    start = 0 if after is None else ranked.index(after) + 1
+    keys = ranked[start : start + checked_limit(limit)]
+    key, where = group_key(by), view.where(wanted)
+    if len(keys) < min(len(ranked), _MAX_KEYS_PER_QUERY):
+        where.append(key.in_(keys))
+    labels = key.label("key"), _GROUPINGS[by].name.label("name")
     counts = func.count().label("stations"), func.count(_versions.latitude).label("pinned")
-    statement = select(key, name, *counts).where(*view.where(wanted)).group_by(key, name)
-    spellings: dict[str, list[Row[*tuple[Any, ...]]]] = {}
+    statement = select(*labels, *counts).where(*where).group_by(*labels)
+    spellings: dict[str, list[_Spelling]] = defaultdict(list)
     for row in view.connection.execute(statement).all():
-        spellings.setdefault(row.key, []).append(row)
-    # Sorted here, since the two stores order text differently.
-    groups = [_group(rows, _GROUPINGS[by].present) for rows in spellings.values()]
-    groups.sort(key=lambda group: (-group.stations, group.key))
-    prices = medians(view, group_key(by), wanted)
-    return [
-        replace(group, median_prices=tuple(prices.get(group.key, ())))
-        for group in groups_after(groups, after, limit)
-    ]
+        spellings[row.key].append(row)
+    prices = medians(view.connection, key, where)
+    return [_group(spellings[key], _GROUPINGS[by].present, prices.get(key, [])) for key in keys]
 
 
-def groups_after(groups: list[Group], after: str | None, limit: int | None) -> list[Group]:
-    start = 0
-    if after is not None:
-        start = next((n for n, group in enumerate(groups, 1) if group.key == after), 0)
-        if not start:
-            raise NotFoundError(f"no group {after[:40]!r} to continue after")
-    return groups[start : start + checked_limit(limit)]
-
-
-def _group(spellings: list[Row[*tuple[Any, ...]]], present: Callable[[str], str]) -> Group:
+def _group(
+    spellings: list[_Spelling], present: Callable[[str], str], prices: list[MedianPrice]
+) -> Group:
     """A company's branches may spell its name differently; the commonest spelling names it."""
     commonest = min(spellings, key=lambda row: (-row.stations, row.name or ""))
     return Group(
@@ -82,4 +96,5 @@ def _group(spellings: list[Row[*tuple[Any, ...]]], present: Callable[[str], str]
         name=commonest.name and present(commonest.name),
         stations=sum(row.stations for row in spellings),
         pinned=sum(row.pinned for row in spellings),
+        median_prices=tuple(prices),
     )

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import asdict
 from sqlalchemy import (
     ColumnElement,
+    Connection,
     Row,
     bindparam,
     case,
@@ -24,7 +25,7 @@ from postos.directory.inputs import counted
 from postos.directory.queries.conditions import CHORD, circle
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores import schema
-from postos.directory.stores.store import backend
+from postos.directory.stores.store import backend, plain_rows
 from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.filters import StationFilter
@@ -159,12 +160,12 @@ def recent_prices(view: View, cnpj: str) -> list[Price]:
 
 
 def medians(
-    view: View, group: ColumnElement[str], wanted: StationFilter
+    connection: Connection, group: ColumnElement[str], stations: list[ColumnElement[bool]]
 ) -> dict[str, list[MedianPrice]]:
     """By the value of `group`, for each fuel that has a price there."""
     query = select(group.label("group"), _latest.product, _latest.millireais, _latest.collected_on)
     prices: dict[str, dict[str, list[tuple[str, int]]]] = defaultdict(lambda: defaultdict(list))
-    rows = view.connection.execute(query.where(_FROM_THE_STATIONS, *view.where(wanted))).all()
+    rows = plain_rows(connection, query.where(_FROM_THE_STATIONS, *stations))
     for key, fuel, millireais, day in rows:
         prices[key][fuel].append((day, millireais))
     return {
