@@ -1,6 +1,7 @@
 """The routes that only the map uses. They are no part of the API, and change with the page."""
 
 import tempfile
+import threading
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,12 +20,14 @@ from postos.export.selection import Selection
 from postos.pipeline.credits import attributions, attributions_of
 from postos.pipeline.export import writer_for
 from postos.pipeline.given_evidence import town_outline
-from postos.web.answers import JSON, from_view, json_response, remembered
+from postos.web.answers import JSON, from_view, json_response, reader_of, remembered, turn
 from postos.web.parameters import MAX_RADIUS_M, Filters, ListQuery, Paging, Text
 from postos.web.shapes import cut
 
 router = APIRouter(prefix="/map", include_in_schema=False)
 
+# The whole country takes seconds to write, and must not keep other requests from the database.
+_DOWNLOADING = threading.Lock()
 _Edition = Annotated[str | None, Field(pattern=r"^(\d{4}-\d\d-\d\d)?$")]
 
 
@@ -102,16 +105,17 @@ def edition_changes(request: Request, query: Annotated[EditionsQuery, Query()]) 
 
 @router.get("/download")
 def download(request: Request, query: Annotated[DownloadQuery, Query()]) -> Response:
-    def present(view: View) -> Response:
-        stations = _selected(view, query)
-        selection = Selection(view.generation.number, stations, attributions_of(stations))
-        with tempfile.TemporaryDirectory(prefix="postos-") as folder:
-            path = Path(folder, f"postos.{query.suffix}")
-            writer_for(path)(selection, path)
-            saved_as = {"Content-Disposition": f'attachment; filename="{path.name}"'}
-            return Response(path.read_bytes(), 200, saved_as, "application/octet-stream")
-
-    return from_view(request, present)
+    with _DOWNLOADING, tempfile.TemporaryDirectory(prefix="postos-") as folder:
+        with turn(request), reader_of(request).view() as view:
+            stations = _selected(view, query)
+            selection = Selection(view.generation.number, stations, attributions_of(stations))
+        path = Path(folder, f"postos.{query.suffix}")
+        writer_for(path)(selection, path)
+        headers = {
+            "Content-Disposition": f'attachment; filename="{path.name}"',
+            "Cache-Control": "no-store",
+        }
+        return Response(path.read_bytes(), 200, headers, "application/octet-stream")
 
 
 @router.get("/point")

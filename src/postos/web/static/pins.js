@@ -151,10 +151,12 @@ function icon(pins) {
 }
 
 function slices(pins) {
+  const counts = Object.fromEntries(allKinds.map((name) => [name, 0]));
+  for (const { kind } of pins) counts[kind] += 1;
   let end = 0;
   return allKinds
     .map((name) => {
-      end += pins.filter(({ kind }) => kind === name).length / pins.length;
+      end += counts[name] / pins.length;
       return `var(--${name}) 0 ${end}turn`;
     })
     .join(",");

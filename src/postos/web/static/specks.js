@@ -24,12 +24,17 @@ function createTile(tile) {
   const context = canvas.getContext("2d");
   context.scale(devicePixelRatio, devicePixelRatio);
   const scale = 2 ** tile.z;
+  // A city's thousands of stations fall on a few pixels, and each is painted once.
+  const painted = new Set();
   let inUse;
   for (const { worldPoint, kind } of specks) {
     const { x, y } = worldPoint;
     const left = x * scale - tile.x * TILE_PX - SPECK_PX / 2;
     const top = y * scale - tile.y * TILE_PX - SPECK_PX / 2;
     if (left < -SPECK_PX || left > TILE_PX || top < -SPECK_PX || top > TILE_PX) continue;
+    const pixel = Math.round(left) * 2 * TILE_PX + Math.round(top);
+    if (painted.has(pixel)) continue;
+    painted.add(pixel);
     if (kind !== inUse) context.fillStyle = colours[kind];
     inUse = kind;
     context.fillRect(left, top, SPECK_PX, SPECK_PX);
