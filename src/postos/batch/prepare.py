@@ -5,18 +5,20 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from postos.batch import format as fmt
+from postos.batch.carrying import Carrier
 from postos.batch.streams import BatchWriter, Tally
-from postos.batch.verify import read_manifest
+from postos.batch.verify import facts_manifest, read_manifest
 from postos.domain.dates import refuse_future, refuse_swapped_dates
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.municipality import MunicipalityTable
@@ -70,28 +72,56 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    request: BatchRequest, out: Path, today: str, progress: Progress = no_progress
+    request: BatchRequest,
+    out: Path,
+    today: str,
+    progress: Progress = no_progress,
+    carrier: Carrier | None = None,
 ) -> Prepared:
     """`today` only tells a mistyped future date."""
     refuse_future(request.edition or "", today, "the edition")
     out = out.resolve()
     previous = _previous_manifest(out)
-    scratch = out.with_name(f".{out.name}.{os.getpid()}.part")
-    scratch.mkdir(parents=True, exist_ok=True)
-    try:
-        manifest = _write_batch(request, scratch, today, progress)
+    with _scratch_for(out) as scratch:
+        manifest = _write_batch(request, scratch, today, progress, carrier)
         if previous == manifest and _same_files(out, scratch):
             return Prepared(manifest, written=False)
         if previous:
             _refuse_stale(manifest, previous, out)
         _publish(scratch, out)
         return Prepared(manifest, written=True)
+
+
+def repeat(request: BatchRequest, earlier: Path, out: Path, today: str) -> None:
+    """Make the batch of a registry from that of the same files under another edition.
+
+    The streams are the same, so they are hard links.
+    """
+    edition = request.edition or ""
+    refuse_future(edition, today, "the edition")
+    manifest, _ = read_manifest(earlier)
+    inputs = [replace(source, **_dated(edition)) for source in manifest.inputs]
+    with _scratch_for(out) as scratch:
+        for stream in earlier.glob("*.jsonl"):
+            (scratch / stream.name).hardlink_to(stream)
+        if facts := facts_manifest(earlier, manifest):
+            _write_json(scratch / fmt.FACTS_MANIFEST, replace(facts, run_id=request.run_id))
+        _write_json(scratch / fmt.MANIFEST, replace(manifest, run_id=request.run_id, inputs=inputs))
+        _publish(scratch, out)
+
+
+@contextmanager
+def _scratch_for(out: Path) -> Iterator[Path]:
+    scratch = out.with_name(f".{out.name}.{os.getpid()}.part")
+    scratch.mkdir(parents=True, exist_ok=True)
+    try:
+        yield scratch
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _write_batch(
-    request: BatchRequest, directory: Path, today: str, progress: Progress
+    request: BatchRequest, directory: Path, today: str, progress: Progress, carrier: Carrier | None
 ) -> fmt.Manifest:
     registry_rows = chain.from_iterable(
         anp_api.read_rows(source) if request.from_api else read_registry(source, request.encoding)
@@ -100,7 +130,7 @@ def _write_batch(
     pmqc_rows = chain.from_iterable(read_pmqc(source, request.encoding) for source in request.pmqc)
     with closing(BatchWriter(directory)) as writer:
         registry_rows_counted = _counted(registry_rows, request.registry, progress)
-        registry = writer.registry(registry_rows_counted, request.towns, request.contract)
+        registry = writer.registry(registry_rows_counted, request.towns, request.contract, carrier)
         pmqc = writer.pmqc(_counted(pmqc_rows, request.pmqc, progress), today)
         writer.quarantine()
     parts = [(fmt.REGISTRY_KEY, request.registry, registry), (fmt.PMQC_KEY, request.pmqc, pmqc)]
@@ -155,8 +185,7 @@ def _input(
     return fmt.Input(
         key=key,
         reference=_reference(sources),
-        edition=edition or fmt.UNDATED,
-        edition_seq=int(edition.replace("-", "") or 0),
+        **_dated(edition),
         sha256=hashes[0]
         if len(paths) == 1
         else hashlib.sha256("".join(hashes).encode()).hexdigest(),
@@ -164,6 +193,10 @@ def _input(
         rows=tally.counts().input,
         encoding=request.encoding or ("UTF-8 with BOM" if has_bom else "UTF-8 without BOM"),
     )
+
+
+def _dated(edition: str) -> dict[str, Any]:
+    return {"edition": edition or fmt.UNDATED, "edition_seq": int(edition.replace("-", "") or 0)}
 
 
 def _write_facts_manifest(

@@ -2,19 +2,20 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 import msgspec
 
 from postos.batch import format as fmt
+from postos.batch.carrying import Carrier
 from postos.batch.checks import RejectedRowError, assertion_of, candidate_of
 from postos.batch.results import SampleResults
 from postos.batch.sorting import SortedLines
-from postos.domain.dates import last_possible_day
+from postos.domain.dates import iso_date, last_possible_day
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.registry import Facts, PmqcRow, RegistryRow
 
@@ -23,6 +24,7 @@ _CNPJ = slice(0, 14)
 # Within one CNPJ these sort in turn: which row is current, the rows, then their facts.
 _RANKING, _ASSERTION, _FACTS = b"012"
 _NOT_SUPERSEDED = b"null}\n"
+_LINES_PER_WRITE = 1000
 
 
 @dataclass
@@ -34,6 +36,18 @@ class Tally:
     """The dates as they were written."""
     unstated: tuple[str, ...] = ()
     dates: set[str] = field(default_factory=set)
+
+    def note(self, row: RegistryRow) -> None:
+        self.date_columns[0].add(row.published_at)
+        self.date_columns[1].add(row.brand_linked_at)
+        self.unstated = row.unstated
+
+    def add_accepted(self, rows: Collection[RegistryRow]) -> None:
+        for row in rows:
+            self.note(row)
+        self.accepted += len(rows)
+        written = {row.published_at for row in rows} | {row.brand_linked_at for row in rows}
+        self.dates.update(map(iso_date, written))
 
     def counts(self) -> fmt.Counts:
         return fmt.Counts(
@@ -53,14 +67,20 @@ class BatchWriter:
         self.outputs: dict[str, fmt.Output] = {}
 
     def registry(
-        self, rows: Iterable[RegistryRow], towns: MunicipalityTable, contract: fmt.Contract
+        self,
+        rows: Iterable[RegistryRow],
+        towns: MunicipalityTable,
+        contract: fmt.Contract,
+        carrier: Carrier | None,
     ) -> Tally:
         tally = Tally()
+
+        def write(name: str, made: Iterable[bytes]) -> None:
+            self._write(name, carrier.among_carried(name, made) if carrier else made)
+
         with closing(SortedLines(self._directory)) as lines:
-            for row in rows:
-                tally.date_columns[0].add(row.published_at)
-                tally.date_columns[1].add(row.brand_linked_at)
-                tally.unstated = row.unstated
+            for row in carrier.others(rows) if carrier else rows:
+                tally.note(row)
                 try:
                     record = assertion_of(row, towns, contract)
                 except RejectedRowError as rejection:
@@ -76,8 +96,9 @@ class BatchWriter:
                 if row.facts is not None:
                     lines.add(b"%s%c%s%s\n" % (cnpj, _FACTS, checksum, _encode(row.facts)))
             with closing(SortedLines(self._directory)) as facts:
-                self._write(fmt.ASSERTIONS, _linked(lines.drain(), facts, tally))
-                self._write(fmt.FACTS, facts.drain())
+                write(fmt.ASSERTIONS, _linked(lines.drain(), facts, tally))
+                write(fmt.FACTS, facts.drain())
+        tally.add_accepted(carrier.rows.values() if carrier else ())
         return tally
 
     def pmqc(self, rows: Iterable[PmqcRow], today: str) -> Tally:
@@ -117,12 +138,12 @@ class BatchWriter:
         self._rejected.add(b"%s %s\n" % (_sort_key(f"{key}\0{locator}"), _encode(record)))
 
     def _write(self, name: str, lines: Iterable[bytes]) -> None:
-        digest, rows = hashlib.sha256(), 0
-        with (self._directory / name).open("wb", buffering=1 << 20) as stream:
-            for line in lines:
-                stream.write(line)
-                digest.update(line)
-                rows += 1
+        digest, rows, waiting = hashlib.sha256(), 0, iter(lines)
+        with (self._directory / name).open("wb") as stream:
+            while some := list(islice(waiting, _LINES_PER_WRITE)):
+                stream.write(content := b"".join(some))
+                digest.update(content)
+                rows += len(some)
             stream.flush()
             os.fsync(stream.fileno())
             self.outputs[name] = fmt.Output(

@@ -3,7 +3,8 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 from io import BytesIO
@@ -13,9 +14,11 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from postos.batch import format as fmt
+from postos.batch.carrying import CNPJ_IN_LINE, Carried
 from postos.domain.cnpj import is_valid
 from postos.domain.errors import InputError
 from postos.domain.geo import in_brazil
+from postos.sources.archives.files import sha256_of
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
@@ -34,6 +37,14 @@ class Batch(NamedTuple):
     partial: bool
     unstated: list[str]
     results: list[fmt.ResultLine]
+    carried: Carried | None
+    """The stations that `assertions` and `facts` leave out, since they were verified before."""
+
+    @property
+    def ufs(self) -> frozenset[str]:
+        return frozenset(row.uf for row in self.assertions).union(
+            self.carried.ufs if self.carried else ()
+        )
 
 
 class _BrokenRuleError(Exception):
@@ -49,16 +60,20 @@ def read_manifest(directory: Path) -> tuple[fmt.Manifest, str]:
         raise _rejection(directory, error) from error
 
 
-def verify(directory: Path, max_stream_bytes: int = fmt.MAX_STREAM_BYTES) -> Batch:
+def verify(
+    directory: Path, max_stream_bytes: int = fmt.MAX_STREAM_BYTES, carried: Carried | None = None
+) -> Batch:
     manifest, manifest_sha256 = read_manifest(directory)
     try:
         _check_manifest(manifest)
         outputs = {output.path: output for output in manifest.outputs}
 
         def stream(output: fmt.Output, shape: type[Record]) -> list[Record]:
-            return _read_stream(directory, output, shape, max_stream_bytes)
+            if carried and output.path in CNPJ_IN_LINE:
+                return _decoded(output.path, _lines_not_carried(directory, output, carried), shape)
+            return _decoded(output.path, _checked_lines(directory, output, max_stream_bytes), shape)
 
-        beside = _facts_manifest(directory, manifest)
+        beside = facts_manifest(directory, manifest)
         results = _results_manifest(directory, manifest)
         batch = Batch(
             manifest,
@@ -71,6 +86,7 @@ def verify(directory: Path, max_stream_bytes: int = fmt.MAX_STREAM_BYTES) -> Bat
             partial=beside is not None and beside.partial,
             unstated=beside.unstated if beside else [],
             results=stream(results.output, fmt.ResultLine) if results else [],
+            carried=carried,
         )
         _check_rows(fmt.ASSERTIONS, batch.assertions, _check_assertion)
         _check_rows(fmt.CANDIDATES, batch.candidates, _check_candidate)
@@ -80,6 +96,18 @@ def verify(directory: Path, max_stream_bytes: int = fmt.MAX_STREAM_BYTES) -> Bat
     except _BrokenRuleError as error:
         raise _rejection(directory, error) from error
     return batch
+
+
+def is_intact(directory: Path, manifest_sha256: str) -> bool:
+    """Whether a batch that was once verified still has the same stations' lines."""
+    with suppress(InputError, OSError, _BrokenRuleError):
+        manifest, found = read_manifest(directory)
+        facts = facts_manifest(directory, manifest)
+        outputs = [*manifest.outputs, *([facts.output] if facts else [])]
+        return found == manifest_sha256 and all(
+            sha256_of(directory / output.path) == output.sha256 for output in outputs
+        )
+    return False
 
 
 @lru_cache(maxsize=32_768)
@@ -128,7 +156,7 @@ def _check_manifest(manifest: fmt.Manifest) -> None:
     _require(names == list(fmt.STREAMS), f"outputs must be exactly {', '.join(fmt.STREAMS)}")
 
 
-def _facts_manifest(directory: Path, manifest: fmt.Manifest) -> fmt.FactsManifest | None:
+def facts_manifest(directory: Path, manifest: fmt.Manifest) -> fmt.FactsManifest | None:
     if not any((directory / name).exists() for name in (fmt.FACTS, fmt.FACTS_MANIFEST)):
         return None
     content = _read(directory / fmt.FACTS_MANIFEST, fmt.MAX_MANIFEST_BYTES)
@@ -148,9 +176,13 @@ def _results_manifest(directory: Path, manifest: fmt.Manifest) -> fmt.ResultsMan
     return beside
 
 
-def _read_stream(
-    directory: Path, output: fmt.Output, shape: type[Record], max_bytes: int
-) -> list[Record]:
+def _lines_not_carried(directory: Path, output: fmt.Output, carried: Carried) -> list[bytes]:
+    cnpj, cnpjs = CNPJ_IN_LINE[output.path], carried.cnpjs
+    with (directory / output.path).open("rb", buffering=1 << 20) as stream:
+        return [line for line in stream if line[cnpj] not in cnpjs]
+
+
+def _checked_lines(directory: Path, output: fmt.Output, max_bytes: int) -> Iterable[bytes]:
     name = output.path
     _require(output.rows <= fmt.MAX_STREAM_LINES, f"{name} has over {fmt.MAX_STREAM_LINES:,} lines")
     content = _read(directory / name, max_bytes)
@@ -162,10 +194,14 @@ def _read_stream(
     _require(content[-1:] in (b"", b"\n"), f"{name} has no final line feed")
     longest = max(map(len, BytesIO(content)), default=0)
     _require(longest <= fmt.MAX_LINE_BYTES + 1, f"{name} has a line over 1 MiB")
+    return BytesIO(content)
+
+
+def _decoded(name: str, lines: Iterable[bytes], shape: type[Record]) -> list[Record]:
     decode = msgspec.json.Decoder(shape).decode
     records: list[Record] = []
     try:
-        records.extend(map(decode, BytesIO(content)))
+        records.extend(map(decode, lines))
     except (ValueError, RecursionError) as error:
         raise _BrokenRuleError(f"{name}:{len(records) + 1}: {error}") from error
     return records
@@ -233,8 +269,9 @@ def _check_accounting(batch: Batch) -> None:
     for key, counts in batch.manifest.counts.items():
         rows = identities.get(key, [])
         distinct = len(set(rows))
+        carried = len(batch.carried.cnpjs) if batch.carried and key == fmt.REGISTRY_KEY else 0
         _require(
-            (distinct, len(rows) - distinct, quarantined[key])
+            (distinct + carried, len(rows) - distinct, quarantined[key])
             == (counts.accepted, counts.duplicates, counts.quarantined),
             f"the streams do not hold the rows counted for {key}",
         )

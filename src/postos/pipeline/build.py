@@ -1,6 +1,5 @@
 """The main job. Every file is read before the store is touched, so a bad one changes nothing."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,20 +8,19 @@ from pathlib import Path
 
 import msgspec
 
-from postos.batch.format import Manifest
-from postos.batch.prepare import BatchRequest, prepare
-from postos.batch.verify import Batch, verify
+from postos.batch.prepare import BatchRequest
+from postos.batch.verify import Batch
 from postos.directory.inputs import staging
 from postos.directory.inputs.runs import PRICES_KEY
 from postos.directory.inputs.stations import current_assertions, listing_of
 from postos.directory.stores.store import Store
-from postos.domain.errors import InputError
 from postos.domain.location import Listing
 from postos.domain.municipality import localidades_table
 from postos.domain.progress import Progress, no_progress
 from postos.domain.reports import BuildResult, InputReport
 from postos.evidence.store import EvidenceFile, EvidenceStore, ExtractReport
 from postos.fetch.cache.store import RawStore
+from postos.pipeline.batching import Batches
 from postos.pipeline.given_evidence import current_log
 from postos.pipeline.inputs import BuildInput, Intake, evidence_reports
 from postos.pipeline.publishing import Publisher
@@ -37,8 +35,6 @@ __all__ = ["BuildInput", "BuildOptions", "build", "known_listings"]
 
 # Stations come and go daily; rescanning gigabytes for a handful would cost minutes each time.
 RESCAN_ABOVE_SHARE = 0.05
-# The contract caps a stream for its own loader; a batch made here is bounded by its source.
-_OWN_STREAM_BYTES = 4 << 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,8 +84,7 @@ class _Build:
         self._workspace, self._store = workspace, workspace.store
         self._intake, self._options, self._progress = intake, options, progress
         self._surveys = Surveys(intake, progress)
-        # A day's registry and API batches stay in memory; a year of files does not.
-        self._verified = lru_cache(maxsize=2)(partial(verify, max_stream_bytes=_OWN_STREAM_BYTES))
+        self._batches = Batches(workspace, progress)
 
     def run(self) -> BuildResult:
         publisher = Publisher(self._workspace, self._progress)
@@ -107,10 +102,10 @@ class _Build:
             settled = settled_run_ids(connection)
             for done, directory in enumerate(directories):
                 self._progress("Staging", done, len(directories))
-                staging.stage(connection, self._verified(directory), utc_now())
+                staging.stage(connection, self._batches.verified(directory), utc_now())
                 self._progress("Staging", done + 1, len(directories))
             self._surveys.stage(connection)
-        self._verified.cache_clear()
+        self._batches.remember()
         run_ids = [*requests, *self._surveys.run_ids]
         publisher.settle(run_ids, self._options.accept_held, self._options.from_sync)
         with self._store.read() as connection:
@@ -123,23 +118,23 @@ class _Build:
 
     def _prepare(self, requests: dict[str, BatchRequest]) -> list[Path]:
         """The batches that are not staged yet. Price files, which make no batch, are read too."""
-        staged, snapshots = set(), []
+        staged, applied, snapshots = set(), set(), []
         if self._store.exists():
             with self._store.read() as connection:
-                staged = set(staging.manifest_hashes(connection))
-                staged -= staging.lacking_results(connection).keys()
+                hashes = staging.manifest_hashes(connection)
+                staged = hashes.keys() - staging.lacking_results(connection).keys()
+                applied = {hashes[run_id] for run_id in settled_run_ids(connection)}
                 snapshots = staging.known_ufs(connection)
-        for leftover in self._workspace.batches_dir.glob(".*"):
-            shutil.rmtree(leftover, ignore_errors=True)
         directories = []
         for run_id, request in requests.items():
             if run_id in staged:
                 continue
             with self._intake.tolerating(*request.sha256_by_path):
-                directory = self._workspace.batches_dir / run_id
                 today = utc_now()[:10]
-                _refuse_empty(prepare(request, directory, today, self._progress).manifest)
-                snapshots += staging.check_editions(self._verified(directory), snapshots, today)
+                directory = self._batches.make(request, applied, today)
+                snapshots += staging.check_editions(
+                    self._batches.verified(directory), snapshots, today
+                )
                 self._keep_raw(request.sha256_by_path)
                 directories.append(directory)
         self._surveys.read(staged)
@@ -153,7 +148,7 @@ class _Build:
                 RawStore(raw_dir).keep_local(path, sha256, datetime.now(UTC))
 
     def _extract(self, directories: list[Path]) -> list[ExtractReport]:
-        batches = [partial(self._verified, directory) for directory in directories]
+        batches = [partial(self._batches.verified, directory) for directory in directories]
         listings = lru_cache(lambda: known_listings(self._store, batches))
 
         def extract(files: list[EvidenceFile]) -> list[ExtractReport]:
@@ -178,14 +173,6 @@ class _Build:
             with self._intake.tolerating(file.source.path):
                 reports += extract([file])
         return reports
-
-
-def _refuse_empty(manifest: Manifest) -> None:
-    for source in manifest.inputs:
-        if not source.rows:
-            raise InputError(
-                f"{source.reference} has a header and no rows; download or save it again"
-            )
 
 
 def _with_note(report: InputReport, note: str) -> InputReport:

@@ -2,6 +2,7 @@
 
 import shutil
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from postos.evidence.store import EvidenceStore
 from postos.fetch.cache.store import RawStore
@@ -18,6 +19,7 @@ def prune(workspace: Workspace, older_than: timedelta) -> int:
         freed_bytes += EvidenceStore(workspace.evidence_dir).prune(current_log(workspace))
         for batch in workspace.batches_dir.glob("*"):
             if batch.is_dir() and batch.stat().st_mtime < cutoff.timestamp():
-                freed_bytes += sum(file.stat().st_size for file in batch.iterdir())
+                files = map(Path.stat, batch.iterdir())  # batches of one file share its streams
+                freed_bytes += sum(file.st_size for file in files if file.st_nlink == 1)
                 shutil.rmtree(batch)
     return freed_bytes

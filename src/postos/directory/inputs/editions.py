@@ -39,6 +39,13 @@ class Edition:
         """The stations of which the two editions do not say the same, in files of the same sort."""
         ours, theirs = self._by_sort(), previous._by_sort()
         cnpjs = self.quarantined | previous.quarantined
+        ended = theirs.keys() - ours.keys()
+        if ours and ended and list(theirs)[: len(ours)] == list(ours):
+            # A day with the registry alone: the API's absence leaves what the registry states.
+            still = Members(*map(IdRanges.union, zip(*ours.values(), strict=True)))
+            for sort in ended:
+                gone = theirs[sort]
+                theirs[sort] = Members(gone.assertions - still.assertions, facts=still.facts)
         for sort in ours.keys() | theirs.keys():
             one, other = ours.get(sort, Members()), theirs.get(sort, Members())
             for cache, ids in (

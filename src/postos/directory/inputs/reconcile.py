@@ -44,7 +44,7 @@ def stations_of(connection: Connection, known: Sequence[Run], until: str | None 
 
 def continued(base: Stations, later: Sequence[Run], until: str | None = None) -> Stations:
     """New stations, from those of `base` and runs whose editions all come after its own."""
-    stations = Stations(base.rows, [*base.runs, *later], dict(base.records))
+    stations = Stations(base.rows, [*base.runs, *later], dict(base.records), base.origin)
     connection = base.rows.connection
     day = max((run.edition for run in base.runs if run.is_registry), default="")
     last = Edition(connection, (r for r in base.runs if r.is_registry and r.edition == day))

@@ -11,9 +11,10 @@ from sqlalchemy import Connection, Table, exists, insert, select
 from postos.batch import format as fmt
 from postos.batch.verify import Batch, is_iso_date
 from postos.directory.inputs import runs
+from postos.directory.inputs.carried_rows import carried_rows
 from postos.directory.inputs.id_ranges import IdRanges
 from postos.directory.stores import schema
-from postos.directory.stores.store import append_rows, last_id, plain_rows
+from postos.directory.stores.store import among, append_rows, last_id, plain_rows
 from postos.domain.dates import refuse_future
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.policy import MAX_QUARANTINED_SHARE
@@ -107,7 +108,7 @@ def known_ufs(connection: Connection) -> list[FileUfs]:
 def check_editions(batch: Batch, earlier: Sequence[FileUfs], today: str) -> list[FileUfs]:
     """Refuse a snapshot that cannot be put in order. An undated one can only be its UFs' first."""
     sources = [source for source in batch.manifest.inputs if source.key == fmt.REGISTRY_KEY]
-    ufs = frozenset(row.uf for row in batch.assertions)
+    ufs = batch.ufs
     for source in sources:
         edition = edition_of(batch, source)
         refuse_future(edition, today, f"the edition of {source.reference}")
@@ -199,7 +200,8 @@ def intern(
     if not rows:
         return []
     keys = select(*list(table.c)[: 1 + key_width])
-    ids = {row[1:]: row[0] for row in plain_rows(connection, keys)}
+    alike = among(table.c[1], {row[0] for row in rows})
+    ids = {row[1:]: row[0] for some in alike for row in plain_rows(connection, keys.where(some))}
     new = {row[:key_width]: row for row in rows if row[:key_width] not in ids}
     ids.update((key, id_) for id_, key in enumerate(new, last_id(connection, table) + 1))
     append_rows(connection, table, new.values())
@@ -228,14 +230,16 @@ def _stage_registry(connection: Connection, batch: Batch) -> dict[str, object]:
     links = [(row.checksum, row.supersedes) for row in batch.assertions if row.supersedes]
     intern(connection, schema.supersessions, links, 2)
     facts_ids = intern_facts(connection, ((line.cnpj, line.facts) for line in batch.facts))
+    kept = carried_rows(connection, batch)
+    by_uf = kept.stations_by_uf + Counter(current.values())
     return {
         "from_api": batch.from_api,
         "partial": batch.partial,
         "unstated": " ".join(sorted(batch.unstated)),
-        "assertion_ids": IdRanges.of(current).to_json(),
+        "assertion_ids": IdRanges.union([kept.assertions, IdRanges.of(current)]).to_json(),
         "superseded_ids": IdRanges.of(superseded).to_json(),
-        "facts_ids": IdRanges.of(facts_ids).to_json(),
-        "stations_by_uf": msgspec.json.encode(Counter(current.values()), order="sorted").decode(),
+        "facts_ids": IdRanges.union([kept.facts, IdRanges.of(facts_ids)]).to_json(),
+        "stations_by_uf": msgspec.json.encode(by_uf, order="sorted").decode(),
     }
 
 

@@ -4,7 +4,8 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from itertools import starmap
+from typing import NamedTuple, Self
 
 import msgspec
 from msgspec.structs import astuple, replace
@@ -68,6 +69,11 @@ def substance(record: StationRecord) -> tuple[object, ...]:
     )
 
 
+class TableContent(NamedTuple):
+    runs_digest: str
+    records: dict[str, StationRecord]
+
+
 @dataclass
 class Stations:
     """The stations that `runs` lead to. It lives within one transaction."""
@@ -75,13 +81,16 @@ class Stations:
     rows: StagedRows
     runs: Sequence[Run]
     records: dict[str, StationRecord]
+    origin: TableContent | None = None
+    """What they were continued from, which spares reading the table twice."""
 
     @classmethod
     def stored(cls, rows: StagedRows, runs: Sequence[Run]) -> Self | None:
         """The table's stations, if they were made of exactly these runs."""
-        if rows.connection.scalar(select(schema.head.c.runs_digest)) != runs_digest(runs):
+        if (digest := _stored_digest(rows.connection)) != runs_digest(runs):
             return None
-        return cls(rows, runs, _stored_records(rows.connection))
+        records = _stored_records(rows.connection)
+        return cls(rows, runs, dict(records), TableContent(digest, records))
 
     def address(self, record: StationRecord) -> Address:
         row = self.rows.assertions[record.assertion_id]
@@ -121,11 +130,13 @@ class Stations:
         """Write what differs from the table. True if readers would see more than a new day."""
         connection = self.rows.connection
         self._store_merged_rows()
-        stored = _stored_records(connection)
+        if self.origin and self.origin.runs_digest == _stored_digest(connection):
+            stored = dict(self.origin.records)
+        else:
+            stored = _stored_records(connection)
         self._redate(stored)
-        changed = [
-            record for cnpj, record in sorted(self.records.items()) if record != stored.get(cnpj)
-        ]
+        differing = (c for c, record in self.records.items() if record != stored.get(c))
+        changed = [self.records[cnpj] for cnpj in sorted(differing)]
         removed = [stored[cnpj] for cnpj in stored.keys() - self.records.keys()]
         _write_records(connection, changed)
         _write_records(connection, removed, removed=True)
@@ -219,13 +230,17 @@ def stored_listing(connection: Connection, cnpj: str) -> Listing:
     return Stations(StagedRows(connection), [], records).listing(records[cnpj])
 
 
+def _stored_digest(connection: Connection) -> str:
+    return connection.scalar(select(schema.head.c.runs_digest)) or ""
+
+
 def _stored_records(
     connection: Connection, *which: ColumnElement[bool]
 ) -> dict[str, StationRecord]:
     columns = schema.stations.c
     query = select(*(columns[name] for name in StationRecord.__struct_fields__))
-    records = (
-        StationRecord(*row) for row in connection.execute(query.where(~columns.removed, *which))
+    records = starmap(
+        StationRecord, connection.execute(query.where(~columns.removed, *which)).all()
     )
     return {record.cnpj: record for record in records}
 

@@ -114,10 +114,6 @@ def open_suggestions(connection: Connection, cnpj: str | None = None) -> dict[st
     return {cnpj: list(points.values()) for cnpj, points in found.items() if points}
 
 
-def listing(connection: Connection, cnpj: str) -> Listing:
-    return _listings(connection, _stations.cnpj == cnpj)[cnpj]
-
-
 def _stored(name: str, value: object) -> object:
     if value is msgspec.UNSET:
         return None

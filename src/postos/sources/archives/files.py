@@ -53,8 +53,10 @@ class SourceFile:
             yield stream
 
     def read(self, max_bytes: int) -> bytes:
-        with self.open(max_bytes) as stream:
-            return stream.read()
+        with reporting_damage(self.path), ExitStack() as stack:
+            content = self._unpack(stack, max_bytes).read(max_bytes + 1)
+        refuse_oversize(len(content), max_bytes, self.name)
+        return content
 
     def head(self, size_bytes: int) -> bytes:
         with self.open() as stream:
