@@ -107,3 +107,40 @@ def test_an_undated_file_is_refused_although_all_its_rows_are_known(site, tmp_pa
     site.run("build", write_normalised(tmp_path / "registry.csv", stations))
     shorter = write_normalised(tmp_path / "registry.csv", stations[:2])
     assert "--edition" in site.error("build", shorter)
+
+
+SINOP, REDATED = row(2, MUNICIPIO="SINOP"), row(1, DATAPUBLICACAO="02/03/2024")
+WHOLE, PARTIAL = (), ("--partial",)
+
+
+@pytest.mark.parametrize(
+    ("both_days", "first_day", "field", "values"),
+    [
+        (
+            [(write_registry, [SINOP], WHOLE)],
+            (write_api_page, [row(1), SINOP], WHOLE),
+            "in_latest_snapshot",
+            [True, False],
+        ),
+        (
+            [(write_api_page, [row(1), SINOP], WHOLE)],
+            (write_api_page, [row(1, point=(-15.6, -56.1))], PARTIAL),
+            "latitude",
+            [-15.6, None],
+        ),
+        (
+            [(write_registry, [REDATED], PARTIAL), (write_registry, [row(1)], PARTIAL)],
+            (write_registry, [row(1)], WHOLE),
+            "authorized_on",
+            ["2024-03-01", "2024-03-02"],
+        ),
+    ],
+)
+def test_a_file_that_stops_coming_stops_counting(
+    site, tmp_path, both_days, first_day, field, values
+):
+    for day, files in enumerate([[*both_days, first_day], both_days]):
+        for number, (write, stations, flags) in enumerate(files):
+            path = write(tmp_path / f"{number}.txt", stations)
+            site.run("build", path, "--edition", f"2025-01-0{day + 1}", "--accept-held", *flags)
+        assert site.stations()[row(1)["CNPJ"]][field] == values[day]
