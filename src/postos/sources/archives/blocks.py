@@ -60,10 +60,10 @@ def line_blocks(source: SourceFile, max_bytes: int, progress: Progress) -> Itera
         yield rest
 
 
-def read_ahead(items: Generator[Item, None, None]) -> Iterator[Item]:
+def read_ahead(items: Generator[Item, None, None], count: int = _READ_AHEAD) -> Iterator[Item]:
     """The same items, made in a thread. This pays when making them releases the GIL."""
     with closing(items), ThreadPoolExecutor(1) as thread:
-        upcoming = [thread.submit(next, items, None) for _ in range(_READ_AHEAD)]
+        upcoming = [thread.submit(next, items, None) for _ in range(count)]
         while (item := upcoming.pop(0).result()) is not None:
             upcoming.append(thread.submit(next, items, None))
             yield item

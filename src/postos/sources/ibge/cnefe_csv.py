@@ -36,7 +36,9 @@ from postos.sources.ibge.cnefe_anchors import SEPARATOR, AnchorCollector
 from postos.sources.reading import Reading, join_notes, skipped_note
 
 MAX_BYTES = 32 * GIB
-BATCH_BYTES = 4 * MIB
+BATCH_BYTES = 2 * MIB
+_BATCHES_AHEAD = 2
+"""With the places of its cells, a waiting batch takes three times its size."""
 
 _MUNICIPALITY, _NUMBER, _NAME = "COD_MUNICIPIO", "NUM_ENDERECO", "DSC_ESTABELECIMENTO"
 _LEVEL, _SPECIES, _MODIFIER = "NV_GEO_COORD", "COD_ESPECIE", "DSC_MODIFICADOR"
@@ -70,7 +72,7 @@ def read_cnefe_csv(
     municipalities: set[str] = set()
     try:
         parser = _Parser(header.decode("utf-8-sig"), source.name)
-        for found in read_ahead(_screened(parser, chain([first_block], blocks))):
+        for found in read_ahead(_screened(parser, chain([first_block], blocks)), _BATCHES_AHEAD):
             municipalities.update(found.municipalities)
             likely = _likely(found, row_filter)
             for row in _rows(found.batch, likely, parser.complement_parts):
@@ -78,6 +80,7 @@ def read_cnefe_csv(
             _collect(found, collector)
     except (pa.ArrowInvalid, csv.Error) as error:
         raise InputError(f"{source.name} is not CSV; use the file as IBGE published it") from error
+    pa.default_memory_pool().release_unused()  # Arrow would keep it from the anchors
     fault = "do not fit CNEFE's columns"
     note = join_notes(skipped_note(parser.malformed, parser.rows, fault, source.name), stray.note)
     return row_filter.reading(parser.rows, municipalities, note, collector.anchors())
@@ -263,7 +266,7 @@ def _paired(left: Any, right: Any) -> Any:
 
 def _fits(coded: Any, pattern: str) -> Any:
     """By row. Only the distinct values are tested."""
-    fits = [re.fullmatch(pattern, value) is not None for value in coded.dictionary.to_pylist()]
+    fits = list(map(bool, map(re.compile(pattern).fullmatch, coded.dictionary.to_pylist())))
     return np.array(fits, bool)[coded.indices.to_numpy()]
 
 
