@@ -1,4 +1,4 @@
-"""Generate a whole country in its publishers' layouts, build it, then build the next day.
+"""Generate a whole country in its publishers' layouts, and build it from nothing.
 
 python -m bench.national [--scale 0.05] [--folder DIR]
 
@@ -9,41 +9,23 @@ big source, timed on one file and scaled by bytes. A --folder is kept, and its f
 import argparse
 import json
 import shutil
-import subprocess
-import sys
 import tempfile
-import threading
-import time
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path
-
-import psutil
 
 import postos
 from bench.evidence import NATIONAL_STATIONS, SOURCES
 from bench.generate.country import Country, Plan, generate_country
 from bench.generate.files import with_changes, write_api_pages, write_boundaries, write_registry
+from bench.steps import Cost, timed_build
 from postos.domain.geo import haversine_m
 
-_SAMPLE_EVERY_S = 0.1
-_STEPS = ("Reading", "Staging", "Reconciling", "Locating", "Publishing")
-
-# What `postos build` runs, but telling which task is under way.
-_BUILD = """
-import sys
-from pathlib import Path
-from postos.pipeline.build import BuildInput, BuildOptions, build
-from postos.pipeline.workspace import Workspace
-root, edition, *paths = sys.argv[1:]
-inputs = [BuildInput(Path(path), edition) for path in paths]
-with Workspace(root) as workspace:
-    build(workspace, inputs, BuildOptions(), lambda label, *_: print(label, flush=True))
-"""
+CHANGED_SHARE = 0.001
 
 
 def generate(folder: Path, country: Country, scale: float) -> None:
-    for day, listings in enumerate((country.listings, with_changes(country.listings, 0.001)), 1):
+    days = country.listings, with_changes(country.listings, CHANGED_SHARE)
+    for day, listings in enumerate(days, 1):
         write_api_pages(folder / f"day-{day}/api", listings)
         write_registry(folder / f"day-{day}/registry.csv", listings)
     for name, source in SOURCES.items():
@@ -52,34 +34,15 @@ def generate(folder: Path, country: Country, scale: float) -> None:
     write_boundaries(folder / "evidence/boundaries.geojson", country)
 
 
-def timed_build(title: str, workspace: Path, edition: str, *paths: Path) -> None:
-    """Print each step's wall time, and the peak memory of all processes together."""
-    command = [sys.executable, "-c", _BUILD, workspace, edition, *paths]
-    seconds: dict[str, float] = defaultdict(float)
-    peak_mb: dict[str, float] = defaultdict(float)
-    step, since = "Starting", time.perf_counter()
-    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as child:
-
-        def sample() -> None:
-            with suppress(psutil.NoSuchProcess):
-                while child.is_running():
-                    peak_mb[step] = max(peak_mb[step], _family_mb(child))
-                    time.sleep(_SAMPLE_EVERY_S)
-
-        sampler = threading.Thread(target=sample)
-        sampler.start()
-        for label in child.stdout:
-            seconds[step] += time.perf_counter() - since
-            first_word, since = label.split()[0], time.perf_counter()
-            step = first_word if first_word in _STEPS else "Extracting"
-    seconds[step] += time.perf_counter() - since
-    sampler.join()
-    if child.returncode:
-        sys.exit(f"{title}: the build failed")
-    print(f"\n{title}\n\n| Step | Seconds | Peak MB |\n|---|--:|--:|")
-    for name, taken_s in seconds.items():
-        print(f"| {name} | {taken_s:.1f} | {peak_mb[name]:,.0f} |")
-    print(f"| All | {sum(seconds.values()):.1f} | {max(peak_mb.values()):,.0f} |", flush=True)
+def print_steps(costs: dict[str, Cost]) -> None:
+    steps = costs.values()
+    whole = Cost(
+        sum(c.wall_s for c in steps), sum(c.cpu_s for c in steps), max(c.peak_mb for c in steps)
+    )
+    print("| Step | Seconds | Cores busy | Peak MB |\n|---|--:|--:|--:|")
+    for name, cost in (costs | {"All": whole}).items():
+        busy = cost.cpu_s / cost.wall_s
+        print(f"| {name} | {cost.wall_s:.1f} | {busy:.1f} | {cost.peak_mb:,.0f} |", flush=True)
 
 
 def print_baselines(folder: Path, country: Country) -> None:
@@ -111,14 +74,6 @@ def print_truth(workspace: Path, country: Country) -> None:
     print(f"Within 150 m of the planted truth: {json.dumps(shares)}")
 
 
-def _family_mb(parent: psutil.Process) -> float:
-    total_bytes = 0
-    for process in (parent, *parent.children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            total_bytes += process.memory_info().rss
-    return total_bytes / 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=0.05)
@@ -128,15 +83,11 @@ def main() -> None:
     country = generate_country(Plan(stations=round(NATIONAL_STATIONS * options.scale)))
     with tempfile.TemporaryDirectory(prefix="postos-bench-") as scratch:
         folder, workspace = options.folder or Path(scratch), Path(scratch, "workspace")
-        evidence, second_day = folder / "evidence", folder / "day-2"
+        evidence = folder / "evidence"
         if not (evidence / "boundaries.geojson").exists():
             generate(folder, country, options.scale)
-        timed_build("Everything, from nothing", workspace, "2026-01-01", folder / "day-1", evidence)
+        print_steps(timed_build(workspace, "2026-01-01", folder / "day-1", evidence))
         print_truth(workspace, country)
-        twin = Path(shutil.copytree(workspace, Path(scratch, "twin")))
-        timed_build("Next day: registry", twin, "2026-01-02", second_day / "registry.csv")
-        timed_build("Next day: registry and API", workspace, "2026-01-02", second_day)
-        timed_build("A quiet day: registry and API", workspace, "2026-01-03", second_day)
         if not options.no_baselines:
             print_baselines(folder, country)
 

@@ -243,3 +243,19 @@ def test_work_follows_the_change(tmp_path, matched_groups):
     world.named_sites[1] = replace(world.named_sites[1], brand="BR")
     assert directory.update().decisions.keys() == {first.cnpj, world.named[1].cnpj}
     assert matched_groups == [[first.municipality_ibge]] * 2
+
+
+def test_a_town_gets_its_own_matches_back_when_its_rival_for_a_site_leaves(tmp_path):
+    world, (code, name) = World(random.Random(0)), list(TOWNS.items())[1]
+    ours = station(1, address="RUA DAS ACACIAS, 1")
+    rival = replace(
+        station(2, address="RUA DAS ACACIAS, 1"), municipality_ibge=code, municipality=name
+    )
+    world.listings, world.cnefe = {each.cnpj: each for each in (ours, rival)}, {}
+    world.osm = {1: OsmSite("node", 1, *at(TOWN_M - 1), street=STREETS[0], housenumber="1")}
+    directory = Directory(world, tmp_path / "cache")
+    directory.update()
+    assert directory.decisions[ours.cnpj].reason != "rule_withheld"
+    world.listings[rival.cnpj] = replace(rival, address=parse_address("RUA B, 9"))
+    directory.update()
+    assert directory.decisions[ours.cnpj].reason == "rule_withheld"
