@@ -13,6 +13,7 @@ from postos.domain.errors import StoreError
 from postos.fetch.cache.store import IndexEntry, RawFile, RawStore
 from postos.sources.archives.files import sha256_of
 from tests.reference import real_data
+from tests.samples import rows, write_registry
 from tests.site import Site
 
 
@@ -142,3 +143,8 @@ def test_the_offline_side_does_not_load_the_http_library():
     modules = "postos.fetch.cache.store, postos.fetch.transport.throttle"
     code = f"import sys, {modules}; print('requests' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_an_age_beyond_the_calendar_prunes_nothing(postos, tmp_path):
+    assert postos("build", str(write_registry(tmp_path / "r.csv", rows(2))))[0] == 0
+    assert postos("prune", "--older-than", "999999w") == (0, "Freed 0.0 MB.\n", [])

@@ -195,3 +195,16 @@ def test_bad_rows_are_quarantined_with_their_place(site, tmp_path):
         *(("r.csv:5", "invalid_field"), ("r.csv:6", "invalid_field")),
     ]
     assert "rounded by a spreadsheet" in rejected[0]["detail"]
+
+
+@pytest.mark.parametrize("method", [None, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_damage_is_named_whatever_the_compression(site, tmp_path, text, method):
+    path = tmp_path / "packed"
+    if method is None:
+        path.write_bytes(bz2.compress(text.encode()))
+    else:
+        with zipfile.ZipFile(path, "w", method) as archive:
+            archive.writestr("registry.csv", text)
+    content = path.read_bytes()
+    path.write_bytes(content[:100] + b"x" * 10 + content[110:])
+    assert "packed is a cut or damaged archive" in site.error("build", path)

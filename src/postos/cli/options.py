@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 EXIT_FAILED, EXIT_HELD = 1, 3
 _DURATION = re.compile(r"(\d{1,6}(?:\.\d+)?) ?([smhdw]?)", re.ASCII)
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "": "days", "w": "weeks"}
+_LONGEST = timedelta(days=36_500)  # a longer time ago could fall before the calendar's first year
 
 Value = TypeVar("Value")
 Command = Callable[..., None]
@@ -48,7 +49,7 @@ def duration(text: str) -> timedelta:
     found = _DURATION.fullmatch(text.strip().lower())
     if not found:
         raise typer.BadParameter("write a length of time such as 36h or 2d")
-    return timedelta(**{_UNITS[found[2]]: float(found[1])})
+    return min(timedelta(**{_UNITS[found[2]]: float(found[1])}), _LONGEST)
 
 
 WorkspaceOption = Annotated[

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import hashlib
 import io
+import lzma
 import re
 import zipfile
 import zlib
@@ -29,6 +30,7 @@ _SHA256 = re.compile(r"[0-9a-f]{64}")
 ODS_CONTENT = "content.xml"
 _WORKBOOK_PARTS = ({"xl/workbook.xml"}, {"xl/workbook.bin"}, {"mimetype", ODS_CONTENT})
 _BZIP2_MAGIC = re.compile(rb"BZh[1-9]")
+_BZIP2_DAMAGE = "Invalid data stream"  # bz2 has no error class of its own
 
 Document = TypeVar("Document")
 
@@ -171,9 +173,14 @@ def reporting_damage(path: Path) -> Iterator[None]:
         zipfile.BadZipFile,
         gzip.BadGzipFile,
         zlib.error,
+        lzma.LZMAError,
         EOFError,
         NotImplementedError,
     ) as error:
+        raise damaged_archive(path, error) from error
+    except OSError as error:
+        if error.args != (_BZIP2_DAMAGE,):
+            raise
         raise damaged_archive(path, error) from error
 
 

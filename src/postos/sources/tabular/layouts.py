@@ -226,7 +226,9 @@ def _rows(
         number += 1
         if number > max_rows + 1:
             raise LimitError(f"{file_name} has over {max_rows:,} rows; split the file")
-        fault = text_fault(text, encoding)
+        if fault := text_fault(text, encoding):
+            # No later step has to cope with the lone surrogates that stand for invalid bytes.
+            cells = [cell.encode(errors="replace").decode() for cell in cells]
         if len(cells) != width or unnamed:
             cells += [""] * (width - len(cells))
             if "".join(chain(cells[width:], (cells[position] for position in unnamed))).strip():
