@@ -1,7 +1,11 @@
 """The cache of matches saves time and changes nothing else."""
 
+import os
 import random
 import shutil
+import sqlite3
+import struct
+from contextlib import closing
 
 import pytest
 
@@ -67,19 +71,74 @@ def test_verdicts_and_their_previews_match_nothing_again(town, monkeypatch):
     assert town.stations()[t.BY_ADDRESS]["location_quality"] == "anp-reported"
 
 
-@pytest.mark.parametrize("harm", ["deleted", "cut", "garbled", "of an earlier publication"])
-def test_a_cache_that_is_no_good_is_made_again(town, tmp_path, harm):
-    (cache,) = (town.root / "cache").iterdir()
-    earlier = cache.read_bytes()
+def test_a_verdict_keeps_no_trace_of_a_quiet_day_that_is_retracted(town, tmp_path):
+    before = town.stations()[t.BY_ADDRESS]["last_seen"]
+    quiet = town.json("build", tmp_path / "town/api.json", "--edition", "2025-06-01")
+    assert not quiet["changed"]
+    town.run("review", "accept", t.BY_ADDRESS, *SIGNED)
+    retracted = town.json("retract", quiet["inputs"][0]["id"], "--reason", "test")
+    town.run("rollback", retracted["generation"])  # readers then get the stored date
+    assert town.stations()[t.BY_ADDRESS]["last_seen"] == before
+
+
+def delete(file):
+    file.unlink()
+
+
+def cut(file):
+    file.write_bytes(file.read_bytes()[:40_000])
+
+
+def move_a_point(file):
+    site_latitude = t.osm_site(1, 20)["geometry"]["coordinates"][1]
+    latitude, elsewhere = (struct.pack(">d", site_latitude + shift) for shift in (0, 0.01))
+    assert latitude in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(latitude, elsewhere))
+
+
+def lose_rows(file):
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("DELETE FROM sharers")
+
+
+def make_unwritable(file):
+    """Permissions would not stop root."""
+    shutil.rmtree(file.parent)
+    file.parent.touch()
+
+
+@pytest.mark.parametrize("harm", [delete, cut, move_a_point, lose_rows, make_unwritable, None])
+def test_a_damaged_or_outdated_cache_changes_nothing(town, tmp_path, harm):
+    outdated = shutil.copytree(town.root / "cache", tmp_path / "outdated")
     moved = t.stations()[0] | {"point": t.moved(t.place(1), 10)}
     town.run("build", write_api_page(tmp_path / "new.json", [moved]),
              "--partial", "--edition", "2025-06-01")  # fmt: skip
     sound = Site(shutil.copytree(town.root, tmp_path / "sound"))
-    cache.unlink()
-    if harm != "deleted":
-        cache.write_bytes({"cut": earlier[:40_000], "garbled": b"?" * 999}.get(harm, earlier))
+    if harm:
+        harm(*town.root.glob("cache/*.sqlite"))
+    else:
+        shutil.copytree(outdated, town.root / "cache", dirs_exist_ok=True)
     for site in (town, sound):
         site.run("review", "accept", t.BY_ADDRESS, *SIGNED, "--candidate", "osm:node/1")
         site.run("review", "undo", t.BY_ADDRESS, *SIGNED)
-        site.run("publish")
+        site.run("build", tmp_path / "new.json", "--partial", "--edition", "2025-06-02")
     assert published(town) == published(sound)
+
+
+def test_a_row_that_decayed_on_disk_is_made_again(town):
+    (file,) = town.root.glob("cache/*.sqlite")
+    status = file.stat()
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("INSERT INTO companies VALUES (?, x'c1')", [t.ANP_ONLY])
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    (town.root / "postos.toml").write_text("[locations]\nd1_anp_reported = false\n")
+    town.run("publish")
+    assert town.stations()[t.ANP_ONLY]["latitude"] is None
+
+
+def test_only_its_own_outdated_files_are_deleted_from_the_folder(site, tmp_path):
+    (folder := site.root / "cache").mkdir(parents=True)
+    for name in ("notes.sqlite", "postos-0.0.1-locate-rules-v1.sqlite"):
+        (folder / name).touch()
+    site.run("build", write_api_page(tmp_path / "1.json", [row(1)]))
+    assert [path.name for path in folder.iterdir() if not path.stat().st_size] == ["notes.sqlite"]

@@ -102,6 +102,14 @@ def test_nothing_is_carried_from_a_batch_that_is_not_as_it_was(site, tmp_path, h
         assert runs.all_runs(connection)[-1].stations_by_uf == {"MT": 3}
 
 
+def test_no_batch_is_repeated_that_has_lost_its_facts(site, tmp_path):
+    path = write_api_page(tmp_path / "api.json", [row(1), row(2, MUNICIPIO="SINOP")])
+    site.run("build", path)
+    for lost in site.root.glob("batches/*/*facts*"):
+        lost.unlink()
+    assert site.json("build", path, "--edition", "2025-01-01")["inputs"][0]["kind"] == "anp-api"
+
+
 def test_an_undated_file_is_refused_although_all_its_rows_are_known(site, tmp_path):
     stations = [random_station(random.Random(0), n) for n in (1, 2, 3)]
     site.run("build", write_normalised(tmp_path / "registry.csv", stations))

@@ -98,13 +98,13 @@ def verify(
     return batch
 
 
-def is_intact(directory: Path, manifest_sha256: str) -> bool:
+def is_intact(directory: Path, manifest_sha256: str, has_facts: bool) -> bool:
     """Whether a batch that was once verified still has the same stations' lines."""
     with suppress(InputError, OSError, _BrokenRuleError):
         manifest, found = read_manifest(directory)
         facts = facts_manifest(directory, manifest)
         outputs = [*manifest.outputs, *([facts.output] if facts else [])]
-        return found == manifest_sha256 and all(
+        return (found, bool(facts)) == (manifest_sha256, has_facts) and all(
             sha256_of(directory / output.path) == output.sha256 for output in outputs
         )
     return False

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from postos.batch.carrying import Carried, Carrier
-from postos.batch.format import VERSIONS, Manifest
+from postos.batch.format import FACTS, VERSIONS, Manifest
 from postos.batch.prepare import BatchRequest, prepare, repeat
 from postos.batch.verify import Batch, is_intact, verify
 from postos.domain.errors import InputError
@@ -24,6 +24,7 @@ _OWN_STREAM_BYTES = 4 << 30
 class _LastBatch(msgspec.Struct, frozen=True):
     run_id: str
     manifest_sha256: str
+    has_facts: bool
     files: str
     ufs: set[str]
     cnpj_by_digest: dict[bytes, bytes]
@@ -72,7 +73,12 @@ class Batches:
     def _note(self, request: BatchRequest, directory: Path, index: dict[bytes, bytes]) -> None:
         batch = self.verified(directory)
         self._made[_sort_of(request)] = _LastBatch(
-            request.run_id, batch.manifest_sha256, _files_of(request), set(batch.ufs), index
+            request.run_id,
+            batch.manifest_sha256,
+            (directory / FACTS).exists(),
+            _files_of(request),
+            set(batch.ufs),
+            index,
         )
 
     def _last_batch(self, request: BatchRequest, applied: Collection[str]) -> _LastBatch | None:
@@ -80,7 +86,7 @@ class Batches:
             last: _LastBatch = cache.table("last_batches", _LastBatch).get(_sort_of(request))
             if last and last.manifest_sha256 in applied:
                 directory = self._workspace.batches_dir / last.run_id
-                return last if is_intact(directory, last.manifest_sha256) else None
+                return last if is_intact(directory, last.manifest_sha256, last.has_facts) else None
         return None
 
     def _verify(self, directory: Path) -> Batch:

@@ -1,6 +1,5 @@
 """The workspace's cache: tables of keys and values in a SQLite file. Losing it only costs time."""
 
-import shutil
 import sqlite3
 from collections.abc import ItemsView, Iterator, KeysView, MutableMapping
 from contextlib import suppress
@@ -12,8 +11,8 @@ import msgspec
 
 from postos.locate import RULES_VERSION
 
-DAMAGE = (sqlite3.Error, msgspec.DecodeError)
-"""What reading a damaged cache raises."""
+DAMAGE = (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError)
+"""What reading a file that decayed under its seal raises."""
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -21,21 +20,21 @@ _encode = msgspec.msgpack.Encoder().encode
 class Table(MutableMapping[Any, Any]):
     """Rows are read when they are asked for, and written by `Cache.save`. No value is None."""
 
-    def __init__(self, database: sqlite3.Connection, name: str, kind: Any) -> None:
-        self._database, self._name = database, name
+    def __init__(self, database: sqlite3.Connection | None, name: str, kind: Any) -> None:
+        query = "SELECT 1 FROM sqlite_master WHERE name = ?"
+        is_stored = database and database.execute(query, [name]).fetchone()
+        self._name, self._unread = name, database if is_stored else None
+        """Where to look for rows, until all are in memory."""
+        self._is_cleared = not is_stored
         self._decode = msgspec.msgpack.Decoder(kind).decode
         self._rows: dict[Any, Any] = {}
         self._changed: set[Any] = set()
-        is_stored = database.execute(
-            "SELECT 1 FROM sqlite_master WHERE name = ?", [name]
-        ).fetchone()
-        self._is_all_read = self._is_cleared = not is_stored
 
     def get(self, key: Any, default: Any = None) -> Any:
         value = self._rows.get(key)
-        if value is None and not self._is_all_read and key not in self._changed:
+        if value is None and self._unread and key not in self._changed:
             query = f"SELECT value FROM {self._name} WHERE key = ?"
-            if row := self._database.execute(query, [key]).fetchone():
+            if row := self._unread.execute(query, [key]).fetchone():
                 value = self._rows[key] = self._decode(row[0])
         return default if value is None else value
 
@@ -61,7 +60,7 @@ class Table(MutableMapping[Any, Any]):
 
     def clear(self) -> None:
         self._rows, self._changed = {}, set()
-        self._is_all_read = self._is_cleared = True
+        self._unread, self._is_cleared = None, True
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._all_rows())
@@ -75,33 +74,41 @@ class Table(MutableMapping[Any, Any]):
     def items(self) -> ItemsView[Any, Any]:
         return self._all_rows().items()
 
-    def write(self) -> None:
-        name, rows, run = self._name, self._rows, self._database.executemany
+    def write(self, database: sqlite3.Connection) -> None:
+        name, rows, run = self._name, self._rows, database.executemany
         if self._is_cleared:
-            self._database.execute(f"DROP TABLE IF EXISTS {name}")
-            self._database.execute(f"CREATE TABLE {name} (key PRIMARY KEY, value BLOB NOT NULL)")
+            database.execute(f"DROP TABLE IF EXISTS {name}")
+            database.execute(f"CREATE TABLE {name} (key PRIMARY KEY, value BLOB NOT NULL)")
         else:
             run(f"DELETE FROM {name} WHERE key = ?", ([key] for key in self._changed))
         kept = sorted(self._changed & rows.keys())
         run(f"INSERT INTO {name} VALUES (?, ?)", ((key, _encode(rows[key])) for key in kept))
 
     def _all_rows(self) -> dict[Any, Any]:
-        if not self._is_all_read:
-            stored = self._database.execute(f"SELECT key, value FROM {self._name}")
+        if self._unread:
+            stored = self._unread.execute(f"SELECT key, value FROM {self._name}")
             unchanged = {k: self._decode(value) for k, value in stored if k not in self._changed}
-            self._rows, self._is_all_read = unchanged | self._rows, True
+            self._rows, self._unread = unchanged | self._rows, None
         return self._rows
 
 
 class Cache:
-    """One writer at a time, which the caller ensures."""
+    """One writer at a time, which the caller ensures. Only `save` and `discard` touch the disk.
+
+    The file counts only while its size and time are those noted in its seal after the last save.
+    So one that was cut, edited or copied in mid-write is never read, and no check reads it whole.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._path = folder, folder / f"{version('postos')}-{RULES_VERSION}.sqlite"
+        self._path = folder / f"postos-{version('postos')}-{RULES_VERSION}.sqlite"
+        self._seal = self._path.with_suffix(".sqlite-seal")
         self._tables: dict[str, Table] = {}
         self._database: sqlite3.Connection | None = None
 
     def __enter__(self) -> Self:
+        with suppress(OSError, sqlite3.Error):
+            if self._seal.read_bytes() == self._file_state():
+                self._database = self._connect()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -109,30 +116,40 @@ class Cache:
 
     def table(self, name: str, kind: Any) -> Table:
         if name not in self._tables:
-            self._database = self._database or self._connect()
             self._tables[name] = Table(self._database, name, kind)
         return self._tables[name]
 
     def save(self) -> None:
-        """All of the changes or, if they cannot be written, none: the cache then falls behind."""
-        if self._database is None:
-            return
-        with suppress(sqlite3.Error), self._database:
-            self._database.execute("BEGIN")
-            for table in self._tables.values():
-                table.write()
+        """If the changes cannot be written, the next run only takes longer."""
+        with suppress(OSError, sqlite3.Error):
+            self._seal.unlink(missing_ok=True)
+            self._database = self._database or self._create()
+            with self._database:
+                self._database.execute("BEGIN")
+                for table in self._tables.values():
+                    table.write(self._database)
+            self._seal.write_bytes(self._file_state())
 
-    def delete(self) -> None:
+    def discard(self) -> None:
+        """Go on as if there were no file."""
         self._close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        with suppress(OSError):
+            self._seal.unlink()
 
-    def _connect(self) -> sqlite3.Connection:
-        if not self._path.exists():
-            self.delete()  # what another version left
-            self._folder.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(self._path, isolation_level=None)
+    def _file_state(self) -> bytes:
+        status = self._path.stat()
+        return f"{status.st_size} {status.st_mtime_ns}".encode()
+
+    def _create(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        for outdated in self._path.parent.glob("postos-*.sqlite*"):
+            outdated.unlink()
+        database = self._connect()
         database.execute("PRAGMA page_size = 16384")
         return database
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self._path, isolation_level=None)
 
     def _close(self) -> None:
         if self._database:

@@ -62,7 +62,7 @@ def whole_publication(
 
 def town_boundary_wkb(workspace: Workspace, connection: Connection, town: str) -> bytes:
     """Empty if there is none."""
-    with suppress(*DAMAGE, OSError), Cache(workspace.cache_dir) as cache:
+    with suppress(*DAMAGE), Cache(workspace.cache_dir) as cache:
         if CachedLocating(workspace, connection, cache).is_in_step():
             return Locator(cache.table).boundary_wkb(town)
     return current_evidence(workspace).boundaries_wkb.get(town, b"")
@@ -73,8 +73,8 @@ class CachedLocating:
 
     def __init__(self, workspace: Workspace, connection: Connection, cache: Cache) -> None:
         self._workspace, self._connection, self._cache = workspace, connection, cache
-        self._record: MutableMapping[str, _Published] = cache.table("published", _Published)
-        self._before: _Published = self._record.get(ONLY_ROW, _Published())
+        self._published: MutableMapping[str, _Published] = cache.table("published", _Published)
+        self._before: _Published = self._published.get(ONLY_ROW, _Published())
 
     def is_in_step(self) -> bool:
         return self._before.id == read_head(self._connection).publication_id
@@ -92,11 +92,13 @@ class CachedLocating:
         locator, changes = Locator(self._cache.table), self._changes(stations, changed)
         verdicts = review_log.verdicts(connection)
         located = locator.update(changes, verdicts, workspace.settings.locations, progress)
+        # Now, since damage to the cache must show before any row is written.
+        names = {cnpj: locator.receita_trade_name(cnpj) for cnpj in located.decisions}
         versions = (
-            descriptions.version(s, located.decisions[s.cnpj], locator.receita_trade_name(s.cnpj))
+            descriptions.version(s, located.decisions[s.cnpj], names[s.cnpj])
             for s in changes.listings(sorted(located.decisions))
         )
-        self._mark(basis, run_ids)
+        self._record_publication(basis, run_ids)
         concerned = None if is_whole else [*located.decisions, *removed]
         return Publication(versions, concerned, located, stations.runs)
 
@@ -107,8 +109,10 @@ class CachedLocating:
         verdicts_on = partial(review_log.verdicts, connection)
         located = Locator(self._cache.table).after_verdicts(reviewed, verdicts_on)
         versions = list(relocated(connection, located.decisions))
-        self._mark(before.description_basis, before.run_ids)
-        return Publication(versions, located.decisions, located, deciding_runs(connection))
+        # With the quiet days since the last publication, which now date these stations.
+        known = deciding_runs(connection)
+        self._record_publication(before.description_basis, frozenset(run.id for run in known))
+        return Publication(versions, located.decisions, located, known)
 
     def _compare(self, signatures: dict[str, bytes], is_whole: bool) -> tuple[list[str], set[str]]:
         """The CNPJs that are new or changed, and those that are gone."""
@@ -141,9 +145,9 @@ class CachedLocating:
         reviewed = review_log.stations_since(connection, self._before.last_review_id)
         return Changes(changed, reviewed, stations.records.keys(), listings, digest, evidence)
 
-    def _mark(self, basis: str, run_ids: frozenset[int]) -> None:
+    def _record_publication(self, basis: str, run_ids: frozenset[int]) -> None:
         id_, last_review_id = uuid.uuid4().hex, last_id(self._connection, schema.reviews)
-        self._record[ONLY_ROW] = _Published(id_, basis, run_ids, last_review_id)
+        self._published[ONLY_ROW] = _Published(id_, basis, run_ids, last_review_id)
         record_publication(self._connection, publication_id=id_)
 
 

@@ -117,7 +117,7 @@ class Publisher:
             try:
                 publication = locate()
             except DAMAGE:
-                cache.delete()
+                cache.discard()
                 publication = locate()
             self._progress("Locating", 1, 1)
             self._write(connection, publication, cause)
