@@ -14,7 +14,7 @@ from postos.fetch.cache.download import Downloader, RemoteFile
 from postos.fetch.errors import BadContentError
 from postos.fetch.transport.client import Client
 from postos.fetch.transport.connection import Network
-from postos.fetch.transport.origins import GOV_BR, Routes
+from postos.fetch.transport.origins import GOV_BR, Origins
 from tests.fetch.publishers import REGISTRY, Answer, FakeClock, gzipped, static
 from tests.reference import real_data
 
@@ -183,7 +183,7 @@ def test_a_bad_reply_never_replaces_good_data(site, server, clock, body, answer,
 
 def download(site, server, max_bytes):
     network = Network(site.network.resolve, FakeClock())
-    with closing(Client(Routes(Settings(mirrors={GOV_BR: server.url})), network)) as client:
+    with closing(Client(Origins(Settings(mirrors={GOV_BR: server.url})), network)) as client:
         downloader = Downloader(client, site.raw, lambda *_: None, no_progress, lambda _: None)
         downloader.download(RemoteFile("test", "", "", f"https://{GOV_BR}/file", "file", max_bytes))
 

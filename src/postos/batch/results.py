@@ -8,8 +8,8 @@ from postos.batch.format import ResultLine
 from postos.domain.cnpj import parse_cnpj
 from postos.domain.dates import iso_date
 from postos.domain.errors import InputError
+from postos.domain.fuel_samples import FailedAssay, Sample
 from postos.domain.numbers import plain_digits
-from postos.domain.quality import FailedAssay, Sample
 from postos.domain.registry import PmqcRow
 
 

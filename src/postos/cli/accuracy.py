@@ -26,10 +26,9 @@ def accuracy(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Show each rule's measured error, and the coverage by tier and UF."""
-    from postos.directory.queries.view import Reader
     from postos.export.accuracy import accuracy_report
 
-    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+    with opt.open_view(workspace) as view:
         shown = view.generation
         report = accuracy_report(
             shown.number,

@@ -20,8 +20,8 @@ def dump(
     """Back up the directory, its history, evidence and settings."""
     from postos.pipeline import backup
 
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        report = backup.dump(place, file, progress)
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        report = backup.dump(opened, file, progress)
     _report(report, f"Wrote {file} ({report.size_bytes / 1e6:,.1f} MB)", as_json)
 
 
@@ -33,8 +33,8 @@ def restore(
     """Restore a dump into an empty workspace, on either store."""
     from postos.pipeline import backup
 
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        report = backup.restore(place, file, progress)
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        report = backup.restore(opened, file, progress)
     _report(report, f"Restored the dump of {report.dumped_at}", as_json)
 
 

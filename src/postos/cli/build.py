@@ -28,8 +28,8 @@ def build(
 
     inputs = [step.BuildInput(path, edition, partial) for path in paths]
     options = step.BuildOptions(encoding=encoding, dry_run=dry_run, accept_held=accept_held)
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        result = step.build(place, inputs, options, progress)
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        result = step.build(opened, inputs, options, progress)
     finish(result, as_json)
 
 
@@ -76,15 +76,19 @@ def print_warnings(result: "BuildResult") -> None:
         warn(warning)
     for report in result.inputs:
         if report.outcome == "held":
-            warn(f"{report.file}: {report.note}. If it is right, add --accept-held", "held")
+            _warn_held(report)
     warn_of_held(result.evidence)
 
 
 def warn_of_held(reports: Sequence["EvidenceReport"]) -> bool:
     held = [report for report in reports if report.state == "held"]
     for report in held:
-        warn(f"{report.file}: {report.note}. If it is right, add --accept-held", "held")
+        _warn_held(report)
     return bool(held)
+
+
+def _warn_held(report: "InputReport | EvidenceReport") -> None:
+    warn(f"{report.file}: {report.note}. If it is right, add --accept-held", "held")
 
 
 def print_evidence(reports: Sequence["EvidenceReport"]) -> None:

@@ -36,8 +36,8 @@ def changes(
     from postos.pipeline import changes as step
 
     moments = _moment(start, "--from"), _moment(end, "--to")
-    with opt.open_workspace(workspace) as place:
-        found = step.changes(place, *moments, wanted, out)
+    with opt.open_workspace(workspace) as opened:
+        found = step.changes(opened, *moments, wanted, out)
     if as_json:
         print_json(found)
     else:

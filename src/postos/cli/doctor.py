@@ -16,8 +16,8 @@ def doctor(
     """Check the workspace, the store and the settings, and say how to mend what fails."""
     from postos.pipeline.doctor import diagnose
 
-    with opt.open_workspace(workspace) as place:
-        diagnosis = diagnose(place, ask_publishers=network)
+    with opt.open_workspace(workspace) as opened:
+        diagnosis = diagnose(opened, ask_publishers=network)
     if as_json:
         print_json(diagnosis)
     else:

@@ -32,8 +32,8 @@ def export(
     """Write the stations to a CSV, GeoJSON, Excel or GeoParquet file."""
     from postos.pipeline.export import export_stations
 
-    with opt.open_workspace(workspace) as place:
-        report = export_stations(place, file, wanted, generation, candidates, as_of)
+    with opt.open_workspace(workspace) as opened:
+        report = export_stations(opened, file, wanted, generation, candidates, as_of)
     if as_json:
         print_json(report)
         return
@@ -79,8 +79,8 @@ def enrich(
     columns = {role: column for role, column in given.items() if column}
     if columns.keys() - {"cnpj"} and not (city_column and (name_column or address_column)):
         raise typer.BadParameter("give --city-column, and --name-column or --address-column")
-    with opt.open_workspace(workspace) as place:
-        report = enrich_table(place, file, out, columns, encoding=encoding, sheet=sheet)
+    with opt.open_workspace(workspace) as opened:
+        report = enrich_table(opened, file, out, columns, encoding=encoding, sheet=sheet)
     if report.rows and not report.stations:
         warn("no row matched a station; the match_reason column says why")
     if as_json:
@@ -108,8 +108,8 @@ def osm_gaps(
     """List where the directory and OpenStreetMap differ, for mappers to survey."""
     from postos.pipeline.osm_gaps import write_osm_gaps
 
-    with opt.open_workspace(workspace) as place:
-        report = write_osm_gaps(place, directory, covers, wanted)
+    with opt.open_workspace(workspace) as opened:
+        report = write_osm_gaps(opened, directory, covers, wanted)
     if as_json:
         print_json(report)
         return

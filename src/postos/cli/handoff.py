@@ -21,8 +21,8 @@ def handoff(
     """Write the files that Abastevo's loaders take, and a plan to apply them."""
     from postos.pipeline.handoff import hand_off
 
-    with opt.open_workspace(workspace) as place:
-        written = hand_off(place, directory, reviewer)
+    with opt.open_workspace(workspace) as opened:
+        written = hand_off(opened, directory, reviewer)
     for note in written.notes:
         warn(note)
     if as_json:

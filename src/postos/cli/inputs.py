@@ -18,8 +18,8 @@ def inputs(workspace: opt.WorkspaceOption = None, as_json: opt.JsonOption = Fals
     """List everything that the directory was given, and what became of it."""
     from postos.pipeline.retract import list_inputs
 
-    with opt.open_workspace(workspace) as place:
-        given = list_inputs(place)
+    with opt.open_workspace(workspace) as opened:
+        given = list_inputs(opened)
     if as_json:
         print_json(given)
     elif given:
@@ -42,8 +42,8 @@ def retract(
     """Take inputs out, with every effect that they had."""
     from postos.pipeline import retract as step
 
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        result = step.retract(place, ids, reason, dry_run, progress)
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        result = step.retract(opened, ids, reason, dry_run, progress)
     _report(result, as_json)
 
 
@@ -56,8 +56,8 @@ def reinstate(
     """Put retracted inputs back."""
     from postos.pipeline import retract as step
 
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        result = step.reinstate(place, ids, dry_run, progress)
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        result = step.reinstate(opened, ids, dry_run, progress)
     _report(result, as_json)
 
 

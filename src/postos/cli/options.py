@@ -3,7 +3,8 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -14,6 +15,7 @@ from postos.domain.errors import InputError
 from postos.domain.filters import FILTERS, TAKE_SEVERAL, StationFilter
 
 if TYPE_CHECKING:
+    from postos.directory.queries.view import View
     from postos.pipeline.workspace import Workspace
 
 EXIT_FAILED, EXIT_HELD = 1, 3
@@ -121,3 +123,11 @@ def open_workspace(root: Path | None) -> "Workspace":
     from postos.pipeline.workspace import Workspace
 
     return Workspace(root)
+
+
+@contextmanager
+def open_view(root: Path | None, as_of: str | None = None) -> Iterator["View"]:
+    from postos.pipeline import views
+
+    with open_workspace(root) as workspace, views.open_view(workspace, as_of=as_of) as view:
+        yield view

@@ -9,8 +9,8 @@ import typer
 from postos.cli import options as opt
 from postos.cli.present import name_and_city, print_json, print_table, say, warn
 from postos.domain.filters import StationFilter
+from postos.domain.fuel_samples import MONITORING_NOTE, Sample
 from postos.domain.prices import CURRENT_DAYS, FUELS, PER_LITRE, PriceCoverage, PricedStation
-from postos.domain.quality import MONITORING_NOTE, Sample
 
 if TYPE_CHECKING:
     from postos.directory.queries.observations import Observations
@@ -39,11 +39,10 @@ def prices(
 ) -> None:
     """List each station's latest price of each fuel, cheapest first."""
     from postos.directory.queries import prices as query
-    from postos.pipeline.views import open_view
 
     area = opt.parsed("", lambda _: query.area_of(lat, lon, radius))
     search = query.PriceSearch(wanted, area, since)
-    with opt.open_workspace(workspace) as place, open_view(place, as_of=as_of) as view:
+    with opt.open_view(workspace, as_of) as view:
         found, coverage = query.cheapest(view, search, limit, after), query.coverage(view, search)
     if as_json:
         print_json(found)

@@ -32,14 +32,11 @@ def list_stations(
     as_json: opt.JsonOption = False,
 ) -> None:
     """List stations in CNPJ order."""
-    from postos.pipeline.views import open_view
-
-    with opt.open_workspace(workspace) as place:
-        if as_of and after:
-            with open_view(place) as today:
-                after = today.cnpj_of(after)
-        with open_view(place, as_of=as_of) as view:
-            stations = view.page(wanted, limit, after)
+    if as_of and after:
+        with opt.open_view(workspace) as today:
+            after = today.cnpj_of(after)
+    with opt.open_view(workspace, as_of) as view:
+        stations = view.page(wanted, limit, after)
     if as_json:
         print_json(stations)
     else:
@@ -63,9 +60,8 @@ def near(
     as_json: opt.JsonOption = False,
 ) -> None:
     """List the pinned stations around a point, nearest first."""
-    from postos.directory.queries.view import Reader
 
-    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+    with opt.open_view(workspace) as view:
         stations = view.near(lat, lon, radius, wanted, limit, after, approximate)
     if as_json:
         print_json(stations)
@@ -88,11 +84,10 @@ def along(
 ) -> None:
     """List the pinned stations beside a route, in travel order."""
     from postos.directory.queries.along import stations_along
-    from postos.directory.queries.view import Reader
     from postos.pipeline.routes import load_route
 
     segments = load_route(route)
-    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+    with opt.open_view(workspace) as view:
         stations = stations_along(view, segments, within, wanted, limit, after)
     if as_json:
         print_json(stations)
@@ -112,9 +107,8 @@ def summary(
 ) -> None:
     """Give counts and median prices by state, city, brand or company, the largest first."""
     from postos.directory.queries.groups import summarise
-    from postos.directory.queries.view import Reader
 
-    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+    with opt.open_view(workspace) as view:
         groups = summarise(view, by, wanted, limit)
     if as_json:
         print_json(groups)
@@ -130,9 +124,8 @@ def show(
     """Show one station: its facts, prices, fuel samples, history and every candidate point."""
     from postos.directory.queries.history import dossier, station_history
     from postos.directory.queries.observations import observations
-    from postos.directory.queries.view import Reader
 
-    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+    with opt.open_view(workspace) as view:
         explained = view.get(key)
         history = station_history(view, explained.station.cnpj)
         seen = observations(view, explained.station.cnpj)

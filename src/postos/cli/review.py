@@ -1,7 +1,7 @@
 """`review list|accept|reject|suggest|undo|log` and `check-capture`."""
 
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -22,8 +22,6 @@ Evidence = Annotated[str, typer.Option(metavar="TEXT", help="How you know; kept 
 CandidateKey = Annotated[
     str | None, typer.Option(metavar="KEY", help="As `show` lists it; else the pin or the best.")
 ]
-OwnLatitude = Annotated[float | None, get_args(opt.Latitude)[1]]
-OwnLongitude = Annotated[float | None, get_args(opt.Longitude)[1]]
 Revision = Annotated[
     str | None, typer.Option(metavar="TEXT", help="Refuse if the station has changed since this.")
 ]
@@ -71,13 +69,12 @@ def list_queue(
     as_json: opt.JsonOption = False,
 ) -> None:
     """List the stations that wait for a reviewer, with the reasons."""
-    from postos.directory.queries.view import Reader
     from postos.directory.reviews import review_queue
     from postos.directory.reviews.review_items import review_items
 
     order = order or ("cnpj" if as_json else "worst")
     asked = review_queue.QueueFilter(wanted, reason or (), withheld, order)
-    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+    with opt.open_view(workspace) as view:
         page = review_queue.page(view, asked, limit, after)
         items = review_items(view, page.cnpjs)
     if as_json:
@@ -96,8 +93,8 @@ def accept(
     key: Annotated[str | None, typer.Argument(metavar="CNPJ|ID", help="The station.")] = None,
     all_l1: Annotated[bool, typer.Option("--all-l1", help="Every queued L1 match.")] = False,
     candidate: CandidateKey = None,
-    lat: OwnLatitude = None,
-    lon: OwnLongitude = None,
+    lat: opt.OptionalLatitude = None,
+    lon: opt.OptionalLongitude = None,
     pasted: PastedPoint = None,
     evidence: Evidence = "",
     revision: Revision = None,
@@ -116,12 +113,14 @@ def accept(
     point = None if lat is None or lon is None else _point(lat, lon, pasted)
     if all_l1 == (key is not None) or (all_l1 and (candidate or point or revision)):
         raise typer.BadParameter("name one station, or give --all-l1 with no point or revision")
-    with opt.open_workspace(workspace) as place:
+    with opt.open_workspace(workspace) as opened:
         if key is None:
-            _report_bulk(review.accept_all_l1(place, reviewer=reviewer, evidence=evidence), as_json)
+            _report_bulk(
+                review.accept_all_l1(opened, reviewer=reviewer, evidence=evidence), as_json
+            )
             return
         station = review.accept(
-            place,
+            opened,
             key,
             reviewer=reviewer,
             candidate=candidate,
@@ -146,9 +145,9 @@ def reject(
     """Bar a point from being a station's pin, until its address changes."""
     from postos.pipeline import review
 
-    with opt.open_workspace(workspace) as place:
+    with opt.open_workspace(workspace) as opened:
         result = review.reject(
-            place,
+            opened,
             key,
             reviewer=reviewer,
             candidate=candidate,
@@ -174,8 +173,8 @@ def undo(
     """Take back a station's last verdict; the one before it counts again."""
     from postos.pipeline import review
 
-    with opt.open_workspace(workspace) as place:
-        station = review.undo(place, key, reviewer=reviewer, evidence=evidence, revision=revision)
+    with opt.open_workspace(workspace) as opened:
+        station = review.undo(opened, key, reviewer=reviewer, evidence=evidence, revision=revision)
     _report("Undone", station, as_json)
 
 
@@ -188,11 +187,11 @@ def log(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Say who accepted, rejected, suggested and undid what, newest first."""
-    from postos.directory.queries.view import Reader, checked_limit
+    from postos.directory.queries.view import checked_limit
     from postos.directory.reviews import review_log
     from postos.directory.reviews.review_items import review_item
 
-    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+    with opt.open_view(workspace) as view:
         item = review_item(view, key)[0] if key else None
         cnpj = item.cnpj if item else None
         entries = review_log.latest(view.connection, cnpj, reviewer, checked_limit(limit), None)
@@ -224,9 +223,9 @@ def suggest(
     from postos.pipeline import review
 
     point = _point(lat, lon, pasted)
-    with opt.open_workspace(workspace) as place:
+    with opt.open_workspace(workspace) as opened:
         candidate = review.suggest(
-            place, key, reviewer=reviewer, point=point, evidence=evidence, revision=revision
+            opened, key, reviewer=reviewer, point=point, evidence=evidence, revision=revision
         )
     if as_json:
         print_json({"candidate": candidate})
@@ -260,14 +259,13 @@ def check_capture(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Check that a device's fix is within 150 m of a reviewed station."""
-    from postos.directory.queries.view import Reader
     from postos.domain import capture
 
     if age is not None and (taken_at or not abs(age) <= 100 * _YEAR_S):
         raise typer.BadParameter("give either --taken-at, or --age as a number of seconds")
     now = datetime.now(UTC)
     fix = capture.Fix(lat, lon, accuracy, taken_at or now - timedelta(seconds=age or 0), mocked)
-    with opt.open_workspace(workspace) as place, Reader(place.store).view() as view:
+    with opt.open_view(workspace) as view:
         result = capture.check_capture(view.get(key).station, fix, now)
     if as_json:
         print_json(result)

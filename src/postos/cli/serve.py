@@ -60,8 +60,8 @@ def roles(
     if not apply:
         print(roles_script(), end="")
         return
-    with opt.open_workspace(workspace) as place:
-        if not place.database_url:
+    with opt.open_workspace(workspace) as opened:
+        if not opened.database_url:
             raise InputError("SQLite has no roles; set POSTOS_DATABASE_URL to a PostGIS database")
-        apply_roles(place.store)
+        apply_roles(opened.store)
     say("The roles postos_reader and postos_loader are ready; GRANT one to a login.")

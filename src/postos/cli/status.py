@@ -25,8 +25,8 @@ def status(
     """Show editions, generations, coverage, and what needs attention."""
     from postos.pipeline import status as step
 
-    with opt.open_workspace(workspace) as place:
-        report = step.status(place)
+    with opt.open_workspace(workspace) as opened:
+        report = step.status(opened)
     (print_json if as_json else _print_status)(report)
     if max_age is not None and (report.age_s is None or report.age_s > max_age.total_seconds()):
         warn(f"the data is stale: {_age(report.age_s)}; run `postos sync`", "error")
@@ -41,8 +41,8 @@ def quarantine(
     """List the rejected rows of the latest files, with reasons."""
     from postos.pipeline.status import quarantined_rows
 
-    with opt.open_workspace(workspace) as place:
-        rows = quarantined_rows(place, every_run)
+    with opt.open_workspace(workspace) as opened:
+        rows = quarantined_rows(opened, every_run)
     if as_json:
         print_json(rows)
     elif rows:

@@ -61,8 +61,8 @@ def load(
     """Verify a batch, stage it and publish it."""
     from postos.pipeline import steps
 
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        result = steps.load(place, directory, accept_held, progress)
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        result = steps.load(opened, directory, accept_held, progress)
     finish(result, as_json)
 
 
@@ -75,8 +75,8 @@ def extract(
     """Reduce big sources to evidence, which the next publish uses."""
     from postos.pipeline import extract as step
 
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        reports = step.extract(place, files, progress, accept_held)
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        reports = step.extract(opened, files, progress, accept_held)
     (print_json if as_json else print_evidence)(reports)
     if warn_of_held(reports):
         raise typer.Exit(opt.EXIT_HELD)
@@ -86,8 +86,8 @@ def locate(workspace: opt.WorkspaceOption = None, as_json: opt.JsonOption = Fals
     """Decide every station's location into a report, without publishing."""
     from postos.pipeline import steps
 
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        located, path = steps.locate(place, progress)
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        located, path = steps.locate(opened, progress)
     tiers = dict(
         sorted(Counter(str(decision.tier) for decision in located.decisions.values()).items())
     )
@@ -109,8 +109,8 @@ def publish(
     """Publish what is staged or extracted, and end a rollback."""
     from postos.pipeline import steps
 
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        result = steps.publish(place, accept_held, progress, start_empty)
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        result = steps.publish(opened, accept_held, progress, start_empty)
     finish(result, as_json)
 
 
@@ -122,8 +122,8 @@ def rollback(
     """Show readers an earlier generation, until the next `publish`."""
     from postos.pipeline import steps
 
-    with opt.open_workspace(workspace) as place:
-        number = steps.rollback(place, generation)
+    with opt.open_workspace(workspace) as opened:
+        number = steps.rollback(opened, generation)
     if as_json:
         print_json({"generation": number})
     else:
@@ -139,8 +139,8 @@ def record(
     """Record official acts and operator verifications."""
     from postos.pipeline.record import record_acts
 
-    with opt.open_workspace(workspace) as place, progress_bars() as progress:
-        recorded, result = record_acts(place, file, encoding, progress)
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        recorded, result = record_acts(opened, file, encoding, progress)
     if as_json:
         print_json({"recorded": recorded, "generation": result.generation})
     else:
@@ -161,8 +161,8 @@ def prune(
     """Delete old raw files and batches; never history."""
     from postos.pipeline import prune as step
 
-    with opt.open_workspace(workspace) as place:
-        freed_bytes = step.prune(place, timedelta(days=30) if older_than is None else older_than)
+    with opt.open_workspace(workspace) as opened:
+        freed_bytes = step.prune(opened, timedelta(days=30) if older_than is None else older_than)
     if as_json:
         print_json({"freed_bytes": freed_bytes})
     else:

@@ -48,8 +48,8 @@ def sync(
     unnamed = [source for source in sources if source not in named]
     request = step.FetchRequest(sources, ufs, if_configured=unnamed)
     options = BuildOptions(accept_held=accept_held)
-    with opt.open_workspace(workspace) as place, _listening() as listener:
-        result = step.sync(place, request, options, listener)
+    with opt.open_workspace(workspace) as opened, _listening() as listener:
+        result = step.sync(opened, request, options, listener)
     if as_json:
         print_json(result)
     else:
@@ -86,8 +86,8 @@ def fetch(
     from postos.pipeline import sync as step
 
     request = step.FetchRequest([source], ufs, cnpjs, resume)
-    with opt.open_workspace(workspace) as place, _listening() as listener:
-        reports = step.fetch(place, request, listener)
+    with opt.open_workspace(workspace) as opened, _listening() as listener:
+        reports = step.fetch(opened, request, listener)
     if as_json:
         print_json({"sources": reports})
     else:

@@ -11,8 +11,8 @@ from postos.domain.location import Listing
 from postos.domain.progress import Progress
 from postos.evidence.catalog import Catalog, ExtractReport, Index, Log, Scan
 from postos.evidence.merging import merged_rows, write_tables
-from postos.evidence.scanning import HashedFile, Job, run_jobs
-from postos.evidence.succession import after_giving, in_use, states
+from postos.evidence.replacement import after_giving, in_use, states
+from postos.evidence.scanning import HashedFile, ScanJob, run_jobs
 from postos.sources.declaration import ANY_SCOPE, TermsByScope
 from postos.sources.publishers import REDUCTIONS
 from postos.sources.reading import join_notes
@@ -115,7 +115,7 @@ class Extraction:
             report = self._reports.get(given.key) or replace(latest[id_].scan.report, cached=True)
             note = {
                 "applied": report.note,
-                "replaced": "not used: a later month is",
+                "replaced": "not used, since a later month's file is in use",
                 "held": latest[id_].hold,
                 "retracted": f"it was retracted ({log.retracted.get(id_)}) and stays so; "
                 f"`postos reinstate {id_}` puts it back",
@@ -139,7 +139,7 @@ class Extraction:
         """By input id."""
         cached = {given.key: scan for given in inputs if (scan := self._reusable_scan(given))}
         jobs = [
-            Job(self._catalog.root, given, self._filter_name(given.dataset))
+            ScanJob(self._catalog.root, given, self._filter_name(given.dataset))
             for given in inputs
             if given.key not in cached
         ]

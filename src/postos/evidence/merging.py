@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from postos.evidence.catalog import Catalog, Scan, write_table
+from postos.evidence.catalog import Catalog, Scan
+from postos.evidence.tables import write_table
 from postos.sources.publishers import REDUCTIONS, SIDE_TABLES
 
 

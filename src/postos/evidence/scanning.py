@@ -20,9 +20,9 @@ from postos.evidence.catalog import (
     Scan,
     digest,
     read_cache,
-    read_table,
     write_json,
 )
+from postos.evidence.tables import read_table
 from postos.runtime.workers import WorkerDiedError, in_workers, usable_workers
 from postos.sources.archives.files import SourceFile, sha256_of
 from postos.sources.publishers import EVIDENCE_KINDS, FORMATS, REDUCTIONS, SIDE_TABLES
@@ -56,7 +56,7 @@ class HashedFile(EvidenceFile):
 
     @property
     def input_id(self) -> str:
-        """The start of its key under the first reader, by which version 0.1's scans are known."""
+        """The start of the key that release 0.1 gave it, whatever the reader's version is now."""
         return digest(os.fsencode(f"1 {self.kind} {self.sha256} {self.source.member}"))[:12]
 
     @property
@@ -99,12 +99,10 @@ def _hash(path: Path, known: dict[str, _KnownHash]) -> _KnownHash:
     try:
         status = path.stat()
         before = known.get(_path_digest(path))
-        if before and (before.size_bytes, before.modified_ns) == (
-            status.st_size,
-            status.st_mtime_ns,
-        ):
+        stamp = status.st_size, status.st_mtime_ns
+        if before and (before.size_bytes, before.modified_ns) == stamp:
             return before
-        return _KnownHash(status.st_size, status.st_mtime_ns, sha256_of(path))
+        return _KnownHash(*stamp, sha256_of(path))
     except OSError as error:
         raise _unreadable(path, error) from error
 
@@ -115,14 +113,14 @@ def _path_digest(path: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Job:
+class ScanJob:
     root: Path
     input: HashedFile
     filter: str
     """The object that says what to look for, or empty."""
 
 
-def run_jobs(jobs: Sequence[Job], progress: Progress) -> list[Scan]:
+def run_jobs(jobs: Sequence[ScanJob], progress: Progress) -> list[Scan]:
     """The scans, in any order. With the largest file first, no core idles for long."""
     ordered = sorted(jobs, key=lambda job: job.input.size_bytes, reverse=True)
     if usable_workers() < 2 or sum(job.input.size_bytes for job in ordered[1:]) < MIN_SHARED_BYTES:
@@ -136,7 +134,7 @@ def run_jobs(jobs: Sequence[Job], progress: Progress) -> list[Scan]:
         ) from None
 
 
-def run_job(job: Job, progress: Progress) -> Scan:
+def run_job(job: ScanJob, progress: Progress) -> Scan:
     """Scan one file and keep its rows. This is all that a worker process does."""
     catalog, given = Catalog(job.root), job.input
     try:
@@ -160,7 +158,7 @@ def run_job(job: Job, progress: Progress) -> Scan:
     return scan
 
 
-def _read(job: Job, catalog: Catalog, progress: Progress) -> Reading[Any]:
+def _read(job: ScanJob, catalog: Catalog, progress: Progress) -> Reading[Any]:
     reduction = REDUCTIONS[job.input.dataset]
     wanted = []
     if reduction.search:

@@ -21,13 +21,13 @@ from postos.evidence.catalog import (
     Index,
     Log,
     Scan,
-    read_table,
     write_json,
 )
 from postos.evidence.extraction import Extraction, index_of, scans_at_hand
 from postos.evidence.merging import kept_rows
+from postos.evidence.replacement import edition_of, in_use
 from postos.evidence.scanning import EvidenceFile, identify
-from postos.evidence.succession import edition_of, in_use
+from postos.evidence.tables import read_table
 from postos.sources.publishers import RECORDS, SIDE_TABLES
 
 __all__ = ["EvidenceFile", "EvidenceStore", "ExtractReport"]
@@ -67,7 +67,7 @@ class EvidenceStore:
     def log(self, recorded: Log | None = None) -> Log:
         """The database's log, then whatever was extracted here and is not in it yet."""
         index = self._catalog.index()
-        own = index.log if index.log.entries else Log(self._entries_of_version_1(index))
+        own = index.log if index.log.entries else Log(self._entries_without_log(index))
         if recorded is None:
             return own
         known = set(map(msgspec.json.encode, recorded.entries))
@@ -164,8 +164,8 @@ class EvidenceStore:
         names = {name for scan in log.kept_scans() for name in scan.objects}
         return sorted(path for path in self._catalog.stored_files() if path.name in names)
 
-    def _entries_of_version_1(self, index: Index) -> list[Entry]:
-        """It kept only the scans in use."""
+    def _entries_without_log(self, index: Index) -> list[Entry]:
+        """Release 0.1 kept no log, only the scans in use."""
         return [
             Entry(input_id=scan.key[:12], scan=scan, edition=edition_of(self._catalog, scan))
             for scan in index.scans

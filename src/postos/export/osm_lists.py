@@ -68,11 +68,11 @@ def new_site_tags(station: Station) -> dict[str, str]:
 def _missing(station: Station) -> ListedPlace:
     pin = {name: getattr(station, name) for name in _PIN_FIELDS.split()}
     tags = new_site_tags(station)
-    properties = _facts(station) | pin | {"suggested_tags": tags} | _one_by_one(tags)
+    properties = _facts(station) | pin | {"suggested_tags": tags} | _flat_suggestions(tags)
     return ListedPlace(station.station_id, station.latitude, station.longitude, properties)
 
 
-def _one_by_one(tags: dict[str, str]) -> dict[str, str]:
+def _flat_suggestions(tags: dict[str, str]) -> dict[str, str]:
     """Editors do not show a nested property."""
     return {f"suggested:{key}": value for key, value in tags.items()}
 
@@ -93,7 +93,7 @@ def _probable(pair: SiteMatch) -> ListedPlace:
         rule=pair.candidate.rule,
         suggested_tags=_absent_tags(pair),
         conflicts=_conflicts(pair),
-        **_one_by_one(_absent_tags(pair)),
+        **_flat_suggestions(_absent_tags(pair)),
     )
 
 

@@ -30,7 +30,7 @@ from postos.fetch.transport.bodies import format_size
 from postos.fetch.transport.certificates import trusted_authorities
 from postos.fetch.transport.client import Client
 from postos.fetch.transport.connection import Network
-from postos.fetch.transport.origins import Routes
+from postos.fetch.transport.origins import Origins
 from postos.fetch.transport.throttle import stop_record
 from postos.pipeline.given_evidence import GivenEvidence
 from postos.pipeline.pairing import require_own_store
@@ -164,7 +164,7 @@ def _raw_files(workspace: Workspace) -> str:
 
 
 def _settings(workspace: Workspace) -> str:
-    if unused := Routes(workspace.settings).unused_mirrors:
+    if unused := Origins(workspace.settings).unused_mirrors:
         raise NotConfiguredError(
             f"[mirrors] names {unused[0]}, which postos never contacts; "
             "check its spelling, and put `proxy` above every [table]"
@@ -204,7 +204,7 @@ def _publishers(workspace: Workspace, network: Network) -> list[Check]:
     impatient = replace(network, retry_pauses_s=())
 
     def probe(source: str) -> str:
-        with closing(Client(Routes(workspace.settings), impatient)) as client:
+        with closing(Client(Origins(workspace.settings), impatient)) as client:
             probe_source(source, fetch_job(workspace, FetchRequest([source]), Listener(), client))
         return f"{REMOTE_SOURCES[source].host} answers"
 

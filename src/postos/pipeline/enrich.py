@@ -21,7 +21,7 @@ from postos.pipeline.row_matching import RowKey, RowMatch, RowMatcher
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
 from postos.runtime.collector import without_collector
-from postos.sources.tabular.user_columns import Wanted
+from postos.sources.tabular.user_columns import WantedColumns
 from postos.sources.tabular.user_table import UserCsv, UserWorkbook, read_user_table
 
 STATION_FIELDS = tuple(name for name in Station.__struct_fields__ if name != "cnpj")
@@ -55,7 +55,7 @@ def enrich_table(
     sheet: str | None = None,
 ) -> EnrichReport:
     """`columns` are the user's, by the fields of `RowKey`. Without any, the CNPJs' is sought."""
-    wanted: Wanted = columns or {"cnpj": None}
+    wanted: WantedColumns = columns or {"cnpj": None}
     table = read_user_table(path, wanted, encoding, sheet)
     _check_destination(path, out, table)
     rows = {row: RowKey(**values) for row, values in table.values_by_row.items()}

@@ -11,7 +11,7 @@ from postos.directory.queries.traces import evidence_traces
 from postos.domain.errors import RefusedError
 from postos.domain.evidence import Evidence
 from postos.domain.reports import GivenInput
-from postos.evidence import succession
+from postos.evidence import replacement
 from postos.evidence.catalog import Log, decode_entries, digest
 from postos.evidence.store import EvidenceStore
 from postos.pipeline.workspace import Workspace, utc_now
@@ -39,7 +39,7 @@ class GivenEvidence:
         """Within a write. The workspace's index goes first, and is made again if this is undone."""
         assert self._connection is not None
         if accept_held:
-            self.log = succession.with_holds_accepted(self.log, utc_now())
+            self.log = replacement.with_holds_accepted(self.log, utc_now())
         self._store.follow(self.log)
         if new := self.log.entries[len(self._recorded.entries) :]:
             evidence_log.append(self._connection, (msgspec.json.encode(e).decode() for e in new))
@@ -49,7 +49,7 @@ class GivenEvidence:
         return self._store.load(self.log)
 
     def inputs(self) -> list[GivenInput]:
-        states, lacking = succession.states(self.log), self.lacking()
+        states, lacking = replacement.states(self.log), self.lacking()
         notes = {file.id: "this workspace lacks it" for file in lacking} | self.log.retracted
         given = [
             GivenInput(

@@ -19,7 +19,7 @@ from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, NoRecord
 from postos.fetch.transport.bodies import format_size
 from postos.fetch.transport.client import Client
 from postos.fetch.transport.connection import Network
-from postos.fetch.transport.origins import ANP_API, Routes
+from postos.fetch.transport.origins import ANP_API, Origins
 from postos.fetch.transport.throttle import ApiThrottle, stop_record
 from postos.pipeline.build import BuildInput, BuildOptions, build
 from postos.pipeline.rehearsal import locked
@@ -112,13 +112,13 @@ def fetch(
     workspace: Workspace, request: FetchRequest, listener: Listener, network: Network | None = None
 ) -> list[SourceReport]:
     """A source that fails is reported. Only having no network at all is raised."""
-    raw, routes = RawStore(workspace.raw_dir), Routes(workspace.settings)
-    for host in routes.unused_mirrors:
+    raw, origins = RawStore(workspace.raw_dir), Origins(workspace.settings)
+    for host in origins.unused_mirrors:
         listener.announce(f"warning: [mirrors] names {host}, which postos never contacts")
     hosts = {REMOTE_SOURCES[source].host for source in request.sources}
     if stop_record(raw.raw_dir):
         hosts.discard(ANP_API)
-    with closing(Client(routes, network or Network(), hosts)) as client:
+    with closing(Client(origins, network or Network(), hosts)) as client:
         if request.resume:
             ApiThrottle(raw.raw_dir, client.clock).resume()
         job = fetch_job(workspace, request, listener, client)

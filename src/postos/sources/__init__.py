@@ -1,1 +1,1 @@
-"""One module per published format: recognise a file, yield typed records."""
+"""A package per publisher, and users' own files: recognise a file, yield typed records."""

@@ -12,8 +12,7 @@ from postos.pipeline.workspace import Workspace
 from postos.web import errors, feed, openapi, pages, prices, reports, review, stations
 from postos.web import map as map_routes
 from postos.web.answers import Workload
-from postos.web.headers import SecurityHeaders
-from postos.web.middleware import HeadAsGet, allow_origins
+from postos.web.middleware import HeadAsGet, SecurityHeaders, allow_origins
 from postos.web.tiles import Tiles
 
 # Compressing an ordinary page of stations would cost more time than it saves.

@@ -1,4 +1,4 @@
-"""What wraps every route: HEAD, other origins' access, and the access log."""
+"""What wraps every route: security headers, HEAD, other origins' access, and the access log."""
 
 import re
 import time
@@ -12,11 +12,38 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from postos.domain.errors import InputError
 from postos.domain.filters import split_values
 from postos.pipeline.workspace import utc_now
+from postos.web.tiles import Tiles
 
 # Any scheme, since an app in a web view calls from one such as capacitor://localhost.
 _ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d{1,5})?/?")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 _LOGGED_PATH_CHARACTERS = 200
+
+
+class SecurityHeaders:
+    """Confines a page to this server's own scripts."""
+
+    def __init__(self, app: ASGIApp, tiles: Tiles | None) -> None:
+        images = f"'self' data: {tiles.origin}" if tiles else "'self' data:"
+        policy = (
+            f"default-src 'self'; img-src {images}; object-src 'none'; base-uri 'none'; "
+            "form-action 'none'; frame-ancestors 'none'"
+        )
+        self._app = app
+        self._headers = [
+            (b"content-security-policy", policy.encode()),
+            (b"x-content-type-options", b"nosniff"),
+            # OpenStreetMap's tile servers refuse requests that name no origin.
+            (b"referrer-policy", b"strict-origin"),
+        ]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *self._headers]
+            await send(message)
+
+        await self._app(scope, receive, send_with_headers)
 
 
 class HeadAsGet:

@@ -12,10 +12,10 @@ from postos.directory.queries.mirroring import Record
 from postos.directory.reviews.review_items import ReviewItem
 from postos.domain.attribution import Attribution
 from postos.domain.fields import about, described
+from postos.domain.fuel_samples import Sample
 from postos.domain.groups import Group
 from postos.domain.location import Candidate
 from postos.domain.prices import Price, PriceCoverage, PricedStation
-from postos.domain.quality import Sample
 from postos.domain.review import LogEntry
 from postos.domain.states import Transition
 from postos.domain.station import NearbyStation, RouteStation, Station, as_station_field

@@ -7,8 +7,8 @@ from postos.directory.inputs import counted
 from postos.directory.queries.prices import recent_prices
 from postos.directory.queries.view import View
 from postos.directory.stores import schema
+from postos.domain.fuel_samples import Sample
 from postos.domain.prices import Price
-from postos.domain.quality import Sample
 
 _decode_sample = msgspec.json.Decoder(Sample).decode
 

@@ -20,7 +20,7 @@ from postos.fetch.transport.bodies import (
     capped,
     format_size,
     gunzipped,
-    refuse_over,
+    refuse_oversize,
     refuse_web_page,
 )
 from postos.fetch.transport.client import Client
@@ -210,7 +210,7 @@ class Downloader:
         self, remote: RemoteFile, partial: PartialFile, reply: Reply, total_bytes: int
     ) -> None:
         done_bytes = reported_bytes = partial.held_bytes
-        refuse_over(total_bytes, remote.max_bytes)
+        refuse_oversize(total_bytes, remote.max_bytes)
         require_disk(self.raw.raw_dir, max(total_bytes - done_bytes, 0))
         self.announce(_announcement(remote, done_bytes, total_bytes))
         label = f"Downloading {remote.name}"

@@ -19,7 +19,7 @@ def format_size(size_bytes: int) -> str:
     return f"{size_bytes} bytes"
 
 
-def refuse_over(size_bytes: int, max_bytes: int) -> None:
+def refuse_oversize(size_bytes: int, max_bytes: int) -> None:
     if size_bytes > max_bytes:
         raise BadContentError(f"the reply is over the limit of {format_size(max_bytes)}")
 
@@ -32,7 +32,7 @@ def refuse_web_page(head: bytes) -> None:
 def capped(chunks: Iterable[bytes], max_bytes: int, held_bytes: int = 0) -> Iterator[bytes]:
     for chunk in chunks:
         held_bytes += len(chunk)
-        refuse_over(held_bytes, max_bytes)
+        refuse_oversize(held_bytes, max_bytes)
         yield chunk
 
 

@@ -21,11 +21,11 @@ from postos.fetch.transport.bodies import (
     GZIP_MAGIC,
     capped,
     gunzipped,
-    refuse_over,
+    refuse_oversize,
     refuse_web_page,
 )
 from postos.fetch.transport.connection import Network, Reply, Transport
-from postos.fetch.transport.origins import Routes, host_of
+from postos.fetch.transport.origins import Origins, host_of
 from postos.runtime.concurrently import finished_within
 
 MAX_REDIRECTS = 5
@@ -40,10 +40,10 @@ Result = TypeVar("Result")
 class Client:
     """Asks for publishers' URLs. `hosts` are those that the run expects to ask."""
 
-    def __init__(self, routes: Routes, network: Network, hosts: Collection[str] = ()) -> None:
+    def __init__(self, origins: Origins, network: Network, hosts: Collection[str] = ()) -> None:
         self.clock = network.clock
-        self._routes, self._network = routes, network
-        self._transport = Transport(routes, network)
+        self._origins, self._network = origins, network
+        self._transport = Transport(origins, network)
         self._heard: set[str] = set()
         self._untested = set(hosts)
         self._unreachable: dict[str, UnreachableError] = {}
@@ -128,7 +128,7 @@ class Client:
 
     def _send(self, method: str, url: str, headers: Mapping[str, str]) -> Reply:
         host = host_of(url)
-        if not url.startswith("https://") or host not in self._routes.approved_hosts:
+        if not url.startswith("https://") or host not in self._origins.approved_hosts:
             raise ForbiddenTargetError(f"{host} is not an approved HTTPS origin")
         if host in self._unreachable:
             raise self._unreachable[host]
@@ -163,7 +163,7 @@ class Client:
 
     def _next_url(self, url: str, reply: Reply, accept: Collection[int]) -> str | None:
         if reply.status in _REDIRECTS and "Location" in reply.headers:
-            return self._routes.redirected(url, reply.headers["Location"])
+            return self._origins.redirected(url, reply.headers["Location"])
         if reply.status not in accept:
             raise StatusError(host_of(url), reply.status, self._retry_after_s(reply))
         return None
@@ -181,7 +181,7 @@ class Client:
 
 
 def read_body(reply: Reply, max_bytes: int) -> bytes:
-    refuse_over(reply.size_bytes or 0, max_bytes)
+    refuse_oversize(reply.size_bytes or 0, max_bytes)
     body = b"".join(capped(reply.chunks(), max_bytes))
     if body.startswith(GZIP_MAGIC):
         return b"".join(gunzipped(io.BytesIO(body), max_bytes))

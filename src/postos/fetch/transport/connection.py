@@ -27,7 +27,7 @@ from postos.fetch.transport.certificates import (
     trusted_authorities,
 )
 from postos.fetch.transport.clock import Clock
-from postos.fetch.transport.origins import Routes, host_of, is_public, without_secrets
+from postos.fetch.transport.origins import Origins, host_of, is_public, without_secrets
 
 USER_AGENT = f"postos/{metadata.version('postos')} (open-data client; requests)"
 MAX_ADDRESSES = 4
@@ -122,14 +122,14 @@ class Transport:
     Library errors quote URLs, and a URL can hold a secret, so none is passed on or chained.
     """
 
-    def __init__(self, routes: Routes, network: Network) -> None:
-        self._routes, self._network = routes, network
+    def __init__(self, origins: Origins, network: Network) -> None:
+        self._origins, self._network = origins, network
         self._authorities = trusted_authorities()
         self._adapters: dict[tuple[str, str | None], _Adapter] = {}
 
     def send(self, method: str, url: str, headers: Mapping[str, str]) -> Reply:
         """`url` is the publisher's, whether or not a mirror answers for it."""
-        mirrored = self._routes.mirrored(url)
+        mirrored = self._origins.mirrored(url)
         host = urlsplit(mirrored or url).netloc
         standard = {"Host": host, "User-Agent": USER_AGENT, "Accept-Encoding": "identity"}
         headers = {"Accept": "*/*", **standard, **headers}
@@ -139,7 +139,7 @@ class Transport:
         timeouts_s = self._network.timeout_s / max(len(addresses), 2), self._network.timeout_s
         failure: FetchError = UnreachableError(f"cannot connect to {host}")
         for address in addresses:
-            proxies = {} if address else {"all": self._routes.proxy}
+            proxies = {} if address else {"all": self._origins.proxy}
             try:
                 response = self._adapter(host_of(url), address).send(
                     request, True, timeouts_s, self._authorities, proxies=proxies
@@ -163,14 +163,14 @@ class Transport:
 
     def _addresses(self, name: str, is_mirror: bool) -> Sequence[str | None]:
         """None stands for the proxy, which resolves the name itself."""
-        if self._routes.proxy and not is_mirror:
+        if self._origins.proxy and not is_mirror:
             return [None]
         try:
             addresses = self._network.resolve(name)
         except (OSError, UnicodeError):
             addresses = []
         private = [address for address in addresses if not is_public(address)]
-        if self._routes.proxy and not private:
+        if self._origins.proxy and not private:
             return [None]
         if not addresses:
             raise UnreachableError(f"the name {name} does not resolve")

@@ -46,7 +46,7 @@ def is_public(address: str) -> bool:
     return ip.is_global and not (ip.is_multicast or ip.is_reserved)
 
 
-class Routes:
+class Origins:
     """Which hosts may be asked, and through which mirror or proxy.
 
     Everything else in this package speaks of publishers' URLs, mirrored or not.

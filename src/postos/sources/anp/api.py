@@ -14,7 +14,7 @@ from postos.domain.evidence import AnpPoint
 from postos.domain.policy import MAX_API_PAGE_BYTES
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
-from postos.sources.anp.web_export import in_order, parse_product, read_degrees
+from postos.sources.anp.registry_values import parse_product, read_point, sorted_products
 from postos.sources.archives.files import SourceFile
 from postos.sources.tabular.layouts import text_fault
 from postos.sources.tabular.workbooks import cell_text
@@ -182,7 +182,7 @@ def _facts(record: _Record) -> Facts:
     if record.produtos is None:
         return Facts(_points(record))
     products = {_product(product) for product in record.produtos if product.produto}
-    return Facts(_points(record), in_order(products))
+    return Facts(_points(record), sorted_products(products))
 
 
 @lru_cache(maxsize=8192)
@@ -198,7 +198,7 @@ def _points(record: _Record) -> tuple[AnpPoint, ...]:
     with suppress(InputError):
         observed_at = iso_date(_text(record.data_obtencao))
     point = AnpPoint(
-        *read_degrees(latitude, longitude),
+        *read_point(latitude, longitude),
         source="anp-revendedores-api",
         srid=_text(record.srid),
         crs_name=_text(record.src),

@@ -8,6 +8,7 @@ from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
 from postos.domain.text import fold
 from postos.sources.anp import web_export
+from postos.sources.anp.registry_values import registry_row
 from postos.sources.archives.files import SourceFile
 from postos.sources.tabular.layouts import Layout, Table, open_table
 
@@ -51,7 +52,7 @@ _AUTHORIZATION_BY_STATUS = {
 def read_registry(source: SourceFile, encoding: str | None) -> Iterator[RegistryRow]:
     with open_table(source, LAYOUTS, encoding) as table:
         if table.layout is OPEN_DATA:
-            yield from map(web_export.registry_row, table.rows)
+            yield from map(registry_row, table.rows)
         elif table.layout is NORMALISED:
             yield from _normalised_rows(table)
         else:

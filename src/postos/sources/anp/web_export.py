@@ -9,11 +9,16 @@ import msgspec
 from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError
 from postos.domain.evidence import AnpPoint
-from postos.domain.numbers import parse_decimal, parse_degrees
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
 from postos.domain.text import compact
-from postos.sources.tabular.layouts import Layout, Row, Table
+from postos.sources.anp.registry_values import (
+    parse_product,
+    read_point,
+    registry_row,
+    sorted_products,
+)
+from postos.sources.tabular.layouts import Layout, Table
 
 LAYOUT = Layout(
     "ANP's web export",
@@ -70,11 +75,6 @@ def read_rows(table: Table) -> Iterator[RegistryRow]:
         yield from _records(station)
 
 
-def registry_row(row: Row) -> RegistryRow:
-    """For any layout that starts with the open data's 13 columns, in their order."""
-    return RegistryRow(row.locator, *row.values[:13], fault=row.fault)  # type: ignore[arg-type, misc]
-
-
 @lru_cache(maxsize=1024)
 def _cnpj_key(text: str) -> str:
     try:
@@ -84,10 +84,10 @@ def _cnpj_key(text: str) -> str:
 
 
 def _records(station: _StationRows) -> Iterator[RegistryRow]:
-    degrees = {read_degrees(*pair) for pair in station.coordinates if any(pair)}
+    degrees = {read_point(*pair) for pair in station.coordinates if any(pair)}
     # The export states no datum; ANP's API gives the same points in SIRGAS 2000.
     points = (AnpPoint(*pair, "anp-web-export", "4674") for pair in sorted(degrees, key=repr))
-    facts = Facts(tuple(points), in_order(station.products))
+    facts = Facts(tuple(points), sorted_products(station.products))
     rows: Iterable[RegistryRow] = station.rows.values()
     if len(station.rows) > 1:
         spellings = sorted(station.rows, reverse=True)
@@ -97,29 +97,3 @@ def _records(station: _StationRows) -> Iterator[RegistryRow]:
     for row in rows:
         row.fault, row.facts = station.fault, facts
         yield row
-
-
-@lru_cache(maxsize=8192)
-def parse_product(name: str, tank_m3: str, nozzles: str) -> Product:
-    try:
-        tank = parse_decimal(tank_m3) if tank_m3 else None
-        count = parse_decimal(nozzles) if nozzles else None
-    except InputError as error:
-        raise InputError(f"tank or nozzles of {name[:40]!r}: {error}") from error
-    if count is not None and not count.is_integer():
-        raise InputError(f"nozzles of {name[:40]!r}: {nozzles!r} is not a whole number")
-    return Product(
-        " ".join(name.replace("–", "-").split()), tank, None if count is None else int(count)
-    )
-
-
-def in_order(products: Iterable[Product]) -> tuple[Product, ...]:
-    return tuple(sorted(products, key=lambda p: (p.name, p.tank_m3 or -1, p.nozzles or -1)))
-
-
-def read_degrees(latitude: str, longitude: str) -> tuple[float | None, float | None]:
-    """An unreadable point costs the station its pin, with that reason, but not its row."""
-    try:
-        return parse_degrees(latitude), parse_degrees(longitude)
-    except InputError:
-        return None, None

@@ -64,10 +64,8 @@ def read_boundaries(
 def _outlines(source: SourceFile, progress: Progress) -> Iterator[Outline]:
     for piece in read_pieces(source, _Feature, MAX_BYTES, progress):
         for feature in piece.features:
-            columns, shape = (
-                {**(feature.properties or {}), "feature id": feature.id},
-                feature.geometry,
-            )
+            columns = {**(feature.properties or {}), "feature id": feature.id}
+            shape = feature.geometry
             if isinstance(shape, _Polygon):
                 yield Outline(columns, [shape.coordinates])
             else:

@@ -12,7 +12,7 @@ from postos.domain.text import compact
 from postos.sources.tabular.layouts import MAX_TITLE_ROWS
 
 Rows = Sequence[list[str]]
-Wanted = Mapping[str, str | None]
+WantedColumns = Mapping[str, str | None]
 """By role (`cnpj`, `city`...), a column's name or number. None asks for the column of CNPJs."""
 
 
@@ -27,7 +27,7 @@ class Columns(NamedTuple):
         return {role: _cell(cells, position) for role, position in self.positions.items()}
 
 
-def find_columns(sample: Rows, wanted: Wanted, file_name: str) -> Columns:
+def find_columns(sample: Rows, wanted: WantedColumns, file_name: str) -> Columns:
     header_row = _header_row(sample, wanted)
     if header_row is None:
         raise InputError(f"{file_name} has no header; add a first row that names the columns")
@@ -47,14 +47,14 @@ def find_columns(sample: Rows, wanted: Wanted, file_name: str) -> Columns:
     return Columns(header_row, names, positions)
 
 
-def has_columns(sample: Rows, wanted: Wanted) -> bool:
+def has_columns(sample: Rows, wanted: WantedColumns) -> bool:
     header_row = _header_row(sample, wanted)
     return header_row is not None and all(
         _fitting(sample[header_row:], column) for column in wanted.values()
     )
 
 
-def splitting_rank(sample: Rows, wanted: Wanted) -> tuple[bool, bool, int]:
+def splitting_rank(sample: Rows, wanted: WantedColumns) -> tuple[bool, bool, int]:
     """The right separator gives whole CNPJs, the wanted columns, and the most column names."""
     header_row = _header_row(sample, wanted)
     has_cnpj = "cnpj" in wanted and any(_is_cnpj(cell) for cells in sample for cell in cells)
@@ -62,7 +62,7 @@ def splitting_rank(sample: Rows, wanted: Wanted) -> tuple[bool, bool, int]:
     return has_cnpj, "city" in wanted and has_columns(sample, wanted), names
 
 
-def _header_row(sample: Rows, wanted: Wanted) -> int | None:
+def _header_row(sample: Rows, wanted: WantedColumns) -> int | None:
     """Of the rows above the data, the fullest that names a wanted column, else the fullest."""
     usual = median([count for count in map(count_filled, sample) if count] or [0])
     ranks = {}

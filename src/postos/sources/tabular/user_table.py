@@ -23,7 +23,7 @@ from postos.sources.tabular.layouts import text_fault
 from postos.sources.tabular.user_columns import (
     Columns,
     Rows,
-    Wanted,
+    WantedColumns,
     count_filled,
     find_columns,
     has_columns,
@@ -63,7 +63,7 @@ class UserWorkbook(NamedTuple):
 
 
 def read_user_table(
-    path: Path, wanted: Wanted, encoding: str | None = None, sheet: str | None = None
+    path: Path, wanted: WantedColumns, encoding: str | None = None, sheet: str | None = None
 ) -> UserCsv | UserWorkbook:
     sources = unwrap(path)
     if len(sources) != 1:
@@ -75,13 +75,13 @@ def read_user_table(
     return _read_csv(sources[0], wanted, encoding)
 
 
-class _NotedRecords(Records):
+class _RecordsWithNotes(Records):
     def swallows_rows(self, cells: list[str], width: int) -> bool:
         """People write long notes in cells, so a swallowed row must also show its CNPJ."""
         return super().swallows_rows([cell for cell in cells if _CNPJ_IN_TEXT.search(cell)], width)
 
 
-def _read_csv(source: SourceFile, wanted: Wanted, encoding: str | None) -> UserCsv:
+def _read_csv(source: SourceFile, wanted: WantedColumns, encoding: str | None) -> UserCsv:
     text, codec = _decode(source, encoding)
     refuse_utf8_as_other(source, encoding)
     _refuse_unfit(text, source.name, encoding)
@@ -91,7 +91,7 @@ def _read_csv(source: SourceFile, wanted: Wanted, encoding: str | None) -> UserC
     columns = find_columns(samples[delimiter], wanted, source.name)
     lines = io.StringIO(text, newline="")
     records: list[tuple[str, int]] = []
-    reader = _NotedRecords if "cnpj" in wanted else Records
+    reader = _RecordsWithNotes if "cnpj" in wanted else Records
     cells = reader(lines, delimiter, columns.header_row, source.name)
     values = _values_by_row(_recorded(text, lines, cells, records), columns, source.name)
     decimal_mark = _decimal_mark(samples[delimiter], delimiter)
@@ -146,7 +146,7 @@ def _decimal_mark(rows: Rows, delimiter: str) -> str:
     return "," if commas > sum(bool(_DECIMAL_POINT.fullmatch(cell)) for cell in plain) else "."
 
 
-def _read_workbook(source: SourceFile, wanted: Wanted, sheet: str | None) -> UserWorkbook:
+def _read_workbook(source: SourceFile, wanted: WantedColumns, sheet: str | None) -> UserWorkbook:
     tables = {
         name: (list(map(cell_text, cells)) for cells in rows) for name, rows in sheets(source)
     }
@@ -159,7 +159,7 @@ def _read_workbook(source: SourceFile, wanted: Wanted, sheet: str | None) -> Use
 
 
 def _choose_sheet(
-    samples: Mapping[str, Rows], wanted: Wanted, sheet: str | None, file_name: str
+    samples: Mapping[str, Rows], wanted: WantedColumns, sheet: str | None, file_name: str
 ) -> str:
     if not samples:
         raise InputError(f"{file_name} is empty; give a table with a header and rows")

@@ -90,9 +90,8 @@ def edition_of(catalog: Catalog, scan: Scan) -> str:
 def _is_repeat(entry: Entry, last: Entry | None) -> bool:
     if last is None or last.hold:
         return False
-    return (entry.scan.objects, entry.scan.report.file) == (
-        last.scan.objects,
-        last.scan.report.file,
+    return (
+        entry.scan.objects == last.scan.objects and entry.scan.report.file == last.scan.report.file
     )
 
 
