@@ -6,7 +6,7 @@ import pytest
 
 from postos.domain.errors import InputError
 from postos.domain.progress import no_progress
-from postos.evidence.scanning import HashedFile, Job, run_job
+from postos.evidence.scanning import HashedFile, ScanJob, run_job
 from postos.runtime.workers import in_workers
 from postos.sources.archives.files import SourceFile
 from tests.evidence.samples import fuel_feature, write_features
@@ -15,18 +15,20 @@ UNGUARDED_SCRIPT = """
 import sys
 from pathlib import Path
 from postos.evidence.scanning import HashedFile
-from postos.evidence.scanning import Job, run_job
+from postos.evidence.scanning import ScanJob, run_job
 from postos.runtime.workers import in_workers
 from postos.sources.archives.files import SourceFile
 print("started")
-job = Job(Path("store"), HashedFile("osm-geojson", SourceFile(Path(sys.argv[1])), "", 0), "")
+job = ScanJob(Path("store"), HashedFile("osm-geojson", SourceFile(Path(sys.argv[1])), "", 0), "")
 print(next(in_workers(run_job, [job], 1, lambda *_: None)).report.rows_kept)
 """
 
 
 def job_for(path, sites):
     write_features(path, [fuel_feature(f"node/{n}") for n in range(1, sites + 1)])
-    return Job(path.parent / "store", HashedFile("osm-geojson", SourceFile(path), path.name, 0), "")
+    return ScanJob(
+        path.parent / "store", HashedFile("osm-geojson", SourceFile(path), path.name, 0), ""
+    )
 
 
 def test_workers_give_what_one_process_gives(tmp_path):
