@@ -15,6 +15,14 @@ for variable in [name for name in os.environ if name.startswith("POSTOS_")]:
     del os.environ[variable]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_waiting_for_the_disk():
+    """Only a power cut could tell the difference. Spawned commands still wait."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)
+        yield
+
+
 @pytest.fixture(scope="session")
 def postgres():
     binaries = find_binaries() or unavailable("PostgreSQL with PostGIS")

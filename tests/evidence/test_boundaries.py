@@ -111,6 +111,8 @@ def test_a_shapefile_is_one_input_whether_zipped_or_not(site, tmp_path):
 def test_a_cut_shapefile_is_refused(tmp_path, suffix):
     part = write_shapefile(tmp_path).with_suffix(suffix)
     content = part.read_bytes()
+    part.with_suffix(".prj").unlink()  # it is slow to look up, and the mesh reads without it
+    assert read_boundaries_shapefile(source(part.with_suffix(".shp"))).records
     for size in range(0, len(content) - 1, 13):
         part.write_bytes(content[:size])
         with pytest.raises(InputError, match="mesh"):

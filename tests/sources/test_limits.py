@@ -1,11 +1,10 @@
 """Past a limit, the refusal comes at once and within a small memory allowance."""
 
 import gzip
-import resource
 import subprocess
+import sys
 import zipfile
 
-import pytest
 import xlsxwriter
 
 from tests.samples import HEADER, write_ods
@@ -54,30 +53,38 @@ def oversized_page(path):
         stream.truncate(65 * MIB)
 
 
-@pytest.mark.parametrize(
-    ("write", "words"),
-    [
-        (sparse_csv, "limit of 100 MiB"),
-        (gzip_bomb, "line over 1 MiB"),
-        (zip_bomb, "limit of 100 MiB"),
-        (one_endless_row, "line over 1 MiB"),
-        (far_cell, "cells"),
-        (far_ods_cell, "cells"),
-        (nested_json, "nested too deeply"),
-        (oversized_page, "limit of 64 MiB"),
-    ],
-)
-def test_refusal(site, tmp_path, write, words):
-    def allow_little_memory():
-        resource.setrlimit(resource.RLIMIT_DATA, (400 * MIB, 400 * MIB))
+REFUSALS = {
+    sparse_csv: "limit of 100 MiB",
+    gzip_bomb: "line over 1 MiB",
+    zip_bomb: "limit of 100 MiB",
+    one_endless_row: "line over 1 MiB",
+    far_cell: "cells",
+    far_ods_cell: "cells",
+    nested_json: "nested too deeply",
+    oversized_page: "limit of 64 MiB",
+}
+BUILD_EACH_IN_LITTLE_MEMORY = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
+from postos.cli import app
+for path in sys.argv[1:]:
+    sys.argv = ["postos", "build", path, "--workspace", f"{path}-workspace"]
+    try:
+        app.run()
+    except SystemExit as stop:
+        print(stop.code)
+"""
 
-    write(tmp_path / "big")
-    build = site.spawn(
-        "build", tmp_path / "big", stderr=subprocess.PIPE, preexec_fn=allow_little_memory
-    )
-    (message,) = build.communicate()[1].splitlines()
-    assert build.returncode == 1
-    assert words in message
+
+def test_refusals(tmp_path):
+    paths = [tmp_path / str(number) for number in range(len(REFUSALS))]
+    for write, path in zip(REFUSALS, paths, strict=True):
+        write(path)
+    command = [sys.executable, "-c", BUILD_EACH_IN_LITTLE_MEMORY, *paths]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout.split() == ["1"] * len(paths), done.stderr
+    for words, message in zip(REFUSALS.values(), done.stderr.splitlines(), strict=True):
+        assert words in message
 
 
 def test_row_limit(site, tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import gzip
+import shutil
 import zipfile
 from datetime import date
 
@@ -13,6 +14,7 @@ from postos.domain.errors import InputError
 from postos.sources.anp.registry import read_registry
 from postos.sources.archives.files import SourceFile
 from tests.samples import HEADER, cnpj, row, rows, write_ods, write_registry
+from tests.site import Site
 
 STATIONS = [*rows(2), row(3, CEP="01310100", COMPLEMENTO='SALA "B"; FUNDOS')]
 
@@ -27,6 +29,14 @@ def prepared(site, path, *flags):
 @pytest.fixture
 def clean(site, tmp_path):
     return prepared(site, write_registry(tmp_path / "clean.csv", STATIONS))
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """To copy, which is quicker than building it again."""
+    site = Site(tmp_path_factory.mktemp("built") / "workspace")
+    site.run("build", write_registry(site.root.with_name("first.csv"), rows(2)))
+    return site
 
 
 @pytest.fixture
@@ -163,8 +173,8 @@ def test_any_cut_fails_or_is_a_whole_shorter_file(tmp_path, text):
         (lambda text: gzip.compress(text.encode())[:-9], "damaged archive"),
     ],
 )
-def test_bad_files_leave_the_directory_as_it_was(site, tmp_path, text, spoil, words):
-    site.run("build", write_registry(tmp_path / "first.csv", rows(2)))
+def test_bad_files_leave_the_directory_as_it_was(site, built, tmp_path, text, spoil, words):
+    shutil.copytree(built.root, site.root)
     before = site.stations()
     (tmp_path / "bad.csv").write_bytes(spoil(text))
     good = write_registry(tmp_path / "good.csv", rows(4))
