@@ -176,8 +176,18 @@ def test_rollback_pins_until_publish(any_site, build):
     assert build(rows(3), "2025-01-03")["generation"] == 1
     assert any_site.stations() == first
     assert "no generation 9" in any_site.error("rollback", 9)
-    assert any_site.json("publish")["generation"] == 3
+    assert any_site.run("publish").out.startswith(
+        "The rollback has ended; readers see generation 3"
+    )
     assert len(any_site.stations()) == 3
+    assert any_site.run("publish").out.startswith("Nothing changed")
+
+
+def test_only_a_later_edition_of_the_same_uf_makes_a_file_history(build):
+    build(rows(1), "2025-02-01")
+    elsewhere = build(rows(1, start=2, UF="RJ", MUNICIPIO="NITEROI"), "2025-01-02")
+    assert elsewhere["inputs"][0]["note"] == ""
+    assert build(rows(1), "2025-01-01")["inputs"][0]["note"].endswith("history before 2025-02-01")
 
 
 def test_a_dry_run_reports_and_keeps_nothing(any_site, build):

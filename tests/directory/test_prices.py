@@ -52,6 +52,7 @@ def test_cheapest_first_with_filters_area_and_pages(any_site, tmp_path):
     from_south = ("--lat", "-15.64", "--lon", "-56.1", "--radius", "2500", "--product", "s10")
     assert listed(any_site, *from_south) == [s10[0], s10[2], s10[1]]
     assert "1 of the 4 stations searched have no" in any_site.run("prices", *from_south).out
+    assert "may be cheaper" not in any_site.run("prices", "--cnpj", cnpj(1)).out
     for area in ((), HERE):
         everything, after = any_site.json("prices", *area), ()
         for expected in everything:

@@ -60,8 +60,10 @@ def print_summary(result: "BuildResult", prices_changed: bool = False) -> None:
         say(f"{verb} generation {numbers}: {counted(result.changes) or 'no field changed'}.")
     elif prices_changed or any((r.kind, r.outcome) == ("prices", "applied") for r in result.inputs):
         say("No station changed; prices make no generation.")
-    else:
+    elif not result.ended_rollback:
         say("Nothing changed.")
+    if result.ended_rollback:
+        say(f"The rollback has ended; readers see generation {result.generation}.")
     tiers = ", ".join(f"{tier} {count:,}" for tier, count in result.tiers.items() if count)
     say(
         f"Generation {result.generation}: {result.stations:,} stations, "

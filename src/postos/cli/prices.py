@@ -72,6 +72,8 @@ def _print_prices(found: Sequence[PricedStation], is_nearby: bool) -> None:
 
 
 def _coverage_line(coverage: PriceCoverage) -> str:
+    if not coverage.without_price:
+        return f"None of the {coverage.stations:,} stations searched lacks a surveyed price"
     return (
         f"{coverage.without_price:,} of the {coverage.stations:,} stations searched have no "
         "surveyed price, and may be cheaper"

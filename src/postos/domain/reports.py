@@ -75,3 +75,4 @@ class BuildResult(msgspec.Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
     """Files that a sync could not read; a plain build raises instead."""
+    ended_rollback: bool = False

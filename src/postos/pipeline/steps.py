@@ -77,8 +77,10 @@ def publish(
         run_ids = {run.run_id for run in waiting + (runs.open_holds(known) if accept_held else [])}
         publisher.settle(run_ids, accept_held)
         with workspace.store.write() as connection:
+            was_rolled_back = head.read_head(connection).rolled_back
             head.roll_forward(connection)
-            return summarise(connection, publisher, run_ids)
+            result = summarise(connection, publisher, run_ids)
+    return msgspec.structs.replace(result, ended_rollback=was_rolled_back)
 
 
 def rollback(workspace: Workspace, generation: int | None) -> int:

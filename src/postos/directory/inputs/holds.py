@@ -39,7 +39,7 @@ def judge(
         if run.run_id not in accepted and (reason := _hold_reason(run, before, after)):
             runs.record_outcome(connection, run, "held", reason)
             continue
-        note = _note(before, after) if edition >= newest else f"it fills in history before {newest}"
+        note = _history_note(run, known) or _conflict_note(before, after)
         runs.record_outcome(connection, run, "applied", note)
         standing, before, result = with_it, after, after
     return result if edition >= newest else None
@@ -116,7 +116,14 @@ def _in_common(stations: Stations, records: list[StationRecord]) -> str:
     return ""
 
 
-def _note(before: Stations, after: Stations) -> str:
+def _history_note(run: Run, known: Sequence[Run]) -> str:
+    ufs = run.stations_by_uf.keys()
+    editions = (r.edition for r in known if r.is_registry and ufs & r.stations_by_uf.keys())
+    newest = max(editions, default="")
+    return f"it fills in history before {newest}" if newest > run.edition else ""
+
+
+def _conflict_note(before: Stations, after: Stations) -> str:
     conflicts = sum(
         record.conflict is not None
         and (cnpj not in before.records or before.records[cnpj].conflict != record.conflict)
