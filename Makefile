@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without compiled bytecode every command starts about three times slower.
 export UV_COMPILE_BYTECODE := 1
 
-.PHONY: run test lint check-install setup
+.PHONY: run test lint check-install check-pandas setup
 
 run: setup
 	$(BIN)/postos build examples --workspace build/example
@@ -20,6 +20,9 @@ lint: setup
 
 check-install: setup
 	$(BIN)/python scripts/check_install.py
+
+check-pandas: setup
+	$(BIN)/uv run --no-sync --with pandas python -m pytest tests/test_manual.py -k pandas
 
 setup: .venv/.synced
 
