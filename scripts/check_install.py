@@ -12,18 +12,30 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 UV = Path(sys.executable).with_name("uv")
 SERVER_START_S = 60
+MAX_INSTALL_MB = 450
+COMMANDS = (
+    "export stations.xlsx",
+    "accuracy --html accuracy.html",
+    "prices --product gasolina",
+    "dump backup.zip",
+    "restore backup.zip --workspace restored",
+)
 
 
 def check(requirement: str, folder: Path) -> None:
     """Without the lock file, as a user's pip would resolve it."""
     subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    subprocess.run([UV, "pip", "install", "--quiet", "--python", folder, requirement], check=True)
+    install = [UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder]
+    subprocess.run([*install, requirement], check=True)
+    size_mb = sum(path.lstat().st_size for path in folder.rglob("*")) / 1e6
+    print(f"{folder.name}: {size_mb:.0f} MB")
+    expect(size_mb <= MAX_INSTALL_MB, f"a plain install takes over {MAX_INSTALL_MB} MB")
     postos = folder / "bin/postos"
     environment = {name: value for name, value in os.environ.items() if "POSTOS_" not in name}
     place = {"cwd": folder, "env": environment}
     subprocess.run([postos, "build", ROOT / "examples"], check=True, **place)
-    for command in (["export", "stations.xlsx"], ["accuracy", "--html", "accuracy.html"]):
-        subprocess.run([postos, *command], check=True, stdout=subprocess.DEVNULL, **place)
+    for command in COMMANDS:
+        subprocess.run([postos, *command.split()], check=True, stdout=subprocess.DEVNULL, **place)
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
