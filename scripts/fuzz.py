@@ -27,6 +27,7 @@ with atheris.instrument_imports(include=["postos"]):
     from postos.sources.osm.osm_xml import read_osm_xml
     from postos.sources.osm.overpass import read_overpass_json
     from postos.sources.osm.pbf import read_osm_pbf
+    from postos.sources.osm.pbf_format import varint
     from postos.sources.tabular.workbooks import sheets
 
 
@@ -85,16 +86,12 @@ def pbf_block(data: bytes) -> None:
 
 def _framed(kind: bytes, block: bytes) -> bytes:
     blob = _field(1, block)
-    header = _field(1, kind) + b"\x18" + _varint(len(blob))
+    header = _field(1, kind) + b"\x18" + varint(len(blob))
     return struct.pack(">I", len(header)) + header + blob
 
 
 def _field(number: int, content: bytes) -> bytes:
-    return bytes([number << 3 | 2]) + _varint(len(content)) + content
-
-
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
+    return bytes([number << 3 | 2]) + varint(len(content)) + content
 
 
 TARGETS = {

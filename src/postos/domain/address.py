@@ -1,12 +1,17 @@
 """Read a one-line Brazilian address. The published text is always kept."""
 
 import re
-from collections.abc import Callable
 
 import msgspec
 
 from postos.domain.address_line import is_only_a_name, plain_line, with_plain_marks
-from postos.domain.street import STREET_TYPES, Street, literal_street, parse_street
+from postos.domain.street import (
+    STREET_TYPES,
+    StreetReader,
+    find_road,
+    literal_street,
+    parse_street,
+)
 from postos.domain.text import ascii_upper, fold
 
 _FLAGS = re.IGNORECASE | re.ASCII
@@ -38,8 +43,6 @@ _MAX_FRONTAGE_NUMBERS = 200
 _MAX_LINE_CHARACTERS = 300
 """Twice the longest real address. A longer line is not searched for remarks, which is slow."""
 _EDGE_MARKS = " ,;:-/(+"
-
-_StreetReader = Callable[[str], Street]
 
 
 class Address(msgspec.Struct, frozen=True, gc=False, array_like=True):
@@ -105,7 +108,7 @@ def review_key(line: str, complement: str) -> str:
     return address.site_key or address.street_key
 
 
-def _read(line: str, text: str, complement: str, read_street: _StreetReader) -> Address:
+def _read(line: str, text: str, complement: str, read_street: StreetReader) -> Address:
     km, text = _take_km(text)
     block, text = _take_plot(_BLOCK, text)
     lot, text = _take_plot(_LOT, text)
@@ -114,12 +117,12 @@ def _read(line: str, text: str, complement: str, read_street: _StreetReader) -> 
     name = _NO_NUMBER.sub("", name).strip(_EDGE_MARKS)
     weak_name, weak_text = ("", "") if number else _number_in_name(name, read_street)
     street = read_street(name)
-    road = street.road or ("" if number else _road_in(number_text, read_street))
+    road = street.road or ("" if number else find_road(number_text, read_street))
     if complement:
         km = _take_km(complement)[0] if km is None else km
         block = block or _take_plot(_BLOCK, complement)[0]
         lot = lot or _take_plot(_LOT, complement)[0]
-        road = road or _road_in(complement, read_street)
+        road = road or find_road(complement, read_street)
     return Address(
         published=line,
         street=name,
@@ -135,10 +138,6 @@ def _read(line: str, text: str, complement: str, read_street: _StreetReader) -> 
         weak_number=parse_number(weak_text)[0] if weak_name else "",
         other_numbers=_other_numbers(number_text, number) if number else (),
     )
-
-
-def _road_in(text: str, read_street: _StreetReader) -> str:
-    return read_street(text).road if any(map(str.isdigit, text)) else ""
 
 
 def _other_numbers(text: str, number: str) -> tuple[str, ...]:
@@ -198,7 +197,7 @@ def _take_plot(pattern: re.Pattern[str], text: str) -> tuple[str, str]:
     return name, text[: found.start()] + text[found.end() :]
 
 
-def _split_number(text: str, read_street: _StreetReader) -> tuple[str, str]:
+def _split_number(text: str, read_street: StreetReader) -> tuple[str, str]:
     """ANP writes the number after the last comma; people often write no comma at all."""
     if found := _COMMA_IN_NUMBER.fullmatch(text):
         return found[1], found[2] + (found[3] if len(found[3]) == 3 else "")
@@ -209,7 +208,7 @@ def _split_number(text: str, read_street: _StreetReader) -> tuple[str, str]:
     return (name, number_text) if name else (text, "")
 
 
-def _number_in_name(text: str, read_street: _StreetReader) -> tuple[str, str]:
+def _number_in_name(text: str, read_street: StreetReader) -> tuple[str, str]:
     found = _NUMBER_AFTER_COMMA.fullmatch(text) or _NUMBER_AFTER_NAME.fullmatch(text)
     if not found or not parse_number(found[2])[0]:
         return "", ""

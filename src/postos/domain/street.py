@@ -1,6 +1,7 @@
 """One comparable key for the many ways in which a street or highway is written."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import filterfalse
 from typing import NamedTuple
@@ -65,6 +66,9 @@ class Street(NamedTuple):
     """A highway code such as BR-101. It is the key too, when the road has no other name."""
 
 
+StreetReader = Callable[[str], Street]
+
+
 @lru_cache(maxsize=131_072)
 def parse_street(text: str) -> Street:
     return _parse_capitals(ascii_upper(_ORDINAL_MARK.sub("", text)))
@@ -108,9 +112,9 @@ def _parse_words(written: list[str]) -> Street:
     return Street(kind, _name_key(kind, words) or road, road)
 
 
-def find_road(text: str) -> str:
+def find_road(text: str, read_street: StreetReader = parse_street) -> str:
     """The highway code in free text, such as an address complement."""
-    return parse_street(text).road if any(map(str.isdigit, text)) else ""
+    return read_street(text).road if any(map(str.isdigit, text)) else ""
 
 
 @lru_cache(maxsize=65_536)
