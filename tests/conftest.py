@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -13,6 +14,10 @@ settings.load_profile("seeded")
 # A developer's own directory must be out of the tests' reach.
 for variable in [name for name in os.environ if name.startswith("POSTOS_")]:
     del os.environ[variable]
+
+# Else every spawned command compiles the package again, and every new store its migrations.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 
 @pytest.fixture(scope="session", autouse=True)

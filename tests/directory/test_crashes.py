@@ -66,14 +66,18 @@ def traced_build(site, inputs, on_call):
     """Build, calling `on_call` as each of the package's functions is entered or left."""
 
     def trace(frame, event, _):
-        if event in ("call", "return") and frame.f_code.co_filename.startswith(PACKAGE):
+        if not frame.f_code.co_filename.startswith(PACKAGE):
+            return None
+        frame.f_trace_lines = False
+        if event != "exception":
             on_call(frame.f_code, event)
+        return trace
 
-    sys.setprofile(trace)
+    sys.settrace(trace)
     try:
         postos.build(inputs, workspace=site.root, database_url=site.database_url)
     finally:
-        sys.setprofile(None)
+        sys.settrace(None)
     return 0
 
 

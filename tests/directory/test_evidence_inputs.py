@@ -51,9 +51,9 @@ def test_retracting_a_file_brings_back_the_one_it_replaced_even_after_prune(any_
     ]
     site.run("prune", "--older-than", "0d")
 
-    rehearsed = retract(site, second["id"], "--dry-run")
+    previewed = retract(site, second["id"], "--dry-run")
     assert (site.stations(), states(site)) == (after, ["replaced", "applied"])
-    assert retract(site, second["id"])["changes"] == rehearsed["changes"]
+    assert retract(site, second["id"])["changes"] == previewed["changes"]
     assert (site.stations(), states(site)) == (before, ["applied", "retracted"])
 
     for command in ("build", "extract"):

@@ -38,10 +38,10 @@ def test_retracting_undoes_every_effect_and_reinstating_redoes_it(any_site):
     wrong = give(any_site, rows(5, start=2, BANDEIRA="ALE"), "2025-02-01")
     after = any_site.stations()
 
-    rehearsed = retract(any_site, wrong["id"], "--dry-run")
+    previewed = retract(any_site, wrong["id"], "--dry-run")
     assert (any_site.stations(), states(any_site)) == (after, ["applied", "applied"])
     result = retract(any_site, wrong["id"][:6])
-    assert result["changes"] == rehearsed["changes"]
+    assert result["changes"] == previewed["changes"]
     assert (result["generation"], result["changes"]["removed"]) == (3, 1)
     assert (any_site.stations(), states(any_site)) == (before, ["applied", "retracted"])
     assert [change["cnpj"] for change in any_site.json("changes")["removed"]] == [cnpj(6)]

@@ -24,10 +24,20 @@ def town(_built_town, tmp_path):
     return Site(shutil.copytree(_built_town, tmp_path / "town-workspace"))
 
 
+@pytest.fixture(scope="session")
+def _built_postgis_town(town_files, postgres):
+    database = postgres.new_database()
+    built = Site(town_files.with_name("postgis-workspace"), postgres.url(database))
+    built.run("build", town_files)
+    return built.root, database
+
+
 @pytest.fixture
-def postgis_town(postgis_site, town_files):
-    postgis_site.run("build", town_files)
-    return postgis_site
+def postgis_town(_built_postgis_town, postgres, tmp_path):
+    root, template = _built_postgis_town
+    database = postgres.new_database(template)
+    yield Site(shutil.copytree(root, tmp_path / "postgis-workspace"), postgres.url(database))
+    postgres.execute(f"DROP DATABASE {database} WITH (FORCE)")
 
 
 @pytest.fixture(params=["town", "postgis_town"], ids=["sqlite", "postgis"])

@@ -23,6 +23,7 @@ from postos.domain.dates import refuse_future, refuse_swapped_dates
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.municipality import MunicipalityTable
 from postos.domain.progress import Progress, no_progress
+from postos.domain.registry import RegistryRow
 from postos.runtime.atomic import replacing
 from postos.sources.anp import api as anp_api
 from postos.sources.anp.pmqc import read_pmqc
@@ -123,15 +124,15 @@ def _scratch_for(out: Path) -> Iterator[Path]:
 def _write_batch(
     request: BatchRequest, directory: Path, today: str, progress: Progress, carrier: Carrier | None
 ) -> fmt.Manifest:
-    registry_rows = chain.from_iterable(
+    registry_rows: Iterator[RegistryRow] = chain.from_iterable(
         anp_api.read_rows(source) if request.from_api else read_registry(source, request.encoding)
         for source in request.registry
     )
     pmqc_rows = chain.from_iterable(read_pmqc(source, request.encoding) for source in request.pmqc)
     with closing(BatchWriter(directory)) as writer:
-        registry_rows_counted = _counted(registry_rows, request.registry, progress)
-        registry = writer.registry(registry_rows_counted, request.towns, request.contract, carrier)
-        pmqc = writer.pmqc(_counted(pmqc_rows, request.pmqc, progress), today)
+        registry_rows = _with_progress(registry_rows, request.registry, progress)
+        registry = writer.registry(registry_rows, request.towns, request.contract, carrier)
+        pmqc = writer.pmqc(_with_progress(pmqc_rows, request.pmqc, progress), today)
         writer.quarantine()
     parts = [(fmt.REGISTRY_KEY, request.registry, registry), (fmt.PMQC_KEY, request.pmqc, pmqc)]
     parts = [part for part in parts if part[1]]
@@ -158,7 +159,7 @@ def _write_batch(
     return manifest
 
 
-def _counted(
+def _with_progress(
     rows: Iterable[Row], sources: tuple[SourceFile, ...], progress: Progress
 ) -> Iterator[Row]:
     count = 0

@@ -1,4 +1,4 @@
-"""Make a build's batches, each from the last of its sort as far as their rows are the same."""
+"""Make a build's batches, each from the last of its kind as far as their rows are the same."""
 
 import shutil
 from collections.abc import Collection
@@ -53,16 +53,16 @@ class Batches:
                 repeat(request, earlier, directory, today)
                 cnpjs = set(last.cnpj_by_digest.values())
                 self._carried[directory] = Carried(last.run_id, cnpjs, last.ufs, set())
-                self._note(request, directory, last.cnpj_by_digest)
+                self._note_as_last(request, directory, last.cnpj_by_digest)
                 return directory
         carrier = Carrier(earlier, last.cnpj_by_digest if last else {})
         _refuse_empty(prepare(request, directory, today, self._progress, carrier).manifest)
         self._carried[directory] = carrier.carried()
-        self._note(request, directory, carrier.index(self.verified(directory).assertions))
+        self._note_as_last(request, directory, carrier.index(self.verified(directory).assertions))
         return directory
 
-    def remember(self) -> None:
-        """Keep the last batch of each sort for the next build, and free their memory."""
+    def save_for_next_build(self) -> None:
+        """Note the last batch of each kind in the cache, and free the batches' memory."""
         if self._made:
             with suppress(*DAMAGE), Cache(self._workspace.cache_dir) as cache:
                 cache.table("last_batches", _LastBatch).update(self._made)
@@ -70,9 +70,11 @@ class Batches:
         self._made.clear()
         self.verified.cache_clear()
 
-    def _note(self, request: BatchRequest, directory: Path, index: dict[bytes, bytes]) -> None:
+    def _note_as_last(
+        self, request: BatchRequest, directory: Path, index: dict[bytes, bytes]
+    ) -> None:
         batch = self.verified(directory)
-        self._made[_sort_of(request)] = _LastBatch(
+        self._made[_kind_of(request)] = _LastBatch(
             request.run_id,
             batch.manifest_sha256,
             (directory / FACTS).exists(),
@@ -83,7 +85,7 @@ class Batches:
 
     def _last_batch(self, request: BatchRequest, applied: Collection[str]) -> _LastBatch | None:
         with suppress(*DAMAGE), Cache(self._workspace.cache_dir) as cache:
-            last: _LastBatch = cache.table("last_batches", _LastBatch).get(_sort_of(request))
+            last: _LastBatch = cache.table("last_batches", _LastBatch).get(_kind_of(request))
             if last and last.manifest_sha256 in applied:
                 directory = self._workspace.batches_dir / last.run_id
                 return last if is_intact(directory, last.manifest_sha256, last.has_facts) else None
@@ -100,8 +102,8 @@ def _files_of(request: BatchRequest) -> str:
     return repr((files, request.encoding))
 
 
-def _sort_of(request: BatchRequest) -> str:
-    """Equal rows give equal lines within one sort."""
+def _kind_of(request: BatchRequest) -> str:
+    """Equal rows give equal lines within one kind."""
     return repr((request.from_api, VERSIONS[request.contract], request.towns.sha256))
 
 

@@ -23,9 +23,9 @@ from postos.fetch.cache.store import RawStore
 from postos.pipeline.batching import Batches
 from postos.pipeline.given_evidence import current_log
 from postos.pipeline.inputs import BuildInput, Intake, evidence_reports
+from postos.pipeline.locking import locked
 from postos.pipeline.publishing import Publisher
-from postos.pipeline.rehearsal import locked
-from postos.pipeline.summary import settled_run_ids, summarise
+from postos.pipeline.summary import applied_run_ids, summarise
 from postos.pipeline.surveys import Surveys
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.atomic import replacing
@@ -99,17 +99,17 @@ class _Build:
             with replacing(self._workspace.towns_path) as scratch:
                 scratch.write_bytes(table)
         with self._store.write() as connection:
-            settled = settled_run_ids(connection)
+            applied_before = applied_run_ids(connection)
             for done, directory in enumerate(directories):
                 self._progress("Staging", done, len(directories))
                 staging.stage(connection, self._batches.verified(directory), utc_now())
                 self._progress("Staging", done + 1, len(directories))
             self._surveys.stage(connection)
-        self._batches.remember()
+        self._batches.save_for_next_build()
         run_ids = [*requests, *self._surveys.run_ids]
-        publisher.settle(run_ids, self._options.accept_held, self._options.from_sync)
+        publisher.apply_waiting(run_ids, self._options.accept_held, self._options.from_sync)
         with self._store.read() as connection:
-            result = summarise(connection, publisher, run_ids, settled)
+            result = summarise(connection, publisher, run_ids, applied_before)
             notes = {id_: r.note for id_, r in requests.items()} | self._surveys.notes(connection)
         noted = tuple(_with_note(report, notes.get(report.run_id, "")) for report in result.inputs)
         held = result.held or any(report.state == "held" for report in reports)
@@ -123,7 +123,7 @@ class _Build:
             with self._store.read() as connection:
                 hashes = staging.manifest_hashes(connection)
                 staged = hashes.keys() - staging.lacking_results(connection).keys()
-                applied = {hashes[run_id] for run_id in settled_run_ids(connection)}
+                applied = {hashes[run_id] for run_id in applied_run_ids(connection)}
                 snapshots = staging.known_ufs(connection)
         directories = []
         for run_id, request in requests.items():

@@ -43,8 +43,7 @@ def changes(
 def _between_days(
     workspace: Workspace, start: str | None, end: str, wanted: StationFilter
 ) -> Changes:
-    # Only now, since locating takes long to import.
-    from postos.pipeline.past import view_as_of
+    from postos.pipeline.past import view_as_of  # slow to import
 
     start = start or _day_before_edition(workspace, end)
     if start > end:

@@ -27,14 +27,10 @@ def attributions(
     return [c.attribution for c in _CREDITS if c.always or c.attribution.family in used] + others
 
 
-def attributions_of(stations: Collection[Station]) -> list[Attribution]:
-    return credits_for(stations, [])
-
-
-def credits_for(
-    stations: Collection[Station], candidates: Sequence[Candidate]
+def attributions_of(
+    stations: Collection[Station], candidates: Sequence[Candidate] = ()
 ) -> list[Attribution]:
-    """For an answer that shows candidate points as well as pins."""
+    """`candidates` are the points that an answer shows beside the pins."""
     licenses = [station.location_license for station in stations]
     families = {family for station in stations for family in station.confirmed_by}
     for credit in _CREDITS:

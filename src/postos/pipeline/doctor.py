@@ -110,7 +110,7 @@ def _folder(workspace: Workspace) -> str:
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file; give --workspace a folder")
     for path in (nearest, *(root.iterdir() if root.exists() else ())):
-        if path.name != "postos.toml" and not os.access(path, os.R_OK | os.W_OK):
+        if path != workspace.settings_path and not os.access(path, os.R_OK | os.W_OK):
             raise StoreError(f"{path} cannot be written; check its owner and permissions")
     return str(root) if root.exists() else f"{root}, which the first build will create"
 
@@ -169,7 +169,7 @@ def _settings(workspace: Workspace) -> str:
             f"[mirrors] names {unused[0]}, which postos never contacts; "
             "check its spelling, and put `proxy` above every [table]"
         )
-    if not (workspace.root / "postos.toml").exists():
+    if not workspace.settings_path.exists():
         return "defaults"
     return f"postos.toml, with {len(workspace.settings.mirrors)} mirrors"
 

@@ -22,7 +22,7 @@ def view_as_of(workspace: Workspace, day: str, since: str | None = None) -> Iter
     with (
         tempfile.TemporaryDirectory(prefix="postos-") as folder,
         closing(Store(Path(folder) / "past.sqlite")) as scratch,
-        scratch.rehearse(),
+        scratch.uncommitted(),
     ):
         with without_collector():
             _publish_days(workspace, [since, day] if since else [day], scratch)

@@ -43,11 +43,10 @@ class Publisher:
         """Without `keeps_cache`, for a transaction that will be undone, the cache is only read."""
         self._workspace, self._progress, self._keeps_cache = workspace, progress, keeps_cache
         self._evidence = EvidenceStore(workspace.evidence_dir)
-        self._policy = workspace.settings.locations
         self.new_generations: list[int] = []
         self.warnings: list[str] = []
 
-    def settle(
+    def apply_waiting(
         self, retried: Collection[str] = (), accept_held: bool = False, dated_by_fetch: bool = False
     ) -> None:
         """Apply every waiting run, oldest edition first, and any other change of the inputs.
@@ -56,7 +55,7 @@ class Publisher:
         nobody chose the editions, so a retracted file stays retracted under a new one.
         """
         with self._workspace.store.write() as connection:
-            self._join(connection)
+            self._record_workspace(connection)
             _retract_repeats(connection, dated_by_fetch)
             priced = _apply_prices(connection, retried, accept_held)
             days = sorted({run.edition for run in _waiting(connection, retried)})
@@ -71,7 +70,7 @@ class Publisher:
 
     def catch_up(self, connection: Connection, cause: str) -> None:
         """Publish, unless the newest generation was made of the inputs as they stand."""
-        self._join(connection)
+        self._record_workspace(connection)
         prices.refresh_latest(connection)
         refresh_results(connection)
         if not _is_reconciled(connection) or self._is_outdated(connection):
@@ -79,9 +78,9 @@ class Publisher:
 
     def publish(self, connection: Connection, stations: Stations, cause: str) -> None:
         """Save the stations, locate them and publish them if any differs."""
-        self._join(connection)
+        self._record_workspace(connection)
         stations.save()
-        self._publish_saved(connection, stations, cause)
+        self._locate_and_publish(connection, stations, cause)
 
     def publish_verdicts(self, connection: Connection) -> None:
         """Decide again what the new verdicts reach. Calibration waits for the next publish."""
@@ -95,12 +94,12 @@ class Publisher:
                     publication = locating.of_verdicts()
             if publication:
                 self._write(connection, publication, "review")
-                self._save(cache)
+                self._save_cache(cache)
                 return
         self.publish(connection, current_stations(connection), "review")
 
     @without_collector()
-    def _publish_saved(self, connection: Connection, stations: Stations, cause: str) -> None:
+    def _locate_and_publish(self, connection: Connection, stations: Stations, cause: str) -> None:
         # Its libraries take a while to import, which an unchanged rerun is spared.
         from postos.pipeline.locating import CachedLocating
 
@@ -123,9 +122,9 @@ class Publisher:
             self._write(connection, publication, cause)
             inferred_states.save(connection, inferred)
             record_publication(connection, inputs_digest=self._inputs_digest(connection))
-            self._save(cache)
+            self._save_cache(cache)
 
-    def _save(self, cache: Cache) -> None:
+    def _save_cache(self, cache: Cache) -> None:
         if self._keeps_cache:
             cache.save()
 
@@ -144,7 +143,7 @@ class Publisher:
     def _apply(
         self, connection: Connection, group: list[runs.Run], accepted: Collection[str]
     ) -> None:
-        self._join(connection)
+        self._record_workspace(connection)
         snapshots = [run for run in group if run.is_registry]
         for run in group:
             if not run.is_registry:
@@ -157,11 +156,11 @@ class Publisher:
         if stations.save() or self._is_outdated(connection):
             applied = {run.id for run in stations.runs}
             cause = ", ".join(run.reference for run in snapshots if run.id in applied)
-            self._publish_saved(connection, stations, cause)
+            self._locate_and_publish(connection, stations, cause)
         else:
             move_head(connection)  # last_seen has moved, so cached answers are old
 
-    def _join(self, connection: Connection) -> None:
+    def _record_workspace(self, connection: Connection) -> None:
         """Record the workspace's evidence and settings, unless they would undo another's."""
         evidence = GivenEvidence(self._workspace, connection)
         evidence.require_whole()
@@ -176,7 +175,7 @@ class Publisher:
         inputs = (
             RULES_VERSION,
             *LATER_FIELDS,
-            self._policy,
+            self._workspace.settings.locations,
             self._evidence.fingerprint(),
             self._workspace.towns().sha256,
             [run.id for run in runs.applied_runs(connection, PMQC_KEY)],

@@ -11,8 +11,8 @@ from postos.domain.errors import InputError, NotFoundError
 from postos.domain.progress import Progress, no_progress
 from postos.domain.reports import BuildResult, GivenInput
 from postos.pipeline.given_evidence import GivenEvidence
+from postos.pipeline.locking import locked
 from postos.pipeline.publishing import Publisher
-from postos.pipeline.rehearsal import locked
 from postos.pipeline.summary import summarise
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.collector import without_collector
@@ -79,7 +79,7 @@ def _change(
             publisher.catch_up(connection, f"{verb} {', '.join(g.file for g in named.values())}")
             # What a snapshot was held against may have just come or gone.
             held = {run.run_id for run in runs.open_holds(runs.all_runs(connection))}
-        publisher.settle(held)
+        publisher.apply_waiting(held)
         with place.store.read() as connection:
             released = {run.run_id for run in runs.applied_runs(connection)} & held
             result = summarise(connection, publisher, released)

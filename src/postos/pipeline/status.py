@@ -51,9 +51,7 @@ class Status(msgspec.Struct, kw_only=True):
 
 
 def status(workspace: Workspace) -> Status:
-    report = Status(
-        api_stopped=stop_record(workspace.raw_dir) is not None,
-    )
+    report = Status(api_stopped=stop_record(workspace.raw_dir) is not None)
     if workspace.store.exists():
         with workspace.store.read() as connection:
             known = runs.all_runs(connection)

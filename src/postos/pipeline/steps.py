@@ -13,10 +13,10 @@ from postos.domain.location import Located
 from postos.domain.progress import Progress
 from postos.domain.reports import BuildResult
 from postos.pipeline.given_evidence import GivenEvidence
+from postos.pipeline.locking import locked
 from postos.pipeline.pairing import has_inputs, pair
 from postos.pipeline.publishing import Publisher
-from postos.pipeline.rehearsal import locked
-from postos.pipeline.summary import input_report, settled_run_ids, summarise
+from postos.pipeline.summary import applied_run_ids, input_report, summarise
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.atomic import replacing
 from postos.runtime.collector import without_collector
@@ -39,10 +39,10 @@ def load(
                 if not may_publish(connection):
                     own = (run for run in runs.staged_runs(connection) if run.run_id == run_id)
                     return BuildResult(inputs=tuple(input_report(connection, run) for run in own))
-                settled = settled_run_ids(connection)
-            publisher.settle([run_id], accept_held)
+                applied_before = applied_run_ids(connection)
+            publisher.apply_waiting([run_id], accept_held)
             with workspace.store.read() as connection:
-                return summarise(connection, publisher, [run_id], settled)
+                return summarise(connection, publisher, [run_id], applied_before)
 
 
 def locate(workspace: Workspace, progress: Progress) -> tuple[Located, Path]:
@@ -75,7 +75,7 @@ def publish(
                 GivenEvidence(workspace, connection).record(accept_held)
         waiting = [run for run in known if run.state == "staged"]
         run_ids = {run.run_id for run in waiting + (runs.open_holds(known) if accept_held else [])}
-        publisher.settle(run_ids, accept_held)
+        publisher.apply_waiting(run_ids, accept_held)
         with workspace.store.write() as connection:
             was_rolled_back = head.read_head(connection).rolled_back
             head.roll_forward(connection)

@@ -15,22 +15,22 @@ from postos.pipeline.publishing import Publisher
 from postos.pipeline.workspace import utc_now
 
 
-def settled_run_ids(connection: Connection) -> set[str]:
-    return {run.run_id for run in runs.all_runs(connection) if run.state == "applied"}
+def applied_run_ids(connection: Connection) -> set[str]:
+    return {run.run_id for run in runs.applied_runs(connection)}
 
 
 def summarise(
     connection: Connection,
     publisher: Publisher,
     run_ids: Collection[str] = (),
-    settled_before: Collection[str] = (),
+    applied_before: Collection[str] = (),
 ) -> BuildResult:
     head, made = read_head(connection), publisher.new_generations
     coverage = read_generation(connection, head.generation).coverage if head.generation else {}
     tiers = tier_totals(coverage.values())
     known = runs.all_runs(connection)
     own_runs = [run for run in known if run.run_id in run_ids]
-    inputs = tuple(input_report(connection, run, run.run_id in settled_before) for run in own_runs)
+    inputs = tuple(input_report(connection, run, run.run_id in applied_before) for run in own_runs)
     warnings = publisher.warnings + future_inputs(known)
     if head.rolled_back:
         warnings.append(

@@ -22,7 +22,7 @@ from postos.fetch.transport.connection import Network
 from postos.fetch.transport.origins import ANP_API, Origins
 from postos.fetch.transport.throttle import ApiThrottle, stop_record
 from postos.pipeline.build import BuildInput, BuildOptions, build
-from postos.pipeline.rehearsal import locked
+from postos.pipeline.locking import locked
 from postos.pipeline.sync_content import cause_of, check_download, copy_fuel_places
 from postos.pipeline.workspace import Workspace
 

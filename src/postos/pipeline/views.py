@@ -17,7 +17,6 @@ def open_view(
         return Reader(workspace.store).view(generation, as_published=as_published)
     if generation is not None:
         raise InputError("--as-of and --generation each choose a directory; give one of them")
-    # Only now, since locating takes long to import.
-    from postos.pipeline.past import view_as_of
+    from postos.pipeline.past import view_as_of  # slow to import
 
     return view_as_of(workspace, as_of)

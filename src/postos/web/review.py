@@ -10,7 +10,7 @@ from postos.directory.reviews import review_log, review_queue
 from postos.directory.reviews.review_items import review_item, review_items
 from postos.domain.station import Station
 from postos.pipeline import review
-from postos.pipeline.credits import credits_for
+from postos.pipeline.credits import attributions_of
 from postos.web.answers import json_response, reader_of, turn
 from postos.web.bodies import Acceptance, Rejection, Signed, Suggestion, body_as, degrees
 from postos.web.openapi import gives, takes
@@ -44,7 +44,7 @@ def waiting(request: Request, query: Annotated[QueueQuery, Query()]) -> Response
     with turn(request), reader_of(request).view() as view:
         page = review_queue.page(view, asked, query.limit + 1, query.after)
         items, cursor = cut(review_items(view, page.cnpjs), query.limit)
-    credits = credits_for(items, [candidate for item in items for candidate in item.candidates])
+    credits = attributions_of(items, [candidate for item in items for candidate in item.candidates])
     queue = ReviewQueue(cursor is not None, cursor, credits, items, page.total, page.by_reason)
     return json_response(queue)
 
@@ -57,7 +57,7 @@ def case(
     """Any station as a reviewer sees it, with its revision and its log."""
     with turn(request), reader_of(request).view() as view:
         item, said = review_item(view, key)
-    return json_response(ReviewCase(item, said, credits_for([item], item.candidates)))
+    return json_response(ReviewCase(item, said, attributions_of([item], item.candidates)))
 
 
 @router.get("/log", responses=gives(ReviewLog))

@@ -19,7 +19,7 @@ from postos.domain import capture
 from postos.domain.filters import StationFilter
 from postos.domain.station import Station
 from postos.export.geojson import feature_collection
-from postos.pipeline.credits import attributions_of, credits_for
+from postos.pipeline.credits import attributions_of
 from postos.pipeline.routes import load_route
 from postos.web.answers import GEOJSON, from_view, json_response, reader_of, remembered, turn
 from postos.web.bodies import MAX_LOOKUP_BYTES, CaptureRequest, LookupRequest, body_as, route_body
@@ -130,7 +130,7 @@ def show_station(
         found = view.get(key)
         known = dossier(found, station_history(view, found.station.cnpj))
         known |= asdict(observations(view, found.station.cnpj))
-        credits = credits_for([found.station], found.candidates)
+        credits = attributions_of([found.station], found.candidates)
         detail = StationDetail(**known, generation=view.generation.number, attribution=credits)
         return json_response(detail)
 

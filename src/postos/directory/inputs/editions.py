@@ -36,18 +36,18 @@ class Edition:
         )
 
     def differing_cnpjs(self, previous: "Edition", rows: StagedRows) -> set[str]:
-        """The stations of which the two editions do not say the same, in files of the same sort."""
-        ours, theirs = self._by_sort(), previous._by_sort()
+        """The stations of which the two editions do not say the same, in files of the same kind."""
+        ours, theirs = self._by_kind(), previous._by_kind()
         cnpjs = self.quarantined | previous.quarantined
         ended = theirs.keys() - ours.keys()
         if ours and ended and list(theirs)[: len(ours)] == list(ours):
             # A day with the registry alone: the API's absence leaves what the registry states.
             still = Members(*map(IdRanges.union, zip(*ours.values(), strict=True)))
-            for sort in ended:
-                gone = theirs[sort]
-                theirs[sort] = Members(gone.assertions - still.assertions, facts=still.facts)
-        for sort in ours.keys() | theirs.keys():
-            one, other = ours.get(sort, Members()), theirs.get(sort, Members())
+            for kind in ended:
+                gone = theirs[kind]
+                theirs[kind] = Members(gone.assertions - still.assertions, facts=still.facts)
+        for kind in ours.keys() | theirs.keys():
+            one, other = ours.get(kind, Members()), theirs.get(kind, Members())
             for cache, ids in (
                 (rows.assertions, one.assertions ^ other.assertions),
                 (rows.assertions, one.superseded ^ other.superseded),
@@ -56,13 +56,13 @@ class Edition:
                 cnpjs.update(cache.owners.cnpj_by_id[id_] for id_ in ids)
         return cnpjs
 
-    def _by_sort(self) -> dict[object, Members]:
+    def _by_kind(self) -> dict[object, Members]:
         seen: Counter[object] = Counter()
         found: dict[object, Members] = {}
         for run, members in self.snapshots:
-            sort = run.partial, run.from_api, run.unstated
-            seen[sort] += 1
-            found[sort, seen[sort]] = members
+            kind = run.partial, run.from_api, run.unstated
+            seen[kind] += 1
+            found[kind, seen[kind]] = members
         return found
 
 

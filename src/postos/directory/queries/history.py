@@ -89,11 +89,11 @@ def generations_before(
 
 
 def station_history(view: View, cnpj: str) -> StationHistory:
-    connection, generations = view.connection, schema.generations.c
+    connection = view.connection
     rows = _versions_of(view, cnpj)
     numbers = [row["from_generation"] for row in rows]
-    query = select(generations.number, generations.published_at, generations.editions)
-    made = {g.number: g for g in connection.execute(query.where(generations.number.in_(numbers)))}
+    query = select(*_generations["number", "published_at", "editions"])
+    made = {g.number: g for g in connection.execute(query.where(_generations.number.in_(numbers)))}
     revisions, locations = [], []
     for number, old, row in zip(numbers, [None, *rows], rows, strict=False):
         fields = differences(old, row) if old else {}

@@ -103,7 +103,7 @@ class Store:
         self._backend = backend(self._url.get_backend_name())
         self._engine = self._backend.make_engine(self._url)
         self._is_current = False
-        self._rehearsal: Connection | None = None
+        self._uncommitted: Connection | None = None
         self._file_state = FileState()
         self._upgraded_copy: Store | None = None
         self._cleanup, self._reopening = ExitStack(), threading.RLock()
@@ -138,15 +138,15 @@ class Store:
             yield connection
 
     @contextmanager
-    def rehearse(self) -> Iterator[None]:
+    def uncommitted(self) -> Iterator[None]:
         """Reads and writes in the block share one transaction, which is then undone."""
         with self._transaction(writes=True) as connection:
             self._migrate(connection)
-            self._rehearsal, self._is_current = connection, True
+            self._uncommitted, self._is_current = connection, True
             try:
                 yield
             finally:
-                self._rehearsal, self._is_current = None, False
+                self._uncommitted, self._is_current = None, False
             connection.rollback()
 
     def require(self) -> None:
@@ -166,7 +166,7 @@ class Store:
             self._is_current = True
 
     def exists(self) -> bool:
-        return self._rehearsal is not None or self._stored_revision() is not None
+        return self._uncommitted is not None or self._stored_revision() is not None
 
     def is_up_to_date(self) -> bool:
         """Whether there is a directory that needs no migration."""
@@ -188,7 +188,7 @@ class Store:
 
     def _notice_other_file(self) -> None:
         """Open connections would go on reading a file that has been replaced."""
-        if self._file is None or self._rehearsal is not None:
+        if self._file is None or self._uncommitted is not None:
             return
         with self._reopening:
             if (state := FileState.of(self._file)) != self._file_state:
@@ -207,8 +207,8 @@ class Store:
 
     @contextmanager
     def _transaction(self, writes: bool) -> Iterator[Connection]:
-        if self._rehearsal is not None:
-            yield self._rehearsal
+        if self._uncommitted is not None:
+            yield self._uncommitted
             return
         if writes:
             self._notice_other_file()

@@ -1,4 +1,4 @@
-"""Run a step for real, or as a dry run of which nothing is kept."""
+"""Lock a workspace for a step that writes, or give a dry run a stand-in for it."""
 
 import shutil
 import tempfile
@@ -30,5 +30,5 @@ def locked(workspace: Workspace, dry_run: bool, progress: Progress) -> Iterator[
             shutil.copyfile(path, stand_in.root / path.name)
         if workspace.database_url or workspace.store.exists():
             stand_in.store = workspace.store
-        with stand_in.lock(), stand_in.store.rehearse():
+        with stand_in.lock(), stand_in.store.uncommitted():
             yield stand_in
