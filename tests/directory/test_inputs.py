@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from postos.pipeline.publishing import Publisher
 from tests.samples import cnpj, row, rows, write_api_page, write_registry
 from tests.site import Site
 
@@ -127,6 +128,19 @@ def test_a_table_of_acts_is_retracted_like_any_input(any_site):
     assert (shown["authorization"], shown["transitions"]) == ("unknown", [])
     any_site.run("record", write_acts(any_site, f"{cnpj(1)},act,suspended,2025-01-15,act 2"))
     assert any_site.json("show", cnpj(1))["authorization"] == "suspended"
+
+
+def test_retracted_acts_given_after_a_broken_build_leave_nothing_unpublished(site, monkeypatch):
+    give(site, rows(1), "2025-01-02")
+    table = write_acts(site, f"{cnpj(1)},act,revoked,2025-02-01,act 1")
+    site.run("record", table)
+    retract(site, "acts.csv")
+    with monkeypatch.context() as patch, pytest.raises(AttributeError):
+        patch.delattr(Publisher, "catch_up")
+        give(site, rows(1), "2025-01-01")
+    site.run("record", table)
+    site.run("publish")
+    assert site.json("show", cnpj(1))["first_seen"] == "2025-01-01"
 
 
 def test_nothing_may_be_dated_after_tomorrow(site, tmp_path):

@@ -38,7 +38,9 @@ def record_acts(
         before = current_stations(connection)
         new_steps = _new_steps(before, located_steps, problems)
         _refuse(problems)
-        before.save()  # the log of acts refers to the stored stations
+        # The log of acts refers to the stored stations, which a broken build can leave behind.
+        if before.save():
+            publisher.publish(connection, before, "earlier inputs")
         run = acts.stage(connection, [step for _, step in located_steps], path.name, utc_now())
         if run.retraction is not None:
             return 0, summarise(connection, publisher, [run.run_id])

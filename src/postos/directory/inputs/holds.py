@@ -45,14 +45,21 @@ def judge(
     return result if edition >= newest else None
 
 
+def too_many_quarantined(connection: Connection, run: Run) -> str:
+    """A reason to hold a file of any kind, or nothing."""
+    if run.quarantined <= policy.MAX_QUARANTINED_SHARE * run.input:
+        return ""
+    first = runs.rejected_rows(connection, [run.id], limit=1)[0]
+    return (
+        f"{run.quarantined:,} of {run.input:,} rows are quarantined, over "
+        f"{policy.MAX_QUARANTINED_SHARE:.0%} (such as {first.row_locator}: {first.detail})"
+    )
+
+
 def _hold_reason(run: Run, before: Stations, after: Stations) -> str:
     connection = before.rows.connection
-    if run.quarantined > policy.MAX_QUARANTINED_SHARE * run.input:
-        first = runs.rejected_rows(connection, [run.id], limit=1)[0]
-        return (
-            f"{run.quarantined:,} of {run.input:,} rows are quarantined, over "
-            f"{policy.MAX_QUARANTINED_SHARE:.0%} (such as {first.row_locator}: {first.detail})"
-        )
+    if reason := too_many_quarantined(connection, run):
+        return reason
     nearest = _nearest_snapshots(runs.applied_runs(connection), run.edition)
     return _drops(run, nearest) or "; ".join(
         (*_absences(run, before, after, nearest), *damage(run, before, after))

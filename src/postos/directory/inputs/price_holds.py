@@ -6,6 +6,7 @@ from datetime import date
 from sqlalchemy import Connection
 
 from postos.directory.inputs import prices, runs
+from postos.directory.inputs.holds import too_many_quarantined
 from postos.directory.inputs.prices import StoredPrice
 from postos.directory.inputs.runs import Run
 from postos.domain import policy
@@ -19,20 +20,10 @@ _MAX_RATIO, _COMPARED_WITHIN_DAYS = 1.5, 60
 
 def judge_prices(connection: Connection, run: Run, is_accepted: bool) -> bool:
     """Apply or hold the file. True if it is applied."""
-    reason = "" if is_accepted else _too_many_rejected(connection, run) or _doubt(connection, run)
+    reason = "" if is_accepted else _hold_reason(connection, run)
     runs.record_outcome(connection, run, "held" if reason else "applied", reason)
     prices.refresh_latest(connection)
     return not reason
-
-
-def _too_many_rejected(connection: Connection, run: Run) -> str:
-    if run.quarantined <= policy.MAX_QUARANTINED_SHARE * run.input:
-        return ""
-    first = runs.rejected_rows(connection, [run.id], limit=1)[0]
-    return (
-        f"{run.quarantined:,} of {run.input:,} rows are quarantined, over "
-        f"{policy.MAX_QUARANTINED_SHARE:.0%} (such as {first.row_locator}: {first.detail})"
-    )
 
 
 @dataclass
@@ -48,7 +39,7 @@ class _Traits:
     def add(self, price: StoredPrice, latest: StoredPrice | None) -> None:
         self.days.add(price.collected_on)
         self.has_centavos = self.has_centavos or price.millireais % 1000 != 0
-        if latest is None or latest.id == price.id or _days_apart(price, latest):
+        if latest is None or latest.id == price.id or _are_far_apart(price, latest):
             return
         self.compared += 1
         if not 1 / _MAX_RATIO <= price.millireais / latest.millireais <= _MAX_RATIO:
@@ -59,12 +50,14 @@ class _Traits:
             )
 
 
-def _days_apart(one: StoredPrice, other: StoredPrice) -> bool:
+def _are_far_apart(one: StoredPrice, other: StoredPrice) -> bool:
     gap = date.fromisoformat(one.collected_on) - date.fromisoformat(other.collected_on)
     return abs(gap.days) > _COMPARED_WITHIN_DAYS
 
 
-def _doubt(connection: Connection, run: Run) -> str:
+def _hold_reason(connection: Connection, run: Run) -> str:
+    if reason := too_many_quarantined(connection, run):
+        return reason
     traits, latest = _Traits(), prices.read_latest(connection)
     for price in prices.stored_prices(connection, prices.stated_by(connection, [run])):
         traits.add(price, latest.get((price.cnpj, price.product)))

@@ -11,10 +11,9 @@ from sqlalchemy import Connection, Table, select
 
 from postos.directory.inputs.staging import StagedAssertion, intern_assertions, intern_facts
 from postos.directory.stores import schema
-from postos.directory.stores.store import plain_rows
+from postos.directory.stores.store import in_parts, plain_rows
 from postos.domain.registry import Facts
 
-_IDS_PER_QUERY = 10_000
 _decode_facts = msgspec.json.Decoder(Facts).decode
 _NO_FACTS = Facts()
 
@@ -40,9 +39,8 @@ class RowCache(dict[int, Row], Generic[Row]):
 
     def load(self, ids: Iterable[int]) -> None:
         """Many at once, which is quicker than one by one."""
-        wanted, column = sorted({id_ for id_ in ids if id_ not in self}), self._table.c.id
-        for start in range(0, len(wanted), _IDS_PER_QUERY):
-            chunk = wanted[start : start + _IDS_PER_QUERY]
+        column = self._table.c.id
+        for chunk in in_parts({id_ for id_ in ids if id_ not in self}):
             is_dense = chunk[-1] - chunk[0] < 2 * len(chunk)
             where = column.between(chunk[0], chunk[-1]) if is_dense else column.in_(chunk)
             for id_, *values in plain_rows(self._connection, select(self._table).where(where)):

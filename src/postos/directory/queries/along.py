@@ -1,7 +1,5 @@
 """The stations beside a route, found a stretch at a time through the spatial index."""
 
-from itertools import islice
-
 import msgspec
 from sqlalchemy import select
 
@@ -16,7 +14,6 @@ from postos.domain.route import Passing, Route
 from postos.domain.station import RouteStation
 
 _versions = station_versions.c
-_STATIONS_PER_STATEMENT = 5000
 # Of a station with a segment: a few seconds' work, which bounds what one request can cost.
 MAX_COMPARISONS = 50_000_000
 
@@ -38,18 +35,16 @@ def stations_along(
         if (last := view.get(after).station.cnpj) not in passings:
             raise NotFoundError(f"no station {after[:40]!r} on this route to continue after")
         order = order[order.index(last) + 1 :]
-    remaining, found = iter(order[: checked_limit(limit)]), []
-    while cnpjs := list(islice(remaining, _STATIONS_PER_STATEMENT)):
-        stations = view.by_cnpj(cnpjs)
-        found += [
-            RouteStation(
-                **msgspec.structs.asdict(stations[cnpj]),
-                distance_m=round(passings[cnpj].distance_m, 1),
-                route_km=round(passings[cnpj].route_m / 1000, 3),
-            )
-            for cnpj in cnpjs
-        ]
-    return found
+    cnpjs = order[: checked_limit(limit)]
+    stations = view.by_cnpj(cnpjs)
+    return [
+        RouteStation(
+            **msgspec.structs.asdict(stations[cnpj]),
+            distance_m=round(passings[cnpj].distance_m, 1),
+            route_km=round(passings[cnpj].route_m / 1000, 3),
+        )
+        for cnpj in cnpjs
+    ]
 
 
 def _passings(

@@ -43,7 +43,6 @@ from postos.domain.prices import (
 from postos.domain.station import Station
 
 DEFAULT_RADIUS_M = 5000
-_CNPJS_PER_QUERY = 5000
 # Of the survey's ten thousand or so stations, enough to fill a page from a few thousand prices.
 _MANY_WITH_PRICE = 500
 _versions, _latest = schema.station_versions.c, schema.latest_prices.c
@@ -105,10 +104,7 @@ def cheapest(
             raise NotFoundError(f"no price {after[:60]!r} to continue after; write CNPJ:PRODUCT")
         statement = statement.where(tuple_(*order) > tuple(last))
     rows = view.connection.execute(statement, values).all()
-    cnpjs = sorted({row.cnpj for row in rows})
-    stations: dict[str, Station] = {}
-    for start in range(0, len(cnpjs), _CNPJS_PER_QUERY):
-        stations |= view.by_cnpj(cnpjs[start : start + _CNPJS_PER_QUERY])
+    stations = view.by_cnpj({row.cnpj for row in rows})
     return [_priced(stations[row.cnpj], row, search.area) for row in rows]
 
 

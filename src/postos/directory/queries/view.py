@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, select
 from postos.directory.generations.head import Head, read_head, require_generation
 from postos.directory.queries.conditions import CHORD, circle, conditions, in_generation
 from postos.directory.stores import schema
-from postos.directory.stores.store import Store, backend
+from postos.directory.stores.store import Store, backend, in_parts
 from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError, NotFoundError, NothingPublishedError
 from postos.domain.filters import StationFilter
@@ -138,13 +138,16 @@ class View:
         ]
 
     def by_cnpj(self, cnpjs: Collection[str]) -> dict[str, Station]:
-        """Those that this generation has, of a few thousand bare CNPJs at most."""
+        """Those that this generation has, of these bare CNPJs."""
         statement = self.kept(
             "by CNPJ",
             lambda: self._select(EVERY_STATION).where(_versions.cnpj.in_(bindparam("cnpjs"))),
         )
-        rows = self.connection.execute(statement, {"cnpjs": list(cnpjs)}).all()
-        return {row.cnpj: Station(**self._fields(row)) for row in rows}
+        return {
+            row.cnpj: Station(**self._fields(row))
+            for some in in_parts(cnpjs)
+            for row in self.connection.execute(statement, {"cnpjs": some}).all()
+        }
 
     def kept(self, key: Hashable, make: Callable[[], _Kept]) -> _Kept:
         """Something small, made once for as long as the head stands.

@@ -1,7 +1,6 @@
 """A station as a reviewer sees it: why it waits, every point on offer, and its revision."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import Annotated
 
 import msgspec
@@ -10,14 +9,12 @@ from sqlalchemy import select
 from postos.directory.queries.view import EVERY_STATION, Explained, View
 from postos.directory.reviews import review_log, review_queue
 from postos.directory.stores import schema
+from postos.directory.stores.store import in_parts
 from postos.domain.crs import geodesic_m
 from postos.domain.fields import about, described
 from postos.domain.location import Candidate
 from postos.domain.review import LogEntry, revision, usable_point
 from postos.domain.station import Station
-
-# Well under SQLite's limit of values to a statement.
-_STATIONS_AT_ONCE = 5000
 
 
 class ReviewItem(Station, frozen=True, gc=False):
@@ -44,8 +41,8 @@ def review_items(view: View, cnpjs: Sequence[str]) -> list[ReviewItem]:
     """In the order given."""
     connection, stations = view.connection, schema.stations.c
     suggestions = review_log.open_suggestions(connection)
-    items, remaining = {}, iter(cnpjs)
-    while batch := list(islice(remaining, _STATIONS_AT_ONCE)):
+    items = {}
+    for batch in in_parts(cnpjs):
         logs = review_log.of_stations(connection, batch)
         reasons = review_queue.reasons_of(view, batch)
         rows = select(stations.cnpj, stations.conflict).where(stations.cnpj.in_(batch))

@@ -82,11 +82,16 @@ def plain_rows(connection: Connection, query: Select[*tuple[Any, ...]]) -> Seque
         return result.cursor.fetchall()
 
 
-def among(key: ColumnElement[Any], values: Iterable[Any]) -> Iterator[ColumnElement[bool]]:
-    """`key IN values`, in parts, since a statement takes only so many parameters."""
+def in_parts(values: Iterable[Any]) -> Iterator[list[Any]]:
+    """Sorted, and cut up, since a statement takes only so many parameters."""
     ordered = sorted(values)
     for start in range(0, len(ordered), _VALUES_PER_STATEMENT):
-        yield key.in_(ordered[start : start + _VALUES_PER_STATEMENT])
+        yield ordered[start : start + _VALUES_PER_STATEMENT]
+
+
+def among(key: ColumnElement[Any], values: Iterable[Any]) -> Iterator[ColumnElement[bool]]:
+    """`key IN values`, in parts."""
+    return map(key.in_, in_parts(values))
 
 
 def append_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
