@@ -17,7 +17,8 @@ _STEPS = ("Reading", "Staging", "Reconciling", "Locating", "Publishing")
 # What `postos build` runs, but telling which task is under way.
 _BUILD = """
 import gc, sys
-gc.set_threshold(200_000)
+from postos.cli import tune_process
+tune_process()
 from pathlib import Path
 from postos.pipeline.build import BuildInput, BuildOptions, build
 from postos.pipeline.workspace import Workspace

@@ -28,6 +28,10 @@ from tests.evidence.samples import (
 SOUTH, STREET = -21.85, "RUA DOUTOR ARTHUR SOUZA"
 
 
+def sought_keys(listing, company):
+    return [address.key for address in sought_addresses(listing, company)]
+
+
 def home(number, north_m=None, street=STREET, **more):
     north_m = number if north_m is None else north_m
     more = {"district": "VILA AURORA", "postal_code": "13661000"} | more
@@ -52,7 +56,7 @@ def write_csv(path, rows, businesses=()):
 def place(tmp_path, wanted, rows, businesses=(), company=None):
     """The method, the metres north and the spread."""
     path = write_csv(tmp_path / "35_SP.csv", rows, businesses)
-    anchors = read_cnefe_csv(source(path), sought_addresses(wanted, company)).side_rows
+    anchors = read_cnefe_csv(source(path), sought_keys(wanted, company)).side_rows
     found = choose_anchor(wanted, company, {anchor.address_key: anchor for anchor in anchors})
     return found and (found.method, (found.latitude - SOUTH) * DEGREE_M, found.spread_m)
 
@@ -174,7 +178,7 @@ def feature(row):
 
 def test_both_editions_in_any_order_and_with_a_stray_byte_give_the_same(tmp_path):
     rows = [*BLOCK, *NAMESAKE, *ELSEWHERE, home(7, street="RUA SÃO JOÃO")]
-    wanted = sought_addresses(station(district="AURORA", cep="13660120"), None)
+    wanted = sought_keys(station(district="AURORA", cep="13660120"), None)
     from_csv = read_cnefe_csv(source(write_csv(tmp_path / "a.csv", rows)), wanted)
     random.Random(1).shuffle(rows)
     path = write_features(tmp_path / "a.json", list(map(feature, rows)))

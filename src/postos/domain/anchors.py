@@ -38,6 +38,10 @@ class SoughtAddress(NamedTuple):
     def from_key(cls, key: str) -> Self:
         return cls(*key.split("/"))
 
+    @staticmethod
+    def town_of(key: str) -> str:
+        return key.partition("/")[0]
+
 
 def sought_addresses(listing: Listing, company: ReceitaEstablishment | None) -> list[SoughtAddress]:
     """Each reading of a station's address, the registry's first, then its CEP and its district."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -149,7 +149,12 @@ class _Build:
 
     def _extract(self, directories: list[Path]) -> list[ExtractReport]:
         batches = [partial(self._batches.verified, directory) for directory in directories]
-        listings = lru_cache(lambda: known_listings(self._store, batches))
+
+        @cache
+        def listings() -> list[Listing]:
+            found = known_listings(self._store, batches)
+            self._batches.verified.cache_clear()  # the scans that follow need the memory more
+            return found
 
         def extract(files: list[EvidenceFile]) -> list[ExtractReport]:
             return EvidenceStore(self._workspace.evidence_dir).extract(

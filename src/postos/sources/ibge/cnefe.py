@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from postos.domain.address import parse_address, parse_number, postal_code
-from postos.domain.anchors import SoughtAddress, sought_addresses
+from postos.domain.anchors import sought_addresses
 from postos.domain.evidence import CensusAnchor, CnefePoint, ReceitaEstablishment
 from postos.domain.fuel_words import is_fuel_name
 from postos.domain.geo import in_brazil
@@ -28,9 +28,9 @@ _NO_NUMBER = ("SN", "S/N")
 _TERM_SEPARATOR = "|"
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
-Wanted = Iterable[tuple[str, str] | SoughtAddress]
-"""A pair of a municipality code and an address line, which may be empty, asks for rows; a
-SoughtAddress asks for an anchor."""
+Wanted = Iterable[tuple[str, str] | str]
+"""A pair of a municipality code and an address line, which may be empty, asks for rows; the key
+of a SoughtAddress asks for an anchor."""
 
 
 class CnefeRow(NamedTuple):
@@ -72,12 +72,7 @@ def search_terms(
 
 
 def addresses_of(terms: Sequence[str]) -> Wanted:
-    return [
-        term.partition(_TERM_SEPARATOR)[::2]
-        if _TERM_SEPARATOR in term
-        else SoughtAddress.from_key(term)
-        for term in terms
-    ]
+    return (t.partition(_TERM_SEPARATOR)[::2] if _TERM_SEPARATOR in t else t for t in terms)
 
 
 class StrayBytes:
@@ -116,10 +111,10 @@ class CnefeFilter:
     def __init__(self, wanted: Wanted, file_name: str) -> None:
         self._file_name = file_name
         self._lines: dict[str, list[str]] = defaultdict(list)
-        self.sought: list[SoughtAddress] = []
+        self.sought_keys: list[str] = []
         for item in wanted:
-            if isinstance(item, SoughtAddress):
-                self.sought.append(item)
+            if isinstance(item, str):
+                self.sought_keys.append(item)
             else:
                 municipality, line = item
                 self._lines[municipality].append(line)

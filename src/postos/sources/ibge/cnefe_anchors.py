@@ -101,17 +101,13 @@ _district_key = lru_cache(maxsize=_CACHED)(loose_district_key)
 class AnchorCollector:
     """Takes a file's rows in batches of columns. Their order does not affect the anchors."""
 
-    def __init__(self, sought: Iterable[SoughtAddress], file_name: str) -> None:
+    def __init__(self, sought_keys: Iterable[str], file_name: str) -> None:
         self._file_name = file_name
-        self._towns: dict[str, _Town] = defaultdict(_Town)
+        self._keys_by_town: dict[str, list[str]] = defaultdict(list)
+        for key in sought_keys:
+            self._keys_by_town[SoughtAddress.town_of(key)].append(key)
+        self._towns: dict[str, _Town] = {}
         self._areas: dict[int, SoughtAddress] = {}
-        for address in dict.fromkeys(sought):
-            town = self._towns[address.municipality_ibge]
-            if address.street or address.road:
-                town.seek(address)
-            else:
-                town.area_ids[address.postal_code or address.district] = len(self._areas) + 1
-                self._areas[len(self._areas) + 1] = address
         self._segments = self._row_count = self._fresh_cells = 0
         self._street_rows = [np.empty(0, _ROW)]
         self._cells = [np.empty(0, np.int64)]
@@ -159,13 +155,25 @@ class AnchorCollector:
 
     def _find_uses(self, label: str) -> int:
         code, cep, district, street = label.split(SEPARATOR, 3)
-        if (town := self._towns.get(code)) is None:
+        if code not in self._keys_by_town:
             return 0
+        town = self._towns.get(code) or self._add_town(code)
         cep, district = postal_code(cep), _district_key(district)
         street = " ".join(street.replace(SEPARATOR, " ").split())
         segment = self._segment_id(town, street, district, cep) if town.may_have(street) else 0
         areas = town.area_ids.get(cep, 0) << _ID_BITS | town.area_ids.get(district, 0)
         return areas << _ID_BITS | segment
+
+    def _add_town(self, code: str) -> _Town:
+        """At its first row, since a file holds one state and the keys are of the whole country."""
+        town = self._towns[code] = _Town()
+        for address in map(SoughtAddress.from_key, dict.fromkeys(self._keys_by_town[code])):
+            if address.street or address.road:
+                town.seek(address)
+            else:
+                town.area_ids[address.postal_code or address.district] = len(self._areas) + 1
+                self._areas[len(self._areas) + 1] = address
+        return town
 
     def _segment_id(self, town: _Town, street: str, district: str, cep: str) -> int:
         kind, key, road = parse_street(read_place(street, "", "")[0])

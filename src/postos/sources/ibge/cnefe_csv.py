@@ -66,7 +66,7 @@ def read_cnefe_csv(
     source: SourceFile, wanted: Wanted, progress: Progress = no_progress
 ) -> Reading[CnefePoint]:
     row_filter = CnefeFilter(wanted, source.name)
-    collector, stray = AnchorCollector(row_filter.sought, source.name), StrayBytes()
+    collector, stray = AnchorCollector(row_filter.sought_keys, source.name), StrayBytes()
     blocks = stray.mended(line_blocks(source, MAX_BYTES, progress))
     header, _, first_block = next(blocks, b"").partition(b"\n")
     municipalities: set[str] = set()

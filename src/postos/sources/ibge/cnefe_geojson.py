@@ -51,7 +51,7 @@ def read_cnefe_geojson(
     source: SourceFile, wanted: Wanted, progress: Progress = no_progress
 ) -> Reading[CnefePoint]:
     row_filter = CnefeFilter(wanted, source.name)
-    collector, stray = AnchorCollector(row_filter.sought, source.name), StrayBytes()
+    collector, stray = AnchorCollector(row_filter.sought_keys, source.name), StrayBytes()
     municipalities: set[int] = set()
     rows = 0
     for piece in read_pieces(source, _Feature, MAX_BYTES, progress, stray.mended):
