@@ -1,4 +1,4 @@
-"""Store a workspace and a PostGIS dump in today's format, for every later release to open.
+"""Store a workspace, its dump and a PostGIS dump in today's format, for every later release to open.
 
 python -m tests.compatibility.store_sample NAME
 """
@@ -20,16 +20,22 @@ REVIEWED, REJECTED, SUSPENDED = "EXEMP001000101", "EXEMP002000156", "EXEMP004000
 
 
 def live_a_little(site, folder):
-    """Leave a row in every table: two editions, verdicts, an act, a suggestion and a hold."""
+    """Leave a row in every table: editions, prices, verdicts, an act, a retraction and a hold."""
     examples = shutil.copytree(ROOT / "examples", folder / "examples", dirs_exist_ok=True)
     site.run("build", examples)
     reviewer = ("--reviewer", "ops-team")
     site.run("review", "accept", REVIEWED, *reviewer)
     site.run("review", "reject", REJECTED, *reviewer)
+    site.run("review", "reject", SUSPENDED, *reviewer)
+    site.run("review", "undo", SUSPENDED, *reviewer)
     site.run("review", "suggest", SUSPENDED, *reviewer, "--lat", "-15.6", "--lon", "-56.1")
     acts, later = folder / "acts.csv", folder / "later.csv"
     acts.write_text(f"cnpj,kind,state,date,reference\n{SUSPENDED},act,suspended,2026-07-01,act 1\n")
     site.run("record", acts)
+    wrong = folder / "wrong-acts.csv"
+    wrong.write_text(f"cnpj,kind,state,date,reference\n{REVIEWED},act,revoked,2026-07-02,act 2\n")
+    site.run("record", wrong)
+    site.run("retract", wrong, "--reason", "another station's act")
     lines = (examples / "registry.csv").read_text().splitlines(keepends=True)
     later.write_text("".join([*lines[:-2], lines[3].replace("IPIRANGA", "ALE")]))
     site.run("build", later, "--edition", "2026-08-01")
@@ -57,6 +63,8 @@ def main(name):
         for site in (sqlite, postgis):
             live_a_little(site, folder)
         assert contents(sqlite) == contents(postgis)
+        sqlite.run("dump", target / "dump.zip")
+        shutil.rmtree(sqlite.root / "cache")
         shutil.make_archive(target / "workspace", "zip", sqlite.root)
         dump = [server.binaries / "pg_dump", "--schema=postos", "--no-owner", "--no-acl", url]
         (target / "postgis.sql.gz").write_bytes(gzip.compress(subprocess.check_output(dump)))

@@ -10,7 +10,7 @@ import pytest
 from tests.compatibility.store_sample import REVIEWED, SAMPLES, contents
 from tests.site import Site
 
-pytestmark = pytest.mark.parametrize("sample", sorted(SAMPLES.iterdir()), ids=lambda p: p.name)
+each_sample = pytest.mark.parametrize("sample", sorted(SAMPLES.iterdir()), ids=lambda p: p.name)
 
 
 def assert_holds(found, expected):
@@ -25,6 +25,7 @@ def assert_holds(found, expected):
         assert found == expected
 
 
+@each_sample
 def test_a_stored_directory(any_site, sample, request):
     shutil.unpack_archive(sample / "workspace.zip", any_site.root)
     if any_site.database_url:
@@ -36,7 +37,7 @@ def test_a_stored_directory(any_site, sample, request):
     expected = json.loads(gzip.decompress((sample / "contents.json.gz").read_bytes()))
     assert_holds(contents(any_site), expected)
 
-    (registry,) = any_site.root.glob("raw/*/registry.csv")
+    (registry,) = any_site.root.glob("raw/*/registry.csv*")
     assert any_site.json("build", registry, "--edition", "2026-10-01")["changed"]
     stations = any_site.stations("--current")
     assert [s["station_id"] for s in stations.values()] == [
@@ -47,6 +48,7 @@ def test_a_stored_directory(any_site, sample, request):
     assert any_site.json("prune", "--older-than", "0d")["freed_bytes"] > 0
 
 
+@each_sample
 def test_stored_batches(sample, tmp_path):
     shutil.unpack_archive(sample / "workspace.zip", tmp_path / "old")
     batches = sorted((tmp_path / "old/batches").iterdir())
@@ -54,3 +56,10 @@ def test_stored_batches(sample, tmp_path):
     for batch in batches:
         fresh = Site(tmp_path / batch.name)
         assert fresh.json("load", batch, "--accept-held")["inputs"][0]["accepted"] > 0
+
+
+@pytest.mark.parametrize("dump", sorted(SAMPLES.glob("*/dump.zip")), ids=lambda p: p.parent.name)
+def test_a_stored_dump(any_site, dump):
+    any_site.run("restore", dump)
+    expected = json.loads(gzip.decompress(dump.with_name("contents.json.gz").read_bytes()))
+    assert_holds(contents(any_site), expected)
