@@ -1,4 +1,4 @@
-"""Store a workspace, its dump and a PostGIS dump in today's format, for every later release to open.
+"""Store a workspace, its dump and a PostGIS dump, for every later release to open.
 
 python -m tests.compatibility.store_sample NAME
 """
