@@ -145,7 +145,7 @@ def test_routes_as_people_save_them(content):
         (gpx('\n<trkpt lat="1"/>').encode(), "line 2"),
         (gpx("&a;", '<!DOCTYPE gpx [<!ENTITY a "b">]>').encode(), "entities"),
         (gpx(points("trkpt", [*LINE, ("nan", 0)])).encode(), "point 4"),
-        (b'{"type":"Feature","geometry":' * 5000, "not GeoJSON"),
+        (b'{"type":"Feature","geometry":' * 5000 + b"null" + b"}" * 5000, "not GeoJSON"),
         ({"routes": []}, "not GeoJSON"),
         (POINT, "no line"),
         (GEOMETRY | {"coordinates": [point[::-1] for point in LINE]}, "swapped"),
