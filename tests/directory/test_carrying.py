@@ -117,6 +117,13 @@ def test_an_undated_file_is_refused_although_all_its_rows_are_known(site, tmp_pa
     assert "--edition" in site.error("build", shorter)
 
 
+def test_carried_rows_count_towards_the_limit_of_lines(site, tmp_path, monkeypatch):
+    monkeypatch.setattr("postos.batch.format.MAX_STREAM_LINES", 3)
+    site.run("build", path := write_registry(tmp_path / "registry.csv", rows(3)))
+    write_registry(path, rows(4))
+    assert "has over 3 lines" in site.error("build", path, "--edition", "2025-01-01")
+
+
 SINOP, REDATED = row(2, MUNICIPIO="SINOP"), row(1, DATAPUBLICACAO="02/03/2024")
 WHOLE, PARTIAL = (), ("--partial",)
 

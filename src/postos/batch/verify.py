@@ -69,9 +69,11 @@ def verify(
         outputs = {output.path: output for output in manifest.outputs}
 
         def stream(output: fmt.Output, shape: type[Record]) -> list[Record]:
-            if carried and output.path in CNPJ_IN_LINE:
-                return _decoded(output.path, _lines_not_carried(directory, output, carried), shape)
-            return _decoded(output.path, _checked_lines(directory, output, max_stream_bytes), shape)
+            name, most = output.path, fmt.MAX_STREAM_LINES
+            _require(output.rows <= most, f"{name} has over {most:,} lines")
+            if carried and name in CNPJ_IN_LINE:
+                return _decoded(name, _lines_not_carried(directory, output, carried), shape)
+            return _decoded(name, _checked_lines(directory, output, max_stream_bytes), shape)
 
         beside = facts_manifest(directory, manifest)
         results = _results_manifest(directory, manifest)
@@ -184,7 +186,6 @@ def _lines_not_carried(directory: Path, output: fmt.Output, carried: Carried) ->
 
 def _checked_lines(directory: Path, output: fmt.Output, max_bytes: int) -> Iterable[bytes]:
     name = output.path
-    _require(output.rows <= fmt.MAX_STREAM_LINES, f"{name} has over {fmt.MAX_STREAM_LINES:,} lines")
     content = _read(directory / name, max_bytes)
     found = (hashlib.sha256(content).hexdigest(), len(content), content.count(b"\n"))
     _require(
