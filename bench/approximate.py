@@ -18,12 +18,12 @@ import postos
 from bench.evidence import cnefe_files, osm_files
 from bench.generate.country import Plan, Point, generate_country
 from bench.generate.files import write_api_pages, write_boundaries, write_registry
-from postos.domain.address import parse_address
-from postos.domain.cnpj import with_check_digits
-from postos.domain.geo import haversine_m
-from postos.domain.location import Listing
-from postos.domain.municipality import UF_CODES, bundled_table
-from postos.sources.archives.files import unwrap
+from postos.domain.addresses.address import parse_address
+from postos.domain.addresses.municipality import UF_CODES, bundled_table
+from postos.domain.identity.cnpj import with_check_digits
+from postos.domain.places.geo import haversine_m
+from postos.domain.places.location import Listing
+from postos.sources.archives import unwrap
 
 Shares = dict[str, tuple[int, int]]
 """By what was counted, how many out of how many."""

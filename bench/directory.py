@@ -25,9 +25,9 @@ import postos
 from bench.generate.country import Plan, generate_country
 from bench.generate.files import write_api_pages, write_registry
 from bench.measure import POSTOS, Measurement, measure
-from postos.domain.cnpj import with_check_digits
-from postos.domain.geo import haversine_m
-from postos.domain.location import Listing
+from postos.domain.identity.cnpj import with_check_digits
+from postos.domain.places.geo import haversine_m
+from postos.domain.places.location import Listing
 from tests.postgres import Server, find_binaries, running_server
 
 STATIONS, QUERY_STATIONS = 46_000, 100_000

@@ -12,7 +12,7 @@ from pathlib import Path
 from bench.generate.country import Plan, generate_country
 from bench.generate.files import write_registry
 from bench.measure import POSTOS, measure
-from postos.domain.location import Listing
+from postos.domain.places.location import Listing
 
 _ROLES = ("name", "address", "number", "city", "uf")
 METHODS = {

@@ -24,7 +24,7 @@ from bench.generate.osm import with_spread_ids, write_osm
 from bench.generate.overture import write_overture
 from bench.generate.receita import write_receita
 from bench.measure import Measurement, measure
-from postos.domain.evidence import Evidence, ReceitaEstablishment
+from postos.domain.places.evidence import Evidence, ReceitaEstablishment
 from postos.evidence.store import EvidenceStore
 
 POSTOS = Path(sys.executable).with_name("postos")

@@ -26,7 +26,7 @@ def cnefe(archive_path: str, stations: list[list[str]]) -> list[str]:
 
     It makes no anchors, and so does less than postos.
     """
-    from postos.domain.fuel_words import FUEL_HINT
+    from postos.domain.identity.names import FUEL_HINT
     from postos.sources.ibge.cnefe import CnefeFilter, CnefeRow
 
     row_filter = CnefeFilter([(code, line) for _, code, line in stations], archive_path)

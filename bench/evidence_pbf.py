@@ -11,10 +11,8 @@ from pathlib import Path
 import numpy as np
 import osmium
 
-from postos.sources.archives.blocks import read_ahead
-from postos.sources.archives.files import SourceFile
-from postos.sources.osm.pbf import read_osm_pbf
-from postos.sources.osm.pbf_format import MESSAGES, Block, inflate, read_layout
+from postos.sources.archives import SourceFile, read_ahead
+from postos.sources.osm.pbf import MESSAGES, Block, inflate, read_layout, read_osm_pbf
 
 BATCH_BLOCKS = 32
 

@@ -14,10 +14,10 @@ from pathlib import Path
 import msgspec
 
 from bench.measure import measure
-from postos.domain.evidence import Evidence
-from postos.domain.geo import haversine_m, in_brazil
-from postos.domain.location import Listing, LocationPolicy
-from postos.domain.street import parse_street
+from postos.domain.addresses.street import parse_street
+from postos.domain.places.evidence import Evidence
+from postos.domain.places.geo import haversine_m, in_brazil
+from postos.domain.places.location import Listing, LocationPolicy
 from postos.domain.text import compact
 
 Point = tuple[float, float]

@@ -18,7 +18,7 @@ from bench.evidence import NATIONAL_STATIONS, SOURCES
 from bench.generate.country import Country, Plan, generate_country
 from bench.generate.files import with_changes, write_api_pages, write_boundaries, write_registry
 from bench.steps import Cost, timed_build
-from postos.domain.geo import haversine_m
+from postos.domain.places.geo import haversine_m
 
 CHANGED_SHARE = 0.001
 

@@ -22,7 +22,7 @@ import postos
 from bench.directory import STATIONS, Line, listings, stores
 from bench.generate.files import write_api_pages
 from bench.measure import POSTOS, Measurement, measure
-from postos.domain.location import Listing
+from postos.domain.places.location import Listing
 from tests.postgres import find_binaries, running_server
 from tests.samples import SURVEY_HEADER, format_cnpj
 

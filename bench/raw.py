@@ -10,8 +10,8 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from postos.fetch.cache.store import RawStore
-from postos.sources.archives.files import sha256_of
+from postos.fetch.raw_store import RawStore
+from postos.sources.archives import sha256_of
 
 
 def main() -> None:

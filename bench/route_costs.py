@@ -29,7 +29,7 @@ from bench.generate.country import Plan, generate_country
 from bench.generate.files import write_api_pages, write_registry
 from bench.measure import POSTOS
 from bench.prices import survey_lines, surveyed
-from postos.domain.municipality import UF_CODES
+from postos.domain.addresses.municipality import UF_CODES
 from tests.samples import SURVEY_HEADER
 
 MAX_TIMES_NEARBY, MAX_MB = 10, 400

@@ -22,7 +22,7 @@ import postos
 from bench.directory import STATIONS, listings, stores
 from bench.generate.files import write_api_pages
 from bench.measure import POSTOS, measure
-from postos.domain.geo import haversine_m
+from postos.domain.places.geo import haversine_m
 from tests.postgres import find_binaries, running_server
 
 ROUTE_M, POINTS, WITHIN_M, REPEATS = 1_000_000, 15_000, 2000, 9

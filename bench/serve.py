@@ -26,7 +26,7 @@ from msgspec.structs import replace
 from bench.generate.country import Plan, generate_country
 from bench.generate.files import write_api_pages, write_registry
 from bench.measure import POSTOS
-from postos.domain.location import Listing
+from postos.domain.places.location import Listing
 from tests.web.serving import find_chromium, new_page, running_chromium
 
 CLIENTS, RADIUS_M, PAGE_SIZE, MAP_LOADS = 8, 2000, 20, 3

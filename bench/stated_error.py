@@ -8,8 +8,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from bench.generate.country import Country, Plan, generate_country
-from postos.domain.geo import haversine_m
-from postos.domain.location import Located, LocationPolicy, stated_error_m, stated_errors
+from postos.domain.places.geo import haversine_m
+from postos.domain.places.location import Located, LocationPolicy, stated_error_m, stated_errors
 from postos.locate.calibrate import WITHIN_M, summarise
 from postos.locate.stages import locate
 

@@ -17,18 +17,15 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["postos"]):
-    from postos.domain.address import parse_address, parse_number, postal_code
-    from postos.domain.cnpj import is_valid, parse_cnpj
+    from postos.domain.addresses.address import parse_address, parse_number, postal_code
     from postos.domain.errors import InputError
-    from postos.sources.archives.files import SourceFile
-    from postos.sources.ibge.boundaries import read_boundaries
-    from postos.sources.ibge.boundaries_shapefile import read_boundaries_shapefile
-    from postos.sources.osm.geojson import read_osm_geojson
+    from postos.domain.identity.cnpj import is_valid, parse_cnpj
+    from postos.sources.archives import SourceFile
+    from postos.sources.ibge.boundaries import read_boundaries, read_boundaries_shapefile
+    from postos.sources.osm.osm_json import read_osm_geojson, read_overpass_json
     from postos.sources.osm.osm_xml import read_osm_xml
-    from postos.sources.osm.overpass import read_overpass_json
-    from postos.sources.osm.pbf import read_osm_pbf
-    from postos.sources.osm.pbf_format import varint
-    from postos.sources.tabular.workbooks import sheets
+    from postos.sources.osm.pbf import read_osm_pbf, varint
+    from postos.sources.tables import sheets
 
 
 def address(data: bytes) -> None:

@@ -9,8 +9,8 @@ kept, which applies a change to aliases.json.
 import sys
 from pathlib import Path
 
-from postos.domain.municipality import bundled_table, table_file
-from postos.sources.archives.files import unwrap
+from postos.domain.addresses.municipality import bundled_table, table_file
+from postos.sources.archives import unwrap
 from postos.sources.ibge.localidades import read_localidades
 
 TABLE = Path(__file__).parent.parent / "src/postos/domain/data/municipalities.json"

@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 
 import openpyxl
 
-from postos.domain.cnpj import with_check_digits
+from postos.domain.identity.cnpj import with_check_digits
 
 HEADER = (
     "CODIGOISIMP AUTORIZACAO DATAPUBLICACAO RAZAOSOCIAL CNPJ ENDERECO COMPLEMENTO BAIRRO CEP UF "

@@ -8,7 +8,7 @@ from pathlib import Path
 from bench.generate.archive import interleaved, write_zip
 from bench.generate.streets import BLOCKS, Street
 from bench.generate.words import invented
-from postos.domain.evidence import CnefePoint
+from postos.domain.places.evidence import CnefePoint
 from postos.domain.text import ascii_upper
 
 HEADER = (

@@ -15,9 +15,9 @@ import shapely
 from bench.generate import places
 from bench.generate.places import Town, point_in, shifted, surname
 from bench.generate.streets import BLOCKS, Street, lay_out_streets, ordinary_addresses
-from postos.domain.address import parse_address
-from postos.domain.cnpj import with_check_digits
-from postos.domain.evidence import (
+from postos.domain.addresses.address import parse_address
+from postos.domain.identity.cnpj import with_check_digits
+from postos.domain.places.evidence import (
     AnpPoint,
     CnefePoint,
     Evidence,
@@ -25,8 +25,8 @@ from postos.domain.evidence import (
     Place,
     ReceitaEstablishment,
 )
-from postos.domain.geo import haversine_m
-from postos.domain.location import Listing
+from postos.domain.places.geo import haversine_m
+from postos.domain.places.location import Listing
 from postos.domain.text import ascii_upper
 
 Point = tuple[float, float]

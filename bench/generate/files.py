@@ -15,7 +15,7 @@ import msgspec
 import shapely
 
 from bench.generate.country import Country, Plan, generate_country
-from postos.domain.location import Listing
+from postos.domain.places.location import Listing
 from postos.domain.text import ascii_upper
 from postos.sources.anp.registry import OPEN_DATA
 

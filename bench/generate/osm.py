@@ -17,8 +17,8 @@ from isal import isal_zlib
 from msgspec.structs import replace
 
 from bench.generate.words import invented
-from postos.domain.evidence import OsmSite
-from postos.sources.osm.pbf_format import varint
+from postos.domain.places.evidence import OsmSite
+from postos.sources.osm.pbf import varint
 
 MAX_NODE_ID, MAX_WAY_ID, MAX_RELATION_ID = 13_000_000_000, 1_500_000_000, 20_000_000
 BLOCK_ELEMENTS = 8000

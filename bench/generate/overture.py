@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
 
-from postos.domain.evidence import Place
+from postos.domain.places.evidence import Place
 
 GROUP_ROWS = 20_000
 _CATEGORIES = np.array(["restaurant", "bar", "pharmacy", "school", "ev_charging_station"])

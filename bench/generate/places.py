@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import dataclass
 
-from postos.domain.municipality import bundled_table
+from postos.domain.addresses.municipality import bundled_table
 from postos.locate.geometry import UF_BOXES
 
 DEGREE_M = 111_195.0

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from bench.generate.archive import interleaved, write_zip
 from bench.generate.words import invented
-from postos.domain.cnpj import with_check_digits
-from postos.domain.evidence import ReceitaEstablishment
+from postos.domain.identity.cnpj import with_check_digits
+from postos.domain.places.evidence import ReceitaEstablishment
 
 DISTINCT_FILLER_ROWS = 100_000
 PHONE, EMAIL = "55550123", "CONTATO@EXAMPLE.COM"

@@ -12,7 +12,7 @@ from itertools import accumulate
 
 from bench.generate import places
 from bench.generate.places import District, Town, shifted, walked
-from postos.domain.evidence import CnefePoint
+from postos.domain.places.evidence import CnefePoint
 from postos.domain.text import ascii_upper
 
 Point = tuple[float, float]

@@ -13,11 +13,11 @@ from postos.domain.errors import PostosError
 if _typing.TYPE_CHECKING:
     from starlette.types import ASGIApp
 
+    from postos.domain.fuels import PricedStation
     from postos.domain.groups import Group
-    from postos.domain.prices import PricedStation
     from postos.domain.reports import BuildResult
     from postos.domain.station import NearbyStation, Product, RouteStation, Station
-    from postos.pipeline.library import Directory
+    from postos.pipeline.reading.library import Directory
 
 __all__ = [
     "BuildResult",
@@ -37,9 +37,9 @@ __all__ = [
 _Path = str | _os.PathLike[str]
 _TYPE_MODULES = {
     "BuildResult": "postos.domain.reports",
-    "Directory": "postos.pipeline.library",
+    "Directory": "postos.pipeline.reading.library",
     "Group": "postos.domain.groups",
-    "PricedStation": "postos.domain.prices",
+    "PricedStation": "postos.domain.fuels",
     **dict.fromkeys(
         ("NearbyStation", "Product", "RouteStation", "Station"), "postos.domain.station"
     ),
@@ -78,7 +78,7 @@ def build(
 
 def open(workspace: _Path | None = None, *, database_url: str | None = None) -> "Directory":
     """Open a built directory for queries, or raise PostosError if there is none."""
-    from postos.pipeline.library import Directory
+    from postos.pipeline.reading.library import Directory
     from postos.pipeline.workspace import Workspace
 
     place = Workspace(workspace, database_url)
@@ -100,7 +100,7 @@ def asgi(
     """
     from postos.pipeline.workspace import Workspace
     from postos.web.app import create_app
-    from postos.web.tiles import parse_tiles
+    from postos.web.middleware import parse_tiles
 
     base_map = parse_tiles(tiles, tiles_credit) if tiles else None
     origins = [cors] if isinstance(cors, str) else cors

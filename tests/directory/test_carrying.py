@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from postos.batch import streams
 from postos.directory.inputs import runs
-from postos.directory.inputs.editions import Edition
+from postos.directory.stations.editions import Edition
 from postos.directory.stores import schema
 from tests.directory.test_function_of_inputs import random_station, write_normalised
 from tests.samples import format_cnpj, row, rows, write_api_page, write_registry

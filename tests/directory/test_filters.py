@@ -5,7 +5,7 @@ import json
 import pytest
 
 import postos
-from postos.domain.cnpj import with_check_digits
+from postos.domain.identity.cnpj import with_check_digits
 from tests.samples import cnpj, format_cnpj, row, write_api_page
 
 GNV, JET, MARINE = "GÁS NATURAL VEICULAR", "QUEROSENE DE AVIAÇÃO (JET A-1)", "DMA - MGO"

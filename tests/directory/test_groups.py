@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 import postos
-from postos.domain.cnpj import with_check_digits
+from postos.domain.identity.cnpj import with_check_digits
 from tests.samples import cnpj, row, write_api_page
 
 STATIONS = [

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from postos.directory.queries.freshness import Editions, freshness_of
+from postos.directory.queries.history import Editions, freshness_of
 from tests.compatibility.store_sample import SAMPLES, SUSPENDED
 from tests.directory.test_crashes import in_child
 from tests.samples import cnpj, rows, write_registry

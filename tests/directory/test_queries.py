@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import text
 
 import postos
-from postos.domain.geo import haversine_m
+from postos.domain.places.geo import haversine_m
 from tests.reference import ROOT
 from tests.samples import cnpj, row, write_api_page
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from postos.domain.address import parse_address, parse_number, postal_code
-from postos.domain.cnpj import parse_cnpj
-from postos.domain.street import parse_street
+from postos.domain.addresses.address import parse_address, parse_number, postal_code
+from postos.domain.addresses.street import parse_street
+from postos.domain.identity.cnpj import parse_cnpj
 from tests.reference import real_data
 
 

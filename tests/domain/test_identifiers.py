@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from postos.domain.brands import brand_key
-from postos.domain.cnpj import is_valid, parse_cnpj, with_check_digits
+from postos.domain.addresses.municipality import bundled_table
 from postos.domain.dates import iso_date, refuse_swapped_dates
 from postos.domain.errors import InputError
-from postos.domain.geo import point_fault
-from postos.domain.municipality import bundled_table
-from postos.domain.products import product_words
+from postos.domain.fuels import product_words
+from postos.domain.identity.brands import brand_key
+from postos.domain.identity.cnpj import is_valid, parse_cnpj, with_check_digits
+from postos.domain.places.geo import point_fault
 from postos.domain.station import station_id
 from tests.reference import real_data
 

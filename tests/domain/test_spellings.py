@@ -2,8 +2,8 @@
 
 import pytest
 
-from postos.domain.address import parse_address, review_key
-from postos.domain.street import parse_street
+from postos.domain.addresses.address import parse_address, review_key
+from postos.domain.addresses.street import parse_street
 
 SAME_STREETS = {
     "RODOVIA RS 122": ["ERS-122", "Rodovia ERS 122", "RSC122", "ROD. RST-122", "VRS 122"],

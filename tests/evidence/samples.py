@@ -2,12 +2,12 @@
 
 import json
 
-from postos.domain.address import parse_address
-from postos.domain.cnpj import with_check_digits
-from postos.domain.evidence import CnefePoint, ReceitaEstablishment
-from postos.domain.location import Listing
+from postos.domain.addresses.address import parse_address
+from postos.domain.identity.cnpj import with_check_digits
+from postos.domain.places.evidence import CnefePoint, ReceitaEstablishment
+from postos.domain.places.location import Listing
 from postos.evidence.store import EvidenceFile
-from postos.sources.archives.files import unwrap
+from postos.sources.archives import unwrap
 
 TOWN, OTHER_TOWN = "3540705", "3205309"
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bench.generate.cnefe import HEADER, planted_row
 from bench.generate.places import DEGREE_M
-from postos.domain.anchors import sought_addresses
+from postos.domain.places.anchors import sought_addresses
 from postos.evidence.store import EvidenceStore
 from postos.locate.approximate import choose_anchor
 from postos.sources.ibge.cnefe import StrayBytes

@@ -6,8 +6,7 @@ import shapefile
 import shapely
 
 from postos.domain.errors import InputError
-from postos.sources.ibge.boundaries import read_boundaries
-from postos.sources.ibge.boundaries_shapefile import read_boundaries_shapefile
+from postos.sources.ibge.boundaries import read_boundaries, read_boundaries_shapefile
 from tests.evidence.samples import TOWN, boundary_feature, source, square, write_features
 from tests.reference import real_data
 

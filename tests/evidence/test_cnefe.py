@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bench import evidence_baselines
 from bench.generate.cnefe import HEADER, planted_row, write_cnefe
 from postos.domain.errors import InputError
-from postos.domain.fuel_words import FUEL_HINT, is_fuel_name
+from postos.domain.identity.names import FUEL_HINT, is_fuel_name
 from postos.sources.ibge.cnefe_csv import read_cnefe_csv
 from postos.sources.ibge.cnefe_geojson import read_cnefe_geojson
 from tests.evidence.samples import OTHER_TOWN, TOWN, census_point, cnpj, source

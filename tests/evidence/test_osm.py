@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from bench.generate.osm import with_spread_ids, write_osm
 from postos.domain.errors import InputError, LimitError
-from postos.domain.evidence import OsmSite
-from postos.sources.osm.geojson import read_osm_geojson
+from postos.domain.places.evidence import OsmSite
+from postos.sources.osm.osm_json import read_osm_geojson
 from postos.sources.osm.pbf import read_osm_pbf
 from tests.evidence.samples import cnpj, fuel_feature, source, square, write_features
 from tests.reference import real_data

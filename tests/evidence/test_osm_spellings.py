@@ -6,10 +6,9 @@ import json
 import pytest
 
 from postos.domain.errors import InputError
-from postos.domain.evidence import OsmSite
-from postos.sources.osm.geojson import read_osm_geojson
+from postos.domain.places.evidence import OsmSite
+from postos.sources.osm.osm_json import read_osm_geojson, read_overpass_json
 from postos.sources.osm.osm_xml import read_osm_xml
-from postos.sources.osm.overpass import read_overpass_json
 from postos.sources.publishers import recognise
 from tests.evidence.samples import source, square, write_features
 

@@ -7,7 +7,7 @@ import shapely
 
 from bench.generate.overture import GROUP_ROWS, write_overture
 from postos.domain.errors import InputError
-from postos.domain.evidence import Place
+from postos.domain.places.evidence import Place
 from postos.sources.overture.places import copy_brazil_fuel_rows, read_overture
 from tests.evidence.samples import source
 

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from bench.generate.receita import EMAIL, PHONE, row, write_receita
 from postos.domain.errors import InputError
-from postos.sources.archives.blocks import BLOCK_BYTES
+from postos.sources.archives import BLOCK_BYTES
 from postos.sources.receita.establishments import read_receita
 from tests.evidence.samples import cnpj, establishment, source
 from tests.reference import real_data

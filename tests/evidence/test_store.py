@@ -12,9 +12,9 @@ from bench.generate.overture import write_overture
 from bench.generate.receita import EMAIL, PHONE, write_receita
 from bench.generate.receita import row as receita_row
 from postos.domain.errors import InputError, StoreError
-from postos.domain.evidence import Evidence, Place
+from postos.domain.places.evidence import Evidence, Place
 from postos.evidence.store import EvidenceStore
-from postos.sources.archives.files import sha256_of
+from postos.sources.archives import sha256_of
 from tests.evidence.samples import (
     OTHER_TOWN,
     TOWN,
@@ -235,7 +235,7 @@ def test_an_unchanged_rerun_imports_no_heavy_library(store, tmp_path):
 import sys
 from pathlib import Path
 from postos.evidence.store import EvidenceFile, EvidenceStore
-from postos.sources.archives.files import SourceFile
+from postos.sources.archives import SourceFile
 store = EvidenceStore(Path("evidence"))
 store.extract([EvidenceFile("osm-geojson", SourceFile(Path("a.json")))], list)
 print(store.fingerprint(), *{"pyarrow", "shapely", "osmium", "numpy"} & set(sys.modules))

@@ -5,10 +5,10 @@ import sys
 import pytest
 
 from postos.domain.errors import InputError
-from postos.domain.progress import no_progress
+from postos.domain.reports import no_progress
 from postos.evidence.scanning import HashedFile, ScanJob, run_job
 from postos.runtime.workers import in_workers
-from postos.sources.archives.files import SourceFile
+from postos.sources.archives import SourceFile
 from tests.evidence.samples import fuel_feature, write_features
 
 UNGUARDED_SCRIPT = """

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from postos.domain.cnpj import with_check_digits
+from postos.domain.identity.cnpj import with_check_digits
 from tests.reference import real_data
 from tests.samples import cnpj, format_cnpj
 

@@ -3,7 +3,7 @@ import csv
 import openpyxl
 import pytest
 
-from postos.sources.tabular import user_table
+from postos.sources import user_table
 from tests.reference import real_data
 from tests.samples import cnpj, row, write_ods, write_registry
 from tests.site import Site

@@ -7,11 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from postos.directory.queries.view import Reader
-from postos.domain.evidence import OsmSite
+from postos.domain.places.evidence import OsmSite
 from postos.evidence.store import EvidenceStore
-from postos.export.osm_editors import josm_layer
 from postos.export.osm_gaps import Gaps, SiteMatch, find_gaps
-from postos.export.osm_lists import places_by_list
+from postos.export.osm_lists import josm_layer, places_by_list
 from tests.review.town import write_osm
 from tests.samples import cnpj, row, write_api_page
 from tests.site import Site

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import pytest
 
 from postos.cli import app
-from postos.fetch.cache.store import RawStore
+from postos.fetch.raw_store import RawStore
 from postos.fetch.transport.connection import Network
 from postos.fetch.transport.origins import HOSTS
 from postos.pipeline.sync import FetchRequest, Listener, fetch

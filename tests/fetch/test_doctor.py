@@ -7,7 +7,7 @@ import pytest
 
 from postos.fetch.publishers import REMOTE_SOURCES
 from postos.fetch.transport.origins import GOV_BR, HOSTS
-from postos.pipeline.doctor import diagnose
+from postos.pipeline.reading.doctor import diagnose
 from postos.pipeline.workspace import Workspace
 from tests.fetch import publishers as at
 from tests.fetch import samples

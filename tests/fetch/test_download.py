@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from postos.domain.errors import StoreError
-from postos.domain.progress import no_progress
+from postos.domain.reports import no_progress
 from postos.domain.settings import Settings
-from postos.fetch.cache.download import Downloader, RemoteFile
+from postos.fetch.download import Downloader, RemoteFile
 from postos.fetch.errors import BadContentError
 from postos.fetch.transport.client import Client
 from postos.fetch.transport.connection import Network

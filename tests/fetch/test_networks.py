@@ -9,8 +9,7 @@ from cryptography import x509
 
 from postos.domain.errors import InputError, PostosError
 from postos.fetch.publishers import REMOTE_SOURCES
-from postos.fetch.transport.certificates import MISSING_INTERMEDIATES
-from postos.fetch.transport.connection import Network, Transport
+from postos.fetch.transport.connection import MISSING_INTERMEDIATES, Network, Transport
 from postos.fetch.transport.origins import GEOFABRIK, GOV_BR, HOSTS, IBGE_API
 from tests.fetch import publishers as at
 from tests.fetch import samples
@@ -50,7 +49,7 @@ def test_the_intermediate_is_no_root(site, authority, ibge, monkeypatch):
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         return context
 
-    factory = "postos.fetch.transport.certificates.create_urllib3_context"
+    factory = "postos.fetch.transport.connection.create_urllib3_context"
     monkeypatch.setattr(factory, as_from_python_3_13)
     monkeypatch.delenv("SSL_CERT_FILE")
     site.use(intermediates={IBGE_API: authority.intermediate_path})

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 import pytest
 
 from postos.domain.errors import StoreError
-from postos.fetch.cache.store import IndexEntry, RawFile, RawStore
-from postos.sources.archives.files import sha256_of
+from postos.fetch.raw_store import IndexEntry, RawFile, RawStore
+from postos.sources.archives import sha256_of
 from tests.reference import real_data
 from tests.samples import rows, write_registry
 from tests.site import Site
@@ -140,7 +140,7 @@ def test_an_index_from_a_later_release_is_not_pruned(raw):
 
 
 def test_the_offline_side_does_not_load_the_http_library():
-    modules = "postos.fetch.cache.store, postos.fetch.transport.throttle"
+    modules = "postos.fetch.raw_store, postos.fetch.transport.throttle"
     code = f"import sys, {modules}; print('requests' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 

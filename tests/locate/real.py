@@ -1,15 +1,15 @@
 """The real data sets as `locate` takes them, read by the project's own readers."""
 
-from postos.domain.address import parse_address
-from postos.domain.cnpj import parse_cnpj
+from postos.domain.addresses.address import parse_address
+from postos.domain.addresses.municipality import bundled_table
 from postos.domain.dates import iso_date
-from postos.domain.evidence import PmqcPoint
-from postos.domain.location import Listing
-from postos.domain.municipality import bundled_table
+from postos.domain.identity.cnpj import parse_cnpj
+from postos.domain.places.evidence import PmqcPoint
+from postos.domain.places.location import Listing
 from postos.evidence.store import EvidenceFile, EvidenceStore
-from postos.sources.anp.pmqc import read_pmqc
 from postos.sources.anp.registry import read_registry
-from postos.sources.archives.files import unwrap
+from postos.sources.anp.surveys import read_pmqc
+from postos.sources.archives import unwrap
 from postos.sources.publishers import recognise
 from tests.reference import real_data
 

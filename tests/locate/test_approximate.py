@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from bench import approximate as benchmark
 from bench.generate.places import DEGREE_M
-from postos.domain.anchors import sought_addresses
-from postos.domain.evidence import AnpPoint, CensusAnchor, Evidence, OsmSite
-from postos.domain.location import LocationPolicy
+from postos.domain.places.anchors import sought_addresses
+from postos.domain.places.evidence import AnpPoint, CensusAnchor, Evidence, OsmSite
+from postos.domain.places.location import LocationPolicy
 from postos.locate.stages import locate
 from tests.evidence.samples import TOWN, listing
 from tests.reference import real_data

@@ -6,12 +6,12 @@ import pytest
 
 from bench.generate.country import CNEFE_ERROR_M, OSM_ERROR_M, Plan, generate_country
 from bench.stated_error import claims, true_errors_m
-from postos.domain.geo import haversine_m
-from postos.domain.location import LocationPolicy
-from postos.domain.progress import no_progress
+from postos.domain.places.geo import haversine_m
+from postos.domain.places.location import LocationPolicy
+from postos.domain.reports import no_progress
+from postos.locate import kept_matches
 from postos.locate.calibrate import clopper_pearson_lower, summarise
 from postos.locate.incremental import Changes, Locator
-from postos.locate.match import encoded
 from postos.locate.stages import locate
 
 PLAN = Plan(2500, anp_fault_share=0, name_decoy_share=0.3)
@@ -90,9 +90,9 @@ def test_shuffled_inputs_give_the_same_result(country, located):
 
 
 def test_workers_and_kept_matches_give_what_one_process_does(country, located, monkeypatch):
-    monkeypatch.setattr(encoded, "_JOB_BYTES", 100_000)
-    monkeypatch.setattr(encoded, "usable_workers", lambda: 2)
-    monkeypatch.setattr(encoded, "match_town", None)  # in this process, and not in a worker
+    monkeypatch.setattr(kept_matches, "_JOB_BYTES", 100_000)
+    monkeypatch.setattr(kept_matches, "usable_workers", lambda: 2)
+    monkeypatch.setattr(kept_matches, "match_town", None)  # in this process, and not in a worker
     listings, tables = {listing.cnpj: listing for listing in country.listings}, defaultdict(dict)
     changes = Changes(
         listings,

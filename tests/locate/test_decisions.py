@@ -4,9 +4,9 @@ import pytest
 import shapely
 from msgspec.structs import replace
 
-from postos.domain.address import parse_address
-from postos.domain.cnpj import with_check_digits
-from postos.domain.evidence import (
+from postos.domain.addresses.address import parse_address
+from postos.domain.identity.cnpj import with_check_digits
+from postos.domain.places.evidence import (
     AnpPoint,
     CnefePoint,
     Evidence,
@@ -15,7 +15,7 @@ from postos.domain.evidence import (
     PmqcPoint,
     ReceitaEstablishment,
 )
-from postos.domain.location import Listing, LocationPolicy, Verdict
+from postos.domain.places.location import Listing, LocationPolicy, Verdict
 from postos.locate.stages import locate
 
 TOWN = "3205309"

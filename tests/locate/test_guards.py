@@ -6,8 +6,8 @@ import pytest
 import shapely
 from msgspec.structs import replace
 
-from postos.domain.evidence import Evidence, Place, PmqcPoint
-from postos.domain.location import LocationPolicy
+from postos.domain.places.evidence import Evidence, Place, PmqcPoint
+from postos.domain.places.location import LocationPolicy
 from postos.locate.calibrate import calibrate
 from postos.locate.geometry import Point
 from postos.locate.match.towns import Observation

@@ -7,9 +7,9 @@ import pytest
 import shapely
 from msgspec.structs import replace
 
-from postos.domain.address import parse_address
-from postos.domain.cnpj import with_check_digits
-from postos.domain.evidence import (
+from postos.domain.addresses.address import parse_address
+from postos.domain.identity.cnpj import with_check_digits
+from postos.domain.places.evidence import (
     CnefePoint,
     Evidence,
     OsmSite,
@@ -17,11 +17,11 @@ from postos.domain.evidence import (
     PmqcPoint,
     ReceitaEstablishment,
 )
-from postos.domain.location import Candidate, LocationPolicy
-from postos.domain.progress import no_progress
+from postos.domain.places.location import Candidate, LocationPolicy
+from postos.domain.reports import no_progress
+from postos.locate import kept_matches
 from postos.locate.calibrate import FEWEST_TO_PUBLISH
 from postos.locate.incremental import Changes, Locator
-from postos.locate.match import encoded
 from postos.locate.stages import locate
 from postos.pipeline.cache import Cache
 from tests.locate.test_decisions import api_point, at, station, verdict
@@ -193,13 +193,13 @@ class Directory:
 @pytest.fixture
 def matched_groups(monkeypatch):
     """The IBGE codes of each town, or group of towns, that is matched from now on."""
-    groups, match_town = [], encoded.match_town
+    groups, match_town = [], kept_matches.match_town
 
     def noting(*towns):
         groups.append([town.listings[0].listing.municipality_ibge for town in towns])
         return match_town(*towns)
 
-    monkeypatch.setattr(encoded, "match_town", noting)
+    monkeypatch.setattr(kept_matches, "match_town", noting)
     return groups
 
 

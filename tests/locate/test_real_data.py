@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from postos.domain.geo import haversine_m
-from postos.domain.location import LocationPolicy
+from postos.domain.places.geo import haversine_m
+from postos.domain.places.location import LocationPolicy
 from postos.locate.stages import locate
 from tests.locate import real
 

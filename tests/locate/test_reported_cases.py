@@ -4,9 +4,9 @@ import csv
 
 import pytest
 
-from postos.domain.geo import haversine_m
+from postos.domain.places.geo import haversine_m
 from postos.locate.profile.records import osm_site
-from postos.sources.osm.sites import SiteCollector
+from postos.sources.osm.elements import SiteCollector
 from tests.reference import reported_case
 
 FORECOURT = (-22.562403, -47.394078)

@@ -8,15 +8,20 @@ the rule that gives it the first site, or None when no rule may give it any.
 import pytest
 from msgspec.structs import replace
 
-from postos.domain.anchors import sought_addresses
-from postos.domain.cnpj import with_check_digits
-from postos.domain.evidence import CensusAnchor, CnefePoint, Evidence, OsmSite, ReceitaEstablishment
+from postos.domain.identity.cnpj import with_check_digits
+from postos.domain.places.anchors import sought_addresses
+from postos.domain.places.evidence import (
+    CensusAnchor,
+    CnefePoint,
+    Evidence,
+    OsmSite,
+    ReceitaEstablishment,
+)
 from postos.locate.match import compare
 from postos.locate.match.rules import MAX_NAMESAKES
 from postos.locate.match.towns import match_town
 from postos.locate.profile.country import StationSummary, town_contexts, town_names
-from postos.locate.profile.duplicates import without_duplicates
-from postos.locate.profile.evidence_index import index_evidence
+from postos.locate.profile.evidence_index import index_evidence, without_duplicates
 from postos.locate.profile.records import osm_site, station_profile
 from postos.locate.profile.towns import gather, profile
 from tests.locate.test_decisions import TOWN, at, cnpj, station

@@ -5,8 +5,7 @@ import re
 import msgspec
 import pytest
 
-from postos.export.accuracy import AccuracyReport
-from postos.export.accuracy_page import write_page
+from postos.export.accuracy import AccuracyReport, write_page
 from tests.samples import rows, write_registry
 
 

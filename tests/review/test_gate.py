@@ -2,11 +2,11 @@
 
 import pytest
 
-from postos.domain.address import parse_address
+from postos.domain.addresses.address import parse_address
 from postos.domain.errors import RefusedError
-from postos.domain.evidence import AnpPoint
-from postos.domain.location import Candidate, Listing
-from postos.domain.review import acceptance, choose, own_point, sign
+from postos.domain.places.evidence import AnpPoint
+from postos.domain.places.location import Candidate, Listing
+from postos.domain.places.review import acceptance, choose, own_point, sign
 from tests.review.town import ANP_ONLY, moved, place
 
 NOW = "2026-01-02T03:04:05Z"

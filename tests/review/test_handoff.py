@@ -7,8 +7,8 @@ import pytest
 
 from postos.domain.errors import RefusedError
 from postos.export.handoff.contract import FileLimit, LoaderLimits, checked_lines
-from postos.export.handoff.locations import LocationRow
-from postos.pipeline.handoff import hand_off
+from postos.export.handoff.pins import LocationRow
+from postos.pipeline.reading.handoff import hand_off
 from tests.reference import ROOT, real_data
 from tests.review import town as t
 from tests.review.loaders import apply_plan

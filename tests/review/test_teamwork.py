@@ -3,7 +3,7 @@
 import pytest
 
 from postos.domain.errors import InputError
-from postos.domain.numbers import parse_point
+from postos.domain.text import parse_point
 from tests.review import town as t
 from tests.review.test_verdicts import SIGNED, VISITED, generation, queued, relocate
 from tests.review.town import at, moved, place

@@ -5,8 +5,8 @@ import hashlib
 import msgspec
 import pytest
 
-from postos.directory.reviews import review_log
-from postos.domain.review import Review
+from postos.directory import review_log
+from postos.domain.places.review import Review
 from tests.review import town as t
 from tests.review.town import at, moved, place
 from tests.samples import write_api_page

@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from postos.sources.anp.web_export import LAYOUT as EXPORT
+from postos.sources.anp.registry import LAYOUT as EXPORT
 from tests.samples import cnpj, row, rows, write_api_page, write_registry
 
 POINT = ("-15:36:00,000", "-56:06:00,000")

@@ -88,7 +88,7 @@ def test_refusals(tmp_path):
 
 
 def test_row_limit(site, tmp_path, monkeypatch):
-    monkeypatch.setattr("postos.sources.tabular.layouts.MAX_TABLE_ROWS", 3)
+    monkeypatch.setattr("postos.sources.layouts.MAX_TABLE_ROWS", 3)
     (tmp_path / "three.csv").write_bytes(HEADER_LINE + b"x\n" * 3)
     (tmp_path / "four.csv").write_bytes(HEADER_LINE + b"x\n" * 4)
     site.run("prepare", tmp_path / "three.csv", "--out", tmp_path / "batch")

@@ -12,7 +12,7 @@ import xlsxwriter
 
 from postos.domain.errors import InputError
 from postos.sources.anp.registry import read_registry
-from postos.sources.archives.files import SourceFile
+from postos.sources.archives import SourceFile
 from tests.samples import HEADER, cnpj, row, rows, write_ods, write_registry
 from tests.site import Site
 

@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from postos.domain.geo import haversine_m
+from postos.domain.places.geo import haversine_m
 from tests.reference import reported_case
 
 IN_LIMEIRA = [(-22.562403, -47.394078)]

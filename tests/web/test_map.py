@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse
 from playwright.sync_api import expect
 
 import postos
-from postos.domain.review import REASONS
+from postos.domain.places.review import REASONS
 from tests.reference import ROOT
 from tests.samples import cnpj, format_cnpj
 from tests.site import Site

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import msgspec
 
 from postos.batch import format as fmt
-from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError
+from postos.domain.identity.cnpj import parse_cnpj
 from postos.domain.registry import RegistryRow
 
 _encode = msgspec.msgpack.Encoder().encode

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from postos.domain.fuel_samples import Sample
+from postos.domain.fuels import Sample
 from postos.domain.registry import Facts
 
 Contract = Literal["v1", "v2"]

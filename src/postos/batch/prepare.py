@@ -19,16 +19,16 @@ from postos.batch import format as fmt
 from postos.batch.carrying import Carrier
 from postos.batch.streams import BatchWriter, Tally
 from postos.batch.verify import facts_manifest, read_manifest
+from postos.domain.addresses.municipality import MunicipalityTable
 from postos.domain.dates import refuse_future, refuse_swapped_dates
 from postos.domain.errors import InputError, RefusedError
-from postos.domain.municipality import MunicipalityTable
-from postos.domain.progress import Progress, no_progress
 from postos.domain.registry import RegistryRow
+from postos.domain.reports import Progress, no_progress
 from postos.runtime.atomic import replacing
 from postos.sources.anp import api as anp_api
-from postos.sources.anp.pmqc import read_pmqc
 from postos.sources.anp.registry import read_registry
-from postos.sources.archives.files import SourceFile, sha256_of, size_of
+from postos.sources.anp.surveys import read_pmqc
+from postos.sources.archives import SourceFile, sha256_of, size_of
 
 _RUN_NAMESPACE = uuid.UUID("0b9d3c52-51f7-4d0c-8e6a-7c14a5e2f930")
 _BATCH_FILES = {fmt.MANIFEST, *fmt.STREAMS, fmt.FACTS, fmt.FACTS_MANIFEST}

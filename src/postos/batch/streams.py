@@ -1,23 +1,27 @@
 """Write a batch's streams in their fixed order, whatever the order of the input."""
 
 import hashlib
+import heapq
 import os
+import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
 from postos.batch import format as fmt
 from postos.batch.carrying import Carrier
-from postos.batch.checks import RejectedRowError, assertion_of, candidate_of
-from postos.batch.results import SampleResults
-from postos.batch.sorting import SortedLines
+from postos.batch.checks import RejectedRowError, SampleResults, assertion_of, candidate_of
+from postos.domain.addresses.municipality import MunicipalityTable
 from postos.domain.dates import iso_date, last_possible_day
-from postos.domain.municipality import MunicipalityTable
 from postos.domain.registry import Facts, PmqcRow, RegistryRow
+
+RUN_BYTES = 48 << 20
+_OVERHEAD_BYTES = 48  # of a bytes object and its place in a list
 
 _encode = msgspec.json.Encoder().encode
 _CNPJ = slice(0, 14)
@@ -25,6 +29,40 @@ _CNPJ = slice(0, 14)
 _RANKING, _ASSERTION, _FACTS = b"012"
 _NOT_SUPERSEDED = b"null}\n"
 _LINES_PER_WRITE = 1000
+
+
+class SortedLines:
+    """Collects lines that end in their only line feed, and gives them back in byte order."""
+
+    def __init__(self, spill_dir: Path, run_bytes: int = RUN_BYTES) -> None:
+        self._spill_dir, self._run_bytes = spill_dir, run_bytes
+        self._lines: list[bytes] = []
+        self._held_bytes = 0
+        self._runs: list[IO[bytes]] = []
+
+    def add(self, line: bytes) -> None:
+        self._lines.append(line)
+        self._held_bytes += len(line) + _OVERHEAD_BYTES
+        if self._held_bytes >= self._run_bytes:
+            self._spill()
+
+    def drain(self) -> Iterator[bytes]:
+        self._lines.sort()
+        yield from heapq.merge(self._lines, *self._runs)
+        self.close()
+
+    def close(self) -> None:
+        for run in self._runs:
+            run.close()
+        self._lines, self._runs = [], []
+
+    def _spill(self) -> None:
+        run = tempfile.TemporaryFile(dir=self._spill_dir, buffering=1 << 18)  # noqa: SIM115
+        self._runs.append(run)
+        self._lines.sort()
+        run.writelines(self._lines)
+        run.seek(0)
+        self._lines, self._held_bytes = [], 0
 
 
 @dataclass

@@ -15,10 +15,10 @@ import msgspec
 
 from postos.batch import format as fmt
 from postos.batch.carrying import CNPJ_IN_LINE, Carried
-from postos.domain.cnpj import is_valid
 from postos.domain.errors import InputError
-from postos.domain.geo import in_brazil
-from postos.sources.archives.files import sha256_of
+from postos.domain.identity.cnpj import is_valid
+from postos.domain.places.geo import in_brazil
+from postos.sources.archives import sha256_of
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")

@@ -1,4 +1,4 @@
-"""`build`, and the summary that it shares with the other commands that publish."""
+"""`build`, and the commands that list, retract, dump and restore what it was given."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,10 +7,26 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from postos.cli import options as opt
-from postos.cli.present import accounting, counted, print_json, progress_bars, say, warn
+from postos.cli.present import (
+    accounting,
+    counted,
+    print_json,
+    print_table,
+    progress_bars,
+    say,
+    warn,
+)
 
 if TYPE_CHECKING:
     from postos.domain.reports import BuildResult, EvidenceReport, InputReport
+
+if TYPE_CHECKING:
+    from postos.pipeline.retract import RetractResult
+
+InputIds = Annotated[list[str], typer.Argument(metavar="ID...", help="From `postos inputs`.")]
+
+if TYPE_CHECKING:
+    from postos.pipeline.backup import DumpReport
 
 
 def build(
@@ -111,3 +127,104 @@ def _print_input(report: "InputReport") -> None:
     say(f"  {line}{reasons}")
     if report.note and report.outcome != "held":
         say(f"  {report.note}")
+
+
+def inputs(workspace: opt.WorkspaceOption = None, as_json: opt.JsonOption = False) -> None:
+    """List everything that the directory was given, and what became of it."""
+    from postos.pipeline.retract import list_inputs
+
+    with opt.open_workspace(workspace) as opened:
+        given = list_inputs(opened)
+    if as_json:
+        print_json(given)
+    elif given:
+        rows = (
+            (g.id, g.file, f"partial {g.kind}" if g.partial else g.kind, g.edition, g.state, g.note)
+            for g in given
+        )
+        print_table(("ID", "FILE", "KIND", "EDITION", "STATE", "NOTE"), rows)
+    else:
+        say("The directory has no input yet.")
+
+
+def retract(
+    ids: InputIds,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why; it is kept with the input.")],
+    workspace: opt.WorkspaceOption = None,
+    dry_run: opt.DryRun = False,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Take inputs out, with every effect that they had."""
+    from postos.pipeline import retract as step
+
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        result = step.retract(opened, ids, reason, dry_run, progress)
+    _report_retraction(result, as_json)
+
+
+def reinstate(
+    ids: InputIds,
+    workspace: opt.WorkspaceOption = None,
+    dry_run: opt.DryRun = False,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Put retracted inputs back."""
+    from postos.pipeline import retract as step
+
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        result = step.reinstate(opened, ids, dry_run, progress)
+    _report_retraction(result, as_json)
+
+
+def _report_retraction(result: "RetractResult", as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        for given in result.named:
+            say(
+                f"{given.file} ({given.id}) {'would be' if result.dry_run else 'is'} {given.state}."
+            )
+        print_summary(result, any(given.kind == "prices" for given in result.named))
+    print_warnings(result)
+
+
+def dump(
+    file: Annotated[Path, typer.Argument(help="The file to write, such as postos.dump.")],
+    workspace: opt.WorkspaceOption = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Back up the directory, its history, evidence and settings."""
+    from postos.pipeline import backup
+
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        report = backup.dump(opened, file, progress)
+    _report_dump(report, f"Wrote {file} ({report.size_bytes / 1e6:,.1f} MB)", as_json)
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file from `postos dump`.")],
+    workspace: opt.WorkspaceOption = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Restore a dump into an empty workspace, on either store."""
+    from postos.pipeline import backup
+
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        report = backup.restore(opened, file, progress)
+    _report_dump(report, f"Restored the dump of {report.dumped_at}", as_json)
+
+
+def _report_dump(report: "DumpReport", opening: str, as_json: bool) -> None:
+    if as_json:
+        print_json(report)
+    else:
+        counts = {
+            "generation": report.generations,
+            "station": report.rows["stations"],
+            "review": report.rows["reviews"],
+            "evidence file": report.evidence_files,
+        }
+        held = (f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+        say(f"{opening}: {', '.join(held)}.")
+    for warning in report.warnings:
+        warn(warning)

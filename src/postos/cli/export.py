@@ -1,4 +1,4 @@
-"""`export`, `enrich` and `osm-gaps`."""
+"""`export`, `enrich`, `osm-gaps` and `handoff`: the commands that write files for others."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from postos.cli import options as opt
-from postos.cli.present import counted, print_json, say, warn
+from postos.cli.present import counted, print_json, print_table, say, warn
 from postos.domain.filters import FILTERS, StationFilter
 
 if TYPE_CHECKING:
-    from postos.domain.attribution import Attribution
+    from postos.domain.fields import Attribution
 
 
 @opt.with_filters()
@@ -30,7 +30,7 @@ def export(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Write the stations to a CSV, GeoJSON, Excel or GeoParquet file."""
-    from postos.pipeline.export import export_stations
+    from postos.pipeline.reading.export import export_stations
 
     with opt.open_workspace(workspace) as opened:
         report = export_stations(opened, file, wanted, generation, candidates, as_of)
@@ -66,7 +66,7 @@ def enrich(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Add station columns to your own table, by CNPJ or by name, address and city."""
-    from postos.pipeline.enrich import enrich_table
+    from postos.pipeline.reading.enrich import enrich_table
 
     given = {
         "cnpj": cnpj_column,
@@ -106,7 +106,7 @@ def osm_gaps(
     as_json: opt.JsonOption = False,
 ) -> None:
     """List where the directory and OpenStreetMap differ, for mappers to survey."""
-    from postos.pipeline.osm_gaps import write_osm_gaps
+    from postos.pipeline.reading.osm_gaps import write_osm_gaps
 
     with opt.open_workspace(workspace) as opened:
         report = write_osm_gaps(opened, directory, covers, wanted)
@@ -128,3 +128,31 @@ def osm_gaps(
 def _print_written(files: Iterable[str], credits: Iterable["Attribution"]) -> None:
     say(f"Wrote {', '.join(files)}")
     say("Credit: " + "; ".join(f"{entry.credit} ({entry.license})" for entry in credits))
+
+
+def handoff(
+    directory: Annotated[Path, typer.Argument(help="New, empty, or an earlier hand-off.")],
+    reviewer: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Vouches, in these files, for the queued L1 matches."),
+    ] = None,
+    workspace: opt.WorkspaceOption = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Write the files that Abastevo's loaders take, and a plan to apply them."""
+    from postos.pipeline.reading.handoff import hand_off
+
+    with opt.open_workspace(workspace) as opened:
+        written = hand_off(opened, directory, reviewer)
+    for note in written.notes:
+        warn(note)
+    if as_json:
+        summary = {"generation": written.generation, "files": sorted(written.files)}
+        print_json(summary | {"steps": written.steps, "notes": written.notes})
+        return
+    say(f"Wrote {written.generation} to {directory}: {len(written.files)} files.")
+    rows = (
+        (name, step.ready, step.count, step.command or step.reason)
+        for name, step in written.steps.items()
+    )
+    print_table(("STEP", "READY", "ROWS", "COMMAND"), rows)

@@ -42,7 +42,7 @@ def _date(text: str) -> str:
 
 
 def _degrees(text: str) -> float:
-    from postos.domain.numbers import parse_degrees
+    from postos.domain.text import parse_degrees
 
     return parsed(text, parse_degrees)
 
@@ -127,7 +127,7 @@ def open_workspace(root: Path | None) -> "Workspace":
 
 @contextmanager
 def open_view(root: Path | None, as_of: str | None = None) -> Iterator["View"]:
-    from postos.pipeline import views
+    from postos.pipeline.reading import views
 
     with open_workspace(root) as workspace, views.open_view(workspace, as_of=as_of) as view:
         yield view

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from postos.domain.progress import Progress, no_progress
+from postos.domain.reports import Progress, no_progress
 
 if TYPE_CHECKING:
     from postos.domain.station import Station

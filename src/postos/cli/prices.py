@@ -9,11 +9,18 @@ import typer
 from postos.cli import options as opt
 from postos.cli.present import name_and_city, print_json, print_table, say, warn
 from postos.domain.filters import StationFilter
-from postos.domain.fuel_samples import MONITORING_NOTE, Sample
-from postos.domain.prices import CURRENT_DAYS, FUELS, PER_LITRE, PriceCoverage, PricedStation
+from postos.domain.fuels import (
+    CURRENT_DAYS,
+    FUELS,
+    MONITORING_NOTE,
+    PER_LITRE,
+    PriceCoverage,
+    PricedStation,
+    Sample,
+)
 
 if TYPE_CHECKING:
-    from postos.directory.queries.observations import Observations
+    from postos.directory.queries.prices import Observations
     from postos.domain.groups import Group
 
 _CONFORMING_SAMPLES_SHOWN = 10

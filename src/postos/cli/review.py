@@ -10,8 +10,8 @@ from postos.cli.present import counted, name_and_city, print_json, print_table, 
 from postos.domain.filters import StationFilter
 
 if TYPE_CHECKING:
-    from postos.directory.reviews.review_items import ReviewItem
-    from postos.domain.review import LogEntry
+    from postos.directory.review_queue import ReviewItem
+    from postos.domain.places.review import LogEntry
     from postos.domain.station import Station
     from postos.pipeline.review import BulkAcceptance, Rejected
 
@@ -28,7 +28,7 @@ Revision = Annotated[
 
 
 def _fill_lat_and_lon(context: typer.Context, pasted: str | None) -> str | None:
-    from postos.domain.numbers import parse_point
+    from postos.domain.text import parse_point
 
     if pasted is not None:
         latitude, longitude = opt.parsed(pasted, parse_point)
@@ -69,8 +69,8 @@ def list_queue(
     as_json: opt.JsonOption = False,
 ) -> None:
     """List the stations that wait for a reviewer, with the reasons."""
-    from postos.directory.reviews import review_queue
-    from postos.directory.reviews.review_items import review_items
+    from postos.directory import review_queue
+    from postos.directory.review_queue import review_items
 
     order = order or ("cnpj" if as_json else "worst")
     asked = review_queue.QueueFilter(wanted, reason or (), withheld, order)
@@ -187,9 +187,9 @@ def log(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Say who accepted, rejected, suggested and undid what, newest first."""
+    from postos.directory import review_log
     from postos.directory.queries.view import checked_limit
-    from postos.directory.reviews import review_log
-    from postos.directory.reviews.review_items import review_item
+    from postos.directory.review_queue import review_item
 
     with opt.open_view(workspace) as view:
         item = review_item(view, key)[0] if key else None
@@ -259,14 +259,14 @@ def check_capture(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Check that a device's fix is within 150 m of a reviewed station."""
-    from postos.domain import capture
+    from postos.domain.places import review
 
     if age is not None and (taken_at or not abs(age) <= 100 * _YEAR_S):
         raise typer.BadParameter("give either --taken-at, or --age as a number of seconds")
     now = datetime.now(UTC)
-    fix = capture.Fix(lat, lon, accuracy, taken_at or now - timedelta(seconds=age or 0), mocked)
+    fix = review.Fix(lat, lon, accuracy, taken_at or now - timedelta(seconds=age or 0), mocked)
     with opt.open_view(workspace) as view:
-        result = capture.check_capture(view.get(key).station, fix, now)
+        result = review.check_capture(view.get(key).station, fix, now)
     if as_json:
         print_json(result)
     else:
@@ -277,7 +277,7 @@ def check_capture(
 
 
 def _point(latitude: float, longitude: float, pasted: str | None) -> tuple[float, float]:
-    from postos.domain.numbers import parse_point
+    from postos.domain.text import parse_point
 
     if pasted is not None and parse_point(pasted) != (latitude, longitude):
         raise typer.BadParameter("give either --point, or --lat and --lon")

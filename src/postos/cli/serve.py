@@ -35,8 +35,8 @@ def serve(
     workspace: opt.WorkspaceOption = None,
 ) -> None:
     """Serve the HTTP API, the map and the review screen."""
+    from postos.web.middleware import parse_tiles
     from postos.web.server import Deployment, address_of, listen, run
-    from postos.web.tiles import parse_tiles
 
     base_map = parse_tiles(tiles, tiles_credit)
     deployment = Deployment(workspace, base_map, tuple(cors or ()), access_log)
@@ -55,7 +55,7 @@ def roles(
     workspace: opt.WorkspaceOption = None,
 ) -> None:
     """Print the SQL that makes PostGIS's reader and loader roles, or run it."""
-    from postos.directory.stores.roles import apply_roles, roles_script
+    from postos.directory.stores.store import apply_roles, roles_script
 
     if not apply:
         print(roles_script(), end="")

@@ -159,7 +159,7 @@ def prune(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Delete old raw files and batches; never history."""
-    from postos.pipeline import prune as step
+    from postos.pipeline import steps as step
 
     with opt.open_workspace(workspace) as opened:
         freed_bytes = step.prune(opened, timedelta(days=30) if older_than is None else older_than)

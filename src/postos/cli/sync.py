@@ -74,7 +74,7 @@ def fetch(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Download one source into the workspace, without building."""
-    from postos.domain.cnpj import parse_cnpj
+    from postos.domain.identity.cnpj import parse_cnpj
 
     source = opt.parsed(source, lambda name: _one_of(name, _SOURCES), "SOURCE")
     ufs, cnpjs = _ufs(uf), _values(cnpj, "--cnpj", parse_cnpj)
@@ -98,7 +98,7 @@ def fetch(
 
 
 def _ufs(given: list[str] | None) -> list[str]:
-    from postos.domain.municipality import parse_uf
+    from postos.domain.addresses.municipality import parse_uf
 
     return _values(given, "--uf", parse_uf)
 

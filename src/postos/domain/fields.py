@@ -1,6 +1,6 @@
-"""How a record's fields describe themselves to the store, the exports and the references."""
+"""How a record's fields describe themselves to the store, the exports and the reference."""
 
-from typing import Any, Literal, NamedTuple, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 
@@ -42,3 +42,16 @@ def fields_of(record: type[msgspec.Struct]) -> dict[str, Field]:
         kind = meta.extra["kind"] or _KINDS[bare]
         fields[field.name] = Field(declared, kind, meta.description, meta.examples[0])
     return fields
+
+
+class Attribution(msgspec.Struct, frozen=True):
+    family: Annotated[str, about("Which source", "osm")]
+    credit: Annotated[
+        str, about("The words to show wherever the data is shown", "© OpenStreetMap contributors")
+    ]
+    license: Annotated[str, about("The licence's short name", "ODbL-1.0")]
+    url: Annotated[str, about("Where to read the terms", "https://www.openstreetmap.org/copyright")]
+    terms: Annotated[str, about("What the licence asks of you", "Credit the source.")]
+
+    def __str__(self) -> str:
+        return f"{self.credit} ({self.license}). {self.terms} {self.url}".rstrip()

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from postos.domain.fields import about, described
-from postos.domain.prices import MedianPrice
+from postos.domain.fuels import MedianPrice
 
 Grouping = Literal["uf", "city", "brand", "company"]
 

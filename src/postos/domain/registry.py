@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from postos.domain.evidence import AnpPoint
+from postos.domain.places.evidence import AnpPoint
 from postos.domain.station import Product
 
 

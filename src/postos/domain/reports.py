@@ -1,8 +1,16 @@
-"""What a build tells its caller."""
+"""What a job tells its caller: how far it is, and what it did."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import msgspec
+
+Progress = Callable[[str, int, int], None]
+"""Called with a task's label, the units done and the units in all (0 if unknown)."""
+
+
+def no_progress(label: str, done: int, total: int) -> None:
+    """The default listener."""
 
 
 class InputReport(msgspec.Struct, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from postos.domain.location import LocationPolicy
+from postos.domain.places.location import LocationPolicy
 
 _CREDENTIALS = re.compile(r"^((?:\w+://)?).*@", re.DOTALL)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from postos.domain.address import Address
+from postos.domain.addresses.address import Address
 from postos.domain.errors import RefusedError
 from postos.domain.fields import about
 

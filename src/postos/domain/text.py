@@ -1,12 +1,27 @@
-"""Text as it is compared: without case, accents or punctuation."""
+"""Text and numbers as people write them, in the form in which they are compared."""
 
 import re
 import unicodedata
+from contextlib import suppress
+
+from postos.domain.errors import InputError
 
 _MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 _MARKS_AS_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
 _WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|!--|html|head|body)", re.IGNORECASE)
+
+_DECIMAL = re.compile(r"[+-]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE](?:-\d\d?|\+?0?\d))?", re.ASCII)
+_SEXAGESIMAL = re.compile(r"([+-]?)(\d{1,3}):(\d\d?):(\d\d?(?:[.,]\d+)?)", re.ASCII)
+_FORMATTED_CODE = re.compile(r"(\d+)[.,]0{1,2}|(\d{1,3}(?:[.,\s]\d{3})+)")
+_SCIENTIFIC = re.compile(r"(\d)[.,](\d+)E\+(\d\d?)", re.IGNORECASE)
+_COMPASS = re.compile(
+    r"(\d{1,3}(?:[.,]\d+)?) ?[°º]? ?(?:(\d\d?(?:[.,]\d+)?) ?['\u2019\u2032] ?)?"
+    r"(?:(\d\d?(?:[.,]\d+)?) ?(?:[\"\u201d\u2033]|'') ?)?([NSEWLO])",
+    re.IGNORECASE,
+)
+# In this order, since a bare comma may also be the decimal mark.
+_PAIR_SEPARATORS = (r" ?[;/] ?", r" ?, ", " ", r",(?=[-+])", r",(?=\d+\.)")
 
 
 def ascii_upper(text: str) -> str:
@@ -33,3 +48,57 @@ def compact(text: str) -> str:
 
 def is_web_page(head: bytes) -> bool:
     return _WEB_PAGE.match(head) is not None
+
+
+def plain_digits(code: str) -> str:
+    """A numeric code without a spreadsheet's 12.0, 1.234 or unrounded 1.23E+2; other text stays."""
+    if (found := _SCIENTIFIC.fullmatch(code)) and len(found[2]) == int(found[3]):
+        return found[1] + found[2]
+    found = _FORMATTED_CODE.fullmatch(code)
+    return re.sub(r"\D", "", found[1] or found[2]) if found else code
+
+
+def parse_decimal(text: str) -> float:
+    text = text.replace("\u2212", "-")
+    if not _DECIMAL.fullmatch(text):
+        raise InputError(f"{text[:40]!r} is not a number")
+    return float(text.replace(",", "."))
+
+
+def parse_degrees(text: str) -> float:
+    """Decimal degrees, or ANP's degrees:minutes:seconds such as -22:34:30,180."""
+    found = _SEXAGESIMAL.fullmatch(text.replace("\u2212", "-"))
+    if not found:
+        return parse_decimal(text)
+    minutes, seconds = int(found[3]), parse_decimal(found[4])
+    # Rounding at the source can give exactly 60 seconds.
+    if minutes >= 60 or seconds > 60:
+        raise InputError(f"{text[:40]!r} has too many minutes or seconds")
+    degrees = round(int(found[2]) + minutes / 60 + seconds / 3600, 8)
+    return -degrees if found[1] == "-" else degrees
+
+
+def parse_point(text: str) -> tuple[float, float]:
+    """Latitude and longitude as pasted: `-22.98, -43.19`, `-22,98 -43,19` or `22°58'S 43°11'W`."""
+    pair = " ".join(text.replace("\u2212", "-").split()).strip("()[] ")
+    with suppress(InputError, ValueError):
+        if not _COMPASS.sub("", pair).strip(",; "):
+            return _compass_point(pair)
+        parts = (re.split(separator, pair) for separator in _PAIR_SEPARATORS)
+        latitude, longitude = next((found for found in parts if len(found) > 1), [pair])
+        return parse_degrees(latitude.rstrip("°º")), parse_degrees(longitude.rstrip("°º"))
+    raise InputError(f"{text[:60]!r} is not a point; write latitude, longitude as -22.98, -43.19")
+
+
+def _compass_point(pair: str) -> tuple[float, float]:
+    """L and O are the Portuguese east and west."""
+    by_axis = {}
+    first, second = _COMPASS.findall(pair.upper())
+    for *parts, side in (first, second):
+        degrees, minutes, seconds = (parse_decimal(part or "0") for part in parts)
+        if minutes >= 60 or seconds > 60:
+            raise ValueError(pair)
+        size = round(degrees + minutes / 60 + seconds / 3600, 8)
+        by_axis[side in "NS"] = -size if side in "SWO" else size
+    longitude, latitude = (by_axis[axis] for axis in sorted(by_axis))
+    return latitude, longitude

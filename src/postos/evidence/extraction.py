@@ -7,15 +7,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from postos.domain.errors import InputError
-from postos.domain.location import Listing
-from postos.domain.progress import Progress
+from postos.domain.places.location import Listing
+from postos.domain.reports import Progress
 from postos.evidence.catalog import Catalog, ExtractReport, Index, Log, Scan
 from postos.evidence.merging import merged_rows, write_tables
 from postos.evidence.replacement import after_giving, in_use, states
 from postos.evidence.scanning import HashedFile, ScanJob, run_jobs
-from postos.sources.declaration import ANY_SCOPE, TermsByScope
+from postos.sources.declaration import ANY_SCOPE, TermsByScope, join_notes
 from postos.sources.publishers import REDUCTIONS
-from postos.sources.reading import join_notes
 
 # A data set that needs another's rows is scanned once those are in use.
 _PASSES = (

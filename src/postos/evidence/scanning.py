@@ -12,7 +12,7 @@ import msgspec
 
 from postos.domain.errors import InputError
 from postos.domain.policy import MIB
-from postos.domain.progress import Progress
+from postos.domain.reports import Progress
 from postos.evidence.catalog import (
     READER_VERSION,
     Catalog,
@@ -24,9 +24,9 @@ from postos.evidence.catalog import (
 )
 from postos.evidence.tables import read_table
 from postos.runtime.workers import WorkerDiedError, in_workers, usable_workers
-from postos.sources.archives.files import SourceFile, sha256_of
+from postos.sources.archives import SourceFile, sha256_of
+from postos.sources.declaration import Reading
 from postos.sources.publishers import EVIDENCE_KINDS, FORMATS, REDUCTIONS, SIDE_TABLES
-from postos.sources.reading import Reading
 
 MIN_SHARED_BYTES = 8 * MIB
 """Unless this much lies outside the largest file, starting workers costs more than it saves."""

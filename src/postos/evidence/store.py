@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 
 from postos.domain.errors import StoreError
-from postos.domain.evidence import Boundary, Evidence, Place
-from postos.domain.location import Listing
-from postos.domain.progress import Progress, no_progress
+from postos.domain.places.evidence import Boundary, Evidence, Place
+from postos.domain.places.location import Listing
+from postos.domain.reports import Progress, no_progress
 from postos.evidence.catalog import (
     Catalog,
     Entry,

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from postos.domain.geoparquet import geo_metadata, wkb_point
+from postos.domain.places.geo import geo_metadata, wkb_point
 from postos.evidence.catalog import Catalog, digest
 from postos.runtime.atomic import replacing
 from postos.sources.publishers import RECORDS

@@ -6,9 +6,9 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from postos.domain.geoparquet import geo_metadata, wkb_point
+from postos.domain.places.geo import geo_metadata, wkb_point
 from postos.domain.station import LATER_FIELDS, Product, Station
-from postos.export.selection import Selection
+from postos.export.text_formats import Selection
 from postos.runtime.atomic import replacing
 
 _PRODUCT = pa.struct({"name": pa.string(), "tank_m3": pa.float64(), "nozzles": pa.int32()})

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import shapely
 
-from postos.domain.evidence import Evidence, OsmSite
-from postos.domain.geo import haversine_m
-from postos.domain.location import ANP_LICENSE, IBGE_LICENSE, OSM_LICENSE, Candidate
-from postos.domain.review import REVIEWER_LICENSE
+from postos.domain.places.evidence import Evidence, OsmSite
+from postos.domain.places.geo import haversine_m
+from postos.domain.places.location import ANP_LICENSE, IBGE_LICENSE, OSM_LICENSE, Candidate
+from postos.domain.places.review import REVIEWER_LICENSE
 from postos.domain.station import Station
 
 NEAR_M = 150.0

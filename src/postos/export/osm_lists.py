@@ -1,14 +1,18 @@
-"""The mappers' three lists as GeoJSON. Properties are named so as not to pass for OSM tags."""
+"""The mappers' lists for their tools: GeoJSON, a JOSM layer and MapRoulette tasks."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
+from xml.etree import ElementTree
 
-from postos.domain.attribution import Attribution
-from postos.domain.brands import brand_key
-from postos.domain.evidence import OsmSite
+import msgspec
+
+from postos.domain.fields import Attribution
+from postos.domain.identity.brands import brand_key
+from postos.domain.places.evidence import OsmSite
 from postos.domain.station import Station
-from postos.export.geojson import collection_of, feature
 from postos.export.osm_gaps import Gaps, SiteMatch, UnmatchedSite
+from postos.export.text_formats import collection_of, feature
 
 NOTE = "For checking on the ground. Do not import into OpenStreetMap."
 INSTRUCTIONS = {
@@ -35,6 +39,14 @@ _BRAND_TAGS = {
     "TEXACO": {"brand": "Texaco", "brand:wikidata": "Q775060"},
     "TOTALENERGIES": {"brand": "TotalEnergies", "brand:wikidata": "Q154037"},
 }
+
+JOSM_FILE = "missing-from-osm.osm"
+MAPROULETTE_FILE = "maproulette-tasks.geojsons"
+
+_MAX_TAG_CHARS = 255
+_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_CONTEXT_FIELDS = "legal_name trade_name address complement municipality location_quality".split()
+_RECORD_SEPARATOR = b"\x1e"
 
 
 class ListedPlace(NamedTuple):
@@ -148,3 +160,49 @@ def _brand_tags(station: Station) -> dict[str, str]:
 def _brand(name: str) -> str:
     """ANP writes SIM DISTRIBUIDOR for SIM."""
     return brand_key(name).removesuffix(" DISTRIBUIDOR")
+
+
+def josm_layer(missing: Iterable[Station], credits: Sequence[Attribution]) -> bytes:
+    """A new node for each station. JOSM refuses to upload a layer marked `upload="never"`."""
+    root = ElementTree.Element(
+        "osm", version="0.6", generator="postos", upload="never", attribution=_credit(credits)
+    )
+    for number, station in enumerate(missing, start=1):
+        point = {"lat": f"{station.latitude:.7f}", "lon": f"{station.longitude:.7f}"}
+        node = ElementTree.SubElement(root, "node", {"id": str(-number), **point})
+        context = {f"postos:{name}": getattr(station, name) for name in _CONTEXT_FIELDS}
+        for key, value in (new_site_tags(station) | {"fixme": NOTE} | context).items():
+            if value:
+                text = _NOT_XML.sub(" ", value)[:_MAX_TAG_CHARS]
+                ElementTree.SubElement(node, "tag", k=key, v=text)
+    ElementTree.indent(root)
+    content: bytes = ElementTree.tostring(root, "UTF-8", xml_declaration=True)
+    return content + b"\n"
+
+
+def maproulette_tasks(
+    lists: Mapping[str, Sequence[ListedPlace]], credits: Sequence[Attribution]
+) -> bytes:
+    """RFC 7464 records, one task each. An `id` like `node/1` makes editors select that element."""
+    lines = []
+    for name, entries in lists.items():
+        shared = {"list": name, "instruction": INSTRUCTIONS[name], "attribution": _credit(credits)}
+        for entry in entries:
+            properties = shared | _as_text(entry.properties)
+            task = feature(entry.id, entry.latitude, entry.longitude, properties)
+            document = {"type": "FeatureCollection", "features": [task]}
+            lines.append(_RECORD_SEPARATOR + msgspec.json.encode(document) + b"\n")
+    return b"".join(lines)
+
+
+def _as_text(properties: Mapping[str, object]) -> dict[str, str]:
+    """Nested tags are left out, since each also has a property of its own."""
+    return {
+        name: ";".join(value) if isinstance(value, list) else str(value)
+        for name, value in properties.items()
+        if value not in (None, []) and not isinstance(value, dict)
+    }
+
+
+def _credit(credits: Iterable[Attribution]) -> str:
+    return "; ".join(f"{entry.credit} ({entry.license})" for entry in credits)

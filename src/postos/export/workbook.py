@@ -9,8 +9,7 @@ from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
 from postos.domain.fields import Kind
-from postos.export.cells import Cell, flat_cells
-from postos.export.selection import Selection, credit_lines
+from postos.export.text_formats import Cell, Selection, credit_lines, flat_cells
 from postos.runtime.atomic import replacing
 
 VALUES_SHEET = "table"

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, get_args
 
-from postos.domain.anchors import is_town_wide, sought_addresses
-from postos.domain.evidence import ApproxMethod, CensusAnchor, ReceitaEstablishment
-from postos.domain.location import ApproximatePosition, Listing
+from postos.domain.places.anchors import is_town_wide, sought_addresses
+from postos.domain.places.evidence import ApproxMethod, CensusAnchor, ReceitaEstablishment
+from postos.domain.places.location import ApproximatePosition, Listing
 from postos.locate.geometry import Point, distance_m
 
 METHODS: tuple[ApproxMethod, ...] = get_args(ApproxMethod)

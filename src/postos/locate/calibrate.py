@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from postos.domain.location import ErrorSummary, LocationPolicy, MethodAccuracy, RuleAccuracy
+from postos.domain.places.location import ErrorSummary, LocationPolicy, MethodAccuracy, RuleAccuracy
 from postos.locate import approximate
 from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
 from postos.locate.match.assignment import CNEFE_BUSINESS

@@ -4,7 +4,7 @@ import math
 
 import msgspec
 
-from postos.domain.geo import EARTH_RADIUS_M, haversine_m
+from postos.domain.places.geo import EARTH_RADIUS_M, haversine_m
 
 DEGREE_M = math.radians(EARTH_RADIUS_M)
 SAME_PLACE_M = 50.0

@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from postos.domain.evidence import Evidence, PmqcPoint, ReceitaEstablishment
-from postos.domain.location import Decision, Listing, Located, LocationPolicy, Verdict
-from postos.domain.progress import Progress
+from postos.domain.places.evidence import Evidence, PmqcPoint, ReceitaEstablishment
+from postos.domain.places.location import Decision, Listing, Located, LocationPolicy, Verdict
+from postos.domain.reports import Progress
 from postos.locate.calibrate import Calibration, calibrate
-from postos.locate.decide.decisions import decide
-from postos.locate.decide.totals import counted, located
+from postos.locate.decide.decisions import counted, decide, located
 from postos.locate.kept_matches import OpenTable, Rematching, digest, kept_stations
 from postos.locate.match.towns import Observation
 from postos.locate.profile.country import StationSummary, TownContext, town_contexts, town_names

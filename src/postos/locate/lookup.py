@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from postos.domain.address import Address
-from postos.domain.location import Listing
-from postos.domain.names import Name
+from postos.domain.addresses.address import Address
+from postos.domain.identity.names import Name
+from postos.domain.places.location import Listing
 from postos.domain.text import compact, fold
 from postos.locate.geometry import Point
 from postos.locate.match import compare

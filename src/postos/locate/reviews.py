@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from postos.domain.geo import haversine_m
-from postos.domain.location import Listing, Verdict
+from postos.domain.places.geo import haversine_m
+from postos.domain.places.location import Listing, Verdict
 from postos.locate.geometry import SAME_PLACE_M, Point, distance_m
 from postos.locate.profile.evidence_index import EvidenceIndex
 from postos.locate.profile.records import Site

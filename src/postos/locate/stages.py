@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
-from postos.domain.evidence import Evidence, PmqcPoint
-from postos.domain.location import Listing, Located, LocationPolicy, Verdict
+from postos.domain.places.evidence import Evidence, PmqcPoint
+from postos.domain.places.location import Listing, Located, LocationPolicy, Verdict
 from postos.locate.calibrate import calibrate
-from postos.locate.decide.decisions import decide
-from postos.locate.decide.totals import counted, located
+from postos.locate.decide.decisions import counted, decide, located
 from postos.locate.match.towns import match_town, rival_groups
 from postos.locate.profile.country import StationSummary, town_contexts, town_names
 from postos.locate.profile.evidence_index import index_evidence

@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 from sqlalchemy import Connection
 
-from postos.directory.generations.head import newest_generation, read_head
+from postos.directory.head import newest_generation, read_head
 from postos.directory.stores import copying, schema
 from postos.directory.stores.migrations import REVISIONS
 from postos.directory.stores.store import Store, last_id
 from postos.domain.errors import InputError, NothingPublishedError, PostosError, RefusedError
-from postos.domain.progress import Progress, no_progress
+from postos.domain.reports import Progress, no_progress
 from postos.evidence.store import EvidenceStore
 from postos.pipeline import dump_format
 from postos.pipeline.dump_format import DumpReader, DumpWriter, Manifest

@@ -13,7 +13,7 @@ from postos.batch.format import FACTS, VERSIONS, Manifest
 from postos.batch.prepare import BatchRequest, prepare, repeat
 from postos.batch.verify import Batch, is_intact, verify
 from postos.domain.errors import InputError
-from postos.domain.progress import Progress
+from postos.domain.reports import Progress
 from postos.pipeline.cache import DAMAGE, Cache
 from postos.pipeline.workspace import Workspace
 

@@ -12,17 +12,16 @@ from postos.batch.prepare import BatchRequest
 from postos.batch.verify import Batch
 from postos.directory.inputs import staging
 from postos.directory.inputs.runs import PRICES_KEY
-from postos.directory.inputs.stations import current_assertions, listing_of
+from postos.directory.stations.records import current_assertions, listing_of
 from postos.directory.stores.store import Store
-from postos.domain.location import Listing
-from postos.domain.municipality import localidades_table
-from postos.domain.progress import Progress, no_progress
-from postos.domain.reports import BuildResult, InputReport
+from postos.domain.addresses.municipality import localidades_table
+from postos.domain.places.location import Listing
+from postos.domain.reports import BuildResult, InputReport, Progress, no_progress
 from postos.evidence.store import EvidenceFile, EvidenceStore, ExtractReport
-from postos.fetch.cache.store import RawStore
+from postos.fetch.raw_store import RawStore
 from postos.pipeline.batching import Batches
 from postos.pipeline.given_evidence import current_log
-from postos.pipeline.inputs import BuildInput, Intake, evidence_reports
+from postos.pipeline.intake import BuildInput, Intake, evidence_reports
 from postos.pipeline.locking import locked
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.summary import applied_run_ids, summarise

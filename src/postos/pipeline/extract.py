@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from postos.domain.errors import InputError
-from postos.domain.location import Listing
-from postos.domain.progress import Progress
-from postos.domain.reports import EvidenceReport
+from postos.domain.places.location import Listing
+from postos.domain.reports import EvidenceReport, Progress
 from postos.evidence.catalog import Log
 from postos.evidence.store import EvidenceStore
-from postos.pipeline.inputs import BuildInput, Intake, evidence_reports
+from postos.pipeline.intake import BuildInput, Intake, evidence_reports
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.collector import without_collector
 from postos.sources.publishers import EVIDENCE_KINDS

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection
 
-from postos.directory.generations.head import read_head
+from postos.directory.head import read_head
 from postos.directory.inputs import evidence_log, retractions
 from postos.directory.queries.traces import evidence_traces
 from postos.domain.errors import RefusedError
-from postos.domain.evidence import Evidence
+from postos.domain.places.evidence import Evidence
 from postos.domain.reports import GivenInput
 from postos.evidence import replacement
 from postos.evidence.catalog import Log, decode_entries, digest

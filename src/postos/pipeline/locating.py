@@ -9,21 +9,20 @@ import msgspec
 from sqlalchemy import Connection
 
 from postos.batch.format import PMQC_KEY
-from postos.directory.generations.head import read_head, record_publication
-from postos.directory.generations.publishing import Publication
-from postos.directory.generations.versions import Descriptions, relocated
+from postos.directory import review_log
+from postos.directory.head import read_head, record_publication
 from postos.directory.inputs import prices, runs
-from postos.directory.inputs.inferred_states import Inferred, infer
-from postos.directory.inputs.reconcile import deciding_runs
 from postos.directory.inputs.samples import pmqc_points
-from postos.directory.inputs.stations import Stations
-from postos.directory.reviews import review_log
+from postos.directory.publishing import Descriptions, Publication, relocated
+from postos.directory.stations.inferred_states import Inferred, infer
+from postos.directory.stations.reconcile import deciding_runs
+from postos.directory.stations.records import Stations
 from postos.directory.stores import schema
 from postos.directory.stores.store import last_id
 from postos.domain.dates import last_possible_day
-from postos.domain.evidence import Evidence, PmqcPoint
-from postos.domain.location import Listing
-from postos.domain.progress import Progress
+from postos.domain.places.evidence import Evidence, PmqcPoint
+from postos.domain.places.location import Listing
+from postos.domain.reports import Progress
 from postos.domain.station import LATER_FIELDS
 from postos.evidence.store import EvidenceStore
 from postos.locate.incremental import ONLY_ROW, Changes, Locator

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from postos.domain.progress import Progress
+from postos.domain.reports import Progress
 from postos.pipeline.pairing import mark_as_seen, require_own_store
 from postos.pipeline.restoring import settle_broken_restore
 from postos.pipeline.workspace import Workspace

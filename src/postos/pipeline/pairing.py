@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 import msgspec
 from sqlalchemy import Connection
 
-from postos.directory.generations.head import read_head, record_settings
+from postos.directory.head import read_head, record_settings
 from postos.directory.stores import schema
 from postos.directory.stores.store import Store, last_id
 from postos.domain.errors import RefusedError

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from postos.batch.format import MAX_STREAM_BYTES, Contract, Manifest
 from postos.batch.prepare import BatchRequest, prepare
+from postos.domain.addresses.municipality import MunicipalityTable, bundled_table
 from postos.domain.errors import InputError
-from postos.domain.municipality import MunicipalityTable, bundled_table
 from postos.domain.policy import MIB
-from postos.domain.progress import Progress
-from postos.pipeline.inputs import BuildInput, Intake
+from postos.domain.reports import Progress
+from postos.pipeline.intake import BuildInput, Intake
 from postos.pipeline.workspace import utc_now
 from postos.runtime.collector import without_collector
 from postos.sources import anp
-from postos.sources.archives.files import SourceFile
+from postos.sources.archives import SourceFile
 
 MAX_MUNICIPALITIES_BYTES = 4 * MIB
 

@@ -7,23 +7,18 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from postos.batch.format import PMQC_KEY
-from postos.directory.generations import publishing
-from postos.directory.generations.head import (
-    move_head,
-    newest_generation,
-    read_head,
-    record_publication,
-)
-from postos.directory.generations.publishing import Publication
-from postos.directory.inputs import inferred_states, prices, retractions, runs
-from postos.directory.inputs.holds import judge
-from postos.directory.inputs.price_holds import judge_prices
-from postos.directory.inputs.reconcile import current_stations, deciding_runs
+from postos.directory import publishing
+from postos.directory.head import move_head, newest_generation, read_head, record_publication
+from postos.directory.inputs import prices, retractions, runs
+from postos.directory.inputs.holds import judge, judge_prices
 from postos.directory.inputs.samples import refresh_results
-from postos.directory.inputs.stations import Stations, runs_digest
+from postos.directory.publishing import Publication
+from postos.directory.stations import inferred_states
+from postos.directory.stations.reconcile import current_stations, deciding_runs
+from postos.directory.stations.records import Stations, runs_digest
 from postos.directory.stores import schema
 from postos.directory.stores.store import last_id
-from postos.domain.progress import Progress, no_progress
+from postos.domain.reports import Progress, no_progress
 from postos.domain.station import LATER_FIELDS
 from postos.evidence.store import EvidenceStore
 from postos.locate import RULES_VERSION

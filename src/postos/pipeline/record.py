@@ -4,18 +4,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from postos.directory.inputs import acts, runs
-from postos.directory.inputs.reconcile import current_stations
-from postos.directory.inputs.stations import Stations, decode_transitions
+from postos.directory.stations.reconcile import current_stations
+from postos.directory.stations.records import Stations, decode_transitions
 from postos.domain.errors import InputError, RefusedError
-from postos.domain.progress import Progress
-from postos.domain.reports import BuildResult
+from postos.domain.reports import BuildResult, Progress
 from postos.domain.states import Transition, check_transition
 from postos.pipeline.pairing import require_own_store
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.summary import summarise
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.sources.acts import read_acts
-from postos.sources.archives.files import unwrap
+from postos.sources.archives import unwrap
 
 _REFUSALS_SHOWN = 5
 

@@ -8,8 +8,7 @@ from sqlalchemy import Connection
 
 from postos.directory.inputs import retractions, runs
 from postos.domain.errors import InputError, NotFoundError
-from postos.domain.progress import Progress, no_progress
-from postos.domain.reports import BuildResult, GivenInput
+from postos.domain.reports import BuildResult, GivenInput, Progress, no_progress
 from postos.pipeline.given_evidence import GivenEvidence
 from postos.pipeline.locking import locked
 from postos.pipeline.publishing import Publisher

@@ -7,17 +7,16 @@ from typing import Annotated
 import msgspec
 from sqlalchemy import Connection
 
-from postos.directory.inputs.stations import stored_listing
+from postos.directory import review_log, review_queue
 from postos.directory.queries.view import EVERY_STATION, View, view_within
-from postos.directory.reviews import review_log, review_queue
-from postos.directory.reviews.review_items import ReviewItem, review_item
+from postos.directory.review_queue import ReviewItem, review_item
+from postos.directory.stations.records import stored_listing
 from postos.directory.stores import schema
-from postos.domain.crs import geodesic_m
 from postos.domain.errors import RefusedError
 from postos.domain.fields import about, described
-from postos.domain.location import Candidate, Listing
-from postos.domain.policy import SHARED_BY_STATIONS
-from postos.domain.review import (
+from postos.domain.places.geo import geodesic_m
+from postos.domain.places.location import Candidate, Listing
+from postos.domain.places.review import (
     Review,
     acceptance,
     choose,
@@ -27,6 +26,7 @@ from postos.domain.review import (
     sign,
     usable_point,
 )
+from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.station import Station
 from postos.locate.geometry import Point
 from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M, outside_town_m

@@ -1,18 +1,21 @@
-"""The steps of a build, singly, and the rollback of one."""
+"""The steps of a build, singly, the rollback of one, and freeing disk space."""
 
+import shutil
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
 
 from postos.batch.verify import verify
-from postos.directory.generations import head
-from postos.directory.generations.publishing import may_publish
+from postos.directory import head
 from postos.directory.inputs import runs, staging
-from postos.directory.inputs.reconcile import current_stations
-from postos.domain.location import Located
-from postos.domain.progress import Progress
-from postos.domain.reports import BuildResult
-from postos.pipeline.given_evidence import GivenEvidence
+from postos.directory.publishing import may_publish
+from postos.directory.stations.reconcile import current_stations
+from postos.domain.places.location import Located
+from postos.domain.reports import BuildResult, Progress
+from postos.evidence.store import EvidenceStore
+from postos.fetch.raw_store import RawStore
+from postos.pipeline.given_evidence import GivenEvidence, current_log
 from postos.pipeline.locking import locked
 from postos.pipeline.pairing import has_inputs, pair
 from postos.pipeline.publishing import Publisher
@@ -87,3 +90,18 @@ def rollback(workspace: Workspace, generation: int | None) -> int:
     workspace.store.require()
     with workspace.store.write() as connection:
         return head.roll_back(connection, generation)
+
+
+def prune(workspace: Workspace, older_than: timedelta) -> int:
+    """Delete old raw files and batches, and evidence no longer in use. Returns the bytes freed."""
+    workspace.store.require()
+    cutoff = datetime.now(UTC) - older_than
+    with workspace.lock():
+        freed_bytes = RawStore(workspace.raw_dir).prune(cutoff)
+        freed_bytes += EvidenceStore(workspace.evidence_dir).prune(current_log(workspace))
+        for batch in workspace.batches_dir.glob("*"):
+            if batch.is_dir() and batch.stat().st_mtime < cutoff.timestamp():
+                files = map(Path.stat, batch.iterdir())  # batches of one file share its streams
+                freed_bytes += sum(file.st_size for file in files if file.st_nlink == 1)
+                shutil.rmtree(batch)
+    return freed_bytes

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable
 
 from sqlalchemy import Connection
 
-from postos.directory.generations.head import newest_generation, read_head
+from postos.directory.head import newest_generation, read_head
 from postos.directory.inputs import runs
 from postos.directory.queries.changes import KINDS, count_changes
 from postos.directory.queries.view import read_generation
 from postos.domain.dates import last_possible_day
-from postos.domain.location import count_pinned, tier_totals
+from postos.domain.places.location import count_pinned, tier_totals
 from postos.domain.reports import BuildResult, InputReport
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.workspace import utc_now

@@ -11,13 +11,13 @@ from sqlalchemy import Connection, select
 from postos.directory.inputs import prices
 from postos.directory.inputs.prices import SurveyFile
 from postos.directory.stores import schema
-from postos.domain.prices import Survey
-from postos.domain.progress import Progress
-from postos.pipeline.inputs import Intake
+from postos.domain.fuels import Survey
+from postos.domain.reports import Progress
+from postos.pipeline.intake import Intake
 from postos.pipeline.workspace import utc_now
 from postos.sources import anp
-from postos.sources.anp.prices import read_survey
-from postos.sources.archives.files import SourceFile, sha256_of
+from postos.sources.anp.surveys import read_survey
+from postos.sources.archives import SourceFile, sha256_of
 
 _RUN_NAMESPACE = uuid.UUID("7c3f1f0e-52d4-4b7a-9d0b-6a1e8c25b4f3")
 

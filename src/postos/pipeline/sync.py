@@ -1,30 +1,38 @@
 """The daily job: fetch sources into the raw store, then build from whatever arrived whole."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 import msgspec
 
-from postos.domain.municipality import UF_CODES
-from postos.domain.progress import Progress, no_progress
-from postos.domain.reports import BuildResult
-from postos.fetch.cache.download import Downloader, Fetched
-from postos.fetch.cache.store import RawStore
-from postos.fetch.errors import ApiStoppedError, FetchError, NotConfiguredError, UnreachableError
+from postos.domain.addresses.municipality import UF_CODES
+from postos.domain.errors import InputError
+from postos.domain.reports import BuildResult, Progress, no_progress
+from postos.fetch.download import Downloader, Fetched
+from postos.fetch.errors import (
+    ApiStoppedError,
+    BadContentError,
+    FetchError,
+    NotConfiguredError,
+    UnreachableError,
+)
 from postos.fetch.publishers import REMOTE_SOURCES, fetch_source
 from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, NoRecords
-from postos.fetch.transport.bodies import format_size
-from postos.fetch.transport.client import Client
+from postos.fetch.raw_store import RawStore
+from postos.fetch.transport.client import Client, format_size
 from postos.fetch.transport.connection import Network
 from postos.fetch.transport.origins import ANP_API, Origins
 from postos.fetch.transport.throttle import ApiThrottle, stop_record
 from postos.pipeline.build import BuildInput, BuildOptions, build
 from postos.pipeline.locking import locked
-from postos.pipeline.sync_content import cause_of, check_download, copy_fuel_places
 from postos.pipeline.workspace import Workspace
+from postos.sources import ibge
+from postos.sources.archives import unwrap
+from postos.sources.ibge.localidades import read_localidades
+from postos.sources.publishers import DATASETS, is_companion, recognise
 
 __all__ = [
     "FetchRequest",
@@ -203,3 +211,52 @@ def _after_build(raw: RawStore, report: SourceReport, result: BuildResult) -> So
         raw.last_good_edition(report.source, report.key),
         error=f"{cause_of(failure.message)}; try again later, or {by_hand(report.source)}",
     )
+
+
+def check_download(source: str, path: Path) -> None:
+    """A look at the file's start and wrapping. Damage further in is found by the build."""
+    causes = []
+    with _as_bad_content():
+        members = [member for member in unwrap(path) if not is_companion(member)]
+    for member in members:
+        try:
+            with _as_bad_content():
+                kind = recognise(member)
+                if kind == ibge.LOCALIDADES.kind:
+                    read_localidades(member)
+        except BadContentError as error:
+            causes.append(str(error))
+        else:
+            if kind == DATASETS[source].formats[0].kind:
+                return
+    raise BadContentError(causes[0] if causes else f"{path.name} holds no {source} data")
+
+
+def copy_fuel_places(remotes: Iterable[IO[bytes]], out: Path) -> None:
+    """One file a release, so that a new release replaces the whole of the old one."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from postos.sources.overture.places import copy_brazil_fuel_rows
+
+    tables = []
+    for remote in remotes:
+        with _as_bad_content():
+            if copy_brazil_fuel_rows(remote, out):
+                tables.append(pq.read_table(pa.py_buffer(out.read_bytes())))
+    if not tables:
+        raise BadContentError("the release holds no fuel station in Brazil")
+    pq.write_table(pa.concat_tables(tables, promote_options="permissive"), out, compression="zstd")
+
+
+def cause_of(message: str) -> str:
+    """A reader's remedy is for a file of the user's own, and does not fit a download."""
+    return message.rpartition("; ")[0] or message
+
+
+@contextmanager
+def _as_bad_content() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise BadContentError(cause_of(str(error))) from error

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
+from postos.domain.addresses.municipality import MunicipalityTable, bundled_table, localidades_table
 from postos.domain.errors import InputError, StoreError
-from postos.domain.municipality import MunicipalityTable, bundled_table, localidades_table
-from postos.domain.progress import Progress, no_progress
+from postos.domain.reports import Progress, no_progress
 from postos.domain.settings import ReceitaSettings, ReviewSettings, Settings
 
 if TYPE_CHECKING:

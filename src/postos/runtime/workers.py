@@ -1,4 +1,4 @@
-"""Do several jobs at once, each in a worker process.
+"""Do several jobs at once: in worker processes, or side by side under one deadline.
 
 Workers are plain subprocesses. multiprocessing and concurrent.futures would either fork a process
 that has threads or import the caller's script again, and their workers outlive a parent that is
@@ -9,8 +9,10 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 from threading import Thread
@@ -151,3 +153,21 @@ def _answer(order: bytes) -> None:
 
 if __name__ == "__main__":
     _serve()
+
+
+def finished_within(
+    limit_s: float, calls: Mapping[str, Callable[[], Result]]
+) -> dict[str, Future[Result]]:
+    """The calls that ended in time. An executor would wait for the others when Python exits."""
+    futures: dict[str, Future[Result]] = {name: Future() for name in calls}
+
+    def run(name: str) -> None:
+        try:
+            futures[name].set_result(calls[name]())
+        except Exception as error:
+            futures[name].set_exception(error)
+
+    for name in calls:
+        threading.Thread(target=run, args=(name,), daemon=True).start()
+    wait(futures.values(), limit_s)
+    return {name: future for name, future in futures.items() if future.done()}

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from postos.domain.cnpj import parse_cnpj
 from postos.domain.dates import iso_date, refuse_future, refuse_swapped_dates
 from postos.domain.errors import InputError
+from postos.domain.identity.cnpj import parse_cnpj
 from postos.domain.states import NEXT_STATES, Machine, Source, Transition
 from postos.domain.text import fold
-from postos.sources.archives.files import SourceFile
-from postos.sources.tabular.layouts import Layout, open_table
+from postos.sources.archives import SourceFile
+from postos.sources.layouts import Layout, open_table
 
 LAYOUT = Layout(
     "a table of acts (cnpj, kind, new_state, date, reference)",

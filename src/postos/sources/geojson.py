@@ -13,9 +13,8 @@ import msgspec
 
 from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MIB
-from postos.domain.progress import Progress
-from postos.sources.archives.blocks import unpacked_blocks
-from postos.sources.archives.files import SourceFile
+from postos.domain.reports import Progress
+from postos.sources.archives import SourceFile, unpacked_blocks
 
 PIECE_BYTES = 4 * MIB
 MAX_FEATURE_BYTES = 64 * MIB

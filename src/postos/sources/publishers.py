@@ -3,9 +3,9 @@
 from postos.domain.errors import InputError, UnknownFormatError
 from postos.domain.text import is_web_page
 from postos.sources import anp, ibge, osm, overture, receita
-from postos.sources.archives.files import OLD_OFFICE_MAGIC, SourceFile
+from postos.sources.archives import OLD_OFFICE_MAGIC, SourceFile
 from postos.sources.declaration import JSON_OPENING
-from postos.sources.tabular.layouts import open_table
+from postos.sources.layouts import open_table
 
 PUBLISHERS = (anp.DATASETS, osm.DATASETS, ibge.DATASETS, overture.DATASETS, receita.DATASETS)
 """In the order in which they are credited."""

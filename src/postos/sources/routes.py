@@ -8,9 +8,9 @@ from xml.parsers import expat
 import msgspec
 
 from postos.domain.errors import InputError, UnknownFormatError
+from postos.domain.places.route import Line
 from postos.domain.policy import MIB
-from postos.domain.route import Line
-from postos.sources.archives.files import unwrap
+from postos.sources.archives import unwrap
 from postos.sources.geojson import Crs, require_degrees
 
 # A recorded track spends some 300 bytes a point on time, height and sensors.

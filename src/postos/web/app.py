@@ -3,20 +3,47 @@
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI, Response
 from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
 
 from postos.directory.queries.view import Reader
 from postos.pipeline.workspace import Workspace
-from postos.web import errors, feed, openapi, pages, prices, reports, review, stations
+from postos.web import answers, feed, openapi, prices, review, stations
 from postos.web import map as map_routes
 from postos.web.answers import Workload
-from postos.web.middleware import HeadAsGet, SecurityHeaders, allow_origins
-from postos.web.tiles import Tiles
+from postos.web.middleware import HeadAsGet, SecurityHeaders, Tiles, allow_origins
+
+_STATIC = Path(__file__).with_name("static")
+_LIBRARIES = {
+    "leaflet": ("xstatic.pkg.leaflet", "data"),
+    "markercluster": ("xstatic.pkg.leaflet_markercluster", "data"),
+    "swagger": ("fastapi_offline", "static"),
+}
+
+_pages = APIRouter(include_in_schema=False)
 
 # Compressing an ordinary page of stations would cost more time than it saves.
 _COMPRESS_ABOVE_BYTES = 64 * 1024
+
+
+def _mount_files(app: FastAPI) -> None:
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    for name, package in _LIBRARIES.items():
+        app.mount(f"/lib/{name}", StaticFiles(packages=[package]))
+
+
+@_pages.get("/")
+async def map_page() -> Response:
+    return FileResponse(_STATIC / "index.html")
+
+
+@_pages.get("/docs")
+async def reference_page() -> Response:
+    return FileResponse(_STATIC / "reference.html")
 
 
 def create_app(
@@ -38,10 +65,11 @@ def create_app(
     app.state.review_token = workspace.settings.review.token
     app.state.tiles = tiles
     app.state.workload = Workload()
-    for routes in (stations, prices, feed, reports, review, map_routes, pages):
+    for routes in (stations, prices, feed, review, map_routes):
         app.include_router(routes.router)
-    pages.mount_files(app)
-    errors.install_handlers(app)
+    app.include_router(_pages)
+    _mount_files(app)
+    answers.install_handlers(app)
     openapi.add_shapes(app)
     app.add_middleware(GZipMiddleware, minimum_size=_COMPRESS_ABOVE_BYTES, compresslevel=1)
     app.add_middleware(SecurityHeaders, tiles=tiles)

@@ -1,20 +1,23 @@
-"""Routes that tell what changed: the generations, and the feed that an app can mirror from."""
+"""Routes about the directory as a whole: what changed in it, its coverage, accuracy and health."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
 from postos.directory.queries import mirroring
 from postos.directory.queries.changes import Comparison, by_kind, span
-from postos.directory.queries.history import generations_before
+from postos.directory.queries.history import editions_shown, freshness_of, generations_before
 from postos.directory.queries.view import View, read_generation
-from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError
-from postos.pipeline.credits import attributions, attributions_of
-from postos.web.answers import from_view, json_response
-from postos.web.openapi import gives_tagged
+from postos.domain.identity.cnpj import parse_cnpj
+from postos.export.accuracy import AccuracyReport, accuracy_report
+from postos.pipeline.reading.credits import attributions, attributions_of
+from postos.web.answers import from_view, json_response, reader_of
+from postos.web.openapi import gives, gives_tagged
 from postos.web.parameters import ChangesQuery, GenerationsQuery
-from postos.web.shapes import ChangesPage, GenerationsPage
+from postos.web.shapes import ChangesPage, CoverageReport, GenerationsPage, Health
 
 router = APIRouter(prefix="/v1", tags=["Directory"])
 
@@ -80,3 +83,41 @@ def _span(view: View, query: ChangesQuery) -> tuple[int, int]:
             "from=0, or follow with `since`, which undoes a rollback's changes"
         )
     return span(view, query.start, query.to)
+
+
+@router.get("/coverage", responses=gives_tagged(CoverageReport))
+def coverage(request: Request) -> Response:
+    """How many stations have a pin, by UF and tier."""
+
+    def present(view: View) -> Response:
+        return json_response(msgspec.convert(_report(view), CoverageReport, from_attributes=True))
+
+    return from_view(request, present)
+
+
+@router.get("/accuracy", responses=gives_tagged(AccuracyReport))
+def accuracy(request: Request) -> Response:
+    """The measured error of each locating rule, with the coverage."""
+    return from_view(request, lambda view: json_response(_report(view)))
+
+
+@router.get("/health", responses=gives(Health))
+def health(request: Request) -> Response:
+    """Whether the directory can be read, and how old its data is."""
+    with reader_of(request).view() as view:
+        editions = view.kept("editions", lambda: editions_shown(view))
+        shown, age = view.generation, freshness_of(editions, datetime.now(UTC))
+        return json_response(
+            Health("ok", shown.number, shown.published_at, view.head.rolled_back, *age)
+        )
+
+
+def _report(view: View) -> AccuracyReport:
+    shown = view.generation
+    return accuracy_report(
+        shown.number,
+        shown.published_at,
+        shown.coverage,
+        view.accuracy(),
+        view.approximate_accuracy(),
+    )

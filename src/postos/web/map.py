@@ -12,14 +12,14 @@ from pydantic import Field
 from postos.directory.queries import map_points
 from postos.directory.queries.editions import between_editions
 from postos.directory.queries.view import View
+from postos.domain.addresses.municipality import UF_CODES
 from postos.domain.filters import StationFilter
-from postos.domain.municipality import UF_CODES
-from postos.domain.numbers import parse_point
 from postos.domain.station import Station
-from postos.export.selection import Selection
-from postos.pipeline.credits import attributions, attributions_of
-from postos.pipeline.export import writer_for
+from postos.domain.text import parse_point
+from postos.export.text_formats import Selection
 from postos.pipeline.given_evidence import town_outline
+from postos.pipeline.reading.credits import attributions, attributions_of
+from postos.pipeline.reading.export import writer_for
 from postos.web.answers import JSON, from_view, json_response, reader_of, remembered, turn
 from postos.web.parameters import MAX_RADIUS_M, Filters, ListQuery, Paging, Text
 from postos.web.shapes import cut

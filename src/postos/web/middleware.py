@@ -1,10 +1,11 @@
-"""What wraps every route: security headers, HEAD, other origins' access, and the access log."""
+"""What wraps every route: security headers, HEAD, and the other origins that it allows."""
 
 import re
 import time
 from collections.abc import Iterable
 from urllib.parse import quote
 
+import msgspec
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -12,12 +13,28 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from postos.domain.errors import InputError
 from postos.domain.filters import split_values
 from postos.pipeline.workspace import utc_now
-from postos.web.tiles import Tiles
+
+_TEMPLATE = re.compile(r"(https?://[A-Za-z0-9.-]+(?::\d+)?)/\S*")
 
 # Any scheme, since an app in a web view calls from one such as capacitor://localhost.
 _ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d{1,5})?/?")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 _LOGGED_PATH_CHARACTERS = 200
+
+
+class Tiles(msgspec.Struct, frozen=True):
+    url: str
+    origin: str
+    credit: str
+
+
+def parse_tiles(url: str, credit: str) -> Tiles | None:
+    if url.lower() == "none":
+        return None
+    found = _TEMPLATE.fullmatch(url)
+    if not found or not all(part in url for part in ("{z}", "{x}", "{y}")):
+        raise InputError("--tiles must look like https://host/{z}/{x}/{y}.png, or be `none`")
+    return Tiles(url, found[1], credit)
 
 
 class SecurityHeaders:

@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI
 
-from postos.domain.capture import CaptureResult
+from postos.domain.places.review import CaptureResult
 from postos.export.accuracy import AccuracyReport
 from postos.pipeline.review import Rejected
-from postos.web import bodies, shapes
+from postos.web import parameters, shapes
 from postos.web.answers import GEOJSON, JSON
 
 Responses = dict[int | str, dict[str, Any]]
@@ -18,10 +18,16 @@ _SHAPES = (
     *(shapes.StationPage, shapes.NearbyPage, shapes.FeatureCollection, shapes.StationDetail),
     *(shapes.ChangesPage, shapes.CoverageReport, AccuracyReport, shapes.Health, shapes.Failure),
     *(shapes.RoutePage, shapes.SummaryPage, shapes.PricePage),
-    *(shapes.GenerationsPage, bodies.LookupRequest, shapes.Lookup),
-    *(bodies.CaptureRequest, CaptureResult),
-    *(shapes.ReviewQueue, bodies.Acceptance, bodies.Rejection, bodies.Suggestion, shapes.Suggested),
-    *(bodies.Signed, shapes.ReviewLog, shapes.ReviewCase, Rejected),
+    *(shapes.GenerationsPage, parameters.LookupRequest, shapes.Lookup),
+    *(parameters.CaptureRequest, CaptureResult),
+    *(
+        shapes.ReviewQueue,
+        parameters.Acceptance,
+        parameters.Rejection,
+        parameters.Suggestion,
+        shapes.Suggested,
+    ),
+    *(parameters.Signed, shapes.ReviewLog, shapes.ReviewCase, Rejected),
 )
 
 

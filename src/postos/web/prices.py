@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from postos.directory.queries import prices
 from postos.directory.queries.view import View
 from postos.domain.dates import iso_date
-from postos.pipeline.credits import attributions_of
+from postos.pipeline.reading.credits import attributions_of
 from postos.web.answers import from_view, json_response
 from postos.web.openapi import gives_tagged
 from postos.web.parameters import PricesQuery

@@ -6,15 +6,23 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from postos.directory.reviews import review_log, review_queue
-from postos.directory.reviews.review_items import review_item, review_items
+from postos.directory import review_log, review_queue
+from postos.directory.review_queue import review_item, review_items
 from postos.domain.station import Station
 from postos.pipeline import review
-from postos.pipeline.credits import attributions_of
+from postos.pipeline.reading.credits import attributions_of
 from postos.web.answers import json_response, reader_of, turn
-from postos.web.bodies import Acceptance, Rejection, Signed, Suggestion, body_as, degrees
 from postos.web.openapi import gives, takes
-from postos.web.parameters import LogQuery, QueueQuery
+from postos.web.parameters import (
+    Acceptance,
+    LogQuery,
+    QueueQuery,
+    Rejection,
+    Signed,
+    Suggestion,
+    body_as,
+    degrees,
+)
 from postos.web.shapes import ReviewCase, ReviewLog, ReviewQueue, Suggested, cut
 
 _bearer = HTTPBearer(scheme_name="ReviewToken", auto_error=False)

@@ -14,8 +14,7 @@ from uvicorn.supervisors import Multiprocess
 from postos.domain.errors import InputError
 from postos.pipeline.workspace import Workspace
 from postos.web.app import create_app
-from postos.web.middleware import AccessLog
-from postos.web.tiles import Tiles
+from postos.web.middleware import AccessLog, Tiles
 
 _SHUTDOWN_WAIT_S = 5
 

@@ -5,18 +5,16 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
-from postos.directory.inputs.differences import RegistryRevision
 from postos.directory.queries.changes import Changes
 from postos.directory.queries.history import LocationRevision, PublishedGeneration, Revision
 from postos.directory.queries.mirroring import Record
-from postos.directory.reviews.review_items import ReviewItem
-from postos.domain.attribution import Attribution
-from postos.domain.fields import about, described
-from postos.domain.fuel_samples import Sample
+from postos.directory.review_queue import ReviewItem
+from postos.directory.stations.records import RegistryRevision
+from postos.domain.fields import Attribution, about, described
+from postos.domain.fuels import Price, PriceCoverage, PricedStation, Sample
 from postos.domain.groups import Group
-from postos.domain.location import Candidate
-from postos.domain.prices import Price, PriceCoverage, PricedStation
-from postos.domain.review import LogEntry
+from postos.domain.places.location import Candidate
+from postos.domain.places.review import LogEntry
 from postos.domain.states import Transition
 from postos.domain.station import NearbyStation, RouteStation, Station, as_station_field
 from postos.export.accuracy import Coverage

@@ -12,19 +12,28 @@ from msgspec.structs import asdict
 from postos.directory.queries.along import stations_along
 from postos.directory.queries.groups import groups_page, ranked_keys
 from postos.directory.queries.history import dossier, station_history
-from postos.directory.queries.lookup import look_up
-from postos.directory.queries.observations import observations
-from postos.directory.queries.view import View
-from postos.domain import capture
+from postos.directory.queries.prices import observations
+from postos.directory.queries.view import View, look_up
 from postos.domain.filters import StationFilter
+from postos.domain.places import review
 from postos.domain.station import Station
-from postos.export.geojson import feature_collection
-from postos.pipeline.credits import attributions_of
-from postos.pipeline.routes import load_route
+from postos.export.text_formats import feature_collection
+from postos.pipeline.reading.credits import attributions_of
+from postos.pipeline.reading.routes import load_route
 from postos.web.answers import GEOJSON, from_view, json_response, reader_of, remembered, turn
-from postos.web.bodies import MAX_LOOKUP_BYTES, CaptureRequest, LookupRequest, body_as, route_body
 from postos.web.openapi import gives, gives_tagged, takes
-from postos.web.parameters import AlongQuery, ListQuery, NearQuery, PageQuery, SummaryQuery
+from postos.web.parameters import (
+    MAX_LOOKUP_BYTES,
+    AlongQuery,
+    CaptureRequest,
+    ListQuery,
+    LookupRequest,
+    NearQuery,
+    PageQuery,
+    SummaryQuery,
+    body_as,
+    route_body,
+)
 from postos.web.shapes import (
     Lookup,
     NearbyPage,
@@ -138,7 +147,7 @@ def show_station(
 
 
 @router.post(
-    "/check-capture", responses=gives(capture.CaptureResult), openapi_extra=takes(CaptureRequest)
+    "/check-capture", responses=gives(review.CaptureResult), openapi_extra=takes(CaptureRequest)
 )
 def check_capture(
     request: Request, fix: Annotated[CaptureRequest, body_as(CaptureRequest)]
@@ -146,7 +155,7 @@ def check_capture(
     """Whether a device's fix is within 150 m of a reviewed station. Nothing is stored."""
     with reader_of(request).view() as view:
         station = view.get(fix.station).station
-    return json_response(capture.check_capture(station, fix, datetime.now(UTC)))
+    return json_response(review.check_capture(station, fix, datetime.now(UTC)))
 
 
 def _page(view: View, found: Sequence[Station], query: PageQuery) -> Response:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from postos.directory.generations.head import move_head
+from postos.directory.head import move_head
 from postos.directory.inputs.id_ranges import IdRanges
 from postos.directory.stores import schema
 

@@ -13,7 +13,7 @@ from postos.directory.inputs.staged_rows import StagedRows
 from postos.directory.inputs.staging import add_run, intern_facts
 from postos.directory.stores import schema
 from postos.directory.stores.store import append_rows, backend, last_id, plain_rows
-from postos.domain.prices import Survey
+from postos.domain.fuels import Survey
 from postos.domain.registry import Facts
 
 _IDS_PER_QUERY = 20_000

@@ -7,7 +7,7 @@ from postos.directory.inputs import counted, runs
 from postos.directory.inputs.id_ranges import IdRanges
 from postos.directory.stores import schema
 from postos.directory.stores.store import plain_rows
-from postos.domain.evidence import PmqcPoint
+from postos.domain.places.evidence import PmqcPoint
 
 
 def pmqc_points(connection: Connection, until: str) -> list[PmqcPoint]:

@@ -9,8 +9,8 @@ from postos.directory.stores.schema import station_versions
 from postos.directory.stores.store import backend
 from postos.domain.errors import InputError, LimitError, NotFoundError
 from postos.domain.filters import StationFilter
-from postos.domain.geo import MAX_WITHIN_M
-from postos.domain.route import Passing, Route
+from postos.domain.places.geo import MAX_WITHIN_M
+from postos.domain.places.route import Passing, Route
 from postos.domain.station import RouteStation
 
 _versions = station_versions.c

@@ -6,14 +6,14 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from sqlalchemy import ColumnElement, Connection, and_, func, or_, select, true
 
-from postos.directory.generations.head import require_generation
+from postos.directory.head import require_generation
 from postos.directory.queries.conditions import conditions, in_generation
 from postos.directory.queries.view import EVERY_STATION, View, read_generation
 from postos.directory.stores import schema
 from postos.domain.errors import InputError
 from postos.domain.fields import about, described
 from postos.domain.filters import StationFilter
-from postos.domain.geo import haversine_m
+from postos.domain.places.geo import haversine_m
 from postos.domain.policy import MIN_MOVE_M
 from postos.domain.station import FIELDS, as_station_field
 

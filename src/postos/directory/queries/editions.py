@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from sqlalchemy import Row, func, select
 
-from postos.directory.inputs.differences import Differences, RegistryRevision, decode_revisions
 from postos.directory.queries.map_points import NAME
 from postos.directory.queries.view import EVERY_STATION, View
+from postos.directory.stations.records import Differences, RegistryRevision, decode_revisions
 from postos.directory.stores import schema
 from postos.domain.filters import StationFilter
 

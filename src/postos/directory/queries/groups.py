@@ -11,11 +11,11 @@ from postos.directory.queries.prices import medians
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores.schema import station_versions
 from postos.directory.stores.store import plain_rows
-from postos.domain.brands import sign_of
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.filters import StationFilter
+from postos.domain.fuels import MedianPrice
 from postos.domain.groups import Group, Grouping
-from postos.domain.prices import MedianPrice
+from postos.domain.identity.brands import sign_of
 
 _MAX_KEYS_PER_QUERY = 5000
 _versions = station_versions.c

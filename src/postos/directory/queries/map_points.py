@@ -9,9 +9,9 @@ from sqlalchemy import func, select
 from postos.directory.queries.view import EVERY_STATION, Explained, View, checked_limit
 from postos.directory.stores import schema
 from postos.directory.stores.store import plain_rows
-from postos.domain.attribution import Attribution
-from postos.domain.brands import sign_of
+from postos.domain.fields import Attribution
 from postos.domain.filters import StationFilter
+from postos.domain.identity.brands import sign_of
 
 _versions = schema.station_versions.c
 NAME = func.coalesce(_versions.trade_name, _versions.legal_name).label("name")

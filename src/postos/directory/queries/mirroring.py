@@ -10,7 +10,7 @@ from typing import Annotated
 
 import msgspec
 
-from postos.directory.generations.head import newest_generation
+from postos.directory.head import newest_generation
 from postos.directory.queries.changes import Replacement
 from postos.directory.queries.view import Generation, View, read_generation
 from postos.domain.fields import about, described

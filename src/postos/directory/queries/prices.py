@@ -1,4 +1,4 @@
-"""The cheapest stations, a station's recent prices, and the medians of groups."""
+"""The cheapest stations, the medians of groups, and one station's prices and samples."""
 
 import statistics
 from collections import defaultdict
@@ -26,20 +26,21 @@ from postos.directory.queries.conditions import CHORD, circle
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores import schema
 from postos.directory.stores.store import backend, plain_rows
-from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.filters import StationFilter
-from postos.domain.geo import haversine_m
-from postos.domain.prices import (
+from postos.domain.fuels import (
     CURRENT_DAYS,
     FUELS,
     MedianPrice,
     Price,
     PriceCoverage,
     PricedStation,
+    Sample,
     fuels_named,
     reais,
 )
+from postos.domain.identity.cnpj import parse_cnpj
+from postos.domain.places.geo import haversine_m
 from postos.domain.station import Station
 
 DEFAULT_RADIUS_M = 5000
@@ -51,6 +52,8 @@ _IS_ITS_PRICE = _latest.cnpj == _versions.cnpj
 _FROM_THE_STATIONS = _latest.cnpj == _versions.cnpj.concat("")
 _UNINDEXED_AMOUNT = _latest.millireais + literal_column("0")
 _AnyRow = Row[*tuple[Any, ...]]
+
+_decode_sample = msgspec.json.Decoder(Sample).decode
 
 
 class Area(NamedTuple):
@@ -222,3 +225,26 @@ def _priced(station: Station, row: _AnyRow, area: Area | None) -> PricedStation:
         ends = area.latitude, area.longitude, station.latitude, station.longitude
         distance_m = round(haversine_m(*ends), 1)
     return PricedStation(**asdict(station), **asdict(_price(row)), distance_m=distance_m)
+
+
+class Observations(msgspec.Struct, frozen=True):
+    """Each list is newest first."""
+
+    prices: list[Price]
+    samples: list[Sample]
+
+
+def observations(view: View, cnpj: str) -> Observations:
+    return Observations(recent_prices(view, cnpj), _samples(view, cnpj))
+
+
+def _samples(view: View, cnpj: str) -> list[Sample]:
+    """A sample in two files, such as a month's and its year's, is as the first gives it."""
+    ids, results = counted.read(view.connection, "pmqc_results"), schema.pmqc_results.c
+    query = select(results.id, results.sample).where(results.cnpj == cnpj).order_by(results.id)
+    found: dict[tuple[str, str, str], Sample] = {}
+    for id_, text in view.connection.execute(query) if ids else ():
+        if id_ in ids:
+            sample = _decode_sample(text)
+            found.setdefault((sample.collected_on, sample.sample_ref, sample.product or ""), sample)
+    return [found[key] for key in sorted(found, reverse=True)]

@@ -9,12 +9,12 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from postos.batch.format import REGISTRY_KEY
+from postos.directory import review_log
 from postos.directory.inputs import runs
 from postos.directory.queries.view import View
-from postos.directory.reviews import review_log
 from postos.directory.stores import schema
 from postos.directory.stores.store import may
-from postos.domain.evidence import AnpPoint
+from postos.domain.places.evidence import AnpPoint
 from postos.domain.registry import Facts
 
 

@@ -6,7 +6,7 @@ import msgspec
 from sqlalchemy import Connection, select
 
 from postos.directory.stores import schema
-from postos.domain.location import Candidate
+from postos.domain.places.location import Candidate
 
 _decode_candidates = msgspec.json.Decoder(list[Candidate]).decode
 

@@ -1,22 +1,22 @@
 """Read one generation: by key, by page, by distance and by box."""
 
 import uuid
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, select, tuple_
 
-from postos.directory.generations.head import Head, read_head, require_generation
+from postos.directory.head import Head, read_head, require_generation
 from postos.directory.queries.conditions import CHORD, circle, conditions, in_generation
 from postos.directory.stores import schema
 from postos.directory.stores.store import Store, backend, in_parts
-from postos.domain.cnpj import parse_cnpj
 from postos.domain.errors import InputError, NotFoundError, NothingPublishedError
 from postos.domain.filters import StationFilter
-from postos.domain.geo import haversine_m
-from postos.domain.location import Candidate, MethodAccuracy, RuleAccuracy, stated_error_m
+from postos.domain.identity.cnpj import parse_cnpj
+from postos.domain.places.geo import haversine_m
+from postos.domain.places.location import Candidate, MethodAccuracy, RuleAccuracy, stated_error_m
 from postos.domain.station import FIELDS, NearbyStation, Station
 
 _Statement = Select[*tuple[Any, ...]]
@@ -34,6 +34,8 @@ _NO_LIMIT = 2**31 - 1
 _MAX_KEPT = 256
 _decode_reasons = msgspec.json.Decoder(tuple[str, ...]).decode
 _decode_candidates = msgspec.json.Decoder(tuple[Candidate, ...]).decode
+
+_stations = schema.stations.c
 
 
 class Generation(NamedTuple):
@@ -281,3 +283,39 @@ def _calibration(connection: Connection, generation: int, column: str) -> str:
     table = schema.calibrations.c
     query = select(table[column]).where(table.generation == generation).order_by(table.id.desc())
     return str(connection.scalar(query.limit(1)))
+
+
+class Found(NamedTuple):
+    stations: list[Station]
+    """In the order asked, each once."""
+    missing: list[str]
+    invalid: dict[str, str]
+
+
+def look_up(view: View, keys: Iterable[str]) -> Found:
+    """By CNPJ or station id, a few thousand at most."""
+    cnpjs, ids, invalid, asked = {}, {}, {}, dict.fromkeys(keys)
+    for key in asked:
+        try:
+            if station_id := _as_station_id(key):
+                ids[key] = station_id
+            else:
+                cnpjs[key] = parse_cnpj(key)
+        except InputError as error:
+            invalid[key] = str(error)
+    known = select(_stations.station_id, _stations.cnpj).where(
+        _stations.station_id.in_(ids.values())
+    )
+    by_id = {row.station_id: row.cnpj for row in view.connection.execute(known)}
+    cnpjs |= {key: by_id.get(station_id, "") for key, station_id in ids.items()}
+    stations = view.by_cnpj(list(cnpjs.values()))
+    valid = [key for key in asked if key in cnpjs]
+    found = {cnpjs[key]: stations[cnpjs[key]] for key in valid if cnpjs[key] in stations}
+    return Found(list(found.values()), [key for key in valid if cnpjs[key] not in found], invalid)
+
+
+def _as_station_id(key: str) -> str | None:
+    try:
+        return str(uuid.UUID(key.strip()))
+    except ValueError:
+        return None

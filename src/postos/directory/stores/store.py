@@ -4,7 +4,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from importlib import import_module
+from importlib import import_module, resources
 from pathlib import Path
 from typing import Any, Literal, Protocol, cast
 
@@ -26,7 +26,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from postos.directory.stores import migrations
-from postos.directory.stores.sqlite_file import FileState
+from postos.directory.stores.sqlite import FileState
 from postos.domain.errors import InputError, NothingPublishedError, StoreError
 
 _VERSION = Table("postos_version", MetaData(), Column("version_num", Text))
@@ -307,3 +307,13 @@ def _parse(location: Path | str) -> URL:
             "with special characters percent-encoded"
         )
     return url.set(drivername="postgresql")
+
+
+def roles_script() -> str:
+    return (resources.files("postos.directory.stores") / "roles.sql").read_text()
+
+
+def apply_roles(store: Store) -> None:
+    """It creates the schema if there is none, and may be run again."""
+    with store.write() as connection:
+        connection.exec_driver_sql(roles_script(), execution_options={"no_parameters": True})

@@ -10,17 +10,22 @@ from typing import Literal
 
 import msgspec
 
-from postos.domain.address import parse_address, parse_number
-from postos.domain.evidence import CnefePoint, OsmSite
-from postos.domain.geo import haversine_m
-from postos.domain.location import Candidate
-from postos.export.handoff.contract import Cnpj, Filled, Latitude, Longitude, checked_lines, ndjson
-from postos.export.handoff.stations import (
+from postos.domain.addresses.address import parse_address, parse_number
+from postos.domain.places.evidence import CnefePoint, OsmSite
+from postos.domain.places.geo import haversine_m
+from postos.domain.places.location import Candidate
+from postos.export.handoff.contract import (
     L1_TIERS,
     L2_TIERS,
     L4_RULES,
+    Cnpj,
+    Filled,
+    Latitude,
     LocatedStation,
+    Longitude,
     PinSources,
+    checked_lines,
+    ndjson,
     osm_identity,
 )
 

@@ -10,24 +10,29 @@ from pathlib import Path
 import msgspec
 
 from postos.domain.errors import InputError
-from postos.domain.location import LocationPolicy
-from postos.export.handoff import contract, locations, overlay, reviews
-from postos.export.handoff.contract import LoaderInput, LoaderLimits
+from postos.domain.places.location import LocationPolicy
+from postos.export.handoff import contract, pins
+from postos.export.handoff.contract import (
+    L4_RULES,
+    LoaderInput,
+    LoaderLimits,
+    LocatedStation,
+    PinSources,
+)
 from postos.export.handoff.decisions import (
     CANDIDATES_FILE,
     GEOCODE_FILE,
     MATCH_FILE,
     decision_files,
 )
-from postos.export.handoff.stations import L4_RULES, LocatedStation, PinSources
 from postos.runtime.atomic import replacing
 
 PLAN_FILE = "apply-plan.json"
 
 _OWN_FILES = {
     *(MATCH_FILE, GEOCODE_FILE, CANDIDATES_FILE, PLAN_FILE),
-    *(reviews.REVIEWS_FILE, reviews.MANIFEST_FILE, overlay.ENVELOPE_FILE, overlay.ASSERTIONS_FILE),
-    *(locations.LOCATIONS_FILE, locations.MANIFEST_FILE),
+    *(pins.REVIEWS_FILE, pins.REVIEWS_MANIFEST, pins.ENVELOPE_FILE, pins.ASSERTIONS_FILE),
+    *(pins.LOCATIONS_FILE, pins.LOCATIONS_MANIFEST),
 }
 _PART_FOLDER = re.compile(r"part-\d+")
 _COMMANDS = {
@@ -82,17 +87,17 @@ def assemble(
 ) -> Handoff:
     policy, files = provenance.policy, decision_files(stations, evidence)
     decisions = {name: files[name] for name in (MATCH_FILE, GEOCODE_FILE)}
-    pins = locations.location_rows(stations, policy)
+    pin_rows = pins.location_rows(stations, policy)
     # The pins are hashed too, since some of them move without changing any decision.
-    digests = map(contract.sha256, (*decisions.values(), contract.ndjson(pins)))
+    digests = map(contract.sha256, (*decisions.values(), contract.ndjson(pin_rows)))
     seed = provenance.registry_sha256 + "".join(digests)
     generation = f"national-{contract.sha256(seed.encode())[:16]}"
-    asserted = overlay.assertions(stations, evidence, provenance.published_at)
+    asserted = pins.assertions(stations, evidence, provenance.published_at)
     hashes = _input_hashes(stations, evidence, provenance)
     parts = {
-        "station_review": reviews.review_parts(stations, evidence, hashes, limits.reviews),
-        "map_load": overlay.overlay_parts(asserted, generation, decisions, limits.assertions),
-        "station_locate": locations.location_parts(pins, generation, policy, limits.locations),
+        "station_review": pins.review_parts(stations, evidence, hashes, limits.reviews),
+        "map_load": pins.overlay_parts(asserted, generation, decisions, limits.assertions),
+        "station_locate": pins.location_parts(pin_rows, generation, policy, limits.locations),
     }
     steps = {name: _step(name, its_parts) for name, its_parts in parts.items()}
     for its_parts in parts.values():
@@ -152,7 +157,7 @@ def _plan(
             "l3_anp": blocked_l3,
             "l4_address": blocked_l4,
             "owner_decisions": [
-                name for name, is_on in locations.owner_decisions(policy).items() if not is_on
+                name for name, is_on in pins.owner_decisions(policy).items() if not is_on
             ],
             "a1a_status": "not_applicable",
         },

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from postos.domain.errors import PostosError, StoreError
-from postos.fetch.publishers import anp, anp_api, anp_prices, geofabrik, ibge, overture, receita
+from postos.fetch.publishers import anp, anp_api, geofabrik, ibge, overture, receita
 from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome
 from postos.fetch.transport.origins import (
     ANP_API,
@@ -38,9 +38,7 @@ REMOTE_SOURCES = {
         anp_api.fetch_api, f"{anp_api.API_URL}?uf=SP", ANP_API, anp_api.probe_api, is_undated=True
     ),
     "pmqc": RemoteSource(anp.fetch_pmqc, anp.PMQC_PAGE_URL, GOV_BR, anp.probe_pmqc),
-    "prices": RemoteSource(
-        anp_prices.fetch_prices, anp_prices.PAGE_URL, GOV_BR, anp_prices.probe_prices
-    ),
+    "prices": RemoteSource(anp.fetch_prices, anp.PAGE_URL, GOV_BR, anp.probe_prices),
     "osm": RemoteSource(geofabrik.fetch_osm, geofabrik.LATEST_URL, GEOFABRIK, geofabrik.probe_osm),
     "cnefe": RemoteSource(ibge.fetch_cnefe, ibge.CNEFE_FOLDER_URL, IBGE_FILES, ibge.probe_cnefe),
     "receita": RemoteSource(

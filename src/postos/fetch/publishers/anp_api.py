@@ -7,8 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from postos.domain.policy import MAX_API_PAGE_BYTES
-from postos.fetch.cache.download import Fetched, RemoteFile, require_disk
-from postos.fetch.cache.store import IndexEntry, RawFile
+from postos.fetch.download import Fetched, RemoteFile, require_disk
 from postos.fetch.errors import (
     ApiStoppedError,
     BadContentError,
@@ -23,8 +22,8 @@ from postos.fetch.publishers.job import (
     FetchOutcome,
     NoRecords,
 )
-from postos.fetch.transport.bodies import refuse_web_page
-from postos.fetch.transport.client import Client, read_body
+from postos.fetch.raw_store import IndexEntry, RawFile
+from postos.fetch.transport.client import Client, read_body, refuse_web_page
 from postos.fetch.transport.origins import ANP_API
 from postos.fetch.transport.throttle import ApiThrottle, stop_record
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from postos.domain.policy import GIB
-from postos.fetch.cache.download import Fetched, RemoteFile
+from postos.fetch.download import Fetched, RemoteFile
 from postos.fetch.errors import BadContentError, StatusError
 from postos.fetch.publishers.job import FetchJob, FetchOutcome
 from postos.fetch.transport.origins import GEOFABRIK

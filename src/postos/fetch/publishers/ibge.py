@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from postos.domain.municipality import UF_CODES
+from postos.domain.addresses.municipality import UF_CODES
 from postos.domain.policy import GIB, MIB
-from postos.fetch.cache.download import RemoteFile
+from postos.fetch.download import RemoteFile
 from postos.fetch.publishers.job import FetchJob, FetchOutcome, download_each
 from postos.fetch.transport.origins import IBGE_API, IBGE_FILES
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from postos.domain.errors import PostosError
-from postos.fetch.cache.download import Downloader, Fetched, RemoteFile
+from postos.fetch.download import Downloader, Fetched, RemoteFile
 from postos.fetch.errors import BadContentError, StatusError, TransientError
 from postos.fetch.transport.origins import host_of
 

@@ -8,12 +8,10 @@ from typing import IO, Any, cast
 import msgspec
 
 from postos.domain.policy import GIB, MIB
-from postos.fetch.cache.download import Downloader, Fetched, RemoteFile, require_disk
+from postos.fetch.download import Downloader, Fetched, RemoteFile, require_disk
 from postos.fetch.errors import BadContentError, TransientError
 from postos.fetch.publishers.job import FetchJob, FetchOutcome
-from postos.fetch.transport.bodies import capped, format_size
-from postos.fetch.transport.client import Client
-from postos.fetch.transport.listings import s3_sizes
+from postos.fetch.transport.client import Client, capped, format_size, s3_sizes
 from postos.fetch.transport.origins import OVERTURE_CATALOG, OVERTURE_FILES
 
 GUIDE_URL = "https://docs.overturemaps.org/getting-data/"

@@ -8,12 +8,10 @@ from urllib.parse import parse_qs, quote
 
 from postos.domain.errors import InputError
 from postos.domain.policy import GIB
-from postos.fetch.cache.download import RemoteFile, require_disk
+from postos.fetch.download import RemoteFile, require_disk
 from postos.fetch.errors import BadContentError, NotConfiguredError, StatusError
 from postos.fetch.publishers.job import FetchJob, FetchOutcome, download_each
-from postos.fetch.transport.bodies import format_size
-from postos.fetch.transport.client import Client
-from postos.fetch.transport.listings import webdav_sizes
+from postos.fetch.transport.client import Client, format_size, webdav_sizes
 from postos.fetch.transport.origins import GOV_BR, RECEITA
 
 LANDING_PAGE_URL = f"https://{GOV_BR}/receitafederal/dados"

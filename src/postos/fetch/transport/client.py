@@ -1,15 +1,22 @@
-"""The guarded HTTP client: approved origins, checked redirects, bounded retries and sizes."""
+"""The guarded HTTP client: approved origins, checked redirects, bounded retries and bodies."""
 
+import gzip
 import io
 import random
-from collections.abc import Callable, Collection, Iterator, Mapping
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import partial
-from typing import TypeVar
+from typing import IO, TypeVar
+from urllib.parse import unquote, urlencode
+from xml.etree import ElementTree
 
+from postos.domain.policy import GIB, MIB
+from postos.domain.text import is_web_page
 from postos.fetch.errors import (
+    BadContentError,
     FetchError,
     ForbiddenTargetError,
     SilenceError,
@@ -17,16 +24,11 @@ from postos.fetch.errors import (
     TransientError,
     UnreachableError,
 )
-from postos.fetch.transport.bodies import (
-    GZIP_MAGIC,
-    capped,
-    gunzipped,
-    refuse_oversize,
-    refuse_web_page,
-)
 from postos.fetch.transport.connection import Network, Reply, Transport
 from postos.fetch.transport.origins import Origins, host_of
-from postos.runtime.concurrently import finished_within
+from postos.runtime.workers import finished_within
+
+GZIP_MAGIC = b"\x1f\x8b"
 
 MAX_REDIRECTS = 5
 # A stall every few dozen MB of the largest file needs a tenth of this.
@@ -35,6 +37,41 @@ MAX_RETRY_AFTER_S = 120.0
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 Result = TypeVar("Result")
+
+_MAX_BYTES = 4 * MIB
+
+
+def format_size(size_bytes: int) -> str:
+    for unit, unit_bytes in (("GiB", GIB), ("MiB", MIB), ("KiB", 1 << 10)):
+        if size_bytes >= unit_bytes:
+            return f"{size_bytes / unit_bytes:,.1f} {unit}"
+    return f"{size_bytes} bytes"
+
+
+def refuse_oversize(size_bytes: int, max_bytes: int) -> None:
+    if size_bytes > max_bytes:
+        raise BadContentError(f"the reply is over the limit of {format_size(max_bytes)}")
+
+
+def refuse_web_page(head: bytes) -> None:
+    if is_web_page(head):
+        raise BadContentError("the server sent a web page instead of data")
+
+
+def capped(chunks: Iterable[bytes], max_bytes: int, held_bytes: int = 0) -> Iterator[bytes]:
+    for chunk in chunks:
+        held_bytes += len(chunk)
+        refuse_oversize(held_bytes, max_bytes)
+        yield chunk
+
+
+def gunzipped(packed: IO[bytes], max_bytes: int) -> Iterator[bytes]:
+    """No source is a .gz, so gzip is always a wrapping, whether or not a header declares it."""
+    try:
+        with gzip.open(packed) as stream:
+            yield from capped(iter(lambda: stream.read(MIB), b""), max_bytes)
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise BadContentError(f"the reply's gzip is damaged ({error})") from error
 
 
 class Client:
@@ -194,3 +231,38 @@ def _as_unreachable(error: UnreachableError | SilenceError) -> UnreachableError:
 
 def _redirect_loop(url: str) -> FetchError:
     return FetchError(f"{host_of(url)} redirects more than {MAX_REDIRECTS} times")
+
+
+def webdav_sizes(client: Client, url: str, headers: Mapping[str, str]) -> dict[str, int]:
+    """Each name in a folder with its size in bytes, or 0 where none is given."""
+    body = client.read(url, _MAX_BYTES, {**headers, "Depth": "1"}, method="PROPFIND")
+    return {
+        unquote(item.findtext("{DAV:}href", "")).strip().rstrip("/").rpartition("/")[2]: _size(
+            item.findtext(".//{DAV:}getcontentlength", "")
+        )
+        for item in _parse(body).iterfind("{DAV:}response")
+    }
+
+
+def s3_sizes(client: Client, host: str, prefix: str) -> dict[str, int]:
+    """Each name under a prefix with its size in bytes."""
+    query = urlencode({"list-type": 2, "prefix": prefix})
+    listing = _parse(client.read(f"https://{host}/?{query}", _MAX_BYTES))
+    if listing.findtext("{*}IsTruncated") == "true":
+        raise BadContentError(f"{host} lists too many files under {prefix}")
+    return {
+        key.removeprefix(prefix): _size(item.findtext("{*}Size", ""))
+        for item in listing.iterfind("{*}Contents")
+        if (key := item.findtext("{*}Key", "")).startswith(prefix)
+    }
+
+
+def _parse(body: bytes) -> ElementTree.Element:
+    try:
+        return ElementTree.fromstring(body)
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise BadContentError(f"the folder listing is not XML ({error})") from error
+
+
+def _size(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) < 19 else 0

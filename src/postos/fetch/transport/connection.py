@@ -1,19 +1,26 @@
-"""One HTTP exchange: with an address that was resolved once and checked, or through a proxy."""
+"""One HTTP exchange: with an address that was resolved once and checked, or through the proxy."""
 
 import logging
+import os
 import re
 import socket
+import ssl
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import certifi
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
+from urllib3.util import create_urllib3_context
 
+from postos.domain.errors import InputError
 from postos.fetch.errors import (
     FetchError,
     ForbiddenTargetError,
@@ -21,13 +28,10 @@ from postos.fetch.errors import (
     TransientError,
     UnreachableError,
 )
-from postos.fetch.transport.certificates import (
-    MISSING_INTERMEDIATES,
-    chain_completer,
-    trusted_authorities,
-)
-from postos.fetch.transport.clock import Clock
-from postos.fetch.transport.origins import Origins, host_of, is_public, without_secrets
+from postos.fetch.transport.origins import IBGE_API, Origins, host_of, is_public, without_secrets
+
+# Browsers fetch a missing intermediate by themselves; Python does not. Valid to 2036-03-21.
+MISSING_INTERMEDIATES = {IBGE_API: Path(__file__).with_name("sectigo-dv-r36.pem")}
 
 USER_AGENT = f"postos/{metadata.version('postos')} (open-data client; requests)"
 MAX_ADDRESSES = 4
@@ -40,6 +44,44 @@ _TRICKLE_WINDOW_S, _TRICKLE_BYTES = 60, 32 * 1024
 
 Resolver = Callable[[str], Sequence[str]]
 """Gives a host's IP addresses, or raises OSError."""
+
+
+class Clock:
+    def now(self) -> datetime:
+        """Local time: an edition is the date on the operator's own calendar."""
+        return datetime.now(UTC).astimezone()
+
+    def sleep(self, duration_s: float) -> None:
+        time.sleep(duration_s)
+
+
+def trusted_authorities() -> str:
+    """The path of the bundle that the environment names, else of certifi's."""
+    for variable in ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"):
+        if path := os.environ.get(variable):
+            if not Path(path).is_dir():
+                _require_bundle(variable, path)
+            return path
+    return certifi.where()
+
+
+def chain_completer(intermediate: Path) -> ssl.SSLContext:
+    """Knows the intermediate, yet accepts only a chain that ends at a trusted root."""
+    context = create_urllib3_context()
+    # With this flag, the default from Python 3.13, the intermediate itself would be a root.
+    context.verify_flags &= ~ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.load_verify_locations(intermediate)
+    return context
+
+
+def _require_bundle(variable: str, path: str) -> None:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except OSError as error:
+        fault = "holds no certificate" if isinstance(error, ssl.SSLError) else "cannot be read"
+        raise InputError(
+            f"{variable} names {path}, which {fault}; point it at a PEM bundle, or unset it"
+        ) from None
 
 
 def system_resolver(host: str) -> list[str]:

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from postos.domain.errors import RefusedError
 from postos.fetch.errors import ApiStoppedError, StatusError, TransientError
-from postos.fetch.transport.clock import Clock
+from postos.fetch.transport.connection import Clock
 from postos.runtime.atomic import replacing
 
 INTERVAL_S = 5.0

@@ -1,15 +1,14 @@
-"""One decision for every station, with each point that was considered and what became of it."""
+"""One decision for every station, with each point that was considered, and the national counts."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from postos.domain.location import ANP_LICENSE, Candidate, Decision, Outcome
+from postos.domain.places.location import ANP_LICENSE, Candidate, Decision, Located, Outcome
 from postos.locate import approximate
 from postos.locate.calibrate import Calibration
 from postos.locate.decide import pins
-from postos.locate.decide.doubts import doubt_about
-from postos.locate.decide.pins import Offer
+from postos.locate.decide.pins import Offer, doubt_about
 from postos.locate.decide.state import Region, StationState
 from postos.locate.decide.witnesses import Neighbour, Witnesses
 from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
@@ -22,6 +21,8 @@ MAX_RIVALS = 4
 MAX_PMQC_POINTS = 4
 
 _ORDER = ("pin", "witness", "withheld", "outranked", "set_aside", "rejected", "reference")
+
+_WITHOUT_BOUNDARY = "without_boundary"
 
 
 def decide(
@@ -189,3 +190,35 @@ def _why_outranked(gap_m: float) -> str:
 
 def _first(sites: Sequence[Site]) -> Sequence[Site]:
     return sorted(sites, key=lambda site: (site.key, site.label))[:MAX_RIVALS]
+
+
+def counted(station: StationMatches, decision: Decision) -> list[str]:
+    """What a station counts for: the rules that pin it or would, and its position's method."""
+    if decision.rule:
+        items = [decision.rule]
+    else:
+        items = [each.rule for each in decision.candidates if each.outcome == "withheld"]
+    if decision.approximate:
+        items.append(decision.approximate.method)
+    if station.checked.anp and not station.checked.has_boundary:
+        items.append(_WITHOUT_BOUNDARY)
+    return items
+
+
+def located(
+    decisions: dict[str, Decision], calibration: Calibration, totals: Mapping[str, int]
+) -> Located:
+    return Located(
+        decisions=decisions,
+        accuracy=[
+            replace(entry, matches=totals.get(entry.rule, 0))
+            for entry in calibration.accuracy
+            if entry.rule in calibration.measured or totals.get(entry.rule)
+        ],
+        approximate=[
+            replace(entry, positions=totals.get(method, 0))
+            for method, entry in calibration.methods.items()
+            if entry.overall.n or totals.get(method)
+        ],
+        points_without_boundary=totals.get(_WITHOUT_BOUNDARY, 0),
+    )

@@ -9,8 +9,7 @@ from postos.locate.decide.pins import Offer
 from postos.locate.decide.state import Region, StationState
 from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
 from postos.locate.match import compare
-from postos.locate.profile.grid import within
-from postos.locate.profile.records import Site
+from postos.locate.profile.records import Site, within
 
 # What links a site to a station besides distance, weakest first.
 _LINKS = ("only_neighbour", "same_brand", "same_address", "same_name", "matched")

@@ -2,8 +2,13 @@
 
 import re
 
-from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
-from postos.domain.names import nearly_same_street, one_contains_other, parse_name, share_rare_word
+from postos.domain.identity.brands import KNOWN_BRANDS, UNBRANDED
+from postos.domain.identity.names import (
+    nearly_same_street,
+    one_contains_other,
+    parse_name,
+    share_rare_word,
+)
 from postos.locate.profile.records import AddressKey, Site, StationProfile
 
 SAME_NAME = 2

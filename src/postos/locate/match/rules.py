@@ -8,12 +8,11 @@ from typing import NamedTuple
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from postos.domain.brands import KNOWN_BRANDS, UNBRANDED
+from postos.domain.identity.brands import KNOWN_BRANDS, UNBRANDED
 from postos.locate.approximate import MAX_WINDOW_M, centre, is_far_outside, spread_m
 from postos.locate.geometry import SAME_PLACE_M, distance_m
 from postos.locate.match import compare
-from postos.locate.profile.grid import SiteGrid
-from postos.locate.profile.records import AddressKey, Site, StationProfile
+from postos.locate.profile.records import AddressKey, Site, SiteGrid, StationProfile
 
 CNEFE_SPREAD_M = 100.0
 MAX_NAMESAKES = 12

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from postos.domain.evidence import CensusAnchor
+from postos.domain.places.evidence import CensusAnchor
 from postos.locate.geometry import SAME_PLACE_M, Point
 from postos.locate.match.assignment import Assignment, Match, Tie
 from postos.locate.match.rules import CNEFE_RULES, OSM_RULES, TownIndex
-from postos.locate.profile.grid import SiteGrid
 from postos.locate.profile.points import PmqcSample
-from postos.locate.profile.records import Site
+from postos.locate.profile.records import Site, SiteGrid
 from postos.locate.profile.towns import CheckedListing, Town
 
 Group = tuple[str, ...]

@@ -6,7 +6,7 @@ from typing import Self
 
 import msgspec
 
-from postos.domain.location import Listing
+from postos.domain.places.location import Listing
 from postos.locate.geometry import Point, distance_m, may_be_in_uf
 from postos.locate.profile.evidence_index import Overview, SiteRow, TaggedSite, TownName
 from postos.locate.profile.points import in_microdegrees, placeholders, read_anp_point

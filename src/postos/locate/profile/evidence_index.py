@@ -2,12 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import astuple, replace
 
-from postos.domain.evidence import (
+from postos.domain.addresses.address import join_address
+from postos.domain.identity.brands import brand_key
+from postos.domain.identity.names import parse_name
+from postos.domain.places.evidence import (
     CensusAnchor,
     CnefePoint,
     Evidence,
@@ -16,12 +20,20 @@ from postos.domain.evidence import (
     PmqcPoint,
     ReceitaEstablishment,
 )
-from postos.domain.geo import in_brazil
+from postos.domain.places.geo import haversine_m, in_brazil
 from postos.domain.text import compact
 from postos.locate.geometry import Point, may_be_in_uf
 from postos.locate.profile import records
-from postos.locate.profile.duplicates import without_duplicates
 from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
+
+SAME_FORECOURT_M = 30.0
+"""From a node to the middle of its outline. Stations that face each other are further apart."""
+SAME_DOOR_M = 60.0
+"""The same when both state one address or CNPJ, which rules out the station opposite."""
+
+_WINDOW_DEGREES = SAME_DOOR_M / 110_000
+_TAGS = "name brand operator street housenumber km district city postal_code cnpj".split()
+_ABSENT = ("", None)
 
 BORDER_MARGIN_M = 1000.0
 """Published boundaries are simplified, so a site this near a town may be in it."""
@@ -32,6 +44,61 @@ _CELL_DEGREES = 0.02
 _CELLS_PER_ROW = 100_000
 _REACH_DEGREES = 0.0006
 """Over 50 m, east to west too, anywhere in Brazil."""
+
+
+def without_duplicates(rows: Iterable[OsmSite]) -> list[OsmSite]:
+    """In the order given. The element with more tags stands for both, and gains the other's."""
+    kept = {row.element: row for row in rows}
+    by_latitude = sorted(kept.values(), key=attrgetter("latitude", "element"))
+    for index, row in enumerate(by_latitude):
+        for earlier in map(by_latitude.__getitem__, range(index - 1, -1, -1)):
+            if row.latitude - earlier.latitude > _WINDOW_DEGREES:
+                break
+            other = kept.get(earlier.element)
+            if other and _are_one_station(row, other):
+                main, spare = sorted((row, other), key=_precedence)
+                gained = {tag: getattr(spare, tag) for tag in _missing_tags(main)}
+                del kept[spare.element]
+                kept[main.element] = replace(main, **gained)
+                break
+    return list(kept.values())
+
+
+def _missing_tags(row: OsmSite) -> list[str]:
+    return [tag for tag in _TAGS if getattr(row, tag) in _ABSENT]
+
+
+def _precedence(row: OsmSite) -> tuple[bool, int, str]:
+    return not row.cnpj, len(_missing_tags(row)), row.osm_type
+
+
+def _are_one_station(one: OsmSite, other: OsmSite) -> bool:
+    """Two nodes are two stations, and so are two outlines unless they bear one name."""
+    if abs(one.longitude - other.longitude) > 2 * _WINDOW_DEGREES:
+        return False
+    stated = {
+        aspect: ours == theirs
+        for (aspect, ours), theirs in zip(
+            _identity(one).items(), _identity(other).values(), strict=True
+        )
+        if ours and theirs
+    }
+    if one.osm_type == other.osm_type and (one.osm_type == "node" or "name" not in stated):
+        return False
+    reach_m = SAME_DOOR_M if stated.keys() & {"cnpj", "door"} else SAME_FORECOURT_M
+    gap_m = haversine_m(one.latitude, one.longitude, other.latitude, other.longitude)
+    return gap_m <= reach_m and all(stated.values())
+
+
+def _identity(row: OsmSite) -> dict[str, str]:
+    name, address = parse_name(row.name), join_address(row.street, row.housenumber)
+    return {
+        "cnpj": row.cnpj,
+        "brand": brand_key(row.brand),
+        "name": name.key if name else "",
+        "street": address.street_key,
+        "door": address.number,
+    }
 
 
 class TownName(NamedTuple):

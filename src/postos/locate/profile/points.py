@@ -7,9 +7,9 @@ from itertools import combinations
 
 import msgspec
 
-from postos.domain.evidence import AnpPoint, PmqcPoint
-from postos.domain.geo import point_fault
-from postos.domain.location import Listing
+from postos.domain.places.evidence import AnpPoint, PmqcPoint
+from postos.domain.places.geo import point_fault
+from postos.domain.places.location import Listing
 from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.text import compact
 from postos.locate.geometry import Point, distance_m

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
-from postos.domain.evidence import CnefePoint, PmqcPoint, ReceitaEstablishment
-from postos.domain.location import Listing
-from postos.domain.street import parse_street
+from postos.domain.addresses.street import parse_street
+from postos.domain.places.evidence import CnefePoint, PmqcPoint, ReceitaEstablishment
+from postos.domain.places.location import Listing
 from postos.locate.approximate import choose_anchor
 from postos.locate.geometry import Point, may_be_in_uf
 from postos.locate.profile import records

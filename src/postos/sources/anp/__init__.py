@@ -1,14 +1,14 @@
 """ANP: the registry of stations, as a table or from its API, fuel samples and pump prices."""
 
-from postos.domain.attribution import Attribution
-from postos.domain.location import ANP_LICENSE
-from postos.sources.anp import pmqc, prices, registry
+from postos.domain.fields import Attribution
+from postos.domain.places.location import ANP_LICENSE
+from postos.sources.anp import registry, surveys
 from postos.sources.declaration import Credit, Dataset, Format, json_with
 
 REGISTRY = Format("registry", layouts=registry.LAYOUTS)
 API = Format("anp-api", json_with(b'"succeeded"', b'"searchPageFilter"', b'"razaoSocial"'))
-PMQC = Format("pmqc", layouts=[pmqc.LAYOUT])
-PRICES = Format("prices", layouts=[prices.LAYOUT, prices.AVERAGES])
+PMQC = Format("pmqc", layouts=[surveys.SAMPLES_LAYOUT])
+PRICES = Format("prices", layouts=[surveys.PRICES_LAYOUT, surveys.AVERAGES])
 
 _ATTRIBUTION = Attribution(
     "anp",

@@ -10,14 +10,14 @@ import msgspec
 
 from postos.domain.dates import iso_date
 from postos.domain.errors import InputError
-from postos.domain.evidence import AnpPoint
+from postos.domain.places.evidence import AnpPoint
 from postos.domain.policy import MAX_API_PAGE_BYTES
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
-from postos.sources.anp.registry_values import parse_product, read_point, sorted_products
-from postos.sources.archives.files import SourceFile
-from postos.sources.tabular.layouts import text_fault
-from postos.sources.tabular.workbooks import cell_text
+from postos.sources.anp.registry import parse_product, read_point, sorted_products
+from postos.sources.archives import SourceFile
+from postos.sources.layouts import text_fault
+from postos.sources.tables import cell_text
 
 _NO_RESULTS = "nenhum dado encontrado"
 

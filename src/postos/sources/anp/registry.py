@@ -1,16 +1,46 @@
 """A registry table in any of its layouts: the open data, the normalised one or the web export."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
-from postos.domain.numbers import plain_digits
+import msgspec
+
+from postos.domain.errors import InputError
+from postos.domain.identity.cnpj import parse_cnpj
+from postos.domain.places.evidence import AnpPoint
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
-from postos.domain.text import fold
-from postos.sources.anp import web_export
-from postos.sources.anp.registry_values import registry_row
-from postos.sources.archives.files import SourceFile
-from postos.sources.tabular.layouts import Layout, Table, open_table
+from postos.domain.text import compact, fold, parse_decimal, parse_degrees, plain_digits
+from postos.sources.archives import SourceFile
+from postos.sources.layouts import Layout, Row, Table, open_table
+
+LAYOUT = Layout(
+    "ANP's web export",
+    (
+        "Código Instalação i-Simp",
+        "Nº Autorizacao|N Autorizacao",
+        "Data Publicação DOU - Autorização",
+        "Razão Social",
+        "CNPJ",
+        "Endereço",
+        "COMPLEMENTO",
+        "BAIRRO",
+        "CEP",
+        "UF",
+        "MUNICÍPIO",
+        "Vinculação a Distribuidor",
+        "Data de Vinculação a Distribuidor",
+        "Produto",
+        "Tancagem (m³)|Tancagem (m)",
+        "Qtde de Bico",
+        "LATITUDE",
+        "LONGITUDE",
+    ),
+    ignored=("Delivery", "Data Autorização Delivery", "Número Despacho Delivery", "Status PMQC"),
+)
+_CNPJ_POSITION = LAYOUT.columns.index("CNPJ")
 
 OPEN_DATA = Layout(
     "ANP's registry",
@@ -34,7 +64,7 @@ _COLUMN_BY_FIELD = {
     "authorization_ref": "ATO_AUTORIZACAO",
     "published_at": "DATA_PUBLICACAO",
 }
-LAYOUTS = (OPEN_DATA, NORMALISED, web_export.LAYOUT)
+LAYOUTS = (OPEN_DATA, NORMALISED, LAYOUT)
 
 _AUTHORIZATION_BY_STATUS = {
     stem + ending: state
@@ -49,6 +79,89 @@ _AUTHORIZATION_BY_STATUS = {
 }
 
 
+def registry_row(row: Row) -> RegistryRow:
+    """For any layout that starts with the open data's 13 columns, in their order."""
+    return RegistryRow(row.locator, *row.values[:13], fault=row.fault)  # type: ignore[arg-type, misc]
+
+
+@lru_cache(maxsize=8192)
+def parse_product(name: str, tank_m3: str, nozzles: str) -> Product:
+    try:
+        tank = parse_decimal(tank_m3) if tank_m3 else None
+        count = parse_decimal(nozzles) if nozzles else None
+    except InputError as error:
+        raise InputError(f"tank or nozzles of {name[:40]!r}: {error}") from error
+    if count is not None and not count.is_integer():
+        raise InputError(f"nozzles of {name[:40]!r}: {nozzles!r} is not a whole number")
+    return Product(
+        " ".join(name.replace("–", "-").split()), tank, None if count is None else int(count)
+    )
+
+
+def sorted_products(products: Iterable[Product]) -> tuple[Product, ...]:
+    return tuple(sorted(products, key=lambda p: (p.name, p.tank_m3 or -1, p.nozzles or -1)))
+
+
+def read_point(latitude: str, longitude: str) -> tuple[float | None, float | None]:
+    """An unreadable point costs the station its pin, with that reason, but not its row."""
+    try:
+        return parse_degrees(latitude), parse_degrees(longitude)
+    except InputError:
+        return None, None
+
+
+class _StationRows(msgspec.Struct, gc=False):
+    """What all the rows of one CNPJ say together."""
+
+    rows: dict[tuple[str, ...], RegistryRow] = {}
+    products: set[Product] = set()
+    coordinates: set[tuple[str, str]] = set()
+    fault: Fault | None = None
+
+
+def read_rows(table: Table) -> Iterator[RegistryRow]:
+    """One record per station, located at its first row; more only if its rows disagree."""
+    stations: dict[str, _StationRows] = defaultdict(_StationRows)
+    for row in table.rows:
+        *listing, product, tank_m3, nozzles, latitude, longitude = row.values
+        station = stations[_cnpj_key(listing[_CNPJ_POSITION])]
+        if tuple(listing) not in station.rows:
+            station.rows[tuple(listing)] = registry_row(row)
+        station.fault = station.fault or row.fault
+        station.coordinates.add((latitude, longitude))
+        try:
+            if product:
+                station.products.add(parse_product(product, tank_m3, nozzles))
+        except InputError as error:
+            station.fault = station.fault or Fault("invalid_field", str(error))
+    for station in stations.values():
+        yield from _records(station)
+
+
+@lru_cache(maxsize=1024)
+def _cnpj_key(text: str) -> str:
+    try:
+        return parse_cnpj(text)
+    except InputError:
+        return text
+
+
+def _records(station: _StationRows) -> Iterator[RegistryRow]:
+    degrees = {read_point(*pair) for pair in station.coordinates if any(pair)}
+    # The export states no datum; ANP's API gives the same points in SIRGAS 2000.
+    points = (AnpPoint(*pair, "anp-web-export", "4674") for pair in sorted(degrees, key=repr))
+    facts = Facts(tuple(points), sorted_products(station.products))
+    rows: Iterable[RegistryRow] = station.rows.values()
+    if len(station.rows) > 1:
+        spellings = sorted(station.rows, reverse=True)
+        rows = {
+            tuple(map(compact, listing)): station.rows[listing] for listing in spellings
+        }.values()
+    for row in rows:
+        row.fault, row.facts = station.fault, facts
+        yield row
+
+
 def read_registry(source: SourceFile, encoding: str | None) -> Iterator[RegistryRow]:
     with open_table(source, LAYOUTS, encoding) as table:
         if table.layout is OPEN_DATA:
@@ -56,7 +169,7 @@ def read_registry(source: SourceFile, encoding: str | None) -> Iterator[Registry
         elif table.layout is NORMALISED:
             yield from _normalised_rows(table)
         else:
-            yield from web_export.read_rows(table)
+            yield from read_rows(table)
 
 
 def _normalised_rows(table: Table) -> Iterator[RegistryRow]:

@@ -3,9 +3,9 @@
 import re
 from operator import attrgetter
 
-from postos.domain.attribution import Attribution
-from postos.domain.evidence import Boundary, CensusAnchor, CnefePoint
-from postos.domain.location import IBGE_LICENSE
+from postos.domain.fields import Attribution
+from postos.domain.places.evidence import Boundary, CensusAnchor, CnefePoint
+from postos.domain.places.location import IBGE_LICENSE
 from postos.sources.declaration import Credit, Dataset, Format, Reduction, SideTable, json_with
 from postos.sources.ibge import cnefe
 
@@ -48,7 +48,7 @@ _MESH = Format(
 _SHAPEFILE = Format(
     "boundaries-shapefile",
     re.compile(rb"\x00\x00\x27\x0a.{24}\xe8\x03\x00\x00", re.DOTALL).match,
-    reader="postos.sources.ibge.boundaries_shapefile:read_boundaries_shapefile",
+    reader="postos.sources.ibge.boundaries:read_boundaries_shapefile",
 )
 _SHAPES = Reduction(record=Boundary, identity=_MUNICIPALITY, row_scope=_MUNICIPALITY)
 

@@ -1,27 +1,32 @@
-"""Municipal boundaries: one valid shape for each IBGE code, and their GeoJSON form."""
+"""Municipal boundaries, as GeoJSON or a shapefile: one valid shape for each IBGE code."""
 
 import re
+import struct
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import shapefile
 import shapely
 from numpy.typing import NDArray
+from pyproj import Transformer
+from pyproj.exceptions import ProjError
 from shapely.geometry.base import BaseGeometry
 
+from postos.domain.addresses.municipality import bundled_table
 from postos.domain.errors import InputError
-from postos.domain.geo import in_brazil
-from postos.domain.municipality import bundled_table
-from postos.domain.numbers import plain_digits
-from postos.domain.policy import GIB
-from postos.domain.progress import Progress, no_progress
-from postos.domain.text import compact
-from postos.sources.archives.files import SourceFile
+from postos.domain.places.geo import SIRGAS_2000, in_brazil
+from postos.domain.policy import GIB, MIB
+from postos.domain.reports import Progress, no_progress
+from postos.domain.text import compact, plain_digits
+from postos.sources.archives import SourceFile, seekable
+from postos.sources.declaration import Reading, skipped_note
 from postos.sources.geojson import read_pieces
-from postos.sources.reading import Reading, skipped_note
 
 MAX_BYTES = GIB
 _MUNICIPALITY_CODE = re.compile(r"[1-5][0-9]{6}")
@@ -32,6 +37,10 @@ _CODE_COLUMN = re.compile(
 
 _Ring = list[list[float]]
 Rings = Sequence[_Ring | NDArray[np.float64]]
+
+_POLYGONS = (shapefile.POLYGON, shapefile.POLYGONZ, shapefile.POLYGONM)
+# pyshp has no error of its own for most damage.
+_DAMAGE = (shapefile.ShapefileException, struct.error, ValueError, LookupError, Warning)
 
 
 class Outline(NamedTuple):
@@ -58,10 +67,10 @@ class _Feature(msgspec.Struct):
 def read_boundaries(
     source: SourceFile, progress: Progress = no_progress
 ) -> Reading[tuple[str, bytes]]:
-    return shapes_of(_outlines(source, progress), source.name)
+    return shapes_of(_geojson_outlines(source, progress), source.name)
 
 
-def _outlines(source: SourceFile, progress: Progress) -> Iterator[Outline]:
+def _geojson_outlines(source: SourceFile, progress: Progress) -> Iterator[Outline]:
     for piece in read_pieces(source, _Feature, MAX_BYTES, progress):
         for feature in piece.features:
             columns = {**(feature.properties or {}), "feature id": feature.id}
@@ -149,3 +158,59 @@ def _inside(ring: _Ring | NDArray[np.float64]) -> BaseGeometry:
 
 def _union(areas: list[BaseGeometry]) -> BaseGeometry:
     return areas[0] if len(areas) == 1 else shapely.union_all(areas)
+
+
+def read_boundaries_shapefile(
+    source: SourceFile, progress: Progress = no_progress
+) -> Reading[tuple[str, bytes]]:
+    table = source.beside(".dbf")
+    if table is None:
+        raise InputError(f"{source.name} has no .dbf beside it; give IBGE's whole .zip")
+    transformer = _to_degrees(source)
+    with ExitStack() as stack, warnings.catch_warnings():
+        # pyshp only warns of a cut file or record. The table's oddities cannot move an outline.
+        warnings.filterwarnings("ignore", module="shapefile")
+        warnings.simplefilter("error", shapefile.PossiblyCorruptFileHeader)
+        warnings.simplefilter("error", shapefile.CorruptShpRecord)
+        shp, dbf = (stack.enter_context(seekable(part, MAX_BYTES)) for part in (source, table))
+        try:
+            # Only codes are read, so an encoding that takes any byte serves every edition.
+            reader = shapefile.Reader(shp=shp, dbf=dbf, encoding="latin-1")
+            return shapes_of(
+                _shapefile_outlines(reader, transformer, source, progress), source.name
+            )
+        except _DAMAGE as error:
+            raise InputError(
+                f"{source.name} is a cut or damaged shapefile; download it again"
+            ) from error
+
+
+def _shapefile_outlines(
+    reader: Any, transformer: Transformer | None, source: SourceFile, progress: Progress
+) -> Iterator[Outline]:
+    if reader.shapeType not in _POLYGONS:
+        raise InputError(f"{source.name} holds no polygons; use a mesh of municipalities")
+    records = reader.iterRecords(deleted_as_None=True)
+    for done, (shape, record) in enumerate(zip(reader.iterShapes(), records, strict=True), 1):
+        progress(source.name, done, reader.numRecords)
+        if record is None:
+            continue
+        points = np.array(shape.points, float).reshape(-1, 2)
+        if transformer:
+            points = np.column_stack(transformer.transform(*points.T.tolist()))
+        # Islands first, so that the long mainland ring is combined only once.
+        yield Outline(record.as_dict(), [sorted(np.split(points, list(shape.parts)[1:]), key=len)])
+
+
+def _to_degrees(source: SourceFile) -> Transformer | None:
+    """Older editions come in SAD69 or projected. Without a .prj the numbers must be degrees."""
+    projection = source.beside(".prj")
+    if projection is None:
+        return None
+    try:
+        stated = projection.read(MIB).decode("utf-8-sig", "replace")
+        return Transformer.from_crs(stated, SIRGAS_2000, always_xy=True)
+    except ProjError as error:
+        raise InputError(
+            f"{projection.name} states no known coordinate system; save the layer in EPSG:4674"
+        ) from error

@@ -7,15 +7,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from postos.domain.address import parse_address, parse_number, postal_code
-from postos.domain.anchors import sought_addresses
-from postos.domain.evidence import CensusAnchor, CnefePoint, ReceitaEstablishment
-from postos.domain.fuel_words import is_fuel_name
-from postos.domain.geo import in_brazil
-from postos.domain.location import Listing
-from postos.domain.street import parse_street
-from postos.sources.declaration import TermsByScope
-from postos.sources.reading import Reading, join_notes, refuse_over, skipped_note, tidy
+from postos.domain.addresses.address import parse_address, parse_number, postal_code
+from postos.domain.addresses.street import parse_street
+from postos.domain.identity.names import is_fuel_name
+from postos.domain.places.anchors import sought_addresses
+from postos.domain.places.evidence import CensusAnchor, CnefePoint, ReceitaEstablishment
+from postos.domain.places.geo import in_brazil
+from postos.domain.places.location import Listing
+from postos.sources.declaration import (
+    Reading,
+    TermsByScope,
+    join_notes,
+    refuse_over,
+    skipped_note,
+    tidy,
+)
 
 OTHER_ESTABLISHMENT = 6
 ADDRESS_LEVELS = (1, 2, 3)

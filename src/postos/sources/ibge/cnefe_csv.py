@@ -17,12 +17,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from postos.domain.errors import InputError
-from postos.domain.evidence import CnefePoint
-from postos.domain.fuel_words import FUEL_HINT
+from postos.domain.identity.names import FUEL_HINT
+from postos.domain.places.evidence import CnefePoint
 from postos.domain.policy import GIB, MIB
-from postos.domain.progress import Progress, no_progress
-from postos.sources.archives.blocks import line_blocks, read_ahead
-from postos.sources.archives.files import SourceFile
+from postos.domain.reports import Progress, no_progress
+from postos.sources.archives import SourceFile, line_blocks, read_ahead
+from postos.sources.declaration import Reading, join_notes, skipped_note
 from postos.sources.ibge.cnefe import (
     ADDRESS_LEVELS,
     OTHER_ESTABLISHMENT,
@@ -33,7 +33,6 @@ from postos.sources.ibge.cnefe import (
     read_degrees,
 )
 from postos.sources.ibge.cnefe_anchors import SEPARATOR, AnchorCollector
-from postos.sources.reading import Reading, join_notes, skipped_note
 
 MAX_BYTES = 32 * GIB
 BATCH_BYTES = 2 * MIB

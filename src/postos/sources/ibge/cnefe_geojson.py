@@ -7,10 +7,11 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from postos.domain.evidence import CnefePoint
+from postos.domain.places.evidence import CnefePoint
 from postos.domain.policy import GIB
-from postos.domain.progress import Progress, no_progress
-from postos.sources.archives.files import SourceFile
+from postos.domain.reports import Progress, no_progress
+from postos.sources.archives import SourceFile
+from postos.sources.declaration import Reading
 from postos.sources.geojson import read_pieces
 from postos.sources.ibge.cnefe import (
     ADDRESS_LEVELS,
@@ -21,7 +22,6 @@ from postos.sources.ibge.cnefe import (
     Wanted,
 )
 from postos.sources.ibge.cnefe_anchors import SEPARATOR, AnchorCollector
-from postos.sources.reading import Reading
 
 MAX_BYTES = 16 * GIB
 

@@ -2,10 +2,10 @@
 
 import msgspec
 
+from postos.domain.addresses.municipality import UF_CODES, Municipality
 from postos.domain.errors import InputError
-from postos.domain.municipality import UF_CODES, Municipality
 from postos.domain.policy import MIB
-from postos.sources.archives.files import SourceFile
+from postos.sources.archives import SourceFile
 
 MAX_BYTES = 16 * MIB
 _UF_BY_CODE = {code: uf for uf, code in UF_CODES.items()}

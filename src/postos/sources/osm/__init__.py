@@ -3,9 +3,9 @@
 import re
 from operator import attrgetter
 
-from postos.domain.attribution import Attribution
-from postos.domain.evidence import OsmSite
-from postos.domain.location import OSM_LICENSE
+from postos.domain.fields import Attribution
+from postos.domain.places.evidence import OsmSite
+from postos.domain.places.location import OSM_LICENSE
 from postos.sources.declaration import Credit, Dataset, Format, Reduction, json_with
 
 _PBF = Format(
@@ -21,12 +21,12 @@ _XML = Format(
 _OVERPASS = Format(
     "osm-overpass",
     lambda head: json_with(b'"elements"')(head) and b'"features"' not in head,
-    reader="postos.sources.osm.overpass:read_overpass_json",
+    reader="postos.sources.osm.osm_json:read_overpass_json",
 )
 _GEOJSON = Format(
     "osm-geojson",
     json_with(b'"amenity', b'"@id"', b'"other_tags"', b'"all_tags"', b"overpass"),
-    reader="postos.sources.osm.geojson:read_osm_geojson",
+    reader="postos.sources.osm.osm_json:read_osm_geojson",
 )
 _REDUCTION = Reduction(
     record=OsmSite,

@@ -8,14 +8,12 @@ from typing import cast
 from xml.parsers import expat
 
 from postos.domain.errors import InputError
-from postos.domain.evidence import OsmSite, OsmType
+from postos.domain.places.evidence import OsmSite, OsmType
 from postos.domain.policy import GIB
-from postos.domain.progress import Progress, no_progress
-from postos.sources.archives.blocks import unpacked_blocks
-from postos.sources.archives.files import SourceFile
-from postos.sources.osm.elements import Element, read_in_passes, refuse_unfinished
-from postos.sources.osm.sites import Point
-from postos.sources.reading import Reading
+from postos.domain.reports import Progress, no_progress
+from postos.sources.archives import SourceFile, unpacked_blocks
+from postos.sources.declaration import Reading
+from postos.sources.osm.elements import Element, Point, read_in_passes, refuse_unfinished
 
 MAX_BYTES = GIB
 _MAX_DEPTH = 8  # osm, relation, member, nd, and room for what a writer adds

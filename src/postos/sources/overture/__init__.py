@@ -2,8 +2,8 @@
 
 from operator import attrgetter
 
-from postos.domain.attribution import Attribution
-from postos.domain.evidence import Place
+from postos.domain.fields import Attribution
+from postos.domain.places.evidence import Place
 from postos.sources.declaration import Credit, Dataset, Format, Reduction
 
 LICENSE = "CDLA-Permissive-2.0"

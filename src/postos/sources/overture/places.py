@@ -11,17 +11,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import shapely
 
-from postos.domain.address import postal_code
+from postos.domain.addresses.address import postal_code
 from postos.domain.errors import InputError
-from postos.domain.evidence import Place
-from postos.domain.geo import EAST, NORTH, SOUTH, WEST
+from postos.domain.places.evidence import Place
+from postos.domain.places.geo import EAST, NORTH, SOUTH, WEST
 from postos.domain.policy import GIB
-from postos.domain.progress import Progress, no_progress
+from postos.domain.reports import Progress, no_progress
 from postos.runtime.atomic import replacing
-from postos.sources.archives.blocks import seekable
-from postos.sources.archives.files import SourceFile
+from postos.sources.archives import SourceFile, seekable
+from postos.sources.declaration import Reading, refuse_over, tidy
 from postos.sources.overture import LICENSE
-from postos.sources.reading import Reading, refuse_over, tidy
 
 MAX_BYTES = 16 * GIB
 MAX_PLACES = 500_000

@@ -3,8 +3,8 @@
 import re
 from operator import attrgetter
 
-from postos.domain.attribution import Attribution
-from postos.domain.evidence import ReceitaEstablishment
+from postos.domain.fields import Attribution
+from postos.domain.places.evidence import ReceitaEstablishment
 from postos.sources.declaration import ANY_SCOPE, Credit, Dataset, Format, Reduction
 
 _DAY_IN_NAME = re.compile(r"\.D(\d{5})\.ESTABELE")

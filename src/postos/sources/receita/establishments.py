@@ -13,14 +13,13 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from postos.domain.address import postal_code
+from postos.domain.addresses.address import postal_code
 from postos.domain.errors import InputError
-from postos.domain.evidence import ReceitaEstablishment
+from postos.domain.places.evidence import ReceitaEstablishment
 from postos.domain.policy import GIB
-from postos.domain.progress import Progress, no_progress
-from postos.sources.archives.blocks import MAX_LINE_BYTES, unpacked_blocks
-from postos.sources.archives.files import SourceFile
-from postos.sources.reading import Reading, refuse_over, skipped_note, tidy
+from postos.domain.reports import Progress, no_progress
+from postos.sources.archives import MAX_LINE_BYTES, SourceFile, unpacked_blocks
+from postos.sources.declaration import Reading, refuse_over, skipped_note, tidy
 
 MAX_BYTES = 32 * GIB
 MAX_ESTABLISHMENTS = 500_000

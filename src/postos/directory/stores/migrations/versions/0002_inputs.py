@@ -14,7 +14,7 @@ from alembic import op
 from sqlalchemy import Row, text
 
 from postos.directory.stores.migrations import statements
-from postos.domain.brands import sign_of
+from postos.domain.identity.brands import sign_of
 
 revision = "0002"
 down_revision = "0001"

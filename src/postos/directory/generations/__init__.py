@@ -1,1 +1,0 @@
-"""Publish stations as a generation, and choose the one that readers see."""

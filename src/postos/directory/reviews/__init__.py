@@ -1,1 +1,0 @@
-"""Reviewers' verdicts, and the queue that waits for them."""

@@ -1,0 +1,1 @@
+"""The stations that the applied inputs amount to."""

@@ -1,0 +1,1 @@
+"""Addresses, streets and municipalities, in forms that can be compared."""

@@ -1,0 +1,262 @@
+"""One comparable key for the many ways in which a street or highway is written."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
+from importlib import resources
+from itertools import filterfalse, pairwise
+from typing import NamedTuple
+
+import enderecobr
+import msgspec
+
+from postos.domain.addresses.municipality import UF_CODES
+from postos.domain.text import ascii_upper, fold
+
+STREET_TYPES = frozenset(
+    "RUA AVENIDA RODOVIA ESTRADA ALAMEDA TRAVESSA PRACA LARGO VIA VIADUTO LADEIRA BECO "
+    "BOULEVARD ROD AV R EST ETR ESTR".split()
+)
+_PARTICLES = frozenset({"DE", "DA", "DO", "DAS", "DOS", "E"})
+_ROAD_QUALIFIERS = frozenset({"FEDERAL", "ESTADUAL"})
+_NO_NAME = frozenset({"SEM DENOMINACAO", "SEM NOME", "PROJETADA"})
+# What people type when a form insists on a street. In a key, S/NOME has become SAO NOME.
+_FILLER = re.compile(
+    rf"(?:(?:{'|'.join(sorted(STREET_TYPES))}) )?(?:0|S [ND]|N [ACDI])"
+    r"|S[ND]|N[ADI]|([A-Z])\1{2,}|NULL|NENHUMA?|INEXISTENTE|OUTR[AO]S?|(?:ZONA|AREA) RURAL"
+    r"|(?:SEM|SAO) (?:NOME|DENOM|IDENT|INFORM|ENDERECO|LOGRADOURO|NUMERO).*|DESCONHECID[AO]"
+    r"|NAO (?:INFORM|CONSTA|IDENTIF|CADASTR|DEFINID|DENOMIN|ESPECIF|POSSUI|TEM|HA\b).*"
+    r"|A (?:DEFINIR|INFORMAR|DENOMINAR)|IGNORAD[AO]|INDEFINID[AO]|INOMINAD[AO]"
+)
+_ONLY_XS = re.compile(r"(?:[A-Z]+\W+)?XX+\W*")
+_ABBREVIATIONS = {"JR": "JUNIOR", "PROFO": "PROFESSOR", "ENGO": "ENGENHEIRO"}
+_NUMBER_WORDS = {
+    enderecobr.numero_por_extenso(value): value
+    for value in (*range(20), *range(20, 100, 10), *range(100, 1000, 100))
+} | {"CENTO": 100, "PRIMEIRO": 1, "CATORZE": 14, "QUATORZE": 14}
+# Streets count popes, kings and days, so I, V and X suffice, and DI and MIL stay words.
+_ROMAN = {
+    "X" * tens + units: 10 * tens + value
+    for tens in range(4)
+    for value, units in enumerate(("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"))
+    if tens or units
+}
+
+
+class _WordLists(msgspec.Struct):
+    """Each maps a word to its other forms, with spaces between them."""
+
+    kinds: dict[str, str]
+    leading: dict[str, str]
+    """Short forms that are also words or initials, and so count only at the start of a name."""
+    short: dict[str, str]
+    trailing: dict[str, str]
+    """Short forms that count only at the end of a name."""
+    numbers: dict[str, str]
+    """Old spellings of numbers."""
+    ordinals: dict[str, int]
+    """By stem, without the final O or A."""
+    state_roads: dict[str, str]
+    """Prefixes that share the state's numbering. São Paulo's SPA and SPI have their own."""
+
+
+def _by_form(words: Mapping[str, str]) -> dict[str, str]:
+    return {form: word for word, forms in words.items() for form in forms.split()}
+
+
+_LISTS = msgspec.json.decode(
+    (resources.files("postos.domain") / "data" / "street_words.json").read_bytes(), type=_WordLists
+)
+_KINDS, _LEADING, _SHORT, _STATE_ROADS = map(
+    _by_form, (_LISTS.kinds, _LISTS.leading, _LISTS.short, _LISTS.state_roads)
+)
+_TRAILING, _NUMBERS = _by_form(_LISTS.trailing), _by_form(_LISTS.numbers)
+_ORDINALS = {stem + end: value for stem, value in _LISTS.ordinals.items() for end in "OA"}
+_OUR_LADY = {
+    (first, second) for first in ("N", "NA", "NS", "NOSSA") for second in ("S", "SA", "SRA")
+}
+_PREFIXED_ROAD = re.compile(rf"\b({'|'.join(_STATE_ROADS)})[ .-]{{0,3}}(?=\d{{2,3}}\b)")
+_ORDINAL_MARKS = ("A", "O", "ANDAR")  # enderecobr reads 4A as the fourth floor
+_COUNTED_KINDS = ("AVENIDA", "RUA", "TRAVESSA")
+_COMPASS = frozenset({"NORTE", "SUL", "LESTE", "OESTE"})
+
+RESPELLED_WORDS = frozenset({*_LEADING, *_SHORT, *_TRAILING, *_NUMBERS, *_ORDINALS, "NA"})
+"""A name of whole words with none of these is spelled one way already."""
+
+
+def respelled(words: list[str], kinds: Collection[str]) -> list[str]:
+    """`words` are in capitals, letters and digits apart; `kinds` are RUA, AVENIDA and so on."""
+    words = _with_ordinals_as_figures(words)
+    if len(words) < 2:
+        return words
+    if len(words) == 3 and words[0] in kinds and words[1].isdigit() and words[2] in _COUNTED_KINDS:
+        words = words[1:]  # a form's own RUA before 2ª TRAVESSA
+    if words[0].isdigit() and _KINDS.get(words[1], words[1]) in kinds and len(words[1]) > 1:
+        words = [words[1], words[0], *words[2:]]  # 2ª TRAVESSA
+    # PR 151 is a road of Paraná, and PR TIRADENTES a square.
+    if len(words[0]) != 2 or words[0] == "AV" or not words[1].isdigit():
+        words = [_KINDS.get(words[0], words[0]), *words[1:]]
+    start = int(words[0] in kinds)
+    return words[:start] + _in_full(words[start:])
+
+
+def _is_a_word(text: str) -> bool:
+    """As opposed to the figures, letters and compass points of a planned town's grid."""
+    is_long = len(text) > 2 or text in ("DE", "DA", "DO", "AV")
+    return is_long and text.isalpha() and text not in _COMPASS
+
+
+def _in_full(name: list[str]) -> list[str]:
+    """A short form stands before a word: PE 75 is a road, and RUA D a street."""
+    if len(name) > 2 and (name[0], name[1]) in _OUR_LADY:
+        name = ["NOSSA", "SENHORA", *name[2:]]
+    full: list[str] = []
+    for word, following in pairwise(name):
+        if _is_a_word(following):
+            word = _SHORT.get(word, word) if full else _SHORT.get(word) or _LEADING.get(word, word)
+        full += word.split()
+    if full and _is_a_word(full[-1]):
+        return [*full, _TRAILING.get(name[-1], name[-1])]
+    return full + name[-1:]
+
+
+def with_modern_numbers(words: list[str]) -> list[str]:
+    return [_NUMBERS.get(word, word) for word in words]
+
+
+def _with_ordinals_as_figures(words: list[str]) -> list[str]:
+    """QUARTA and 4A become 4, and DECIMA QUARTA 14. In RUA 4 A the letter is no ordinal mark."""
+    result: list[str] = []
+    for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
+        is_mark = word in _ORDINAL_MARKS and before.isdigit() and len(before) < 3
+        if is_mark and _is_a_word(after):
+            continue
+        value = 1 if word == "1" else _ORDINALS.get(word)  # PRIMEIRO is a figure already
+        if value and value < 10 <= _ORDINALS.get(before, 0):
+            value += int(result.pop())
+        result.append(str(value) if value else word)
+    return result
+
+
+def with_state_roads(capitals: str) -> str:
+    """ERS-122 becomes RODOVIA RS 122."""
+    return _PREFIXED_ROAD.sub(lambda found: f"RODOVIA {_STATE_ROADS[found[1]]} ", capitals)
+
+
+_SPECIAL_WORDS = STREET_TYPES.union(_NUMBER_WORDS, _ROMAN, _ABBREVIATIONS, RESPELLED_WORDS)
+_PLAIN_NAME = re.compile(r"[A-Z]{2,}(?: [A-Z]{2,})*")
+_DIGITS_AND_LETTERS = re.compile(r"\d+|[A-Z]+")
+_ORDINAL_MARK = re.compile(r"[ºª°O](?:(?<=\d[ºª°])|(?<=\b1O)\b)")
+_STATES = "|".join(UF_CODES)
+# With fewer than three digits, AL 5 is an alameda unless a highway word comes before it.
+_ROAD = re.compile(
+    rf"\b(?:(BR)|({_STATES})(?= (?:0 \d\d|\d{{3}})\b)|(?:RODOVIA|ESTRADA|ROD) ({_STATES}))"
+    r" (?:0 )*(\d{1,3})\b"
+)
+
+
+class Street(NamedTuple):
+    kind: str
+    """RUA, AVENIDA and so on; empty when not given."""
+    key: str
+    """The name without kind or particles, numbers as digits; empty for an unnamed street."""
+    road: str
+    """A highway code such as BR-101. It is the key too, when the road has no other name."""
+
+
+StreetReader = Callable[[str], Street]
+
+
+@lru_cache(maxsize=131_072)
+def parse_street(text: str) -> Street:
+    return _parse_capitals(ascii_upper(_ORDINAL_MARK.sub("", text)))
+
+
+def literal_street(text: str) -> Street:
+    """Without respelling. Stored reviews rely on this reading: see `review_key`."""
+    capitals = ascii_upper(_ORDINAL_MARK.sub("", text))
+    standard = enderecobr.padronizar_logradouros(capitals)
+    return _parse_words(_with_digits(_DIGITS_AND_LETTERS.findall(standard)))
+
+
+@lru_cache(maxsize=131_072)
+def _parse_capitals(text: str) -> Street:
+    standard = enderecobr.padronizar_logradouros(with_state_roads(text))
+    kind, _, rest = standard.partition(" ")
+    words = rest.split()
+    is_plain = kind in STREET_TYPES and _PLAIN_NAME.fullmatch(rest)
+    if is_plain and _SPECIAL_WORDS.isdisjoint(words) and words[-1] not in _PARTICLES:
+        # Most streets are a person's name, with nothing to convert.
+        key = " ".join(filterfalse(_PARTICLES.__contains__, words))
+        return Street(kind, "" if key in _NO_NAME or _FILLER.fullmatch(key) else key, "")
+    words = _with_digits(with_modern_numbers(_DIGITS_AND_LETTERS.findall(standard)))
+    street = _parse_words(respelled(words, STREET_TYPES))
+    # XX counts in RUA PIO XX, and is a filler alone.
+    is_xs = _ONLY_XS.fullmatch(standard) and street.key.removeprefix(f"{street.kind} ").isdigit()
+    return street._replace(key=street.road) if is_xs or _FILLER.fullmatch(street.key) else street
+
+
+def _parse_words(written: list[str]) -> Street:
+    name = " ".join(written)
+    first_word = name.partition(" ")[0]
+    kind = first_word if first_word in STREET_TYPES else ""
+    road = ""
+    if found := _ROAD.search(name):
+        road = f"{found[1] or found[2] or found[3]}-{int(found[4]):03}"
+        name = name[: found.start()] + name[found.end() :]
+    words = name.split()
+    if road:
+        words = [word for word in words if word not in STREET_TYPES | _ROAD_QUALIFIERS]
+    return Street(kind, _name_key(kind, words) or road, road)
+
+
+def find_road(text: str, read_street: StreetReader = parse_street) -> str:
+    """The highway code in free text, such as an address complement."""
+    return read_street(text).road if any(map(str.isdigit, text)) else ""
+
+
+@lru_cache(maxsize=65_536)
+def district_key(text: str) -> str:
+    return fold(enderecobr.padronizar_bairros(text))
+
+
+def _name_key(kind: str, words: list[str]) -> str:
+    while words and words[0] in STREET_TYPES and (len(words) > 1 or len(words[0]) > 1):
+        words = words[1:]
+    if len(words) > 1:
+        words = [word for word in words[:-1] if word not in _PARTICLES] + words[-1:]
+    if len(words) > 1 or (words and len(words[0]) > 1):
+        words = [str(_ROMAN.get(word, _ABBREVIATIONS.get(word, word))) for word in words]
+    words = [str(int(word)) if word.isdigit() and len(word) < 9 else word for word in words]
+    key = " ".join(words)
+    if key in _NO_NAME:
+        return ""
+    # Planned towns have both a RUA 4 and an AVENIDA 4.
+    if key and kind and all(word.isdigit() or len(word) == 1 for word in words):
+        return f"{kind} {key}"
+    return key
+
+
+def is_rewritten(word: str) -> bool:
+    """Whether a key may spell this word otherwise, as it does QUINZE, XV and SEGUNDA."""
+    return word in _NUMBER_WORDS or word in _ROMAN or word in RESPELLED_WORDS
+
+
+def _with_digits(words: list[str]) -> list[str]:
+    """VINTE E QUATRO becomes 24."""
+    result: list[str] = []
+    room = 0  # a following number word below this still belongs to the same number
+    for word in words:
+        value = _NUMBER_WORDS.get(word)
+        if value is None:
+            room = room if word == "E" and result[-1:] != ["E"] else 0
+            result.append(word)
+            continue
+        if 0 < value < room:
+            if result[-1] == "E":
+                result.pop()
+            result[-1] = str(int(result[-1]) + value)
+        else:
+            result.append(str(value))
+        room = 100 if value >= 100 else 10 if value >= 20 else 0
+    return result

@@ -1,0 +1,200 @@
+"""Fuels as people ask for them, and what ANP's agents saw of them: pump prices and samples."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import lru_cache
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from postos.domain.errors import InputError
+from postos.domain.fields import about, described
+from postos.domain.filters import split_values
+from postos.domain.station import Station
+from postos.domain.text import fold
+
+_PHRASES = {"GAS NATURAL VEICULAR": "GNV", "GAS NATURAL": "GNV", "S 10": "S10", "S 500": "S500"}
+_WORDS = {
+    "CNG": "GNV",
+    "ALCOOL": "ETANOL",
+    "ETHANOL": "ETANOL",
+    "GASOLINE": "GASOLINA",
+    "PETROL": "GASOLINA",
+    "ADITIVADO": "ADITIVADA",
+}
+_AVIATION_OR_MARINE = frozenset("AVIACAO AVGAS GAV JET QAV DMA DMB MGO MARITIMO".split())
+
+PER_LITRE, PER_M3, PER_BOTTLE = "R$ / litro", "R$ / m³", "R$ / 13 kg"
+BOTTLED_GAS = "GLP"
+"""Few of its sellers are stations, and only their prices are ever shown."""
+CURRENT_DAYS = 35
+"""Prices further apart than this are not compared. ANP's rolling files hold four weeks."""
+
+MONITORING_NOTE = (
+    "PMQC is ANP's monitoring of fuel quality: a nonconforming sample is an indicator, "
+    "not an inspection finding or a penalty."
+)
+
+
+@lru_cache(maxsize=1024)
+def product_words(text: str) -> frozenset[str]:
+    """A request matches a product when its words are a subset of the product's."""
+    name = fold(text)
+    for phrase, word in _PHRASES.items():
+        name = name.replace(phrase, word)
+    return frozenset(_WORDS.get(word, word) for word in name.split())
+
+
+def products_named(requests: Iterable[str], names: Sequence[str]) -> list[str]:
+    """Those of `names` that any request asks for."""
+    found: set[str] = set()
+    for request in requests:
+        parts = [product_words(part) for part in split_values([request])]
+        whole = product_words(request)
+        # "diesel, s10" is one fuel; "gasolina comum, gasolina aditivada" repeats a word.
+        if sum(map(len, parts)) == len(whole) and _having(whole, names):
+            parts = [whole]
+        found.update(name for words in parts for name in _having(words, names))
+    return sorted(found)
+
+
+def is_aviation_or_marine(name: str) -> bool:
+    return not _AVIATION_OR_MARINE.isdisjoint(product_words(name))
+
+
+def _having(words: frozenset[str], names: Sequence[str]) -> list[str]:
+    return [name for name in names if words and words <= product_words(name)]
+
+
+class Fuel(NamedTuple):
+    unit: str
+    full_name: str
+    """With the registry's words too, so that what finds the product finds its price."""
+
+
+FUELS = {
+    "GASOLINA COMUM": Fuel(PER_LITRE, "GASOLINA C COMUM"),
+    "GASOLINA ADITIVADA": Fuel(PER_LITRE, "GASOLINA C ADITIVADA"),
+    "ETANOL": Fuel(PER_LITRE, "ETANOL HIDRATADO COMUM"),
+    "DIESEL S10": Fuel(PER_LITRE, "OLEO DIESEL B S10 COMUM"),
+    "DIESEL S50": Fuel(PER_LITRE, "OLEO DIESEL B S50 COMUM"),
+    "DIESEL S500": Fuel(PER_LITRE, "OLEO DIESEL B S500 COMUM"),
+    "GNV": Fuel(PER_M3, "GNV"),
+    BOTTLED_GAS: Fuel(PER_BOTTLE, "GLP LPG P13"),
+}
+"""By the name that the weekly workbook gives."""
+
+_Product = Annotated[str, about("The fuel, as ANP's weekly survey names it", "ETANOL")]
+_Reais = Annotated[Decimal, about("In reais for one `unit`, digit for digit", 4.29)]
+_Unit = Annotated[str, about("What the price buys", PER_LITRE)]
+_CollectedOn = Annotated[str, about("The day on which ANP's agent saw it", "2026-06-02")]
+
+
+class Price(msgspec.Struct, frozen=True, kw_only=True):
+    """What one fuel cost at one station on one day."""
+
+    product: _Product
+    price: _Reais
+    unit: _Unit
+    collected_on: _CollectedOn
+
+
+class PricedStation(Station, frozen=True, gc=False, kw_only=True):
+    """A station with its latest price of one fuel."""
+
+    product: _Product
+    price: _Reais
+    unit: _Unit
+    collected_on: _CollectedOn
+    distance_m: Annotated[
+        float | None, about("Metres from the point of a nearby search", 840.5)
+    ] = None
+
+
+class PriceCoverage(msgspec.Struct, frozen=True, kw_only=True):
+    """How many of the stations that were searched have a price. The survey visits a minority."""
+
+    stations: Annotated[int, about("How many the filters and the area hold", 84)]
+    with_price: Annotated[int, about("Those with a price of a fuel and day asked for", 19)]
+    without_price: Annotated[int, about("The others", 65)]
+
+
+class MedianPrice(msgspec.Struct, frozen=True, kw_only=True):
+    """Of the latest prices of `stations` stations, which were collected between two days."""
+
+    product: _Product
+    price: _Reais
+    unit: _Unit
+    stations: Annotated[int, about("How many stations' prices it is the median of", 19)]
+    collected_from: Annotated[str, about("The day of the oldest of them", "2026-05-11")]
+    collected_to: Annotated[str, about("The day of the newest", "2026-06-02")]
+
+
+class RejectedPrice(NamedTuple):
+    row_locator: str
+    reason: str
+    detail: str
+    cnpj: str | None
+
+
+@dataclass
+class Survey:
+    """One file's rows: each is a price, a repeat of one, or rejected."""
+
+    prices: dict[str, dict[str, dict[str, int]]] = field(default_factory=dict)
+    """Thousandths of a real, by day, fuel and CNPJ. Nested, a million take under 50 MB."""
+    trade_names: dict[str, str] = field(default_factory=dict)
+    duplicates: int = 0
+    rejected: list[RejectedPrice] = field(default_factory=list)
+
+    @property
+    def accepted(self) -> int:
+        return sum(len(by_cnpj) for by_fuel in self.prices.values() for by_cnpj in by_fuel.values())
+
+    def motor_fuel_cnpjs(self) -> set[str]:
+        sellers = (day[fuel] for day in self.prices.values() for fuel in day.keys() - {BOTTLED_GAS})
+        return set().union(*sellers)
+
+    def bottled_gas_prices(self) -> int:
+        return sum(len(day.get(BOTTLED_GAS, ())) for day in self.prices.values())
+
+
+def reais(millireais: int | Decimal) -> Decimal:
+    """Exact, with two decimals unless it needs more: pumps showed three until 2022."""
+    amount = Decimal(millireais) / 1000
+    return amount if millireais % 10 else amount.quantize(Decimal("0.01"))
+
+
+def fuels_named(requests: Iterable[str]) -> list[str]:
+    """The surveyed fuels that any request asks for, in the words that `--product` takes."""
+    by_full_name = {fuel.full_name: name for name, fuel in FUELS.items()}
+    requests = list(requests)
+    found = [by_full_name[name] for name in products_named(requests, list(by_full_name))]
+    if requests and not found:
+        raise InputError(
+            f"the survey has no fuel named {', '.join(requests)[:60]!r}; "
+            f"choose among {', '.join(FUELS).lower()}"
+        )
+    return found
+
+
+class FailedAssay(msgspec.Struct, frozen=True, order=True, forbid_unknown_fields=True):
+    """A test whose result was outside the specification, in ANP's words."""
+
+    assay: Annotated[str, about("What was tested", "Teor de Etanol")]
+    result: Annotated[str, about("What was found, as published", "32")]
+    unit: Annotated[str, about("The unit of that result", "% vol")]
+
+
+class Sample(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A fuel sample of ANP's monitoring programme, which is no inspection and brings no penalty."""
+
+    sample_ref: Annotated[str, about("ANP's number for the sample", "463")]
+    collected_on: Annotated[str, about("The day on which it was taken", "2026-06-02")]
+    product: Annotated[str | None, about("The fuel, if the file names it", "GASOLINA C COMUM")]
+    conforming: Annotated[
+        bool | None,
+        about("Absent if no assay failed and the file leaves the outcome of any unstated", True),
+    ]
+    failed_assays: Annotated[tuple[FailedAssay, ...], described("Each test that it failed")]

@@ -1,0 +1,1 @@
+"""Who a station is: its CNPJ, brand and names, and who took over its site."""

@@ -1,0 +1,165 @@
+"""Names of businesses and streets: the words that tell one from another, or mean a fuel station.
+
+POSTO alone is any kind of post: health, police, tax, car wash. The words beside it decide.
+"""
+
+import re
+from functools import lru_cache
+from importlib import resources
+from itertools import filterfalse
+
+import msgspec
+from rapidfuzz.distance import OSA
+
+from postos.domain.text import fold, split_words
+
+FUEL_HINT = r"(?i)P.{1,3}STO|BUST|GA[SZ]OL|PETR"
+"""Found in every name that `is_fuel_name` accepts, so that a scan can discard the rest in bulk."""
+
+_FUEL = r"(?:CO[MN]BUST[IE]\w*|COMBUST|GA[SZ]OLINAS?|DERIVADOS DE PETROLEO)"
+_SELLS_FUEL = re.compile(rf"\b(?:{_FUEL}|AUTO ?POSTOS?)\b")
+_POST = re.compile(r"\bPOSTOS?\b")
+_POST_OF_SOMETHING_ELSE = re.compile(
+    r"\bPOSTOS? DE (?!(?:SERVICOS?|ABASTECIMENTOS?|GNV|GAS NATURAL|DIESEL|ETANOL|ALCOOL)\b)"
+)
+# As in BORRACHARIA DO POSTO: a neighbour, which would make the station itself look like a tie.
+_BESIDE_A_STATION = re.compile(r"\b(?:DO|NO|AO|ANEXO|EX) (?:AUTO ?)?POSTO\b")
+_NOT_SELLING = frozenset(
+    "ABANDONADO ANTIGO DEMOLIDO DESATIVADO DESATIVADA FECHADO INATIVO VAGO VAZIO "
+    "DEPOSITO DISTRIBUIDORA ESCRITORIO GARAGEM REFINARIA TRANSPORTADORA TRR".split()
+)
+_OTHER_POSTS = frozenset(
+    "SAUDE MEDICO ODONTOLOGICO ENFERMAGEM PSF ESF UBS SUS VACINACAO COLETA LABORATORIO FARMACIA "
+    "POLICIA POLICIAL POLICIAMENTO PM PRF MILITAR GUARDA SEGURANCA BOMBEIRO BOMBEIROS SALVA "
+    "FISCAL FISCALIZACAO PEDAGIO PESAGEM DETRAN INSS CORREIO CORREIOS ELEITORAL INDIGENA FUNAI "
+    "ATENDIMENTO AVANCADO BANCARIO BANCO BRADESCO TELEFONICO TELEFONE COMUNITARIO TAXI MOTOTAXI "
+    "AGUA ARTESIANO ARTEZIANO MOLAS LAVAGEM AUTORIZADO".split()
+)
+
+
+class _WordLists(msgspec.Struct):
+    generic: frozenset[str]
+    """Said of any fuel station or company."""
+    signs: frozenset[str]
+    common: frozenset[str]
+    """Too frequent to identify a station alone."""
+    numerals: dict[str, str]
+    street_titles: frozenset[str]
+
+
+_WORDS = msgspec.json.decode(
+    (resources.files("postos.domain") / "data" / "name_words.json").read_bytes(), type=_WordLists
+)
+_IGNORED = _WORDS.generic | _WORDS.signs
+_SAME_SOUND = str.maketrans("YZWK", "ISVC")
+_SILENT = re.compile(r"([A-Z])(?=\1)|(?<![CLN])H")
+_NASAL_M = re.compile(r"M(?![AEIOU])")
+_CORPORATION = re.compile(r"S[/.]A\b")
+_ROAD_CODE = re.compile(r"BR[ -](?=\d)")
+_GLUED = re.compile(r"\b(Rede|Posto|Auto)(?=[A-Z][a-z])")
+_DIGITS = re.compile(r"\d+")
+_LETTERS_PER_TYPO = 8
+_MAX_TYPOS = 2
+
+
+class Name(msgspec.Struct, frozen=True, gc=False, array_like=True):
+    key: str
+    """Equal for two spellings of one name, however spaced."""
+    rare_words: tuple[str, ...]
+    words: tuple[str, ...]
+    is_distinctive: bool
+    """Whether the name could identify a station with no other evidence."""
+    is_network: bool
+    """Whether it says that it is a chain's."""
+
+
+@lru_cache(maxsize=65_536)
+def _sound(word: str) -> str:
+    """One spelling for words that sound alike: SOUZA and SOUSA, CAMATTA and CAMATA."""
+    if len(word) < 4:
+        return word
+    word = _SILENT.sub("", word.replace("PH", "F").translate(_SAME_SOUND))
+    return _NASAL_M.sub("N", word) if "M" in word else word
+
+
+_COMMON = frozenset(map(_sound, _WORDS.common))
+
+
+def parse_name(text: str, town: str = "") -> Name | None:
+    """None if the text holds only generic words. The town's own name identifies nobody in it."""
+    if "BR" in text or "/" in text or "." in text:
+        text = _ROAD_CODE.sub("BR", _CORPORATION.sub("", text))
+    written = split_words(text if text.isupper() else _GLUED.sub(r"\1 ", text))
+    telling = tuple(filterfalse(_IGNORED.__contains__, written))
+    return _name(telling, town, "REDE" in written or "GRUPO" in written) if telling else None
+
+
+@lru_cache(maxsize=131_072)
+def _name(written: tuple[str, ...], town: str, is_network: bool) -> Name:
+    words = own = tuple(map(_name_word, written))
+    town_words = _town_words(town)
+    if not set(town_words).isdisjoint(words):
+        if len(words) > len(town_words) and words[-len(town_words) :] == town_words:
+            words = words[: -len(town_words)]
+        own = tuple([word for word in words if word not in town_words])
+    key = "".join(words)
+    uncommon = [word for word in own if word not in _COMMON and not word.isdigit()]
+    rare = tuple([word for word in uncommon if len(word) > 2])
+    is_distinctive = len(key) > 1 and bool(uncommon or len(own) > 1) and not is_network
+    return Name(key, rare, words, is_distinctive, is_network)
+
+
+def _name_word(word: str) -> str:
+    return _WORDS.numerals.get(word) or _sound(word)
+
+
+@lru_cache(maxsize=8192)
+def _town_words(town: str) -> tuple[str, ...]:
+    return tuple(_name_word(word) for word in split_words(town) if word not in _IGNORED)
+
+
+def share_rare_word(one: Name, other: Name) -> bool:
+    return not set(one.rare_words).isdisjoint(other.rare_words)
+
+
+def one_contains_other(one: Name, other: Name) -> bool:
+    """CAMATTA and IRMAOS CAMATTA; never by common words alone."""
+    return share_rare_word(one, other) and (
+        set(one.words).issubset(other.words) or set(other.words).issubset(one.words)
+    )
+
+
+@lru_cache(maxsize=131_072)
+def loose_street_key(street_key: str) -> str:
+    """A street key by sound and without titles, which writers add and drop freely."""
+    words = street_key.split()
+    while len(words) > 2 and words[0] in _WORDS.street_titles:
+        del words[0]
+    return " ".join(map(_sound, words))
+
+
+def nearly_same_street(one: str, other: str) -> bool:
+    """Whether two loose keys differ by a slip of the pen or a dropped middle name."""
+    if one[:1] != other[:1] or _DIGITS.findall(one) != _DIGITS.findall(other):
+        return False
+    short, long = sorted((one.split(), other.split()), key=len)
+    if [word for word in short if len(word) == 1] != [word for word in long if len(word) == 1]:
+        return False
+    if 1 < len(short) < len(long) and short[-1] == long[-1] and set(short) <= set(long):
+        return True
+    typos = min(min(len(one), len(other)) // _LETTERS_PER_TYPO, _MAX_TYPOS)
+    return OSA.distance("".join(short), "".join(long), score_cutoff=typos) <= typos
+
+
+def is_fuel_name(name: str) -> bool:
+    text = fold(name)
+    words = text.split()
+    if not _NOT_SELLING.isdisjoint(words) or _BESIDE_A_STATION.search(text):
+        return False
+    if _SELLS_FUEL.search(text):
+        return True
+    return (
+        _POST.search(text) is not None
+        and _OTHER_POSTS.isdisjoint(words)
+        and not _POST_OF_SOMETHING_ELSE.search(text)
+    )

@@ -1,0 +1,312 @@
+"""The two 150 m rules: what a reviewer may call a pin, and whether a device was at it."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Literal, get_args
+
+import msgspec
+
+from postos.domain.errors import InputError, RefusedError, StaleError
+from postos.domain.fields import about, described
+from postos.domain.places.geo import SIRGAS_2000, WGS_84, geodesic_m, point_fault, to_wgs84
+from postos.domain.places.location import Candidate, Doubt, Listing
+from postos.domain.station import Station, as_station_field
+
+WITNESS_RADIUS_M = 150.0
+MAX_REVIEWER_CHARS = 120
+MAX_EVIDENCE_CHARS = 2000
+REVIEWER_LICENSE = "reviewer-supplied"
+
+Action = Literal["accept", "reject", "suggest", "undo"]
+QueueOrder = Literal["worst", "cnpj"]
+
+RULE_WITHHELD, SUGGESTION = "rule_withheld", "suggestion"
+DOUBTS = get_args(Doubt)
+_ABOUT_THE_REGISTRY = ("conflicting_evidence", "registration_closed")
+REASONS = (
+    *DOUBTS,
+    *("exact_match_far_from_anp", "cnpj_tag_elsewhere", "review_reopened", "sources_disagree"),
+    *("anp_point_set_aside", SUGGESTION, RULE_WITHHELD, "conflicting_pmqc"),
+    *_ABOUT_THE_REGISTRY,
+    "l1_match",
+)
+"""Why a station waits, worst first: a wrong pin does more harm than a missing one."""
+
+PAST_TENSE = {
+    "accept": "accepted",
+    "reject": "rejected",
+    "suggest": "suggested",
+    "undo": "undid the verdict on",
+}
+
+_REVISION = re.compile(r"(\d{1,10})-[0-9a-f]{8}", re.ASCII)
+_DISCARDED = ("set_aside", "rejected")
+_POINT_FAULTS = {
+    "invalid_point": "is not a place; give its latitude and longitude in degrees",
+    "suspect_swap": "is outside Brazil; its latitude and longitude look swapped",
+    "out_of_brazil": "is outside Brazil; check the signs of its latitude and longitude",
+}
+
+CAPTURE_RADIUS_M = 150.0
+MAX_FIX_ACCURACY_M = 50.0
+MAX_FIX_AGE_S = 120.0
+MAX_CLOCK_LEAD_S = 30.0
+"""A device's clock may run this far ahead of ours."""
+
+Reason = Literal[
+    "within_radius",
+    "not_reviewed",
+    "invalid_fix",
+    "mocked_fix",
+    "stale_fix",
+    "future_fix",
+    "inaccurate_fix",
+    "too_far",
+]
+
+
+class Signature(msgspec.Struct, frozen=True):
+    """Who speaks, on what written grounds, and when. `sign` makes one."""
+
+    reviewer: str
+    evidence: str
+    recorded_at: str
+
+
+class Review(msgspec.Struct, frozen=True, kw_only=True):
+    """One entry of the append-only review log."""
+
+    cnpj: Annotated[str, as_station_field("cnpj")]
+    action: Annotated[Action, about("What the reviewer did", "accept")]
+    candidate: Annotated[Candidate, described("The point concerned; on WGS 84 if accepted")]
+    address_key: Annotated[str, about("Stands for the address that it holds for", "5e1f09ab")]
+    confirmed_by: Annotated[tuple[str, ...], about("The families that backed it", ["osm"])] = ()
+    reviewer: Annotated[str, about("Who decided", "reviewer-1")]
+    evidence: Annotated[str, about("How they knew", "site visit 88")]
+    crs_operation: Annotated[
+        str, about("What brought an accepted point to WGS 84", "EPSG:4326: no transformation")
+    ] = ""
+    checksum: Annotated[
+        str, about("SHA-256 of `review-v1|` and the entry as compact JSON, this field empty", "")
+    ] = ""
+    recorded_at: Annotated[str, about("When, in UTC", "2026-06-01T09:30:00Z")]
+    answered: Annotated[
+        tuple[str, ...] | msgspec.UnsetType,
+        about("The registry's faults that an acceptance was made in sight of", []),
+    ] = msgspec.UNSET
+
+
+class LogEntry(Review, frozen=True, kw_only=True):
+    """A review as the log shows it. An undo repeats the candidate of the verdict it takes back."""
+
+    id: Annotated[int, about("Its place in the log", 12)]
+    undone_by: Annotated[int | None, about("The `id` of the entry that took it back", 13)] = None
+
+
+def sign(reviewer: str, evidence: str, now: str) -> Signature:
+    reviewer = _plain_text(reviewer, "reviewer's name", MAX_REVIEWER_CHARS)
+    if not reviewer:
+        raise RefusedError("a review needs a named reviewer; say who is answerable for it")
+    return Signature(reviewer, _plain_text(evidence, "evidence", MAX_EVIDENCE_CHARS), now)
+
+
+def own_point(point: tuple[float, float], kind: Literal["review", "suggestion"]) -> Candidate:
+    """A point that a person gives. It names nobody, because it is public once accepted."""
+    latitude, longitude = map(float, point)
+    digest = hashlib.sha256(repr((latitude, longitude)).encode()).hexdigest()
+    return Candidate(
+        key=f"{kind}:{digest[:8]}",
+        family="review",
+        source="review",
+        license=REVIEWER_LICENSE,
+        latitude=latitude,
+        longitude=longitude,
+        rule=kind,
+        outcome="reference",
+        reason="awaiting_review",
+    )
+
+
+def choose(candidates: Sequence[Candidate], key: str | None) -> Candidate:
+    """The candidate with this key; else the pin; else the best, unless that would break a tie."""
+    keys = ", ".join(dict.fromkeys(candidate.key for candidate in candidates))
+    if not candidates:
+        raise RefusedError("this station has no candidate point; give or suggest one")
+    if key is not None:
+        # `anp` occurs twice once ANP has moved a reviewed point, and then names the new one.
+        if named := [candidate for candidate in candidates if candidate.key == key.strip()]:
+            return named[-1]
+        raise RefusedError(f"this station has no candidate {key[:40]!r}; it has {keys}")
+    standing = [candidate for candidate in candidates if candidate.outcome not in _DISCARDED]
+    matched = [candidate for candidate in standing if candidate.outcome != "reference"]
+    suggested = [candidate for candidate in standing if candidate.family == "review"]
+    sampled = [candidate for candidate in standing if candidate.reason != "conflicting_point"]
+    best = matched[:1] or suggested or sampled[:1]
+    if len(best) != 1:
+        raise RefusedError(f"no candidate of this station is the best; name one of {keys}")
+    return best[0]
+
+
+def usable_point(candidate: Candidate) -> tuple[float, float]:
+    if candidate.key == "anp" and candidate.outcome == "set_aside":
+        raise RefusedError(f"ANP's point is set aside ({candidate.reason}); give another point")
+    if candidate.latitude is None or candidate.longitude is None:
+        raise RefusedError(f"candidate {candidate.key} has no coordinates; give another point")
+    if fault := point_fault(candidate.latitude, candidate.longitude):
+        raise RefusedError(f"the point {_POINT_FAULTS[fault]}")
+    return candidate.latitude, candidate.longitude
+
+
+def acceptance(
+    listing: Listing,
+    chosen: Candidate,
+    candidates: Sequence[Candidate],
+    signature: Signature,
+    reasons: Sequence[str] = (),
+) -> Review:
+    """The gate. It raises RefusedError unless another family or written evidence backs `chosen`."""
+    if chosen.family == "review" and not signature.evidence:
+        raise RefusedError("a point that a person gave needs written evidence; say how you know it")
+    latitude, longitude, operation = to_wgs84(*usable_point(chosen), _crs(chosen, listing))
+    families = {other.family for other in candidates if _is_witness(other, latitude, longitude)} - {
+        chosen.family
+    }
+    # A directory of places may add its word to two others, but cannot be one of the two.
+    places = {chosen.family, *families} - {"anp", "osm", "cnefe", "review"}
+    is_corroborated = len({chosen.family, *families} - places) >= 2
+    if not (is_corroborated or signature.evidence):
+        lack = "no independent source backs"
+        if families:
+            lack = f"{min(places).title()} is never sole proof of"
+        raise RefusedError(
+            f"{lack} {chosen.key} within {WITNESS_RADIUS_M:.0f} m; "
+            "give written evidence, or choose another candidate"
+        )
+    return _sealed(
+        entry("accept", listing, chosen, signature),
+        candidate=msgspec.structs.replace(chosen, latitude=latitude, longitude=longitude),
+        confirmed_by=tuple(sorted(families)),
+        crs_operation=operation,
+        answered=tuple(r for r in reasons if r in _ABOUT_THE_REGISTRY) or msgspec.UNSET,
+    )
+
+
+def entry(action: Action, listing: Listing, candidate: Candidate, signature: Signature) -> Review:
+    return _sealed(
+        Review(
+            cnpj=listing.cnpj,
+            action=action,
+            candidate=candidate,
+            address_key=listing.address_key,
+            **msgspec.structs.asdict(signature),
+        )
+    )
+
+
+def revision(station: Station, candidates: Sequence[Candidate], log: Sequence[LogEntry]) -> str:
+    """Names what a reviewer sees: the station's last log entry, its address and its points."""
+    points = [(c.key, c.latitude, c.longitude, c.outcome == "pin") for c in candidates]
+    seen = msgspec.json.encode((station.municipality_ibge, station.address, points))
+    return f"{log[-1].id if log else 0}-{hashlib.sha256(seen).hexdigest()[:8]}"
+
+
+def require_revision(given: str | None, current: str, log: Sequence[LogEntry]) -> None:
+    """Raise StaleError, saying what happened meanwhile, unless `given` is absent or current."""
+    if given is None or given.strip() == current:
+        return
+    found = _REVISION.fullmatch(given.strip())
+    if not found:
+        raise InputError(f"{given[:40]!r} is not a revision; `postos review log CNPJ` shows it")
+    news = [
+        f"{each.reviewer} {PAST_TENSE[each.action]} {each.candidate.key} at {each.recorded_at}"
+        for each in log
+        if each.id > int(found[1])
+    ]
+    change = ", then ".join(news[-3:]) or "its address or its candidate points are different"
+    raise StaleError(
+        f"the station changed since you opened it: {change}; look again (revision {current})"
+    )
+
+
+def _sealed(review: Review, **changes: object) -> Review:
+    review = msgspec.structs.replace(review, checksum="", **changes)
+    checksum = hashlib.sha256(b"review-v1|" + msgspec.json.encode(review)).hexdigest()
+    return msgspec.structs.replace(review, checksum=checksum)
+
+
+def _is_witness(candidate: Candidate, latitude: float, longitude: float) -> bool:
+    if candidate.family == "review" or candidate.outcome in _DISCARDED:
+        return False
+    if candidate.latitude is None or candidate.longitude is None:
+        return False
+    gap_m = geodesic_m(latitude, longitude, candidate.latitude, candidate.longitude)
+    return gap_m <= WITNESS_RADIUS_M
+
+
+def _crs(candidate: Candidate, listing: Listing) -> str:
+    given = listing.anp_point
+    if candidate.key == "anp" and given and (given.srid.endswith("4326") or "84" in given.crs_name):
+        return WGS_84
+    return SIRGAS_2000 if candidate.family in ("anp", "cnefe") else WGS_84
+
+
+def _plain_text(text: str, name: str, max_chars: int) -> str:
+    text = " ".join(text.split())
+    if len(text) > max_chars or not text.isprintable():
+        raise RefusedError(f"the {name} must be printable text of at most {max_chars:,} characters")
+    return text
+
+
+class Fix(msgspec.Struct, frozen=True):
+    """Where a device says that it was, in WGS 84."""
+
+    latitude: Annotated[float, about("Degrees north", -22.8942)]
+    longitude: Annotated[float, about("Degrees east", -43.1221)]
+    accuracy_m: Annotated[float, about("The radius that the device reports, in metres", 12.0)]
+    taken_at: Annotated[datetime, about("When, with its UTC offset", "2026-03-01T09:30:00-03:00")]
+    mocked: Annotated[bool, about("Whether the device says that the fix is simulated", False)] = (
+        False
+    )
+
+
+class CaptureResult(msgspec.Struct, frozen=True):
+    passed: Annotated[bool, about("Whether the device was at the station", True)]
+    reason: Annotated[Reason, about("Why, or the first check that failed", "within_radius")]
+    distance_m: Annotated[
+        float | None, about("Metres from the pin; absent without one, or for an invalid fix", 31.5)
+    ]
+
+
+def check_capture(station: Station, fix: Fix, now: datetime) -> CaptureResult:
+    """Only distance counts: a fix across a municipal border is as good as any."""
+    if fix.taken_at.utcoffset() is None:
+        raise InputError("the fix's time has no UTC offset; write it as 2026-03-01T09:30:00-03:00")
+    distance_m = None
+    if station.latitude is not None and station.longitude is not None and _is_valid(fix):
+        distance_m = geodesic_m(station.latitude, station.longitude, fix.latitude, fix.longitude)
+    if station.location_quality != "reviewed":
+        return CaptureResult(False, "not_reviewed", distance_m)
+    if distance_m is None:
+        return CaptureResult(False, "invalid_fix", None)
+    if fault := _fault(fix, now):
+        return CaptureResult(False, fault, distance_m)
+    is_near = distance_m <= CAPTURE_RADIUS_M
+    return CaptureResult(is_near, "within_radius" if is_near else "too_far", distance_m)
+
+
+def _is_valid(fix: Fix) -> bool:
+    # Devices report an accuracy of 0 when they have none. NaN fails every comparison.
+    return abs(fix.latitude) <= 90 and abs(fix.longitude) <= 180 and fix.accuracy_m > 0
+
+
+def _fault(fix: Fix, now: datetime) -> Reason | None:
+    age_s = (now - fix.taken_at).total_seconds()
+    if fix.mocked:
+        return "mocked_fix"
+    if age_s > MAX_FIX_AGE_S:
+        return "stale_fix"
+    if age_s < -MAX_CLOCK_LEAD_S:
+        return "future_fix"
+    return "inaccurate_fix" if fix.accuracy_m > MAX_FIX_ACCURACY_M else None

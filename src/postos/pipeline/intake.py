@@ -1,0 +1,164 @@
+"""Find the files under the paths given, recognise each, and group them into batches."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from postos.batch.format import MANIFEST, STREAMS, Contract
+from postos.batch.prepare import BatchRequest
+from postos.domain.addresses.municipality import Municipality, MunicipalityTable, table_file
+from postos.domain.errors import InputError, UnknownFormatError
+from postos.domain.reports import EvidenceReport, Failure
+from postos.evidence.store import EvidenceFile, ExtractReport
+from postos.pipeline.dump_format import is_dump
+from postos.sources import anp, ibge
+from postos.sources.anp import api as anp_api
+from postos.sources.archives import SourceFile, is_clutter, unwrap
+from postos.sources.declaration import Format
+from postos.sources.ibge.localidades import read_localidades
+from postos.sources.publishers import EVIDENCE_KINDS, is_companion, recognise
+
+# Inside a folder or archive these are passed over; any other unknown file is an error.
+_NOTE_SUFFIXES = {".md", ".txt", ".pdf", ".md5", ".sha256", ".toml", ".log", ""}
+
+
+class BuildInput(NamedTuple):
+    path: Path
+    """A file or a folder."""
+    edition: str | None = None
+    partial: bool = False
+
+
+class RecognisedFile(NamedTuple):
+    kind: str
+    source: SourceFile
+    given: BuildInput
+
+
+@dataclass
+class Intake:
+    """What was found in the inputs. With `keep_going`, a bad file is noted and not raised."""
+
+    encoding: str | None = None
+    keep_going: bool = False
+    found: list[RecognisedFile] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+
+    def add(self, inputs: Sequence[BuildInput], workspace_root: Path | None = None) -> None:
+        seen = {item.source.path.resolve() for item in self.found}
+        for given in inputs:
+            for path in _files_under(given.path, workspace_root):
+                if path.resolve() not in seen:
+                    seen.add(path.resolve())
+                    with self.tolerating(path):
+                        self._add_file(path, given)
+        if inputs and not self.found and not self.failures:
+            raise InputError(f"{inputs[0].path} holds no data that postos reads")
+
+    @contextmanager
+    def tolerating(self, *paths: Path) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if not self.keep_going:
+                raise
+            self.failures.append(Failure(tuple(map(str, paths)), str(error)))
+
+    def of_format(self, form: Format) -> list[RecognisedFile]:
+        return [item for item in self.found if item.kind == form.kind]
+
+    def evidence_files(self) -> list[EvidenceFile]:
+        return [EvidenceFile(i.kind, i.source) for i in self.found if i.kind in EVIDENCE_KINDS]
+
+    def refreshed_towns(self, towns: MunicipalityTable) -> bytes | None:
+        """The table with IBGE's replies laid over it, if there are any. No name is forgotten."""
+        merged = dict(towns.by_code)
+        for item in self.of_format(ibge.LOCALIDADES):
+            with self.tolerating(item.source.path):
+                for town in read_localidades(item.source):
+                    known = merged.get(town.ibge, town).aliases
+                    merged[town.ibge] = Municipality(town.uf, town.ibge, town.aliases + known)
+        return table_file(merged.values()) if self.of_format(ibge.LOCALIDADES) else None
+
+    def batch_requests(
+        self, towns: MunicipalityTable, contract: Contract = "v1"
+    ) -> list[BatchRequest]:
+        """A batch for each registry table and PMQC file, and for each set of API pages."""
+        request = partial(BatchRequest, towns=towns, contract=contract)
+        requests = [
+            request(
+                registry=(source,),
+                edition=given.edition,
+                partial=given.partial,
+                encoding=self.encoding,
+            )
+            for _, source, given in self.of_format(anp.REGISTRY)
+        ]
+        pages: dict[tuple[str | None, bool], list[anp_api.Page]] = defaultdict(list)
+        for _, source, given in self.of_format(anp.API):
+            with self.tolerating(source.path):
+                page = anp_api.survey_page(source)
+                pages[given.edition, given.partial].append(page)
+                if not page.stations and source.path == given.path and not self.keep_going:
+                    self.warnings.append(f"{source.name} holds no station and changes nothing")
+        for (edition, is_partial), surveyed in pages.items():
+            requests += [
+                request(
+                    registry=tuple(group.pages),
+                    from_api=True,
+                    edition=edition,
+                    partial=is_partial or group.partial,
+                    note=group.note,
+                )
+                for group in anp_api.group_pages(surveyed)
+            ]
+        samples = self.of_format(anp.PMQC)
+        return requests + [request(pmqc=(i.source,), encoding=self.encoding) for i in samples]
+
+    def _add_file(self, path: Path, given: BuildInput) -> None:
+        if is_dump(path):
+            raise InputError(f"{path.name} is a dump; give it to `postos restore`")
+        found = []
+        for source in unwrap(path):
+            if is_companion(source):
+                continue
+            try:
+                found.append(RecognisedFile(recognise(source, self.encoding), source, given))
+            except UnknownFormatError:
+                was_named = path == given.path and not source.member
+                is_note = Path(source.name).suffix.lower() in _NOTE_SUFFIXES
+                if was_named or not is_note:
+                    raise
+                self.warnings.append(f"{source.name} is not data and was passed over")
+        self.found += found
+
+
+def evidence_reports(reports: Sequence[ExtractReport]) -> tuple[EvidenceReport, ...]:
+    fields = EvidenceReport.__struct_fields__
+    return tuple(EvidenceReport(**{name: getattr(r, name) for name in fields}) for r in reports)
+
+
+def _files_under(path: Path, workspace_root: Path | None) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        problem = "is not a regular file; save it first" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}")
+    if (path / MANIFEST).exists() and (path / STREAMS[0]).exists():
+        raise InputError(f"{path} is a prepared batch; give it to `postos load`")
+    # `postos build .` must not read the workspace that lies in the same folder.
+    own = workspace_root.resolve() if workspace_root else None
+    if own and path.resolve().is_relative_to(own):
+        own = None
+    return [
+        file
+        for file in sorted(path.rglob("*"))
+        if file.is_file()
+        and not is_clutter(file.relative_to(path).parts)
+        and not (own and file.resolve().is_relative_to(own))
+    ]

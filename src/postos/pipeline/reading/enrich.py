@@ -1,0 +1,255 @@
+"""Find the station that each row of a user's table names, and add its fields to the row."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from postos.directory.queries.view import EVERY_STATION, Reader
+from postos.domain.addresses.address import join_address, parse_address
+from postos.domain.addresses.municipality import UF_CODES, UF_NAMES, MunicipalityTable
+from postos.domain.errors import InputError
+from postos.domain.fields import Attribution
+from postos.domain.identity.cnpj import parse_cnpj
+from postos.domain.places.location import Listing
+from postos.domain.station import Station
+from postos.domain.text import compact
+from postos.export.text_formats import Cell, credits_path, flat_cells, write_credits_beside
+from postos.export.widening import widened_records, widened_workbook
+from postos.export.workbook import VALUES_SHEET, workbook_of_values
+from postos.locate.lookup import StationFinder
+from postos.pipeline.reading.credits import attributions_of
+from postos.pipeline.workspace import Workspace
+from postos.runtime.atomic import replacing
+from postos.runtime.collector import without_collector
+from postos.sources.user_table import UserCsv, UserWorkbook, WantedColumns, read_user_table
+
+_COMPANY_CHARACTERS = 8
+_MAX_CELL_CHARACTERS = 300
+"""No name or address is longer, and a cell of notes would be slow to compare."""
+_NAMED_EQUALS = 5
+_CITY_AND_UF = re.compile(r"(.+?) ?[/,( -] ?([A-Za-z]{2})\)?")
+_UFS = {uf: uf for uf in UF_CODES} | {
+    compact(text): uf for texts in (UF_CODES, UF_NAMES) for uf, text in texts.items()
+}
+
+Status = Literal[
+    "matched", "not_in_directory", "invalid_cnpj", "missing_cnpj", "ambiguous", "no_match"
+]
+
+STATION_FIELDS = tuple(name for name in Station.__struct_fields__ if name != "cnpj")
+_MATCH_COLUMNS = ("match_status", "match_reason")
+
+
+class RowMatch(NamedTuple):
+    status: Status
+    reason: str | None = None
+    station: Station | None = None
+
+
+class RowKey(NamedTuple):
+    """What a row says of its station. A column that was not asked for is empty."""
+
+    cnpj: str = ""
+    name: str = ""
+    address: str = ""
+    number: str = ""
+    city: str = ""
+    uf: str = ""
+
+
+class RowMatcher:
+    def __init__(
+        self, stations: Sequence[Station], towns: Callable[[], MunicipalityTable], by_address: bool
+    ) -> None:
+        self._stations = {station.cnpj: station for station in stations}
+        self._companies = {station.cnpj[:_COMPANY_CHARACTERS] for station in stations}
+        self._town_names = {station.municipality_ibge: station.municipality for station in stations}
+        self._towns, self._by_address = cache(towns), by_address
+        ufs = sorted({station.uf for station in stations})
+        self._extent = ", ".join(ufs) if len(ufs) <= 5 else f"{len(ufs)} UFs"
+
+    def match(self, rows: Iterable[RowKey]) -> Mapping[RowKey, RowMatch]:
+        return {
+            row: self._by_cnpj(row.cnpj)
+            if row.cnpj or not self._by_address
+            else self._by_place(row)
+            for row in set(rows)
+        }
+
+    def _by_cnpj(self, text: str) -> RowMatch:
+        if not text:
+            return RowMatch("missing_cnpj", "the CNPJ cell is empty")
+        try:
+            cnpj = parse_cnpj(text)
+        except InputError as error:
+            return RowMatch("invalid_cnpj", str(error))
+        if station := self._stations.get(cnpj):
+            return RowMatch("matched", None, station)
+        if cnpj[:_COMPANY_CHARACTERS] in self._companies:
+            return RowMatch("not_in_directory", "only other branches of this company are listed")
+        return RowMatch("not_in_directory", f"not in the directory, which holds {self._extent}")
+
+    def _by_place(self, row: RowKey) -> RowMatch:
+        if max(map(len, row)) > _MAX_CELL_CHARACTERS:
+            return RowMatch("no_match", f"a cell has over {_MAX_CELL_CHARACTERS} characters")
+        if not (row.name or row.address):
+            return RowMatch("no_match", "the row has no name and no address")
+        try:
+            codes = self._town_codes(row.city, row.uf)
+        except InputError as error:
+            return RowMatch("no_match", str(error))
+        address = (
+            join_address(row.address, row.number) if row.number else parse_address(row.address)
+        )
+        cnpjs, reason = self._finder.find(row.name, address, self._town_names[min(codes)], codes)
+        if len(cnpjs) > 1:
+            named = ", ".join(cnpjs[:_NAMED_EQUALS])
+            return RowMatch("ambiguous", f"{len(cnpjs)} stations fit ({reason}): {named}")
+        if cnpjs:
+            return RowMatch("matched", reason, self._stations[cnpjs[0]])
+        return RowMatch("no_match", reason)
+
+    def _town_codes(self, city: str, state: str) -> set[str]:
+        """Without a UF, every town of that name that has stations."""
+        if not city:
+            raise InputError("the city cell is empty")
+        if state and compact(state) not in _UFS:
+            raise InputError(f"{state[:40]!r} is not a UF")
+        ufs = [_UFS[compact(state)]] if state else list(UF_CODES)
+        codes = self._codes_named(city, ufs)
+        if not codes and (both := _CITY_AND_UF.fullmatch(city)) and both[2].upper() in ufs:
+            codes = self._codes_named(both[1], [both[2].upper()])
+        if not codes:
+            raise InputError(f"no municipality in {ufs[0] if state else 'Brazil'} is {city[:60]!r}")
+        if not (with_stations := codes & self._town_names.keys()):
+            raise InputError(f"the directory, which holds {self._extent}, has no station there")
+        return with_stations
+
+    def _codes_named(self, city: str, ufs: Iterable[str]) -> set[str]:
+        if city.isdigit():  # IBGE's code, with or without its check digit
+            return {city, *(f"{city}{digit}" for digit in range(10))} & self._towns().by_code.keys()
+        return {code for uf in ufs for code in self._towns().codes(city, uf)}
+
+    @cached_property
+    def _finder(self) -> StationFinder:
+        return StationFinder(list(map(_listing, self._stations.values())))
+
+
+def _listing(station: Station) -> Listing:
+    return Listing(
+        cnpj=station.cnpj,
+        legal_name=station.legal_name,
+        trade_name=station.trade_name or "",
+        address=parse_address(station.address or "", station.complement or ""),
+        municipality=station.municipality,
+        municipality_ibge=station.municipality_ibge,
+        uf=station.uf,
+    )
+
+
+class EnrichReport(msgspec.Struct, frozen=True, kw_only=True):
+    files: list[str]
+    generation: int
+    cnpj_column: str
+    """Empty if the rows were matched without one."""
+    rows: int
+    rows_by_status: dict[str, int]
+    stations: int
+    """Distinct stations that some row matched."""
+    renamed: dict[str, str]
+    """Added columns whose name the table already had."""
+    attribution: list[Attribution]
+    columns: dict[str, str]
+    """The names of the columns that were read, by role."""
+
+
+@without_collector()
+def enrich_table(
+    workspace: Workspace,
+    path: Path,
+    out: Path,
+    columns: Mapping[str, str],
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> EnrichReport:
+    """`columns` are the user's, by the fields of `RowKey`. Without any, the CNPJs' is sought."""
+    wanted: WantedColumns = columns or {"cnpj": None}
+    table = read_user_table(path, wanted, encoding, sheet)
+    _check_destination(path, out, table)
+    rows = {row: RowKey(**values) for row, values in table.values_by_row.items()}
+    with Reader(workspace.store).view(as_published=True) as view:
+        generation, known = view.generation.number, view.page(EVERY_STATION)
+    matches = RowMatcher(known, workspace.towns, "city" in columns).match(rows.values())
+    stations = {match.station for match in matches.values() if match.station}
+    added = (*_MATCH_COLUMNS, *(["matched_cnpj"] if "city" in columns else []), *STATION_FIELDS)
+    names, credits = _free_names(added, table.columns.names), attributions_of(stations)
+    cells = {key: _cells(match, added) for key, match in matches.items()}
+    with replacing(out) as scratch:
+        new_rows = {row: cells[key] for row, key in rows.items()}
+        _write(table, {table.columns.header_row: names, **new_rows}, scratch)
+        write_credits_beside(out, generation, credits)
+    used = {role: table.columns.names[at] for role, at in table.columns.positions.items()}
+    return EnrichReport(
+        files=[str(out), str(credits_path(out))],
+        generation=generation,
+        cnpj_column=used.get("cnpj", ""),
+        rows=len(rows),
+        rows_by_status=dict(Counter(matches[key].status for key in rows.values())),
+        stations=len(stations),
+        renamed={old: new for old, new in zip(added, names, strict=True) if old != new},
+        attribution=credits,
+        columns=used,
+    )
+
+
+def _cells(match: RowMatch, added: Sequence[str]) -> tuple[Cell, ...]:
+    fields = tuple(name.replace("matched_cnpj", "cnpj") for name in added[len(_MATCH_COLUMNS) :])
+    facts = flat_cells(match.station, fields) if match.station else [None] * len(fields)
+    return match.status, match.reason, *facts
+
+
+def _check_destination(path: Path, out: Path, table: UserCsv | UserWorkbook) -> None:
+    if any(target.exists() and target.samefile(path) for target in (out, credits_path(out))):
+        raise InputError(f"--out would overwrite the input {path.name}; give another name")
+    workbook = ".xlsm" if path.suffix.lower() == ".xlsm" else ".xlsx"
+    suffixes = [".csv", ".tsv", ".txt"] if isinstance(table, UserCsv) else [workbook]
+    if out.is_dir() or out.suffix.lower() not in suffixes:
+        kind = "text" if isinstance(table, UserCsv) else "a workbook"
+        raise InputError(f"the output is {kind}, like the input; give --out a {suffixes[0]} file")
+
+
+def _free_names(added: Iterable[str], user_names: Iterable[str]) -> tuple[str, ...]:
+    taken = set(map(compact, user_names))
+    names = []
+    for name in added:
+        free_name = name
+        while compact(free_name) in taken:
+            free_name = f"postos_{free_name}"
+        names.append(free_name)
+    return tuple(names)
+
+
+def _write(
+    table: UserCsv | UserWorkbook, added: Mapping[int, tuple[Cell, ...]], path: Path
+) -> None:
+    if isinstance(table, UserWorkbook):
+        content, sheet = table.content, table.sheet
+        if not isinstance(content, bytes):
+            content, sheet = workbook_of_values(content), VALUES_SHEET
+        path.write_bytes(widened_workbook(content, sheet, added))
+        return
+    records = widened_records(table.records, added, table.delimiter, table.decimal_mark)
+    try:
+        with path.open("w", encoding=table.encoding, newline="") as stream:
+            stream.writelines(records)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"a station has {error.object[error.start]!r}, which {table.encoding} cannot hold; "
+            "save the table as UTF-8 and leave out --encoding"
+        ) from error

@@ -1,0 +1,44 @@
+"""The directory as of past days: the inputs up to each, with today's evidence and verdicts."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from postos.directory import publishing
+from postos.directory.inputs import prices
+from postos.directory.queries.view import Reader, View
+from postos.directory.stations.reconcile import deciding_runs, stations_of
+from postos.directory.stores.store import Store
+from postos.domain.errors import NotFoundError
+from postos.pipeline.locating import whole_publication
+from postos.pipeline.workspace import Workspace, utc_now
+from postos.runtime.collector import without_collector
+
+
+@contextmanager
+def view_as_of(workspace: Workspace, day: str, since: str | None = None) -> Iterator[View]:
+    """A view of a scratch directory. With `since`, the generation before its own is of that day."""
+    with (
+        tempfile.TemporaryDirectory(prefix="postos-") as folder,
+        closing(Store(Path(folder) / "past.sqlite")) as scratch,
+        scratch.uncommitted(),
+    ):
+        with without_collector():
+            _publish_days(workspace, [since, day] if since else [day], scratch)
+        with Reader(scratch).view(as_published=True) as view:
+            yield view
+
+
+def _publish_days(workspace: Workspace, days: list[str], scratch: Store) -> None:
+    with workspace.store.read() as connection, scratch.write() as target:
+        known = deciding_runs(connection)
+        first = min((run.edition for run in known if run.is_registry), default=None)
+        if first is None or first > days[-1]:
+            earliest = f"the earliest is of {first}" if first else "there is none at all"
+            raise NotFoundError(f"no registry snapshot is as old as {days[-1]}; {earliest}")
+        for day in days:
+            stations = stations_of(connection, known, until=day)
+            publication = whole_publication(workspace, connection, stations, until=day)
+            publishing.publish(target, publication, f"as of {day}", utc_now(), is_past=True)
+        prices.write_latest(target, prices.prices_until(connection, days[-1]))

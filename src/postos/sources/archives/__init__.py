@@ -1,1 +1,0 @@
-"""The bytes of a file, whether it is bare or lies in a .gz or .zip."""

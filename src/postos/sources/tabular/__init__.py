@@ -1,1 +1,0 @@
-"""The rows of a CSV file or workbook, whoever published it."""
