@@ -88,8 +88,8 @@ def _listing(serial: int, fields: Mapping[str, Any]) -> Listing:
         brand="BANDEIRA BRANCA",
         district=fields["DSC_LOCALIDADE"],
         postal_code=f"{str(fields['CEP']).zfill(8)[:4]}0000",
-        published_at="2020-01-15",
-        effective_at="2020-01-15",
+        authorized_on="2020-01-15",
+        brand_since="2020-01-15",
     )
 
 

@@ -221,8 +221,8 @@ class _Generator:
                 complement=complement,
                 district=district,
                 postal_code=plot.postal_code,
-                published_at=f"{rng.randrange(2001, 2025)}-{rng.randrange(1, 13):02}-15",
-                effective_at=f"2025-{rng.randrange(1, 13):02}-01",
+                authorized_on=f"{rng.randrange(2001, 2025)}-{rng.randrange(1, 13):02}-15",
+                brand_since=f"2025-{rng.randrange(1, 13):02}-01",
                 anp_point=self._anp_point(cnpj, plot),
             )
         )

@@ -86,7 +86,7 @@ def _registry_row(station: Listing) -> list[str]:
     return [
         station.cnpj[1:8],
         f"PR/{station.uf}{station.cnpj[:7]}",
-        _day_first(station.published_at),
+        _day_first(station.authorized_on),
         station.legal_name,
         station.cnpj,
         station.address.published,
@@ -96,7 +96,7 @@ def _registry_row(station: Listing) -> list[str]:
         station.uf,
         ascii_upper(station.municipality),
         station.brand,
-        _day_first(station.effective_at),
+        _day_first(station.brand_since),
     ]
 
 

@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from postos.fetch.transport.connection import Clock
+from postos.fetch.transport.throttle import Clock
 
 ANP = "/anp/pt-br/centrais-de-conteudo/dados-abertos/arquivos"
 REGISTRY = (

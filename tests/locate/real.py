@@ -35,8 +35,8 @@ def _listing(row):
         brand=row.brand,
         district=row.district,
         postal_code=row.postal_code,
-        published_at=iso_date(row.published_at),
-        effective_at=iso_date(row.brand_linked_at),
+        authorized_on=iso_date(row.authorized_on),
+        brand_since=iso_date(row.brand_since),
         anp_point=row.facts.points[0] if row.facts and row.facts.points else None,
     )
 

@@ -217,7 +217,7 @@ def test_a_reviewed_pin_far_from_every_known_point_finds_its_witness():
 )
 def test_pmqc_is_only_a_reference(samples, state):
     pmqc = [PmqcPoint(cnpj(1), day, day, *at(north_m)) for day, north_m in samples]
-    decision = decide(station(published_at="2024-01-01", effective_at="2025-06-01"), pmqc=pmqc)
+    decision = decide(station(authorized_on="2024-01-01", brand_since="2025-06-01"), pmqc=pmqc)
     assert decision.tier == "L5"
     assert {fate[1:] for fate in fates(decision)} == {("reference", state)}
     assert ("conflicting_pmqc" in decision.review_reasons) == (state == "conflicting_point")

@@ -454,7 +454,7 @@ def test_an_absent_station_keeps_a_site_that_no_present_one_claims():
 
 @pytest.mark.parametrize("wrong_day", ["2052-01-01", "0025-01-01"])
 def test_a_wrong_date_makes_no_other_stations_sample_stale(wrong_day):
-    other, pmqc = station(2, effective_at=wrong_day), [sample(0), sample(0, 2, wrong_day)]
+    other, pmqc = station(2, brand_since=wrong_day), [sample(0), sample(0, 2, wrong_day)]
     assert decide(station(), other, pmqc=pmqc)[0] == decide(station(), pmqc=pmqc)
 
 

@@ -33,7 +33,7 @@ def assertion_of(row: RegistryRow, towns: MunicipalityTable, contract: Contract)
     if len(uf.encode()) != 2:
         raise RejectedRowError("invalid_field", f"UF {row.uf[:40]!r} is not two letters", cnpj)
     town, ibge = _municipality(row, uf, towns, cnpj)
-    published_at, linked_at = _date(row.published_at, cnpj), _date(row.brand_linked_at, cnpj)
+    published_at, linked_at = _date(row.authorized_on, cnpj), _date(row.brand_since, cnpj)
     is_v1 = contract == "v1"
     if is_v1 and linked_at and linked_at < published_at:
         detail = f"brand link of {linked_at} precedes publication; contract v2 accepts this"

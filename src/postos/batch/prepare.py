@@ -236,7 +236,7 @@ def _previous_manifest(out: Path) -> fmt.Manifest | None:
     if not out.exists():
         return None
     if not out.is_dir() or not {path.name for path in out.iterdir()} <= _BATCH_FILES:
-        raise InputError(f"{out} holds something other than a batch; give --out a new folder")
+        raise InputError(f"{out} holds something other than a batch", "give --out a new folder")
     return read_manifest(out)[0] if (out / fmt.MANIFEST).exists() else None
 
 
@@ -256,7 +256,8 @@ def _refuse_stale(manifest: fmt.Manifest, previous: fmt.Manifest, out: Path) -> 
         if len(rules) == 1 and source.sha256 != old.sha256 and source.edition_seq < old.edition_seq:
             raise RefusedError(
                 f"{source.reference} ({source.edition}) is stale beside the batch in {out} "
-                f"({old.edition}); give --out a new folder"
+                f"({old.edition})",
+                "give --out a new folder",
             )
 
 

@@ -76,15 +76,15 @@ class Tally:
     dates: set[str] = field(default_factory=set)
 
     def note(self, row: RegistryRow) -> None:
-        self.date_columns[0].add(row.published_at)
-        self.date_columns[1].add(row.brand_linked_at)
+        self.date_columns[0].add(row.authorized_on)
+        self.date_columns[1].add(row.brand_since)
         self.unstated = row.unstated
 
     def add_accepted(self, rows: Collection[RegistryRow]) -> None:
         for row in rows:
             self.note(row)
         self.accepted += len(rows)
-        written = {row.published_at for row in rows} | {row.brand_linked_at for row in rows}
+        written = {row.authorized_on for row in rows} | {row.brand_since for row in rows}
         self.dates.update(map(iso_date, written))
 
     def counts(self) -> fmt.Counts:

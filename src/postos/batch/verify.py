@@ -121,7 +121,7 @@ def is_iso_date(text: str) -> bool:
 
 
 def _rejection(directory: Path, error: _BrokenRuleError) -> InputError:
-    return InputError(f"batch {directory} is rejected: {error}; prepare it again")
+    return InputError(f"batch {directory} is rejected: {error}", "prepare it again")
 
 
 def _require(holds: object, complaint: str) -> None:

@@ -62,6 +62,6 @@ def roles(
         return
     with opt.open_workspace(workspace) as opened:
         if not opened.database_url:
-            raise InputError("SQLite has no roles; set POSTOS_DATABASE_URL to a PostGIS database")
+            raise InputError("SQLite has no roles", "set POSTOS_DATABASE_URL to a PostGIS database")
         apply_roles(opened.store)
     say("The roles postos_reader and postos_loader are ready; GRANT one to a login.")

@@ -61,7 +61,7 @@ def roll_forward(connection: Connection) -> None:
 def require_generation(connection: Connection, generation: int) -> None:
     newest = newest_generation(connection)
     if not 1 <= generation <= newest:
-        raise NotFoundError(f"there is no generation {generation}; the newest is {newest}")
+        raise NotFoundError(f"there is no generation {generation}", f"the newest is {newest}")
 
 
 def record_settings(connection: Connection, settings: str, number: int) -> None:

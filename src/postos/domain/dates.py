@@ -49,7 +49,7 @@ def iso_date(text: str) -> str:
             year += 1900 if year >= _TWO_DIGIT_YEAR_PIVOT else 2000
         return date(year, month, day).isoformat()
     except (ValueError, KeyError):
-        raise InputError(f"{text[:40]!r} is not a date; write DD/MM/YYYY or YYYY-MM-DD") from None
+        raise InputError(f"{text[:40]!r} is not a date", "write DD/MM/YYYY or YYYY-MM-DD") from None
 
 
 def _split(text: str) -> tuple[int, int, int]:
@@ -70,7 +70,7 @@ def last_possible_day(today: str) -> str:
 def refuse_future(day: str, today: str, what: str) -> None:
     if day > last_possible_day(today):
         raise InputError(
-            f"{what}, {day}, is in the future; check the year and the order of day and month"
+            f"{what}, {day}, is in the future", "check the year and the order of day and month"
         )
 
 
@@ -88,8 +88,8 @@ def _refuse_month_first(spellings: set[str], file_name: str) -> None:
     ambiguous = any(first != second and max(first, second) <= 12 for first, second, _ in parts)
     if ambiguous and len(month_first) > day_first:
         raise InputError(
-            f"{file_name}: dates such as {month_first[0]} are month first; "
-            "save them as DD/MM/YYYY or YYYY-MM-DD"
+            f"{file_name}: dates such as {month_first[0]} are month first",
+            "save them as DD/MM/YYYY or YYYY-MM-DD",
         )
 
 
@@ -116,8 +116,9 @@ def _refuse_two_spellings(column: Collection[str], file_name: str) -> None:
     if converted and not any(s in fixed and s.is_padded is not None for s in swappable):
         raise InputError(
             f"{file_name}: a column mixes dates such as {swappable[converted[0]]} and "
-            f"{fixed[as_text[0]]}; a spreadsheet set to English has probably swapped day and month "
-            "where the day is up to 12. Give the file as it was downloaded"
+            f"{fixed[as_text[0]]}",
+            "a spreadsheet set to English has probably swapped day and month where the day is up "
+            "to 12. Give the file as it was downloaded",
         )
 
 

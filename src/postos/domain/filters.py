@@ -77,5 +77,5 @@ def _as_tuple(name: str, given: object) -> tuple[str, ...] | None:
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     values = tuple(map(str, several))
     if sum(value.count(",") + 1 for value in values) > MAX_VALUES:
-        raise InputError(f"{name} takes at most {MAX_VALUES:,} values; ask in several parts")
+        raise InputError(f"{name} takes at most {MAX_VALUES:,} values", "ask in several parts")
     return None if values and not any(values) else values

@@ -173,8 +173,8 @@ def fuels_named(requests: Iterable[str]) -> list[str]:
     found = [by_full_name[name] for name in products_named(requests, list(by_full_name))]
     if requests and not found:
         raise InputError(
-            f"the survey has no fuel named {', '.join(requests)[:60]!r}; "
-            f"choose among {', '.join(FUELS).lower()}"
+            f"the survey has no fuel named {', '.join(requests)[:60]!r}",
+            f"choose among {', '.join(FUELS).lower()}",
         )
     return found
 

@@ -32,7 +32,7 @@ class RegistryRow(msgspec.Struct, gc=False):
     locator: str
     simp_ref: str
     authorization_ref: str
-    published_at: str
+    authorized_on: str
     legal_name: str
     cnpj: str
     address: str
@@ -42,7 +42,7 @@ class RegistryRow(msgspec.Struct, gc=False):
     uf: str
     municipality: str
     brand: str
-    brand_linked_at: str
+    brand_since: str
     fault: Fault | None = None
     municipality_ibge: str = ""
     facts: Facts | None = None

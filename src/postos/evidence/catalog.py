@@ -121,7 +121,7 @@ def decode_entries(documents: Iterable[str]) -> list[Entry]:
 
 def _require_known_kinds(place: object, scans: Iterable[Scan]) -> None:
     if unknown := {scan.report.kind for scan in scans} - EVIDENCE_KINDS.keys():
-        raise StoreError(f"{place} holds {min(unknown)} evidence; upgrade postos to read it")
+        raise StoreError(f"{place} holds {min(unknown)} evidence", "upgrade postos to read it")
 
 
 class Catalog:
@@ -146,7 +146,8 @@ class Catalog:
         if version != FORMAT_VERSION:
             raise StoreError(
                 f"{self.root} is in evidence format {version} and this postos reads "
-                f"{FORMAT_VERSION}; upgrade postos, or delete that folder and extract again"
+                f"{FORMAT_VERSION}",
+                "upgrade postos, or delete that folder and extract again",
             )
         index = self._read(self.index_path, Index, msgspec.json)
         _require_known_kinds(self.root, [*index.scans, *index.log.kept_scans()])
@@ -180,7 +181,7 @@ class Catalog:
 
     def damaged(self, path: Path) -> StoreError:
         return StoreError(
-            f"{path.name} is missing or damaged; delete the folder {self.root} and extract again"
+            f"{path.name} is missing or damaged", f"delete the folder {self.root} and extract again"
         )
 
     def _read(self, path: Path, shape: type[Shape], codec: Any) -> Shape:

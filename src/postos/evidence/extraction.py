@@ -130,8 +130,8 @@ class Extraction:
         for given in inputs:
             if REDUCTIONS[given.dataset].search and not self._listings:
                 raise InputError(
-                    f"{given.source.name} is searched for known stations and there are none yet; "
-                    "build with a registry file first, or give both together"
+                    f"{given.source.name} is searched for known stations and there are none yet",
+                    "build with a registry file first, or give both together",
                 )
 
     def _scan(self, inputs: Sequence[HashedFile], progress: Progress) -> dict[str, Scan]:

@@ -92,7 +92,7 @@ def identify(
 
 
 def _unreadable(path: Path, error: OSError) -> InputError:
-    return InputError(f"{path.name} cannot be read ({error.strerror or error}); check the file")
+    return InputError(f"{path.name} cannot be read ({error.strerror or error})", "check the file")
 
 
 def _hash(path: Path, known: dict[str, _KnownHash]) -> _KnownHash:
@@ -130,7 +130,8 @@ def run_jobs(jobs: Sequence[ScanJob], progress: Progress) -> list[Scan]:
     except WorkerDiedError as error:
         raise InputError(
             f"{error.job.input.source.name}: its scan ended abruptly (exit status "
-            f"{error.exit_status}); check the file and the free memory"
+            f"{error.exit_status})",
+            "check the file and the free memory",
         ) from None
 
 

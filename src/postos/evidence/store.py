@@ -177,6 +177,6 @@ class EvidenceStore:
             yield
         except OSError as error:
             raise StoreError(
-                f"cannot write evidence to {self._catalog.root} ({error.strerror or error}); "
-                "check the free space and the permissions"
+                f"cannot write evidence to {self._catalog.root} ({error.strerror or error})",
+                "check the free space and the permissions",
             ) from error

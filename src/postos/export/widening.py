@@ -98,7 +98,7 @@ def _widened_sheet(xml: str, added: Mapping[int, tuple[Cell, ...]], sheet: str) 
     header_row = rows[0][0]
     last = first + len(added[header_row]) - 1
     if last >= MAX_COLUMNS:
-        raise LimitError(f"sheet {sheet!r} has no room for more columns; delete stray far cells")
+        raise LimitError(f"sheet {sheet!r} has no room for more columns", "delete stray far cells")
     pieces, position = [], 0
     for index, row in rows:
         new_row = _widened_row(row, index, first, added[index], is_header=index == header_row)
@@ -156,4 +156,4 @@ def _cells(row: re.Match[str]) -> Iterator[_PlacedCell]:
 
 
 def _unusual(sheet: str) -> InputError:
-    return InputError(f"sheet {sheet!r} is stored in an unusual way; save it again, or as CSV")
+    return InputError(f"sheet {sheet!r} is stored in an unusual way", "save it again, or as CSV")

@@ -266,5 +266,6 @@ def require_disk(folder: Path, size_bytes: int) -> None:
     if free_bytes < size_bytes + SPARE_DISK_BYTES:
         raise StoreError(
             f"the download needs {format_size(size_bytes + SPARE_DISK_BYTES)} but the disk has "
-            f"{format_size(free_bytes)} free; make room, for example with `postos prune`"
+            f"{format_size(free_bytes)} free",
+            "make room, for example with `postos prune`",
         )

@@ -6,11 +6,8 @@ from postos.domain.errors import InputError, PostosError
 class FetchError(PostosError):
     """A publisher did not deliver, and asking again at once would not help."""
 
+    code = "fetch_failed"
     remedy = "try again later"
-
-    def __init__(self, cause: str, remedy: str = "") -> None:
-        super().__init__(cause)
-        self.remedy = remedy or self.remedy
 
 
 class UnreachableError(FetchError):

@@ -223,7 +223,7 @@ class RawStore:
     def _decode(self, line: bytes) -> IndexEntry | None:
         try:
             if msgspec.json.decode(line, type=_Versioned).version > INDEX_VERSION:
-                raise StoreError(f"{self._index_path} is from a newer postos; upgrade postos")
+                raise StoreError(f"{self._index_path} is from a newer postos", "upgrade postos")
             return msgspec.json.decode(line, type=IndexEntry)
         except ValueError:
             # A crash can tear a line. Forgetting it costs one download.

@@ -76,7 +76,7 @@ def match_groups(
             yield from msgspec.msgpack.decode(result, type=list[tuple[Group, EncodedMatches]])
     except WorkerDiedError as error:
         raise PostosError(
-            f"matching ended abruptly (exit status {error.exit_status}); check the free memory"
+            f"matching ended abruptly (exit status {error.exit_status})", "check the free memory"
         ) from None
 
 

@@ -42,7 +42,7 @@ class DumpReport(msgspec.Struct, frozen=True, kw_only=True):
 def dump(workspace: Workspace, path: Path, progress: Progress = no_progress) -> DumpReport:
     """One snapshot, for which no build is waited: evidence is written before the log names it."""
     if path.exists() and not (path.is_file() and _may_replace(path)):
-        raise InputError(f"{path} exists and is no dump; give the name of a new file")
+        raise InputError(f"{path} exists and is no dump", "give the name of a new file")
     require_own_store(workspace)
     if not has_inputs(workspace.store):
         raise NothingPublishedError
@@ -84,8 +84,9 @@ def restore(workspace: Workspace, path: Path, progress: Progress = no_progress) 
             # Under the store's lock, since another workspace may have come first.
             if last_id(connection, schema.runs) or last_id(connection, schema.evidence_log):
                 raise RefusedError(
-                    "the store already holds a directory; restore into a new workspace, and with "
-                    "PostGIS into a database without the schema `postos`"
+                    "the store already holds a directory",
+                    "restore into a new workspace, and with PostGIS into a database without the "
+                    "schema `postos`",
                 )
             _restore_tables(reader, connection, progress)
             head, newest = read_head(connection), newest_generation(connection)
@@ -171,8 +172,8 @@ def _require_empty(workspace: Workspace, dump: Path) -> None:
         is_store = path.name.startswith(workspace.sqlite_path.name) and not workspace.database_url
         if not (is_store or path.name in spared or path.name[0] == "." or path.samefile(dump)):
             raise RefusedError(
-                f"{workspace.root} is not empty: it holds {path.name}; restore into a new "
-                "folder with --workspace"
+                f"{workspace.root} is not empty: it holds {path.name}",
+                "restore into a new folder with --workspace",
             )
 
 

@@ -111,5 +111,5 @@ def _refuse_empty(manifest: Manifest) -> None:
     for source in manifest.inputs:
         if not source.rows:
             raise InputError(
-                f"{source.reference} has a header and no rows; download or save it again"
+                f"{source.reference} has a header and no rows", "download or save it again"
             )

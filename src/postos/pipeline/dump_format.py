@@ -85,7 +85,7 @@ class DumpReader:
         self._archive, content = archive, archive.read(_MANIFEST)
         versions = msgspec.json.decode(content, type=_Versions)
         if versions.format_version > FORMAT_VERSION or versions.schema_revision not in REVISIONS:
-            raise InputError(f"{name} was written by a newer postos; upgrade postos")
+            raise InputError(f"{name} was written by a newer postos", "upgrade postos")
         self.manifest = msgspec.json.decode(content, type=Manifest)
         if strange := [file for file in self.manifest.files if not _FILE_NAME.fullmatch(file)]:
             raise ValueError(f"it holds {strange[0][:60]!r}")
@@ -128,20 +128,20 @@ def writing(path: Path) -> Iterator[DumpWriter]:
 def reading(path: Path) -> Iterator[DumpReader]:
     """Every byte is checked before any is used."""
     if not path.is_file():
-        raise InputError(f"{path} is not a file; give one that `postos dump` wrote")
+        raise InputError(f"{path} is not a file", "give one that `postos dump` wrote")
     with path.open("rb") as stream:
         if _digest_before_seal(stream) != stream.read():
             raise InputError(
-                f"{path.name} is cut, altered or no dump of postos, so nothing was restored; "
-                "copy it again, or use an earlier one"
+                f"{path.name} is cut, altered or no dump of postos, so nothing was restored",
+                "copy it again, or use an earlier one",
             )
         try:
             with zipfile.ZipFile(stream) as archive:
                 yield DumpReader(archive, path.name)
         except (zipfile.BadZipFile, zlib.error, LookupError, ValueError) as error:
             raise InputError(
-                f"{path.name} is not as `postos dump` writes it ({error}), so nothing was "
-                "restored; use another dump"
+                f"{path.name} is not as `postos dump` writes it ({error}), so nothing was restored",
+                "use another dump",
             ) from error
 
 

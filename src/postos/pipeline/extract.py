@@ -36,7 +36,7 @@ def extract(
     intake.add([BuildInput(path) for path in paths], workspace.root)
     for item in intake.found:
         if item.kind not in EVIDENCE_KINDS:
-            raise InputError(f"{item.source.name} is {item.kind} data; give it to `postos build`")
+            raise InputError(f"{item.source.name} is {item.kind} data", "give it to `postos build`")
     with workspace.lock(progress), without_collector():
         reports = EvidenceStore(workspace.evidence_dir).extract(
             intake.evidence_files(),

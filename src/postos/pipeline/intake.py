@@ -122,7 +122,7 @@ class Intake:
 
     def _add_file(self, path: Path, given: BuildInput) -> None:
         if is_dump(path):
-            raise InputError(f"{path.name} is a dump; give it to `postos restore`")
+            raise InputError(f"{path.name} is a dump", "give it to `postos restore`")
         found = []
         for source in unwrap(path):
             if is_companion(source):
@@ -150,7 +150,7 @@ def _files_under(path: Path, workspace_root: Path | None) -> list[Path]:
         problem = "is not a regular file; save it first" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}")
     if (path / MANIFEST).exists() and (path / STREAMS[0]).exists():
-        raise InputError(f"{path} is a prepared batch; give it to `postos load`")
+        raise InputError(f"{path} is a prepared batch", "give it to `postos load`")
     # `postos build .` must not read the workspace that lies in the same folder.
     own = workspace_root.resolve() if workspace_root else None
     if own and path.resolve().is_relative_to(own):

@@ -41,8 +41,9 @@ def require_own_store(workspace: Workspace) -> None:
             "undo that",
         )
     raise RefusedError(
-        f"this workspace has its directory {cause}; {back} to go on, move the directory with "
-        "`postos dump` and `postos restore`, or begin anew with `postos publish --start-empty`"
+        f"this workspace has its directory {cause}",
+        f"{back} to go on, move the directory with `postos dump` and `postos restore`, or begin "
+        "anew with `postos publish --start-empty`",
     )
 
 
@@ -80,8 +81,9 @@ def agree_on_settings(workspace: Workspace, connection: Connection) -> None:
             if name in differing
         )
         raise RefusedError(
-            f"the directory was published from another workspace, with {lines}; "
-            "put the same in this postos.toml and run `postos publish`, after which you may edit it"
+            f"the directory was published from another workspace, with {lines}",
+            "put the same in this postos.toml and run `postos publish`, after which you may edit "
+            "it",
         )
     number = head.settings_number + bool(differing or not head.settings_number)
     if published != own:

@@ -43,7 +43,7 @@ def prepare_files(
     for item in intake.found:
         if item.kind not in (anp.REGISTRY.kind, anp.API.kind, anp.PMQC.kind):
             raise InputError(
-                f"{item.source.name} is {item.kind} data; a batch holds registry and PMQC rows"
+                f"{item.source.name} is {item.kind} data", "a batch holds registry and PMQC rows"
             )
     towns = bundled_table()
     if options.municipalities:
@@ -51,7 +51,7 @@ def prepare_files(
         towns = MunicipalityTable(content, options.municipalities.name)
     snapshots = [request for request in intake.batch_requests(towns) if request.registry]
     if len(snapshots) > 1:
-        raise InputError("a batch holds one registry snapshot; prepare each file on its own")
+        raise InputError("a batch holds one registry snapshot", "prepare each file on its own")
     samples = tuple(item.source for item in intake.of_format(anp.PMQC))
     if not snapshots and not samples:
         raise InputError("the API replies hold no station, so there is nothing to prepare")

@@ -28,7 +28,7 @@ def record_acts(
         raise InputError(f"{path.name} must hold exactly one table")
     located_steps, problems = read_acts(sources[0], encoding, utc_now()[:10])
     if not located_steps and not problems:
-        raise InputError(f"{path.name} has a header and no rows; save it again")
+        raise InputError(f"{path.name} has a header and no rows", "save it again")
     located_steps.sort(key=lambda pair: pair[1].effective_on)
     require_own_store(workspace)
     workspace.store.require()

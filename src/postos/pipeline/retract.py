@@ -41,7 +41,7 @@ def retract(
 ) -> RetractResult:
     """Publish the directory as it would be had these inputs never been given."""
     if not reason.strip():
-        raise InputError("the reason is empty; say why, for whoever reads `postos inputs` later")
+        raise InputError("the reason is empty", "say why, for whoever reads `postos inputs` later")
     return _change(workspace, names, " ".join(reason.split()), dry_run, progress)
 
 
@@ -113,7 +113,9 @@ def _find(known: Sequence[GivenInput], name: str) -> GivenInput:
     found = [g for g in known if len(start) >= _MIN_ID_CHARACTERS and g.id.startswith(start)]
     found = found or [given for given in known if given.file in (name, Path(name).name)]
     if not found:
-        raise NotFoundError(f"no input has the id {name[:60]!r}; `postos inputs` lists them")
+        raise NotFoundError(f"no input has the id {name[:60]!r}", "`postos inputs` lists them")
     if found[1:]:
-        raise InputError(f"{name[:60]!r} fits {len(found)} inputs; give an id from `postos inputs`")
+        raise InputError(
+            f"{name[:60]!r} fits {len(found)} inputs", "give an id from `postos inputs`"
+        )
     return found[0]

@@ -67,7 +67,7 @@ def accept(
     """Make `reviewed` the pin, or the best or named candidate, or the reviewer's own point."""
     signature = sign(reviewer, evidence, utc_now())
     if point is not None and candidate is not None:
-        raise RefusedError("a candidate and a point were both given; accept one or the other")
+        raise RefusedError("a candidate and a point were both given", "accept one or the other")
     with _reviewing(workspace) as review:
         item = _opened(review.view, key, revision)
         chosen = choose(item.candidates, candidate) if point is None else own_point(point, "review")
@@ -121,7 +121,7 @@ def undo(
         said = review_log.of_stations(review.view.connection, [item.cnpj])[item.cnpj]
         verdicts = [each for each in review_log.standing(said) if each.action != "suggest"]
         if not verdicts:
-            raise RefusedError(f"{item.cnpj} has no verdict to undo; see `postos review log`")
+            raise RefusedError(f"{item.cnpj} has no verdict to undo", "see `postos review log`")
         taken_back = entry("undo", review.listing(item), verdicts[-1].candidate, signature)
         station, candidates, _ = review.publish([taken_back]).get(key)
         if (pin := _pin(candidates)) and station.location_quality == "reviewed":
@@ -177,7 +177,8 @@ class _ReviewTransaction:
         if self.view.head.rolled_back:
             raise RefusedError(
                 f"readers are rolled back to generation {self.view.generation.number} and would "
-                "not see a verdict; run `postos publish` first"
+                "not see a verdict",
+                "run `postos publish` first",
             )
 
     def listing(self, station: Station) -> Listing:
@@ -226,8 +227,8 @@ def _check_place(workspace: Workspace, view: View, station: Station, chosen: Can
     (outside_m,) = outside_town_m([Point(latitude, longitude)], boundary_wkb)
     if outside_m > MAX_OUTSIDE_TOWN_M:
         raise RefusedError(
-            f"the point lies {outside_m / 1000:,.1f} km outside {station.municipality}; "
-            "check its coordinates"
+            f"the point lies {outside_m / 1000:,.1f} km outside {station.municipality}",
+            "check its coordinates",
         )
     _check_rivals(view, station, chosen)
 
@@ -243,6 +244,6 @@ def _check_rivals(view: View, station: Station, chosen: Candidate) -> None:
     for cnpj, pin in pins.items():
         is_same_site = pin.key == chosen.key or (chosen.family == "review" and cnpj in shared)
         if pin.family not in _FAMILIES_WITHOUT_SITES and is_same_site:
-            raise RefusedError(f"{pin.key} already pins station {cnpj}; reject it there first")
+            raise RefusedError(f"{pin.key} already pins station {cnpj}", "reject it there first")
     if len(shared) + 1 >= SHARED_BY_STATIONS:
-        raise RefusedError(f"{len(shared)} other stations are pinned at this point; give its own")
+        raise RefusedError(f"{len(shared)} other stations are pinned at this point", "give its own")

@@ -162,8 +162,9 @@ def _refuse_offline(outcomes: list[FetchOutcome]) -> None:
     for outcome in outcomes:
         if isinstance(outcome, Failed) and isinstance(outcome.error, UnreachableError):
             raise UnreachableError(
-                f"no publisher can be reached ({outcome.error}); {outcome.error.remedy}, "
-                "or download the files elsewhere and run `postos build PATH`"
+                f"no publisher can be reached ({outcome.error.cause})",
+                f"{outcome.error.remedy}, or download the files elsewhere and "
+                "run `postos build PATH`",
             )
 
 
@@ -193,7 +194,7 @@ def _report(
 def _with_remedy(source: str, failure: Failed) -> str:
     if not isinstance(failure.error, FetchError):
         return str(failure.error)
-    return f"{failure.error}; {failure.error.remedy}, or {by_hand(source, failure.url)}"
+    return f"{failure.error}, or {by_hand(source, failure.url)}"
 
 
 def _after_build(raw: RawStore, report: SourceReport, result: BuildResult) -> SourceReport:
@@ -225,7 +226,7 @@ def check_download(source: str, path: Path) -> None:
                 if kind == ibge.LOCALIDADES.kind:
                     read_localidades(member)
         except BadContentError as error:
-            causes.append(str(error))
+            causes.append(error.cause)
         else:
             if kind == DATASETS[source].formats[0].kind:
                 return
@@ -259,4 +260,4 @@ def _as_bad_content() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise BadContentError(cause_of(str(error))) from error
+        raise BadContentError(error.cause) from error

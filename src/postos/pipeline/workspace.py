@@ -89,8 +89,8 @@ class Workspace:
                 self._lock.release()
         except OSError as error:
             raise StoreError(
-                f"{error.filename or self.root}: {error.strerror or error}; "
-                "check the free disk space and the permissions, then run again"
+                f"{error.filename or self.root}: {error.strerror or error}",
+                "check the free disk space and the permissions, then run again",
             ) from error
 
     @cached_property
@@ -113,6 +113,6 @@ def read_settings(path: Path) -> Settings:
     try:
         return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Settings)
     except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise InputError(f"{path} is not UTF-8 text", "save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {error}; see docs/settings.md") from None
+        raise InputError(f"{path}: {error}", "see docs/settings.md") from None

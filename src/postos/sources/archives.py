@@ -92,7 +92,7 @@ class SourceFile:
             raise InputError(f"{self.name}: unexpected layout: {error}") from error
         except ValueError as error:
             raise InputError(
-                f"{self.name} is cut or is not UTF-8 JSON ({error}); download it again"
+                f"{self.name} is cut or is not UTF-8 JSON ({error})", "download it again"
             ) from error
 
     def beside(self, suffix: str) -> "SourceFile | None":
@@ -117,7 +117,7 @@ class SourceFile:
             try:
                 return stack.enter_context(archive.open(self.member))
             except (RuntimeError, NotImplementedError) as error:
-                raise InputError(f"{self.path.name}: {error}; unpack it first") from error
+                raise InputError(f"{self.path.name}: {error}", "unpack it first") from error
         refuse_oversize(self.path.stat().st_size, max_bytes, self.name)
         return stack.enter_context(self.path.open("rb"))
 
@@ -137,7 +137,9 @@ def unwrap(path: Path) -> list[SourceFile]:
     if any(parts.issubset(members) for parts in _WORKBOOK_PARTS):
         return [SourceFile(path)]
     if len(members) > MAX_ZIP_MEMBERS:
-        raise LimitError(f"{path.name} holds over {MAX_ZIP_MEMBERS:,} files; unpack those you need")
+        raise LimitError(
+            f"{path.name} holds over {MAX_ZIP_MEMBERS:,} files", "unpack those you need"
+        )
     return [
         SourceFile(path, "zip", member)
         for member in sorted(members)
@@ -180,7 +182,7 @@ def _as_published(path: Path) -> Iterator[io.BufferedIOBase]:
 
 
 def damaged_archive(path: Path, cause: object) -> InputError:
-    return InputError(f"{path.name} is a cut or damaged archive ({cause}); download it again")
+    return InputError(f"{path.name} is a cut or damaged archive ({cause})", "download it again")
 
 
 @contextmanager
@@ -204,7 +206,7 @@ def reporting_damage(path: Path) -> Iterator[None]:
 
 def refuse_oversize(size_bytes: int, max_bytes: int | None, name: str) -> None:
     if max_bytes is not None and size_bytes > max_bytes:
-        raise LimitError(f"{name} is over the limit of {max_bytes // MIB:,} MiB; split the file")
+        raise LimitError(f"{name} is over the limit of {max_bytes // MIB:,} MiB", "split the file")
 
 
 class _Capped(io.RawIOBase):
@@ -250,8 +252,8 @@ def line_blocks(source: SourceFile, max_bytes: int, progress: Progress) -> Itera
         rest += block[end:]
         if len(rest) > MAX_LINE_BYTES:
             raise InputError(
-                f"{source.name} has a line of over {MAX_LINE_BYTES // MIB} MiB; "
-                "use the file as it was published"
+                f"{source.name} has a line of over {MAX_LINE_BYTES // MIB} MiB",
+                "use the file as it was published",
             )
     if rest:
         yield rest

@@ -125,7 +125,7 @@ def skipped_note(skipped: int, rows: int, fault: str, file_name: str) -> str:
     """A stray bad row is skipped and reported; more than that means that the layout changed."""
     if skipped > max(1, rows * MAX_UNREADABLE_SHARE) or skipped == rows > 0:
         raise InputError(
-            f"{file_name}: {skipped:,} of {rows:,} rows {fault}; use the file as it was published"
+            f"{file_name}: {skipped:,} of {rows:,} rows {fault}", "use the file as it was published"
         )
     return f"{skipped:,} rows skipped that {fault}" if skipped else ""
 
@@ -136,4 +136,6 @@ def join_notes(*notes: str) -> str:
 
 def refuse_over(count: int, limit: int, what: str, file_name: str) -> None:
     if count > limit:
-        raise LimitError(f"{file_name} holds over {limit:,} {what}; split it or use a smaller area")
+        raise LimitError(
+            f"{file_name} holds over {limit:,} {what}", "split it or use a smaller area"
+        )

@@ -59,18 +59,18 @@ def read_pieces(
         raise LimitError(f"{source.name}: its JSON is nested too deeply to be data") from None
     except msgspec.ValidationError as error:
         raise InputError(
-            f"{source.name}: unexpected layout ({error}); use the file as it was published"
+            f"{source.name}: unexpected layout ({error})", "use the file as it was published"
         ) from error
     except ValueError as error:
         raise InputError(
-            f"{source.name} is cut or is not UTF-8 JSON ({error}); download it again"
+            f"{source.name} is cut or is not UTF-8 JSON ({error})", "download it again"
         ) from error
 
 
 def require_degrees(crs: Crs | None, name: str) -> None:
     if crs and not _DEGREES.search(crs.properties.name):
         raise InputError(
-            f"{name} is in {crs.properties.name[:40]!r}; save it in EPSG:4674 or EPSG:4326"
+            f"{name} is in {crs.properties.name[:40]!r}", "save it in EPSG:4674 or EPSG:4326"
         )
 
 

@@ -91,7 +91,7 @@ def open_table(
                 text = stack.enter_context(open_text(source, encoding, header.layout.size_factor))
                 records = _body(Records(text, delimiter, header.row_index, source.name), header)
         if not source.head(1):
-            raise UnknownFormatError(f"{source.name} is empty; save it again")
+            raise UnknownFormatError(f"{source.name} is empty", "save it again")
         if header is None:
             raise UnknownFormatError(
                 f"{source.name} is not a file that postos knows: it has no known header "
@@ -169,7 +169,9 @@ def _open_workbook(
         else:
             unsplit = unsplit or _best_csv_header("\n".join(map("".join, head)), layouts)
         if len(tables) > 1 and not tables[0][0].layout.refusal:
-            raise InputError(f"{source.name} has data on several sheets; save each as its own file")
+            raise InputError(
+                f"{source.name} has data on several sheets", "save each as its own file"
+            )
     if unsplit and not tables:
         raise _wrongly_split(source.name, delimiter=unsplit[1])
     return tables[0] if tables else (None, iter(()))
@@ -180,7 +182,8 @@ def _wrongly_split(file_name: str, delimiter: str) -> InputError:
     split_at = "semicolons" if delimiter == "," else "commas"
     return InputError(
         f"{file_name} is a CSV file separated by {delimiter!r} that a spreadsheet split at its "
-        f"{split_at} and saved; give the original file, or import it split at {delimiter!r}"
+        f"{split_at} and saved",
+        f"give the original file, or import it split at {delimiter!r}",
     )
 
 
@@ -227,7 +230,7 @@ def _rows(
             continue
         number += 1
         if number > max_rows + 1:
-            raise LimitError(f"{file_name} has over {max_rows:,} rows; split the file")
+            raise LimitError(f"{file_name} has over {max_rows:,} rows", "split the file")
         if fault := text_fault(text, encoding):
             # No later step has to cope with the lone surrogates that stand for invalid bytes.
             cells = [cell.encode(errors="replace").decode() for cell in cells]

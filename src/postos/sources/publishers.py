@@ -45,9 +45,11 @@ def recognise(source: SourceFile, encoding: str | None = None) -> str:
     if JSON_OPENING.match(head):
         raise UnknownFormatError(f"{source.name} is JSON of no layout that postos knows")
     if not head.strip():
-        raise UnknownFormatError(f"{source.name} is empty; download it again")
+        raise UnknownFormatError(f"{source.name} is empty", "download it again")
     if is_web_page(head) or head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<?xml"):
-        raise InputError(f"{source.name} is a web page or XML, not data; download the file itself")
+        raise InputError(
+            f"{source.name} is a web page or XML, not data", "download the file itself"
+        )
     for magic, what in _NOT_READ:
         if head.startswith(magic):
             raise InputError(f"{source.name} is {what}")

@@ -40,7 +40,7 @@ def read_lines(path: Path) -> list[Line]:
     match unwrap(path):
         case [only]:
             return parse_lines(only.read(MAX_FILE_BYTES), only.name)
-    raise InputError(f"{path.name} must hold one file; {_REMEDY}")
+    raise InputError(f"{path.name} must hold one file", f"{_REMEDY}")
 
 
 def parse_lines(content: bytes, name: str) -> list[Line]:
@@ -53,10 +53,10 @@ def parse_lines(content: bytes, name: str) -> list[Line]:
         if text.startswith("{"):
             return list(_geojson_lines(msgspec.json.decode(text, type=_Object), name))
     except (msgspec.ValidationError, RecursionError) as error:
-        raise InputError(f"{name} is not GeoJSON ({error!s:.120}); {_REMEDY}") from None
+        raise InputError(f"{name} is not GeoJSON ({error!s:.120})", f"{_REMEDY}") from None
     except (msgspec.DecodeError, expat.ExpatError) as error:
-        raise InputError(f"{name} is cut or damaged ({error}); save it again") from None
-    raise UnknownFormatError(f"{name} is {'in another format' if text else 'empty'}; {_REMEDY}")
+        raise InputError(f"{name} is cut or damaged ({error})", "save it again") from None
+    raise UnknownFormatError(f"{name} is {'in another format' if text else 'empty'}", f"{_REMEDY}")
 
 
 def _geojson_lines(found: _Object, name: str) -> Iterator[Line]:
@@ -92,7 +92,7 @@ class _Gpx:
         element = tag.rpartition(":")[2].lower()
         self._root = self._root or element
         if self._root != "gpx":
-            raise UnknownFormatError(f"{self._name} is {element[:20].upper()}; {_REMEDY}")
+            raise UnknownFormatError(f"{self._name} is {element[:20].upper()}", f"{_REMEDY}")
         match element:
             case "trk" | "trkseg":
                 self._tracks.append([])
@@ -117,4 +117,4 @@ class _Gpx:
 
     def _refuse_entity(self, *_: object) -> None:
         """GPX has no use for entities, and nested ones can expand without bound."""
-        raise InputError(f"{self._name} declares XML entities; {_REMEDY} without them")
+        raise InputError(f"{self._name} declares XML entities", f"{_REMEDY} without them")

@@ -42,12 +42,12 @@ def open_text(source: SourceFile, encoding: str | None, size_factor: int = 1) ->
         try:
             text = io.TextIOWrapper(stream, encoding or "utf-8", "surrogateescape", newline="")
         except LookupError:
-            raise InputError(f"unknown encoding {encoding!r}; try --encoding cp1252") from None
+            raise InputError(f"unknown encoding {encoding!r}", "try --encoding cp1252") from None
         try:
             yield text
         except UnicodeError as error:
             raise InputError(
-                f"{source.name} is not {encoding} text; {encoding_advice(encoding)}"
+                f"{source.name} is not {encoding} text", f"{encoding_advice(encoding)}"
             ) from error
 
 
@@ -68,7 +68,7 @@ def refuse_utf8_as_other(source: SourceFile, encoding: str | None) -> None:
         return
     with suppress(UnicodeDecodeError):
         if not codecs.getincrementaldecoder("utf-8")().decode(source.head(_SAMPLE_BYTES)).isascii():
-            raise InputError(f"{source.name} is UTF-8 text, not {encoding}; leave out --encoding")
+            raise InputError(f"{source.name} is UTF-8 text, not {encoding}", "leave out --encoding")
 
 
 class Records:
@@ -92,8 +92,8 @@ class Records:
             spans_lines = reader.line_num > lines_read + 1
             if not self._line or (spans_lines and self.swallows_rows(cells, width)):
                 raise InputError(
-                    f"{self._file_name}: a quote opened on line {lines_read + 1} is not closed; "
-                    "the file is cut, or the quote must be removed"
+                    f"{self._file_name}: a quote opened on line {lines_read + 1} is not closed",
+                    "the file is cut, or the quote must be removed",
                 )
             lines_read = reader.line_num
             self.lacks_line_break = not self._line.endswith(("\n", "\r"))
@@ -105,8 +105,8 @@ class Records:
 
     def cut(self) -> InputError:
         return InputError(
-            f"{self._file_name} is cut inside its last row; "
-            "download it again, or end the row with a line break if it is whole"
+            f"{self._file_name} is cut inside its last row",
+            "download it again, or end the row with a line break if it is whole",
         )
 
     def _lines(self) -> Iterator[str]:
@@ -147,7 +147,7 @@ def sheets(source: SourceFile) -> Iterator[tuple[str, Iterator[list[object]]]]:
                 yield name, (list(row) for row in sheet.iter_rows())
     except (CalamineError, expat.ExpatError, ValueError, LookupError) as error:
         raise InputError(
-            f"{source.name} is not a readable workbook ({error}); save it again"
+            f"{source.name} is not a readable workbook ({error})", "save it again"
         ) from error
 
 
@@ -167,14 +167,15 @@ def _refuse_oversized(content: io.BytesIO, name: str) -> None:
     with zipfile.ZipFile(content) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise LimitError(
-                f"{name} unpacks to over {MAX_UNPACKED_BYTES // MIB} MiB; save it as CSV"
+                f"{name} unpacks to over {MAX_UNPACKED_BYTES // MIB} MiB", "save it as CSV"
             )
         for part in archive.namelist():
             if part == "xl/workbook.bin":
-                raise InputError(f"{name} is a binary workbook; save it as .xlsx or CSV")
+                raise InputError(f"{name} is a binary workbook", "save it as .xlsx or CSV")
             if _cells_spanned(archive, part) > MAX_CELLS:
                 raise LimitError(
-                    f"{name} spans over {MAX_CELLS:,} cells; delete stray far cells or save as CSV"
+                    f"{name} spans over {MAX_CELLS:,} cells",
+                    "delete stray far cells or save as CSV",
                 )
 
 

@@ -58,7 +58,7 @@ class Columns(NamedTuple):
 def find_columns(sample: Rows, wanted: WantedColumns, file_name: str) -> Columns:
     header_row = _header_row(sample, wanted)
     if header_row is None:
-        raise InputError(f"{file_name} has no header; add a first row that names the columns")
+        raise InputError(f"{file_name} has no header", "add a first row that names the columns")
     names = [name.strip() for name in sample[header_row]]
     positions = {}
     for role, column in wanted.items():
@@ -68,8 +68,8 @@ def find_columns(sample: Rows, wanted: WantedColumns, file_name: str) -> Columns
             choices = listed([names[position] for position in fitting] or names)
             without = "" if column or fitting else ", or --city-column to match without one"
             raise InputError(
-                f"{file_name} has {len(fitting) or 'no'} columns {kind}; pass --{role}-column with "
-                f"the name or number of one of {choices}{without}"
+                f"{file_name} has {len(fitting) or 'no'} columns {kind}",
+                f"pass --{role}-column with the name or number of one of {choices}{without}",
             )
         positions[role] = fitting[0]
     return Columns(header_row, names, positions)
@@ -169,9 +169,11 @@ def read_user_table(
 ) -> UserCsv | UserWorkbook:
     sources = unwrap(path)
     if len(sources) != 1:
-        raise InputError(f"{path.name} holds {len(sources)} files; give one CSV file or workbook")
+        raise InputError(f"{path.name} holds {len(sources)} files", "give one CSV file or workbook")
     if sources[0].head(4) == OLD_OFFICE_MAGIC:
-        raise InputError(f"{path.name} is an old or password-protected workbook; save it as .xlsx")
+        raise InputError(
+            f"{path.name} is an old or password-protected workbook", "save it as .xlsx"
+        )
     if is_workbook(sources[0]):
         return _read_workbook(sources[0], wanted, sheet)
     return _read_csv(sources[0], wanted, encoding)
@@ -213,7 +215,7 @@ def _refuse_unfit(text: str, file_name: str, encoding: str | None) -> None:
     """Every line is held to be written back, and invalid bytes would mix two encodings in it."""
     if _count_line_breaks(text) > MAX_LINES:
         raise LimitError(
-            f"{file_name} has over {MAX_LINES:,} lines; delete the empty ones or split it"
+            f"{file_name} has over {MAX_LINES:,} lines", "delete the empty ones or split it"
         )
     if (found := _NOT_TEXT.search(text)) and (fault := text_fault(found[0], encoding)):
         line = _count_line_breaks(text[: found.start()]) + 1
@@ -264,7 +266,7 @@ def _choose_sheet(
     samples: Mapping[str, Rows], wanted: WantedColumns, sheet: str | None, file_name: str
 ) -> str:
     if not samples:
-        raise InputError(f"{file_name} is empty; give a table with a header and rows")
+        raise InputError(f"{file_name} is empty", "give a table with a header and rows")
     if sheet:
         chosen = [name for name in samples if name == sheet]
     else:
@@ -282,5 +284,5 @@ def _values_by_row(
         if index > columns.header_row and count_filled(cells):
             found[index] = columns.values(cells)
         if len(found) > MAX_TABLE_ROWS:
-            raise LimitError(f"{file_name} has over {MAX_TABLE_ROWS:,} rows; split the file")
+            raise LimitError(f"{file_name} has over {MAX_TABLE_ROWS:,} rows", "split the file")
     return found

@@ -73,14 +73,14 @@ def _page_of_changes(view: View, query: ChangesQuery) -> ChangesPage:
 
 def _span(view: View, query: ChangesQuery) -> tuple[int, int]:
     if query.since is not None and query.start is not None:
-        raise InputError("`since` and `from` each say where to start; give one of them")
+        raise InputError("`since` and `from` each say where to start", "give one of them")
     if query.since is not None:
         _, end = span(view, 0, query.to)
         return mirroring.generation_held(view, query.since, query.wanted()), end
     if query.to is None and view.head.rolled_back and (query.start or 0) > view.generation.number:
         raise InputError(
-            f"readers were rolled back to generation {view.generation.number}; start again with "
-            "from=0, or follow with `since`, which undoes a rollback's changes"
+            f"readers were rolled back to generation {view.generation.number}",
+            "start again with from=0, or follow with `since`, which undoes a rollback's changes",
         )
     return span(view, query.start, query.to)
 

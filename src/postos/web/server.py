@@ -42,8 +42,10 @@ def listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:
         if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
-            raise InputError(f"port {port} is already in use; choose another with --port") from None
-        raise InputError(f"cannot listen on {host}:{port} ({error}); see --help") from None
+            raise InputError(
+                f"port {port} is already in use", "choose another with --port"
+            ) from None
+        raise InputError(f"cannot listen on {host}:{port} ({error})", "see --help") from None
     # Connections inherit this. Without it each reply's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

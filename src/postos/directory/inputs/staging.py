@@ -115,8 +115,8 @@ def check_editions(batch: Batch, earlier: Sequence[FileUfs], today: str) -> list
         taken = {uf for sha256, known in earlier if sha256 != source.sha256 for uf in known & ufs}
         if taken and not edition:
             raise InputError(
-                f"{source.reference} holds no date, and {min(taken)} already has a snapshot; "
-                "say which day it is from with --edition YYYY-MM-DD"
+                f"{source.reference} holds no date, and {min(taken)} already has a snapshot",
+                "say which day it is from with --edition YYYY-MM-DD",
             )
     return [FileUfs(source.sha256, ufs) for source in sources]
 
@@ -126,7 +126,8 @@ def refuse_contradictions(connection: Connection, batch: Batch) -> None:
     run_id = batch.manifest.run_id.lower()
     if manifest_hashes(connection).get(run_id, batch.manifest_sha256) != batch.manifest_sha256:
         raise RefusedError(
-            f"run {run_id} was loaded with another manifest; prepare the batch with a new --run-id"
+            f"run {run_id} was loaded with another manifest",
+            "prepare the batch with a new --run-id",
         )
     stored: dict[str, set[str]] = {}
     for _, checksum, superseded_by in connection.execute(select(schema.supersessions)):
@@ -134,8 +135,8 @@ def refuse_contradictions(connection: Connection, batch: Batch) -> None:
     for row in batch.assertions:
         if row.supersedes and row.supersedes not in stored.get(row.checksum, {row.supersedes}):
             raise RefusedError(
-                f"the supersedes link of {row.source_key} contradicts one loaded earlier; "
-                "give the source file to `postos build` instead"
+                f"the supersedes link of {row.source_key} contradicts one loaded earlier",
+                "give the source file to `postos build` instead",
             )
 
 

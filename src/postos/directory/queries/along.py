@@ -59,8 +59,8 @@ def _passings(
         rows = view.connection.execute(statement, circle(*stretch.circle(within_m))).all()
         if (comparisons := comparisons + len(rows) * len(stretch.starts)) > MAX_COMPARISONS:
             raise LimitError(
-                "the route has too many points among too many stations; "
-                "simplify it, or look within a shorter distance"
+                "the route has too many points among too many stations",
+                "simplify it, or look within a shorter distance",
             )
         vectors = [(x, y, z) for _, x, y, z in rows]
         for index, passing in stretch.passings(vectors, within_m).items():

@@ -187,7 +187,8 @@ def _city_codes(connection: Connection, text: str, ufs: Collection[str]) -> set[
         if not found:
             raise InputError(
                 f"no municipality in {', '.join(sorted(within)) or 'Brazil'} is named "
-                f"{name[:60]!r}; check the spelling or give its IBGE code"
+                f"{name[:60]!r}",
+                "check the spelling or give its IBGE code",
             )
         codes |= found
     return codes

@@ -41,7 +41,7 @@ _GROUPINGS = {
 def group_key(by: Grouping) -> ColumnElement[str]:
     """What gives a row of `station_versions` its `Group.key`."""
     if by not in _GROUPINGS:
-        raise InputError(f"cannot group by {by!r:.40}; choose one of {', '.join(_GROUPINGS)}")
+        raise InputError(f"cannot group by {by!r:.40}", f"choose one of {', '.join(_GROUPINGS)}")
     return _GROUPINGS[by].key
 
 

@@ -104,7 +104,7 @@ def cheapest(
             statement.with_only_columns(*order).where(*is_last), values
         ).first()
         if last is None:
-            raise NotFoundError(f"no price {after[:60]!r} to continue after; write CNPJ:PRODUCT")
+            raise NotFoundError(f"no price {after[:60]!r} to continue after", "write CNPJ:PRODUCT")
         statement = statement.where(tuple_(*order) > tuple(last))
     rows = view.connection.execute(statement, values).all()
     stations = view.by_cnpj({row.cnpj for row in rows})

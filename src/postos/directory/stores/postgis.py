@@ -89,13 +89,13 @@ def require_sound(connection: Connection) -> None:
         return
     if schema := connection.scalar(text(_POSTGIS_SCHEMA)):
         raise StoreError(
-            f"this role may not use the schema {schema}, which holds PostGIS; "
-            f"have its owner run GRANT USAGE ON SCHEMA {schema} TO your_role"
+            f"this role may not use the schema {schema}, which holds PostGIS",
+            f"have its owner run GRANT USAGE ON SCHEMA {schema} TO your_role",
         )
     if not connection.scalar(text(_MAY_INSTALL_POSTGIS)):
         raise StoreError(
-            "the database lacks PostGIS, and this role is no superuser; "
-            "install PostGIS on the server and have a superuser run CREATE EXTENSION postgis"
+            "the database lacks PostGIS, and this role is no superuser",
+            "install PostGIS on the server and have a superuser run CREATE EXTENSION postgis",
         )
 
 

@@ -87,7 +87,7 @@ def create_schema(connection: Connection) -> None:
 
 def require_sound(connection: Connection) -> None:
     if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
-        raise StoreError("directory.sqlite is damaged; put a backup in its place")
+        raise StoreError("directory.sqlite is damaged", "put a backup in its place")
 
 
 def may(connection: Connection, privilege: str, target: Table) -> bool:

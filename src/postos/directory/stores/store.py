@@ -218,7 +218,7 @@ class Store:
         if writes:
             self._notice_other_file()
             if self._file_state.is_read_only:
-                raise StoreError(f"{self._file} is read-only; work on a copy, or as its owner")
+                raise StoreError(f"{self._file} is read-only", "work on a copy, or as its owner")
         engine = (self._upgraded_copy or self)._engine
         with self._translating_errors(), engine.connect() as connection:
             _begin(connection, self._backend.begin_write if writes else self._backend.begin_read)
@@ -250,7 +250,7 @@ class Store:
         revision = connection.scalar(select(_VERSION))
         if revision not in migrations.REVISIONS:
             raise StoreError(
-                f"the database (schema {revision}) is newer than postos; upgrade postos"
+                f"the database (schema {revision}) is newer than postos", "upgrade postos"
             )
         return str(revision)
 
@@ -259,8 +259,8 @@ class Store:
             return
         if revision and not self._backend.may(connection, "UPDATE", _VERSION):
             raise StoreError(
-                "the database is of an older postos, and this role may not upgrade it; "
-                "have its owner run `postos status` once with this version"
+                "the database is of an older postos, and this role may not upgrade it",
+                "have its owner run `postos status` once with this version",
             )
         from alembic import command
         from alembic.config import Config
@@ -279,7 +279,7 @@ class Store:
         code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None)
         is_full = code in _DISK_FULL_CODES
         remedy = "free some disk space and run again" if is_full else "nothing was half written"
-        return StoreError(f"{place}: {message}; {remedy}")
+        return StoreError(f"{place}: {message}", f"{remedy}")
 
 
 def _begin(connection: Connection, begin: Callable[[Connection], None]) -> None:

@@ -88,7 +88,7 @@ def _any_connective(name: str) -> str:
 def parse_uf(text: str) -> str:
     uf = text.strip().upper()
     if uf not in UF_CODES:
-        raise InputError(f"{text[:40]!r} is not a UF; use its two letters, such as SP")
+        raise InputError(f"{text[:40]!r} is not a UF", "use its two letters, such as SP")
     return uf
 
 

@@ -47,8 +47,8 @@ def parse_cnpj(text: str) -> str:
     text = plain_digits(_SPREADSHEET_WRAPPING.sub(r"\1\2", text.strip()))
     if _SCIENTIFIC.fullmatch(text):
         raise InputError(
-            f"CNPJ {text[:40]!r} was rounded by a spreadsheet; "
-            "format the column as text and save again"
+            f"CNPJ {text[:40]!r} was rounded by a spreadsheet",
+            "format the column as text and save again",
         )
     bare = _MASK.sub("", text).upper()
     if bare.isascii() and bare.isdigit() and len(bare) < 14 and not _CPF.fullmatch(text):
@@ -72,6 +72,7 @@ def parse_cnpj_root(text: str) -> str:
     # A name such as IPIRANGA has a root's shape, and would find nothing without saying why.
     if not _SHAPE.fullmatch(f"{root}000100") or root.isalpha():
         raise InputError(
-            f"company {text[:40]!r} is not a CNPJ or its first 8 characters; use search for a name"
+            f"company {text[:40]!r} is not a CNPJ or its first 8 characters",
+            "use search for a name",
         )
     return root

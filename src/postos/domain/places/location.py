@@ -104,8 +104,8 @@ class Listing(msgspec.Struct, frozen=True, gc=False, kw_only=True, array_like=Tr
     complement: str = ""
     district: str = ""
     postal_code: str = ""
-    published_at: str = ""
-    effective_at: str = ""
+    authorized_on: str = ""
+    brand_since: str = ""
     anp_point: AnpPoint | None = None
     in_latest_snapshot: bool = True
     succeeded: bool = False

@@ -108,7 +108,7 @@ class LogEntry(Review, frozen=True, kw_only=True):
 def sign(reviewer: str, evidence: str, now: str) -> Signature:
     reviewer = _plain_text(reviewer, "reviewer's name", MAX_REVIEWER_CHARS)
     if not reviewer:
-        raise RefusedError("a review needs a named reviewer; say who is answerable for it")
+        raise RefusedError("a review needs a named reviewer", "say who is answerable for it")
     return Signature(reviewer, _plain_text(evidence, "evidence", MAX_EVIDENCE_CHARS), now)
 
 
@@ -133,27 +133,27 @@ def choose(candidates: Sequence[Candidate], key: str | None) -> Candidate:
     """The candidate with this key; else the pin; else the best, unless that would break a tie."""
     keys = ", ".join(dict.fromkeys(candidate.key for candidate in candidates))
     if not candidates:
-        raise RefusedError("this station has no candidate point; give or suggest one")
+        raise RefusedError("this station has no candidate point", "give or suggest one")
     if key is not None:
         # `anp` occurs twice once ANP has moved a reviewed point, and then names the new one.
         if named := [candidate for candidate in candidates if candidate.key == key.strip()]:
             return named[-1]
-        raise RefusedError(f"this station has no candidate {key[:40]!r}; it has {keys}")
+        raise RefusedError(f"this station has no candidate {key[:40]!r}", f"it has {keys}")
     standing = [candidate for candidate in candidates if candidate.outcome not in _DISCARDED]
     matched = [candidate for candidate in standing if candidate.outcome != "reference"]
     suggested = [candidate for candidate in standing if candidate.family == "review"]
     sampled = [candidate for candidate in standing if candidate.reason != "conflicting_point"]
     best = matched[:1] or suggested or sampled[:1]
     if len(best) != 1:
-        raise RefusedError(f"no candidate of this station is the best; name one of {keys}")
+        raise RefusedError("no candidate of this station is the best", f"name one of {keys}")
     return best[0]
 
 
 def usable_point(candidate: Candidate) -> tuple[float, float]:
     if candidate.key == "anp" and candidate.outcome == "set_aside":
-        raise RefusedError(f"ANP's point is set aside ({candidate.reason}); give another point")
+        raise RefusedError(f"ANP's point is set aside ({candidate.reason})", "give another point")
     if candidate.latitude is None or candidate.longitude is None:
-        raise RefusedError(f"candidate {candidate.key} has no coordinates; give another point")
+        raise RefusedError(f"candidate {candidate.key} has no coordinates", "give another point")
     if fault := point_fault(candidate.latitude, candidate.longitude):
         raise RefusedError(f"the point {_POINT_FAULTS[fault]}")
     return candidate.latitude, candidate.longitude
@@ -168,7 +168,9 @@ def acceptance(
 ) -> Review:
     """The gate. It raises RefusedError unless another family or written evidence backs `chosen`."""
     if chosen.family == "review" and not signature.evidence:
-        raise RefusedError("a point that a person gave needs written evidence; say how you know it")
+        raise RefusedError(
+            "a point that a person gave needs written evidence", "say how you know it"
+        )
     latitude, longitude, operation = to_wgs84(*usable_point(chosen), _crs(chosen, listing))
     families = {other.family for other in candidates if _is_witness(other, latitude, longitude)} - {
         chosen.family
@@ -181,8 +183,8 @@ def acceptance(
         if families:
             lack = f"{min(places).title()} is never sole proof of"
         raise RefusedError(
-            f"{lack} {chosen.key} within {WITNESS_RADIUS_M:.0f} m; "
-            "give written evidence, or choose another candidate"
+            f"{lack} {chosen.key} within {WITNESS_RADIUS_M:.0f} m",
+            "give written evidence, or choose another candidate",
         )
     return _sealed(
         entry("accept", listing, chosen, signature),
@@ -218,7 +220,7 @@ def require_revision(given: str | None, current: str, log: Sequence[LogEntry]) -
         return
     found = _REVISION.fullmatch(given.strip())
     if not found:
-        raise InputError(f"{given[:40]!r} is not a revision; `postos review log CNPJ` shows it")
+        raise InputError(f"{given[:40]!r} is not a revision", "`postos review log CNPJ` shows it")
     news = [
         f"{each.reviewer} {PAST_TENSE[each.action]} {each.candidate.key} at {each.recorded_at}"
         for each in log
@@ -226,7 +228,7 @@ def require_revision(given: str | None, current: str, log: Sequence[LogEntry]) -
     ]
     change = ", then ".join(news[-3:]) or "its address or its candidate points are different"
     raise StaleError(
-        f"the station changed since you opened it: {change}; look again (revision {current})"
+        f"the station changed since you opened it: {change}", f"look again (revision {current})"
     )
 
 
@@ -282,7 +284,9 @@ class CaptureResult(msgspec.Struct, frozen=True):
 def check_capture(station: Station, fix: Fix, now: datetime) -> CaptureResult:
     """Only distance counts: a fix across a municipal border is as good as any."""
     if fix.taken_at.utcoffset() is None:
-        raise InputError("the fix's time has no UTC offset; write it as 2026-03-01T09:30:00-03:00")
+        raise InputError(
+            "the fix's time has no UTC offset", "write it as 2026-03-01T09:30:00-03:00"
+        )
     distance_m = None
     if station.latitude is not None and station.longitude is not None and _is_valid(fix):
         distance_m = geodesic_m(station.latitude, station.longitude, fix.latitude, fix.longitude)

@@ -96,19 +96,19 @@ def route_of(lines: Sequence[Line]) -> Route:
     drawn = [line for line in lines if len(line) > 1]
     if not drawn:
         raise InputError(
-            "the route has no line of two or more points; save it as a track, a route or a "
-            "LineString, not as waypoints or an area"
+            "the route has no line of two or more points",
+            "save it as a track, a route or a LineString, not as waypoints or an area",
         )
     if sum(map(len, drawn)) > MAX_POINTS:
-        raise LimitError(f"a route has at most {MAX_POINTS:,} points; simplify or split it")
+        raise LimitError(f"a route has at most {MAX_POINTS:,} points", "simplify or split it")
     points = _unit_vectors(np.array([point for line in drawn for point in line], np.float64))
     line_ends = np.cumsum([len(line) for line in drawn]) - 1
     starts, ends = np.delete(points, line_ends, 0), np.delete(points[1:], line_ends[:-1], 0)
     # Gaps count here: each costs a query, and a stray point at 0, 0 is better refused.
     if (length_km := _arcs(points[:-1], points[1:]).sum() * EARTH_RADIUS_M / 1000) > MAX_LENGTH_KM:
         raise LimitError(
-            f"the route spans {length_km:,.0f} km, over the limit of {MAX_LENGTH_KM:,}; "
-            "split it, or remove any stray point"
+            f"the route spans {length_km:,.0f} km, over the limit of {MAX_LENGTH_KM:,}",
+            "split it, or remove any stray point",
         )
     starts, ends = _subdivided(starts, ends)
     lengths_m = _arcs(starts, ends) * EARTH_RADIUS_M
@@ -120,12 +120,13 @@ def _unit_vectors(degrees: Numbers) -> Numbers:
     if not (valid := (abs(longitudes) <= 180) & (abs(latitudes) <= 90)).all():
         raise InputError(
             f"point {valid.argmin() + 1:,} of the route is not a longitude and a latitude in "
-            "degrees; save the route in WGS 84 (EPSG:4326)"
+            "degrees",
+            "save the route in WGS 84 (EPSG:4326)",
         )
     if not _touches_brazil(latitudes, longitudes) and _touches_brazil(longitudes, latitudes):
         raise InputError(
-            "the route is in Brazil only with latitude and longitude swapped; "
-            "in GeoJSON, longitude comes first"
+            "the route is in Brazil only with latitude and longitude swapped",
+            "in GeoJSON, longitude comes first",
         )
     east, north = np.radians(longitudes), np.radians(latitudes)
     return np.column_stack(

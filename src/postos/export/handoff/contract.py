@@ -58,8 +58,8 @@ def checked_lines(rows: Iterable[msgspec.Struct], key: str = "cnpj") -> list[byt
             msgspec.json.decode(line, type=type(row))
         except msgspec.ValidationError as error:
             raise RefusedError(
-                f"{type(row).__name__} {getattr(row, key)} breaks the hand-off contract "
-                f"({error}); nothing was written, so mend or review that station"
+                f"{type(row).__name__} {getattr(row, key)} breaks the hand-off contract ({error})",
+                "nothing was written, so mend or review that station",
             ) from error
     return lines
 

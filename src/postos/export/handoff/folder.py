@@ -208,12 +208,12 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def _require_replaceable(folder: Path) -> None:
     if folder.is_file():
-        raise InputError(f"{folder} is a file; name a new or empty folder")
+        raise InputError(f"{folder} is a file", "name a new or empty folder")
     has_plan = (folder / PLAN_FILE).exists()
     for path in folder.rglob("*"):
         is_own = _PART_FOLDER.fullmatch(path.name) if path.is_dir() else path.name in _OWN_FILES
         if not (is_own and has_plan):
             raise InputError(
-                f"{folder} holds {path.name}, which is not from a hand-off; "
-                "name a new or empty folder"
+                f"{folder} holds {path.name}, which is not from a hand-off",
+                "name a new or empty folder",
             )

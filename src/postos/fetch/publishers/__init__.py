@@ -65,4 +65,4 @@ def fetch_source(source: str, job: FetchJob) -> Iterator[FetchOutcome]:
         yield Failed("", error)
     except OSError as error:
         cause = f"cannot write under {job.downloader.raw.raw_dir} ({error.strerror or error})"
-        yield Failed("", StoreError(f"{cause}; check the disk's space and permissions"))
+        yield Failed("", StoreError(cause, "check the disk's space and permissions"))

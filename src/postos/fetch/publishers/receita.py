@@ -47,13 +47,13 @@ def parse_share(link: str) -> Share:
         "or into share_url under [receita] in postos.toml"
     )
     if not link:
-        raise NotConfiguredError(f"Receita's share link is not set; {remedy}")
+        raise NotConfiguredError("Receita's share link is not set", f"{remedy}")
     address, _, query = link.strip().partition("#")[0].partition("?")
     if not (token := _SHARE_LINK.search(address)):
-        raise InputError(f"Receita's share link does not end in /s/ and a token; {remedy}")
+        raise InputError("Receita's share link does not end in /s/ and a token", f"{remedy}")
     names = [name for name in parse_qs(query).get("dir", [""])[0].split("/") if name]
     if {".", ".."} & set(names):
-        raise InputError(f"the folder in Receita's share link holds . or ..; {remedy}")
+        raise InputError("the folder in Receita's share link holds . or ..", f"{remedy}")
     # The link may have been copied while a month's folder was open.
     folders = names[:-1] if names and _MONTH.fullmatch(names[-1]) else names
     return Share(token[1], "".join(f"/{quote(name)}" for name in folders))

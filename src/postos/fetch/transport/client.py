@@ -176,7 +176,7 @@ class Client:
             if host not in self._heard:
                 self._test_hosts()
             if host in self._heard:
-                raise TransientError(str(error)) from None
+                raise TransientError(error.cause) from None
             raise _as_unreachable(error) from None
         self._heard.add(host)
         return reply
@@ -226,7 +226,7 @@ def read_body(reply: Reply, max_bytes: int) -> bytes:
 
 
 def _as_unreachable(error: UnreachableError | SilenceError) -> UnreachableError:
-    return error if isinstance(error, UnreachableError) else UnreachableError(str(error))
+    return error if isinstance(error, UnreachableError) else UnreachableError(error.cause)
 
 
 def _redirect_loop(url: str) -> FetchError:

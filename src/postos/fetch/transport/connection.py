@@ -5,10 +5,8 @@ import os
 import re
 import socket
 import ssl
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -29,6 +27,7 @@ from postos.fetch.errors import (
     UnreachableError,
 )
 from postos.fetch.transport.origins import IBGE_API, Origins, host_of, is_public, without_secrets
+from postos.fetch.transport.throttle import Clock
 
 # Browsers fetch a missing intermediate by themselves; Python does not. Valid to 2036-03-21.
 MISSING_INTERMEDIATES = {IBGE_API: Path(__file__).with_name("sectigo-dv-r36.pem")}
@@ -44,15 +43,6 @@ _TRICKLE_WINDOW_S, _TRICKLE_BYTES = 60, 32 * 1024
 
 Resolver = Callable[[str], Sequence[str]]
 """Gives a host's IP addresses, or raises OSError."""
-
-
-class Clock:
-    def now(self) -> datetime:
-        """Local time: an edition is the date on the operator's own calendar."""
-        return datetime.now(UTC).astimezone()
-
-    def sleep(self, duration_s: float) -> None:
-        time.sleep(duration_s)
 
 
 def trusted_authorities() -> str:
@@ -80,7 +70,7 @@ def _require_bundle(variable: str, path: str) -> None:
     except OSError as error:
         fault = "holds no certificate" if isinstance(error, ssl.SSLError) else "cannot be read"
         raise InputError(
-            f"{variable} names {path}, which {fault}; point it at a PEM bundle, or unset it"
+            f"{variable} names {path}, which {fault}", "point it at a PEM bundle, or unset it"
         ) from None
 
 

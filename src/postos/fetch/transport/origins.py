@@ -110,8 +110,8 @@ def _is_http_url(url: str) -> bool:
 def _checked_mirror(host: str, base: str) -> str:
     if not _is_http_url(base) or "@" in base:
         raise InputError(
-            f"the mirror of {host} in postos.toml cannot be used; "
-            'write it like "http://127.0.0.1:8000", with no password or query'
+            f"the mirror of {host} in postos.toml cannot be used",
+            'write it like "http://127.0.0.1:8000", with no password or query',
         )
     return base.rstrip("/")
 
@@ -119,8 +119,9 @@ def _checked_mirror(host: str, base: str) -> str:
 def _checked_proxy(url: str) -> str:
     if not (_is_http_url(url) and url.isascii()) or urlsplit(url).path not in ("", "/"):
         raise InputError(
-            'the proxy setting cannot be used; write it like "http://user:password@host:3128", '
-            "with special characters percent-encoded"
+            "the proxy setting cannot be used",
+            'write it like "http://user:password@host:3128", with special characters '
+            "percent-encoded",
         )
     return url
 
@@ -128,7 +129,7 @@ def _checked_proxy(url: str) -> str:
 def _checked_host(name: str) -> str:
     if not _HOST_NAME.fullmatch(name.lower()):
         raise InputError(
-            "redirect_hosts in postos.toml holds something that is no host name; "
-            'write it like ["files.example.org"]'
+            "redirect_hosts in postos.toml holds something that is no host name",
+            'write it like ["files.example.org"]',
         )
     return name.lower()

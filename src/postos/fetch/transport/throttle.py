@@ -1,7 +1,8 @@
 """The pace at which ANP's API is asked: its limit is unpublished, and it bans for minutes."""
 
+import time
 from collections.abc import Callable
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,7 +11,6 @@ from filelock import FileLock
 
 from postos.domain.errors import RefusedError
 from postos.fetch.errors import ApiStoppedError, StatusError, TransientError
-from postos.fetch.transport.connection import Clock
 from postos.runtime.atomic import replacing
 
 INTERVAL_S = 5.0
@@ -19,6 +19,17 @@ MAX_RETRY_AFTER_S = 900.0
 MAX_LOOKUPS_PER_DAY = 1_000
 
 Answer = TypeVar("Answer")
+
+
+class Clock:
+    """Time as the fetchers see it, so that tests need not wait."""
+
+    def now(self) -> datetime:
+        """Local time: an edition is the date on the operator's own calendar."""
+        return datetime.now(UTC).astimezone()
+
+    def sleep(self, duration_s: float) -> None:
+        time.sleep(duration_s)
 
 
 class StopRecord(msgspec.Struct, frozen=True):
@@ -92,9 +103,11 @@ class ApiThrottle:
                     raise
                 refusals += refused
                 if refused and asked_s > MAX_RETRY_AFTER_S:
-                    raise self._stop(url, f"{error} and asked for {asked_s:,.0f} s") from error
+                    raise self._stop(
+                        url, f"{error.cause} and asked for {asked_s:,.0f} s"
+                    ) from error
                 if not backoffs_s and refusals > 1:
-                    raise self._stop(url, f"{error}, after {refusals} refusals") from error
+                    raise self._stop(url, f"{error.cause}, after {refusals} refusals") from error
                 if not backoffs_s or asked_s > MAX_RETRY_AFTER_S:
                     raise
                 pace.pause_s = max(backoffs_s.pop(0), asked_s)
@@ -118,8 +131,8 @@ class ApiThrottle:
             pace.lookup_day, pace.lookup_count = today, 0
         if pace.lookup_count >= MAX_LOOKUPS_PER_DAY:
             raise RefusedError(
-                f"today's {MAX_LOOKUPS_PER_DAY:,} look-ups are used up; "
-                "fetch the whole UF with --uf, or go on tomorrow"
+                f"today's {MAX_LOOKUPS_PER_DAY:,} look-ups are used up",
+                "fetch the whole UF with --uf, or go on tomorrow",
             )
         pace.lookup_count += 1
 

@@ -118,11 +118,11 @@ def _age(observed_at: str, newest_sample_at: str, listing: Listing) -> str:
     """Judged by the station's own dates, so that a wrong date elsewhere changes nothing."""
     if not observed_at:
         return "stale_observation"
-    latest = max(newest_sample_at, listing.effective_at, listing.published_at)
+    latest = max(newest_sample_at, listing.brand_since, listing.authorized_on)
     age = date.fromisoformat(latest[:10]) - date.fromisoformat(observed_at[:10])
     if age.days > PMQC_STALE_DAYS:
         return "stale_observation"
-    return "predates_evidence" if observed_at < listing.published_at else "current"
+    return "predates_evidence" if observed_at < listing.authorized_on else "current"
 
 
 def _conflict(points: list[Point]) -> bool:

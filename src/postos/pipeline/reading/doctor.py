@@ -92,11 +92,10 @@ def _run(name: str, check: Callable[[], str]) -> Check:
     except FetchError as error:
         # There is no download here to go on with.
         remedy = FetchError.remedy if isinstance(error, TransientError) else error.remedy
-        return Check(name, "failed", str(error), f"{remedy}, or {by_hand(name)}")
+        return Check(name, "failed", error.cause, f"{remedy}, or {by_hand(name)}")
     except PostosError as error:
-        cause, _, remedy = str(error).rpartition("; ")
         is_warning = isinstance(error, NotConfiguredError | ApiStoppedError)
-        return Check(name, "warning" if is_warning else "failed", cause or remedy, remedy)
+        return Check(name, "warning" if is_warning else "failed", error.cause, error.remedy)
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}"
         return Check(name, "failed", cause, "check its owner and permissions")
@@ -106,10 +105,10 @@ def _folder(workspace: Workspace) -> str:
     root = workspace.root
     nearest = next(path for path in (root, *root.parents) if path.exists())
     if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file; give --workspace a folder")
+        raise InputError(f"{nearest} is a file", "give --workspace a folder")
     for path in (nearest, *(root.iterdir() if root.exists() else ())):
         if path != workspace.settings_path and not os.access(path, os.R_OK | os.W_OK):
-            raise StoreError(f"{path} cannot be written; check its owner and permissions")
+            raise StoreError(f"{path} cannot be written", "check its owner and permissions")
     return str(root) if root.exists() else f"{root}, which the first build will create"
 
 
@@ -118,7 +117,7 @@ def _disk(workspace: Workspace) -> str:
     free_bytes = shutil.disk_usage(nearest).free
     if free_bytes < MIN_FREE_BYTES:
         raise StoreError(
-            f"only {format_size(free_bytes)} is free; make room, for example with `postos prune`"
+            f"only {format_size(free_bytes)} is free", "make room, for example with `postos prune`"
         )
     return f"{format_size(free_bytes)} free"
 
@@ -133,7 +132,7 @@ def _store(workspace: Workspace) -> str:
             if workspace.database_url
             else "check its permissions, or put a backup in its place"
         )
-        raise StoreError(str(error).replace("nothing was half written", remedy)) from None
+        raise StoreError(error.cause, remedy) from None
     require_own_store(workspace)
     kind = "PostGIS" if workspace.database_url else "SQLite"
     return f"{kind}, with {'a' if has_directory else 'no'} directory"
@@ -164,8 +163,8 @@ def _raw_files(workspace: Workspace) -> str:
 def _settings(workspace: Workspace) -> str:
     if unused := Origins(workspace.settings).unused_mirrors:
         raise NotConfiguredError(
-            f"[mirrors] names {unused[0]}, which postos never contacts; "
-            "check its spelling, and put `proxy` above every [table]"
+            f"[mirrors] names {unused[0]}, which postos never contacts",
+            "check its spelling, and put `proxy` above every [table]",
         )
     if not workspace.settings_path.exists():
         return "defaults"
@@ -177,8 +176,8 @@ def _proxy(workspace: Workspace) -> str:
         return urlsplit(proxy).netloc.rpartition("@")[2]
     if any(os.environ.get(name) for name in ("HTTPS_PROXY", "https_proxy")):
         raise NotConfiguredError(
-            "HTTPS_PROXY is set, and postos ignores it; "
-            "to use that proxy, put it in POSTOS_PROXY or as `proxy` atop postos.toml"
+            "HTTPS_PROXY is set, and postos ignores it",
+            "to use that proxy, put it in POSTOS_PROXY or as `proxy` atop postos.toml",
         )
     return "none"
 

@@ -216,12 +216,14 @@ def _cells(match: RowMatch, added: Sequence[str]) -> tuple[Cell, ...]:
 
 def _check_destination(path: Path, out: Path, table: UserCsv | UserWorkbook) -> None:
     if any(target.exists() and target.samefile(path) for target in (out, credits_path(out))):
-        raise InputError(f"--out would overwrite the input {path.name}; give another name")
+        raise InputError(f"--out would overwrite the input {path.name}", "give another name")
     workbook = ".xlsm" if path.suffix.lower() == ".xlsm" else ".xlsx"
     suffixes = [".csv", ".tsv", ".txt"] if isinstance(table, UserCsv) else [workbook]
     if out.is_dir() or out.suffix.lower() not in suffixes:
         kind = "text" if isinstance(table, UserCsv) else "a workbook"
-        raise InputError(f"the output is {kind}, like the input; give --out a {suffixes[0]} file")
+        raise InputError(
+            f"the output is {kind}, like the input", f"give --out a {suffixes[0]} file"
+        )
 
 
 def _free_names(added: Iterable[str], user_names: Iterable[str]) -> tuple[str, ...]:
@@ -250,6 +252,6 @@ def _write(
             stream.writelines(records)
     except UnicodeEncodeError as error:
         raise InputError(
-            f"a station has {error.object[error.start]!r}, which {table.encoding} cannot hold; "
-            "save the table as UTF-8 and leave out --encoding"
+            f"a station has {error.object[error.start]!r}, which {table.encoding} cannot hold",
+            "save the table as UTF-8 and leave out --encoding",
         ) from error

@@ -81,7 +81,7 @@ def _selection(view: View, wanted: StationFilter, candidates: bool) -> Selection
 def writer_for(path: Path) -> Callable[[Selection, Path], None]:
     """The binary formats' libraries are slow to import, so only the one in use is."""
     if path.is_dir():
-        raise InputError(f"{path} is a folder; name a file, such as stations.csv")
+        raise InputError(f"{path} is a folder", "name a file, such as stations.csv")
     match path.suffix.lower():
         case ".csv":
             return write_csv
@@ -95,7 +95,7 @@ def writer_for(path: Path) -> Callable[[Selection, Path], None]:
             from postos.export.geoparquet import write_geoparquet
 
             return write_geoparquet
-    raise InputError(f"{path.name} names no format; end it in .csv, .geojson, .xlsx or .parquet")
+    raise InputError(f"{path.name} names no format", "end it in .csv, .geojson, .xlsx or .parquet")
 
 
 def changes(
@@ -107,7 +107,7 @@ def changes(
 ) -> Changes:
     """A number is a generation, and text an ISO date."""
     if out and (out.is_dir() or out.suffix.lower() not in (".csv", ".json")):
-        raise InputError(f"{out} names no format; end it in .csv or .json")
+        raise InputError(f"{out} names no format", "end it in .csv or .json")
     if not isinstance(start, str) and not isinstance(end, str):
         with Reader(workspace.store).view() as view:
             found = changes_in(view, start, end, wanted)
@@ -127,7 +127,7 @@ def _between_days(
 
     start = start or _day_before_edition(workspace, end)
     if start > end:
-        raise InputError(f"--from {start} is after --to {end}; give the earlier day first")
+        raise InputError(f"--from {start} is after --to {end}", "give the earlier day first")
     with view_as_of(workspace, end, since=start) as view:
         found = changes_in(view, wanted=wanted)
     return msgspec.structs.replace(found, from_generation=start, to_generation=end)

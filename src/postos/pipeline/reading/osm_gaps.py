@@ -46,12 +46,12 @@ def write_osm_gaps(
         located = [(found.station, found.candidates) for found in view.explained(StationFilter())]
         towns = {found.station.municipality_ibge for found in view.explained(wanted)}
     if not towns:
-        raise NotFoundError("the directory has no station there; check --uf and --city")
+        raise NotFoundError("the directory has no station there", "check --uf and --city")
     evidence = current_evidence(workspace)
     if not evidence.osm:
         raise NotFoundError(
-            "this workspace has no OSM data; give `postos build` an extract, "
-            "or run `postos sync --with osm`"
+            "this workspace has no OSM data",
+            "give `postos build` an extract, or run `postos sync --with osm`",
         )
     gaps = find_gaps(located, evidence, _whole_ufs(covers, generation.coverage), towns)
     lists = places_by_list(gaps)
@@ -92,7 +92,7 @@ def _whole_ufs(covers: str, known: Collection[str]) -> set[str]:
     named = set(covers.upper().replace(",", " ").split())
     if unknown := sorted(named - {"BR", *known}):
         raise InputError(
-            f"--covers: the directory has no station in {unknown[0][:20]!r}; "
-            f"give BR or some of {','.join(sorted(known))}"
+            f"--covers: the directory has no station in {unknown[0][:20]!r}",
+            f"give BR or some of {','.join(sorted(known))}",
         )
     return set(known) if "BR" in named else named

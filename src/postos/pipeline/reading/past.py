@@ -36,7 +36,7 @@ def _publish_days(workspace: Workspace, days: list[str], scratch: Store) -> None
         first = min((run.edition for run in known if run.is_registry), default=None)
         if first is None or first > days[-1]:
             earliest = f"the earliest is of {first}" if first else "there is none at all"
-            raise NotFoundError(f"no registry snapshot is as old as {days[-1]}; {earliest}")
+            raise NotFoundError(f"no registry snapshot is as old as {days[-1]}", f"{earliest}")
         for day in days:
             stations = stations_of(connection, known, until=day)
             publication = whole_publication(workspace, connection, stations, until=day)

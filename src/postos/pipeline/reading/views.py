@@ -16,7 +16,7 @@ def open_view(
     if as_of is None:
         return Reader(workspace.store).view(generation, as_published=as_published)
     if generation is not None:
-        raise InputError("--as-of and --generation each choose a directory; give one of them")
+        raise InputError("--as-of and --generation each choose a directory", "give one of them")
     from postos.pipeline.reading.past import view_as_of  # slow to import
 
     return view_as_of(workspace, as_of)

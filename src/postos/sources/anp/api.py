@@ -93,7 +93,9 @@ def survey_page(source: SourceFile) -> Page:
     envelope = source.read_json(_Envelope, MAX_API_PAGE_BYTES)
     found_nothing = (envelope.title or "").lower().startswith(_NO_RESULTS)
     if not found_nothing and (envelope.succeeded is False or envelope.data is None):
-        raise InputError(f"{source.name} is an error reply of ANP's API, not data; fetch it again")
+        raise InputError(
+            f"{source.name} is an error reply of ANP's API, not data", "fetch it again"
+        )
     return Page(source, envelope.search_page_filter, envelope.data or [])
 
 

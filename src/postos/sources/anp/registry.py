@@ -186,7 +186,7 @@ def _normalised_rows(table: Table) -> Iterator[RegistryRow]:
             locator=locator,
             simp_ref="",
             authorization_ref=cell["ATO_AUTORIZACAO"],
-            published_at=cell["DATA_PUBLICACAO"],
+            authorized_on=cell["DATA_PUBLICACAO"],
             legal_name=cell["RAZAO_SOCIAL"],
             cnpj=cell["CNPJ"],
             address=", ".join(filter(None, (cell["LOGRADOURO"], plain_digits(cell["NUMERO"])))),
@@ -196,7 +196,7 @@ def _normalised_rows(table: Table) -> Iterator[RegistryRow]:
             uf=cell["UF"],
             municipality=cell["MUNICIPIO"],
             brand="",
-            brand_linked_at="",
+            brand_since="",
             fault=fault,
             municipality_ibge=plain_digits(cell["COD_IBGE"]),
             facts=Facts(

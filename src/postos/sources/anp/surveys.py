@@ -76,7 +76,7 @@ def read_survey(
             if count % _PROGRESS_EVERY_ROWS == 1:
                 progress(f"Reading {source.name}", count, 0)
     if not count:
-        raise InputError(f"{source.name} has a header and no rows; download or save it again")
+        raise InputError(f"{source.name} has a header and no rows", "download or save it again")
     progress(f"Reading {source.name}", count, count)
     refuse_swapped_dates([reader.dates_as_written], source.name)
     return reader.survey
@@ -151,8 +151,8 @@ def _millireais(text: str, fuel: str) -> int:
     lowest, highest = _MILLIREAIS_RANGES[FUELS[fuel].unit]
     if not lowest <= amount <= highest:
         raise InputError(
-            f"price {text[:40]!r} is not between {reais(lowest)} and "
-            f"{reais(highest)}; check that it has kept its decimal comma"
+            f"price {text[:40]!r} is not between {reais(lowest)} and {reais(highest)}",
+            "check that it has kept its decimal comma",
         )
     # Binary fractions, in a workbook or a 32-bit column, stray by less than this.
     if abs(amount - round(amount)) > 0.002:

@@ -101,7 +101,7 @@ def _code(columns: Mapping[str, Any], position: int, file_name: str) -> str:
     values = {compact(name): plain_digits(str(value).strip()) for name, value in columns.items()}
     # IBGE's neighbourhoods carry their town's code but cover only its built-up part.
     if "CDBAIRRO" in values and "CDSETOR" not in values:
-        raise InputError(f"{file_name} is a mesh of neighbourhoods; use a mesh of municipalities")
+        raise InputError(f"{file_name} is a mesh of neighbourhoods", "use a mesh of municipalities")
     named = [value for key, value in values.items() if _CODE_COLUMN.fullmatch(key)]
     for code in (*named, values.get("ID", ""), values.get("FEATUREID", "")):
         if _MUNICIPALITY_CODE.fullmatch(code):
@@ -111,7 +111,8 @@ def _code(columns: Mapping[str, Any], position: int, file_name: str) -> str:
             return _codes_by_six_digits()[code]
     raise InputError(
         f"{file_name}: feature {position} has no 7-digit IBGE code in a column such as `CD_MUN`, "
-        "`codarea` or `id`; use a mesh of municipalities"
+        "`codarea` or `id`",
+        "use a mesh of municipalities",
     )
 
 
@@ -126,8 +127,8 @@ def _areas(polygons: Sequence[Rings], code: str, file_name: str) -> list[BaseGeo
         areas = [_enclosed(rings) for rings in polygons]
     except (ValueError, shapely.errors.ShapelyError) as error:
         raise InputError(
-            f"{file_name}: the outline of {code} is not longitude and latitude within Brazil; "
-            "save it in EPSG:4674 or EPSG:4326"
+            f"{file_name}: the outline of {code} is not longitude and latitude within Brazil",
+            "save it in EPSG:4674 or EPSG:4326",
         ) from error
     return [area for area in areas if not area.is_empty]
 
@@ -165,7 +166,7 @@ def read_boundaries_shapefile(
 ) -> Reading[tuple[str, bytes]]:
     table = source.beside(".dbf")
     if table is None:
-        raise InputError(f"{source.name} has no .dbf beside it; give IBGE's whole .zip")
+        raise InputError(f"{source.name} has no .dbf beside it", "give IBGE's whole .zip")
     transformer = _to_degrees(source)
     with ExitStack() as stack, warnings.catch_warnings():
         # pyshp only warns of a cut file or record. The table's oddities cannot move an outline.
@@ -181,7 +182,7 @@ def read_boundaries_shapefile(
             )
         except _DAMAGE as error:
             raise InputError(
-                f"{source.name} is a cut or damaged shapefile; download it again"
+                f"{source.name} is a cut or damaged shapefile", "download it again"
             ) from error
 
 
@@ -189,7 +190,7 @@ def _shapefile_outlines(
     reader: Any, transformer: Transformer | None, source: SourceFile, progress: Progress
 ) -> Iterator[Outline]:
     if reader.shapeType not in _POLYGONS:
-        raise InputError(f"{source.name} holds no polygons; use a mesh of municipalities")
+        raise InputError(f"{source.name} holds no polygons", "use a mesh of municipalities")
     records = reader.iterRecords(deleted_as_None=True)
     for done, (shape, record) in enumerate(zip(reader.iterShapes(), records, strict=True), 1):
         progress(source.name, done, reader.numRecords)
@@ -212,5 +213,5 @@ def _to_degrees(source: SourceFile) -> Transformer | None:
         return Transformer.from_crs(stated, SIRGAS_2000, always_xy=True)
     except ProjError as error:
         raise InputError(
-            f"{projection.name} states no known coordinate system; save the layer in EPSG:4674"
+            f"{projection.name} states no known coordinate system", "save the layer in EPSG:4674"
         ) from error

@@ -78,7 +78,9 @@ def read_cnefe_csv(
                 row_filter.offer(row)
             _collect(found, collector)
     except (pa.ArrowInvalid, csv.Error) as error:
-        raise InputError(f"{source.name} is not CSV; use the file as IBGE published it") from error
+        raise InputError(
+            f"{source.name} is not CSV", "use the file as IBGE published it"
+        ) from error
     pa.default_memory_pool().release_unused()  # Arrow would keep it from the anchors
     fault = "do not fit CNEFE's columns"
     note = join_notes(skipped_note(parser.malformed, parser.rows, fault, source.name), stray.note)
@@ -162,8 +164,8 @@ class _Parser:
         self._names = [name.strip().upper() for name in cells]
         if unclear := [name for name in _COLUMNS if self._names.count(name) != 1]:
             raise InputError(
-                f"{file_name}: its header lacks or repeats {', '.join(unclear)}; "
-                "use the file as IBGE published it"
+                f"{file_name}: its header lacks or repeats {', '.join(unclear)}",
+                "use the file as IBGE published it",
             )
         self.complement_parts = [name for name in _COMPLEMENT_PARTS if name in self._names]
         self._read = [*_COLUMNS, *self.complement_parts]
@@ -183,7 +185,7 @@ class _Parser:
 
     def _refuse_cut(self, last_line: bytes) -> None:
         if last_line.count(self._separator.encode()) < len(self._names) - 1:
-            raise InputError(f"{self._file_name} is cut inside its last row; download it again")
+            raise InputError(f"{self._file_name} is cut inside its last row", "download it again")
 
     def _batch(self, lines: bytes) -> _Batch:
         return (self._split(lines) if self._can_split else None) or self._parse(lines)

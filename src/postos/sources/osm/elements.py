@@ -195,7 +195,7 @@ def read_in_passes(
             search.take_node(node.osm_id, *node.points)
     placed = [bool(search.points_of(element)) for element in search.found.values()]
     if placed and not any(placed):
-        raise InputError(f"{file_name} gives no fuel site a position; {_PLACE_WAYS}")
+        raise InputError(f"{file_name} gives no fuel site a position", f"{_PLACE_WAYS}")
     reading = search.reading(count, in_utc(timestamp(), file_name))
     note = join_notes(
         reading.note,
@@ -209,8 +209,8 @@ def refuse_unfinished(remark: str, file_name: str) -> None:
     """Overpass answers a query that ran out of time or memory with what it had, and a remark."""
     if "error" in remark.lower():
         raise InputError(
-            f"{file_name} is an unfinished Overpass reply ({remark.strip()[:80]!r}); "
-            "run the query again with a longer timeout"
+            f"{file_name} is an unfinished Overpass reply ({remark.strip()[:80]!r})",
+            "run the query again with a longer timeout",
         )
 
 
@@ -223,5 +223,5 @@ def in_utc(timestamp: str, file_name: str) -> str:
         return f"{moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
     except (ValueError, OverflowError):
         raise InputError(
-            f"{file_name}: its timestamp {timestamp[:40]!r} is not ISO 8601; export it again"
+            f"{file_name}: its timestamp {timestamp[:40]!r} is not ISO 8601", "export it again"
         ) from None

@@ -120,7 +120,7 @@ def _element_id(feature: _Feature, where: str) -> tuple[OsmType, int]:
                 return "relation" if number % 2 else "way", number // 2
             return _TYPES[letter], number
     raise InputError(
-        f"{where} has no OSM id such as node/1; export it again with each element's type and id"
+        f"{where} has no OSM id such as node/1", "export it again with each element's type and id"
     )
 
 
@@ -145,7 +145,7 @@ def _vertices(geometry: _Geometry | None, where: str) -> set[Point]:
     except (TypeError, ValueError, OverflowError):
         points = set()
     if not points or not all(abs(lat) <= 90 and abs(lon) <= 180 for lat, lon in points):
-        raise InputError(f"{where} is not in degrees of longitude and latitude; export it again")
+        raise InputError(f"{where} is not in degrees of longitude and latitude", "export it again")
     return points
 
 

@@ -30,7 +30,7 @@ def read_osm_xml(source: SourceFile, progress: Progress = no_progress) -> Readin
     except (expat.ExpatError, ValueError, LookupError) as error:
         cause = f"no {error} attribute" if isinstance(error, KeyError) else str(error)[:80]
         raise InputError(
-            f"{source.name} is cut or is not OSM XML ({cause}); download it again"
+            f"{source.name} is cut or is not OSM XML ({cause})", "download it again"
         ) from error
 
 
@@ -75,7 +75,7 @@ class _Document:
         elif name in ("osm", "meta"):
             self.timestamp = attributes.get("osm_base") or attributes.get("timestamp", "")
         elif name == "action":
-            raise InputError(f"{self._source.name} lists changes; use a plain extract")
+            raise InputError(f"{self._source.name} lists changes", "use a plain extract")
         else:
             self._add_detail(name, attributes)
 

@@ -332,11 +332,11 @@ def read_osm_pbf(source: SourceFile, progress: Progress = no_progress) -> Readin
             return _read(stream, source.name, progress)
     except UnsupportedError as error:
         raise InputError(
-            f"{source.name} {error}; use a plain extract, such as Geofabrik's"
+            f"{source.name} {error}", "use a plain extract, such as Geofabrik's"
         ) from error
     except (ValueError, IndexError, OverflowError, DecodeError, IsalError) as error:
         raise InputError(
-            f"{source.name} is a cut or damaged PBF file ({error}); download it again"
+            f"{source.name} is a cut or damaged PBF file ({error})", "download it again"
         ) from error
 
 

@@ -77,8 +77,8 @@ class _PlacesFile:
         self._categories = [path for path in _CATEGORY_COLUMNS if path in self._leaves]
         if not self._categories or not {"id", "geometry"} <= self._leaves.keys():
             raise InputError(
-                f"{name} lacks the id, geometry or category of Overture places; "
-                "use a file of theme=places"
+                f"{name} lacks the id, geometry or category of Overture places",
+                "use a file of theme=places",
             )
 
     @property
@@ -129,10 +129,10 @@ def _reporting_damage(name: str) -> Iterator[None]:
         # Arrow reports a corrupt page as a bare OSError; a failing disk gives an errno.
         if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
             raise
-        raise InputError(f"{name} is cut or damaged Parquet; download it again") from error
+        raise InputError(f"{name} is cut or damaged Parquet", "download it again") from error
     except (TypeError, AttributeError, KeyError) as error:
         raise InputError(
-            f"{name} has other column types than Overture's; use the file as it was published"
+            f"{name} has other column types than Overture's", "use the file as it was published"
         ) from error
 
 

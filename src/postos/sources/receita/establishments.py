@@ -75,8 +75,8 @@ def _record_blocks(
             raise _changed_layout(source)
     if _fields(rest) is None:
         raise InputError(
-            f"{source.name} is cut, or its last row lacks Receita's {COLUMNS} columns; "
-            "download it again"
+            f"{source.name} is cut, or its last row lacks Receita's {COLUMNS} columns",
+            "download it again",
         )
     yield rest, np.array([0, len(rest)])
 
@@ -150,6 +150,6 @@ def _partition(source: SourceFile) -> str:
 
 def _changed_layout(source: SourceFile) -> InputError:
     return InputError(
-        f"{source.name} is not in Receita's layout of quoted fields with no header; "
-        "use the file as it was published"
+        f"{source.name} is not in Receita's layout of quoted fields with no header",
+        "use the file as it was published",
     )
