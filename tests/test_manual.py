@@ -13,7 +13,7 @@ import pytest
 from tests.reference import ROOT
 from tests.site import Site
 
-PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [ROOT / "CHANGELOG.md", *ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]
 RECIPES = "docs/recipes.md"
 
 
