@@ -64,6 +64,8 @@ class EvidenceReport(msgspec.Struct, frozen=True, kw_only=True):
 class Failure(msgspec.Struct, frozen=True):
     paths: tuple[str, ...]
     message: str
+    cause: str
+    """The message without its remedy."""
 
 
 class BuildResult(msgspec.Struct, frozen=True, kw_only=True):

@@ -13,15 +13,20 @@ class FetchError(PostosError):
 class UnreachableError(FetchError):
     """The host has no address, or nothing answers there."""
 
+    code = "unreachable"
     remedy = "check the network (behind a proxy, set `proxy` in postos.toml)"
 
 
 class ForbiddenTargetError(FetchError):
     """A redirect or an address lies outside what postos may contact."""
 
+    code = "forbidden_target"
+
 
 class BadContentError(FetchError):
     """A reply arrived, but it is not the data that was asked for."""
+
+    code = "bad_content"
 
 
 class TransientError(FetchError):
@@ -59,6 +64,11 @@ class StatusError(FetchError):
 class ApiStoppedError(PostosError):
     """Requests to ANP's API are stopped by a STOP record, which only an operator lifts."""
 
+    code = "api_stopped"
+    remedy = "leave it some hours, then run `postos fetch api --resume`"
+
 
 class NotConfiguredError(InputError):
     """A source needs a setting that was not given."""
+
+    code = "not_configured"

@@ -67,7 +67,7 @@ class Intake:
         except InputError as error:
             if not self.keep_going:
                 raise
-            self.failures.append(Failure(tuple(map(str, paths)), str(error)))
+            self.failures.append(Failure(tuple(map(str, paths)), str(error), error.cause))
 
     def of_format(self, form: Format) -> list[RecognisedFile]:
         return [item for item in self.found if item.kind == form.kind]

@@ -205,12 +205,13 @@ def _after_build(raw: RawStore, report: SourceReport, result: BuildResult) -> So
         # The gigabytes are sound and stay; there was only no station to search them for.
         return SourceReport(report.source, report.key, "failed", error=failure.message)
     raw.reject([Path(path) for path in report.paths])
+    # A reader's remedy is for a file of the user's own, and does not fit a download.
     return SourceReport(
         report.source,
         report.key,
         "failed",
         raw.last_good_edition(report.source, report.key),
-        error=f"{cause_of(failure.message)}; try again later, or {by_hand(report.source)}",
+        error=f"{failure.cause}; try again later, or {by_hand(report.source)}",
     )
 
 
@@ -248,11 +249,6 @@ def copy_fuel_places(remotes: Iterable[IO[bytes]], out: Path) -> None:
     if not tables:
         raise BadContentError("the release holds no fuel station in Brazil")
     pq.write_table(pa.concat_tables(tables, promote_options="permissive"), out, compression="zstd")
-
-
-def cause_of(message: str) -> str:
-    """A reader's remedy is for a file of the user's own, and does not fit a download."""
-    return message.rpartition("; ")[0] or message
 
 
 @contextmanager

@@ -38,7 +38,7 @@ REMOTE_SOURCES = {
         anp_api.fetch_api, f"{anp_api.API_URL}?uf=SP", ANP_API, anp_api.probe_api, is_undated=True
     ),
     "pmqc": RemoteSource(anp.fetch_pmqc, anp.PMQC_PAGE_URL, GOV_BR, anp.probe_pmqc),
-    "prices": RemoteSource(anp.fetch_prices, anp.PAGE_URL, GOV_BR, anp.probe_prices),
+    "prices": RemoteSource(anp.fetch_prices, anp.WEEKS_PAGE_URL, GOV_BR, anp.probe_prices),
     "osm": RemoteSource(geofabrik.fetch_osm, geofabrik.LATEST_URL, GEOFABRIK, geofabrik.probe_osm),
     "cnefe": RemoteSource(ibge.fetch_cnefe, ibge.CNEFE_FOLDER_URL, IBGE_FILES, ibge.probe_cnefe),
     "receita": RemoteSource(

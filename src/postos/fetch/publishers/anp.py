@@ -20,9 +20,9 @@ REGISTRY_URL = (
 PMQC_PAGE_URL = f"{_OPEN_DATA}/pmqc-programa-de-monitoramento-da-qualidade-dos-combustiveis"
 _MONTHS_OPEN_TO_REVISION = 2
 
-_ROLLING = f"https://{GOV_BR}/anp/pt-br/centrais-de-conteudo/dados-abertos/arquivos/shpc/qus"
+_ROLLING = f"{_OPEN_DATA}/arquivos/shpc/qus"
 _WEEKLY = f"https://{GOV_BR}/anp/pt-br/assuntos/precos-e-defesa-da-concorrencia/precos"
-PAGE_URL = f"{_WEEKLY}/levantamento-de-precos-de-combustiveis-ultimas-semanas-pesquisadas"
+WEEKS_PAGE_URL = f"{_WEEKLY}/levantamento-de-precos-de-combustiveis-ultimas-semanas-pesquisadas"
 _FUEL_GROUPS = ("gasolina-etanol", "diesel-gnv")
 _WORKBOOK_KEY = "week"
 _MAX_PAGE_BYTES = 8 * MIB
@@ -86,7 +86,9 @@ def fetch_prices(job: FetchJob) -> Iterator[FetchOutcome]:
         workbook = _newest_workbook(job)
     except FetchError as error:
         is_missing = isinstance(error, StatusError) and error.is_missing
-        yield NoRecords(_WORKBOOK_KEY) if is_missing else Failed(_WORKBOOK_KEY, error, PAGE_URL)
+        yield (
+            NoRecords(_WORKBOOK_KEY) if is_missing else Failed(_WORKBOOK_KEY, error, WEEKS_PAGE_URL)
+        )
     else:
         yield from download_each(job, [workbook]) if workbook else [NoRecords(_WORKBOOK_KEY)]
 
@@ -113,7 +115,7 @@ def _newest_workbook(job: FetchJob) -> RemoteFile | None:
 
 def _page(client: Client) -> str:
     def attempt() -> bytes:
-        with client.open(PAGE_URL, {}, accept=(200,)) as reply:
+        with client.open(WEEKS_PAGE_URL) as reply:
             return read_body(reply, _MAX_PAGE_BYTES)
 
     return client.with_retries(attempt).decode(errors="replace")

@@ -8,13 +8,7 @@ from msgspec.structs import replace
 
 from postos.domain.policy import MAX_API_PAGE_BYTES
 from postos.fetch.download import Fetched, RemoteFile, require_disk
-from postos.fetch.errors import (
-    ApiStoppedError,
-    BadContentError,
-    FetchError,
-    StatusError,
-    TransientError,
-)
+from postos.fetch.errors import BadContentError, FetchError, StatusError, TransientError
 from postos.fetch.publishers.job import (
     MAX_OUTAGES_IN_A_ROW,
     Failed,
@@ -25,7 +19,7 @@ from postos.fetch.publishers.job import (
 from postos.fetch.raw_store import IndexEntry, RawFile
 from postos.fetch.transport.client import Client, read_body, refuse_web_page
 from postos.fetch.transport.origins import ANP_API
-from postos.fetch.transport.throttle import ApiThrottle, stop_record
+from postos.fetch.transport.throttle import ApiThrottle, require_not_stopped
 
 API_URL = f"https://{ANP_API}/v1/combustivel"
 MAX_PAGES = 100
@@ -63,8 +57,7 @@ def fetch_api(job: FetchJob) -> Iterator[FetchOutcome]:
 
 def probe_api(job: FetchJob) -> None:
     """One request, for the UF with the fewest stations."""
-    if stop := stop_record(job.downloader.raw.raw_dir):
-        raise ApiStoppedError(stop.message)
+    require_not_stopped(job.downloader.raw.raw_dir)
     _request(job.downloader.client, f"{API_URL}?uf=RR&numeropagina=1")
 
 
@@ -91,8 +84,7 @@ class _ResellerApi:
                     left = len(keys) - done
                     raise FetchError(f"the API is down, so {left} more were not asked") from error
             self._downloader.progress("Asking ANP's API", done, len(keys))
-        if stop := stop_record(self._raw.raw_dir):
-            raise ApiStoppedError(stop.message)
+        require_not_stopped(self._raw.raw_dir)
 
     def whole_uf(self, uf: str) -> FetchOutcome:
         saved = self._saved_today(uf)

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any, cast
+from urllib.parse import urlencode
 
 import msgspec
 
@@ -11,7 +12,7 @@ from postos.domain.policy import GIB, MIB
 from postos.fetch.download import Downloader, Fetched, RemoteFile, require_disk
 from postos.fetch.errors import BadContentError, TransientError
 from postos.fetch.publishers.job import FetchJob, FetchOutcome
-from postos.fetch.transport.client import Client, capped, format_size, s3_sizes
+from postos.fetch.transport.client import Client, capped, format_size, listed_size
 from postos.fetch.transport.origins import OVERTURE_CATALOG, OVERTURE_FILES
 
 GUIDE_URL = "https://docs.overturemaps.org/getting-data/"
@@ -64,7 +65,15 @@ def _latest_release(client: Client) -> str:
 
 
 def _part_sizes(client: Client, prefix: str) -> dict[str, int]:
-    listed = s3_sizes(client, OVERTURE_FILES, prefix)
+    query = urlencode({"list-type": 2, "prefix": prefix})
+    listing = client.read_listing(f"https://{OVERTURE_FILES}/?{query}")
+    if listing.findtext("{*}IsTruncated") == "true":
+        raise BadContentError(f"{OVERTURE_FILES} lists too many files under {prefix}")
+    listed = {
+        key.removeprefix(prefix): listed_size(item.findtext("{*}Size", ""))
+        for item in listing.iterfind("{*}Contents")
+        if (key := item.findtext("{*}Key", "")).startswith(prefix)
+    }
     sizes = {name: listed[name] for name in sorted(listed) if _PART.fullmatch(name)}
     if not sizes:
         raise BadContentError(f"{OVERTURE_FILES} lists no Parquet file under {prefix}")

@@ -4,14 +4,14 @@ import re
 from base64 import b64encode
 from collections.abc import Iterator
 from typing import NamedTuple
-from urllib.parse import parse_qs, quote
+from urllib.parse import parse_qs, quote, unquote
 
 from postos.domain.errors import InputError
 from postos.domain.policy import GIB
 from postos.fetch.download import RemoteFile, require_disk
 from postos.fetch.errors import BadContentError, NotConfiguredError, StatusError
 from postos.fetch.publishers.job import FetchJob, FetchOutcome, download_each
-from postos.fetch.transport.client import Client, format_size, webdav_sizes
+from postos.fetch.transport.client import Client, format_size, listed_size
 from postos.fetch.transport.origins import GOV_BR, RECEITA
 
 LANDING_PAGE_URL = f"https://{GOV_BR}/receitafederal/dados"
@@ -47,13 +47,13 @@ def parse_share(link: str) -> Share:
         "or into share_url under [receita] in postos.toml"
     )
     if not link:
-        raise NotConfiguredError("Receita's share link is not set", f"{remedy}")
+        raise NotConfiguredError("Receita's share link is not set", remedy)
     address, _, query = link.strip().partition("#")[0].partition("?")
     if not (token := _SHARE_LINK.search(address)):
-        raise InputError("Receita's share link does not end in /s/ and a token", f"{remedy}")
+        raise InputError("Receita's share link does not end in /s/ and a token", remedy)
     names = [name for name in parse_qs(query).get("dir", [""])[0].split("/") if name]
     if {".", ".."} & set(names):
-        raise InputError("the folder in Receita's share link holds . or ..", f"{remedy}")
+        raise InputError("the folder in Receita's share link holds . or ..", remedy)
     # The link may have been copied while a month's folder was open.
     folders = names[:-1] if names and _MONTH.fullmatch(names[-1]) else names
     return Share(token[1], "".join(f"/{quote(name)}" for name in folders))
@@ -84,7 +84,7 @@ def fetch_receita(job: FetchJob) -> Iterator[FetchOutcome]:
 def _months(client: Client, share: Share) -> list[str]:
     remedy = f"copy the link anew, with its ?dir=, from {LANDING_PAGE_URL}"
     try:
-        names = webdav_sizes(client, share.listing_url, share.login)
+        names = _listed_sizes(client, share.listing_url, share)
     except StatusError as error:
         if error.status == 401 or error.is_missing:
             error.remedy = remedy
@@ -108,9 +108,19 @@ def _newest_full_month(client: Client, share: Share) -> tuple[str, dict[str, int
 
 def _partition_sizes(client: Client, month: str, share: Share) -> dict[str, int]:
     try:
-        sizes = webdav_sizes(client, f"{share.listing_url}{month}/", share.login)
+        sizes = _listed_sizes(client, f"{share.listing_url}{month}/", share)
     except StatusError as error:
         if not error.is_missing:
             raise
         return {}
     return {name: sizes[name] for name in _PARTITIONS if name in sizes}
+
+
+def _listed_sizes(client: Client, url: str, share: Share) -> dict[str, int]:
+    """Each name in a WebDAV folder, with its size in bytes."""
+    listing = client.read_listing(url, {**share.login, "Depth": "1"}, method="PROPFIND")
+    sizes = {}
+    for item in listing.iterfind("{DAV:}response"):
+        name = unquote(item.findtext("{DAV:}href", "")).strip().rstrip("/").rpartition("/")[2]
+        sizes[name] = listed_size(item.findtext(".//{DAV:}getcontentlength", ""))
+    return sizes

@@ -10,7 +10,6 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import IO, TypeVar
-from urllib.parse import unquote, urlencode
 from xml.etree import ElementTree
 
 from postos.domain.policy import GIB, MIB
@@ -34,11 +33,10 @@ MAX_REDIRECTS = 5
 # A stall every few dozen MB of the largest file needs a tenth of this.
 MAX_RESUMES = 1_000
 MAX_RETRY_AFTER_S = 120.0
+MAX_LISTING_BYTES = 4 * MIB
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 Result = TypeVar("Result")
-
-_MAX_BYTES = 4 * MIB
 
 
 def format_size(size_bytes: int) -> str:
@@ -46,6 +44,11 @@ def format_size(size_bytes: int) -> str:
         if size_bytes >= unit_bytes:
             return f"{size_bytes / unit_bytes:,.1f} {unit}"
     return f"{size_bytes} bytes"
+
+
+def listed_size(text: str) -> int:
+    """A size in a folder's listing; 0 if it gives none."""
+    return int(text) if text.isdecimal() and len(text) < 19 else 0
 
 
 def refuse_oversize(size_bytes: int, max_bytes: int) -> None:
@@ -141,6 +144,16 @@ class Client:
         refuse_web_page(body)
         return body
 
+    def read_listing(
+        self, url: str, headers: Mapping[str, str] | None = None, *, method: str = "GET"
+    ) -> ElementTree.Element:
+        """A folder's listing, as WebDAV and S3 give it."""
+        body = self.read(url, MAX_LISTING_BYTES, headers, method=method)
+        try:
+            return ElementTree.fromstring(body)
+        except (ElementTree.ParseError, LookupError, ValueError) as error:
+            raise BadContentError(f"the folder listing is not XML ({error})") from error
+
     def peek(self, url: str) -> None:
         """Fail as a download of `url` would at its start, without downloading it."""
         with self.open(url) as reply:
@@ -231,38 +244,3 @@ def _as_unreachable(error: UnreachableError | SilenceError) -> UnreachableError:
 
 def _redirect_loop(url: str) -> FetchError:
     return FetchError(f"{host_of(url)} redirects more than {MAX_REDIRECTS} times")
-
-
-def webdav_sizes(client: Client, url: str, headers: Mapping[str, str]) -> dict[str, int]:
-    """Each name in a folder with its size in bytes, or 0 where none is given."""
-    body = client.read(url, _MAX_BYTES, {**headers, "Depth": "1"}, method="PROPFIND")
-    return {
-        unquote(item.findtext("{DAV:}href", "")).strip().rstrip("/").rpartition("/")[2]: _size(
-            item.findtext(".//{DAV:}getcontentlength", "")
-        )
-        for item in _parse(body).iterfind("{DAV:}response")
-    }
-
-
-def s3_sizes(client: Client, host: str, prefix: str) -> dict[str, int]:
-    """Each name under a prefix with its size in bytes."""
-    query = urlencode({"list-type": 2, "prefix": prefix})
-    listing = _parse(client.read(f"https://{host}/?{query}", _MAX_BYTES))
-    if listing.findtext("{*}IsTruncated") == "true":
-        raise BadContentError(f"{host} lists too many files under {prefix}")
-    return {
-        key.removeprefix(prefix): _size(item.findtext("{*}Size", ""))
-        for item in listing.iterfind("{*}Contents")
-        if (key := item.findtext("{*}Key", "")).startswith(prefix)
-    }
-
-
-def _parse(body: bytes) -> ElementTree.Element:
-    try:
-        return ElementTree.fromstring(body)
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise BadContentError(f"the folder listing is not XML ({error})") from error
-
-
-def _size(text: str) -> int:
-    return int(text) if text.isdecimal() and len(text) < 19 else 0

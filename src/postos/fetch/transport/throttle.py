@@ -38,12 +38,9 @@ class StopRecord(msgspec.Struct, frozen=True):
     url: str
     version: int = 1
 
-    @property
-    def message(self) -> str:
-        return (
-            f"requests to the API were stopped on {self.stopped_at:%Y-%m-%d at %H:%M} "
-            f"({self.reason}); leave it some hours, then run `postos fetch api --resume`"
-        )
+    def as_error(self) -> ApiStoppedError:
+        when = f"{self.stopped_at:%Y-%m-%d at %H:%M}"
+        return ApiStoppedError(f"requests to the API were stopped on {when} ({self.reason})")
 
 
 class _Pace(msgspec.Struct):
@@ -72,6 +69,11 @@ def stop_record(raw_dir: Path) -> StopRecord | None:
         return StopRecord(written_at, f"{path.name} gives no reason", "")
 
 
+def require_not_stopped(raw_dir: Path) -> None:
+    if stop := stop_record(raw_dir):
+        raise stop.as_error()
+
+
 class ApiThrottle:
     def __init__(self, raw_dir: Path, clock: Clock) -> None:
         self._raw_dir, self._clock = raw_dir, clock
@@ -84,8 +86,7 @@ class ApiThrottle:
         """Make a request in its turn. The lock spans the back-off, so all processes back off."""
         self._pace_path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self._pace_path.with_name("pace.lock")):
-            if stop := stop_record(self._raw_dir):
-                raise ApiStoppedError(stop.message)
+            require_not_stopped(self._raw_dir)
             pace = self._read_pace()
             if is_lookup:
                 self._spend_lookup(pace)
@@ -103,9 +104,8 @@ class ApiThrottle:
                     raise
                 refusals += refused
                 if refused and asked_s > MAX_RETRY_AFTER_S:
-                    raise self._stop(
-                        url, f"{error.cause} and asked for {asked_s:,.0f} s"
-                    ) from error
+                    reason = f"{error.cause} and asked for {asked_s:,.0f} s"
+                    raise self._stop(url, reason) from error
                 if not backoffs_s and refusals > 1:
                     raise self._stop(url, f"{error.cause}, after {refusals} refusals") from error
                 if not backoffs_s or asked_s > MAX_RETRY_AFTER_S:
@@ -139,7 +139,7 @@ class ApiThrottle:
     def _stop(self, url: str, reason: str) -> ApiStoppedError:
         record = StopRecord(self._clock.now(), reason, url)
         _write(_stop_path(self._raw_dir), record)
-        return ApiStoppedError(record.message)
+        return record.as_error()
 
     def _read_pace(self) -> _Pace:
         try:

@@ -29,7 +29,7 @@ from postos.fetch.raw_store import RawStore
 from postos.fetch.transport.client import Client, format_size
 from postos.fetch.transport.connection import Network, trusted_authorities
 from postos.fetch.transport.origins import Origins
-from postos.fetch.transport.throttle import stop_record
+from postos.fetch.transport.throttle import require_not_stopped
 from postos.pipeline.given_evidence import GivenEvidence
 from postos.pipeline.pairing import require_own_store
 from postos.pipeline.sync import FetchRequest, Listener, by_hand, fetch_job
@@ -86,7 +86,7 @@ def diagnose(
 
 
 def _run(name: str, check: Callable[[], str]) -> Check:
-    """A check describes what it found, or raises `cause; remedy`."""
+    """A check describes what it found, or raises an error with a remedy."""
     try:
         return Check(name, "ok", check())
     except FetchError as error:
@@ -186,8 +186,8 @@ def _source_settings(workspace: Workspace) -> list[Check]:
     """What can be said of the publishers without asking them."""
 
     def api() -> str:
-        if workspace.raw_dir.is_dir() and (stop := stop_record(workspace.raw_dir)):
-            raise ApiStoppedError(stop.message)
+        if workspace.raw_dir.is_dir():
+            require_not_stopped(workspace.raw_dir)
         return "not stopped"
 
     def receita() -> str:
