@@ -11,7 +11,6 @@ from bench.generate.places import DEGREE_M
 from postos.domain.places.anchors import sought_addresses
 from postos.evidence.store import EvidenceStore
 from postos.locate.approximate import choose_anchor
-from postos.sources.ibge.cnefe import StrayBytes
 from postos.sources.ibge.cnefe_csv import read_cnefe_csv
 from postos.sources.ibge.cnefe_geojson import read_cnefe_geojson
 from tests.evidence.samples import (
@@ -186,13 +185,6 @@ def test_both_editions_in_any_order_and_with_a_stray_byte_give_the_same(tmp_path
     from_geojson = read_cnefe_geojson(source(path), wanted)
     assert len(from_csv.side_rows) == 3
     assert from_geojson.side_rows == from_csv.side_rows
-    assert from_geojson.note == "2 bytes that are not UTF-8 were read as Latin-1"
-
-
-def test_a_letter_split_between_blocks_is_no_stray_byte():
-    text, stray = "SÃO JOÃO".encode(), StrayBytes()
-    assert b"".join(stray.mended([text[:2], text[2:]])) == text
-    assert not stray.note
 
 
 def test_no_home_is_stored_and_a_later_file_takes_its_town_over(tmp_path):

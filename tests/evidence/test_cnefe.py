@@ -123,8 +123,6 @@ def saved_again(content):
         lambda content: b"\xef\xbb\xbf" + content.replace(b"\r\n", b"\n") + b"\n\n",
         lambda content: content.rstrip(),
         lambda content: content.replace(b"-21.85", b"-21,85"),
-        lambda content: content.decode().encode("cp1252"),
-        lambda content: content.replace("SÃO".encode(), "SÃO".encode("latin-1")),
     ],
 )
 def test_other_spellings_give_the_same_rows(tmp_path, change):
@@ -136,6 +134,13 @@ def test_a_kilometre_in_the_street_name_is_taken_out_of_it(tmp_path):
     assert read(tmp_path, HEADER + planted_row(point)).records == [
         replace(point, street="ESTRADA SP 215", km=89.0)
     ]
+
+
+def test_a_stray_byte_costs_its_letter_and_is_counted(tmp_path):
+    reading = read(tmp_path, HEADER + HOMES + ROWS.replace("SÃO".encode(), b"S\xc3O"))
+    assert len(reading.records) == len(KEPT)
+    assert reading.records[2].name == "AUTO POSTO S\ufffdO JOÃO"
+    assert reading.note == "1 addresses lost a letter that is not UTF-8"
 
 
 def test_a_stray_bad_row_is_skipped_and_counted(tmp_path):

@@ -6,7 +6,7 @@ closed into a collection of its own. A cut in the wrong place cannot decode, whi
 
 import codecs
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -46,13 +46,14 @@ def read_pieces(
     feature: type[Feature],
     max_bytes: int,
     progress: Progress,
-    mend: Callable[[Iterator[bytes]], Iterator[bytes]] = iter,
+    errors: str = "strict",
 ) -> Iterator[Piece[Feature]]:
     piece_type: Any = Piece
     # Not strict, since GIS programs save the same attribute as a number or as text.
     decoder = msgspec.json.Decoder(piece_type[feature], strict=False)
+    texts = codecs.iterdecode(unpacked_blocks(source, max_bytes, progress), "utf-8-sig", errors)
     try:
-        for piece in _decode(mend(unpacked_blocks(source, max_bytes, progress)), decoder):
+        for piece in _decode(map(str.encode, texts), decoder):
             require_degrees(piece.crs, source.name)
             yield piece
     except RecursionError:
@@ -75,7 +76,7 @@ def require_degrees(crs: Crs | None, name: str) -> None:
 
 
 def _decode(blocks: Iterator[bytes], decoder: msgspec.json.Decoder[Any]) -> Iterator[Piece[Any]]:
-    text = bytearray(next(blocks, b"").removeprefix(codecs.BOM_UTF8))
+    text = bytearray()
     piece_bytes = PIECE_BYTES
     for block in blocks:
         text += block

@@ -1,10 +1,9 @@
 """Which census addresses matter to stations, in either edition of IBGE's CNEFE."""
 
-import codecs
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from postos.domain.addresses.address import parse_address, parse_number, postal_code
@@ -32,7 +31,6 @@ _KM_MODIFIER = re.compile(r"KM\b[\s.]*(\d{1,4}(?:[.,]\d{1,3})?)?", re.IGNORECASE
 _KM_IN_STREET = re.compile(r"\bKM", re.IGNORECASE)
 _NO_NUMBER = ("SN", "S/N")
 _TERM_SEPARATOR = "|"
-_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 Wanted = Iterable[tuple[str, str] | str]
 """A pair of a municipality code and an address line, which may be empty, asks for rows; the key
@@ -79,36 +77,6 @@ def search_terms(
 
 def addresses_of(terms: Sequence[str]) -> Wanted:
     return (t.partition(_TERM_SEPARATOR)[::2] if _TERM_SEPARATOR in t else t for t in terms)
-
-
-class StrayBytes:
-    """IBGE writes UTF-8, but a name typed elsewhere can bring a Latin-1 byte along."""
-
-    def __init__(self) -> None:
-        self._count = 0
-
-    @property
-    def note(self) -> str:
-        return f"{self._count:,} bytes that are not UTF-8 were read as Latin-1" * bool(self._count)
-
-    def mended(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        unfinished = b""
-        for given in blocks:
-            block, unfinished = unfinished + given, b""
-            if block.isascii():
-                yield block
-                continue
-            try:
-                used = codecs.utf_8_decode(block)[1]
-                yield block[:used]
-            except UnicodeDecodeError:
-                text, used = codecs.utf_8_decode(block, "surrogateescape")
-                yield _UNDECODED_BYTE.sub(self._as_latin_1, text).encode()
-            unfinished = block[used:]
-
-    def _as_latin_1(self, found: re.Match[str]) -> str:
-        self._count += 1
-        return found[0].encode(errors="surrogateescape").decode("latin-1")
 
 
 class CnefeFilter:
@@ -183,7 +151,9 @@ class CnefeFilter:
         matching = len(self._points) + self._unreadable
         fault = "match a station but have no point in Brazil"
         unplaced = skipped_note(self._unreadable, matching, fault, self._file_name)
-        note = join_notes(note, unplaced)
+        garbled = sum("\ufffd" in point.name + point.street for point in self._points)
+        lost_letters = f"{garbled:,} addresses lost a letter that is not UTF-8" if garbled else ""
+        note = join_notes(note, unplaced, lost_letters)
         return Reading(self._points, rows, sorted(municipalities), note, list(anchors))
 
     def _is_station_address(self, municipality: str, street: str, number: str) -> bool:

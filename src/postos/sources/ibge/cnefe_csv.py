@@ -22,13 +22,12 @@ from postos.domain.places.evidence import CnefePoint
 from postos.domain.policy import GIB, MIB
 from postos.domain.reports import Progress, no_progress
 from postos.sources.archives import SourceFile, line_blocks, read_ahead
-from postos.sources.declaration import Reading, join_notes, skipped_note
+from postos.sources.declaration import Reading, skipped_note
 from postos.sources.ibge.cnefe import (
     ADDRESS_LEVELS,
     OTHER_ESTABLISHMENT,
     CnefeFilter,
     CnefeRow,
-    StrayBytes,
     Wanted,
     read_degrees,
 )
@@ -65,8 +64,10 @@ def read_cnefe_csv(
     source: SourceFile, wanted: Wanted, progress: Progress = no_progress
 ) -> Reading[CnefePoint]:
     row_filter = CnefeFilter(wanted, source.name)
-    collector, stray = AnchorCollector(row_filter.sought_keys, source.name), StrayBytes()
-    blocks = stray.mended(line_blocks(source, MAX_BYTES, progress))
+    collector = AnchorCollector(row_filter.sought_keys, source.name)
+    # IBGE writes UTF-8, but a name typed elsewhere can bring a stray byte along.
+    lines = line_blocks(source, MAX_BYTES, progress)
+    blocks = (block.decode(errors="replace").encode() for block in lines)
     header, _, first_block = next(blocks, b"").partition(b"\n")
     municipalities: set[str] = set()
     try:
@@ -83,7 +84,7 @@ def read_cnefe_csv(
         ) from error
     pa.default_memory_pool().release_unused()  # Arrow would keep it from the anchors
     fault = "do not fit CNEFE's columns"
-    note = join_notes(skipped_note(parser.malformed, parser.rows, fault, source.name), stray.note)
+    note = skipped_note(parser.malformed, parser.rows, fault, source.name)
     return row_filter.reading(parser.rows, municipalities, note, collector.anchors())
 
 

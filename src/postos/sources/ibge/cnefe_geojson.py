@@ -18,7 +18,6 @@ from postos.sources.ibge.cnefe import (
     OTHER_ESTABLISHMENT,
     CnefeFilter,
     CnefeRow,
-    StrayBytes,
     Wanted,
 )
 from postos.sources.ibge.cnefe_anchors import SEPARATOR, AnchorCollector
@@ -51,10 +50,10 @@ def read_cnefe_geojson(
     source: SourceFile, wanted: Wanted, progress: Progress = no_progress
 ) -> Reading[CnefePoint]:
     row_filter = CnefeFilter(wanted, source.name)
-    collector, stray = AnchorCollector(row_filter.sought_keys, source.name), StrayBytes()
+    collector = AnchorCollector(row_filter.sought_keys, source.name)
     municipalities: set[int] = set()
     rows = 0
-    for piece in read_pieces(source, _Feature, MAX_BYTES, progress, stray.mended):
+    for piece in read_pieces(source, _Feature, MAX_BYTES, progress, errors="replace"):
         rows += len(piece.features)
         municipalities.update(feature.properties.municipality for feature in piece.features)
         located = [f for f in piece.features if f.properties.level in ADDRESS_LEVELS]
@@ -63,7 +62,7 @@ def read_cnefe_geojson(
         for row in compress(addresses, is_business):
             row_filter.offer(row)
         _collect(addresses, is_business, collector)
-    return row_filter.reading(rows, set(map(str, municipalities)), stray.note, collector.anchors())
+    return row_filter.reading(rows, set(map(str, municipalities)), anchors=collector.anchors())
 
 
 def _collect(rows: list[CnefeRow], is_business: Any, collector: AnchorCollector) -> None:
