@@ -145,6 +145,16 @@ def test_twins_with_different_links(site, batch):
     assert_rejected(site, batch, "links")
 
 
+def test_rows_that_supersede_each_other_in_a_circle(site, batch):
+    def close_the_circle(records):
+        older = next(r for r in records if r["supersedes"])
+        newer = next(r for r in records if r["checksum"] == older["supersedes"])
+        newer["supersedes"] = older["checksum"]
+
+    edit_rows(batch, "assertions", close_the_circle)
+    assert_rejected(site, batch, "in a circle")
+
+
 def test_tampered_facts(site, tmp_path):
     page = write_api_page(tmp_path / "page.json", rows(2, point=(-15.6, -56.1)))
     site.run("prepare", page, "--out", tmp_path / "batch")
