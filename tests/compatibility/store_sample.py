@@ -47,7 +47,7 @@ def contents(site):
     """All that a user can read back, without the times at which it was written."""
     shown = [site.json("show", cnpj) for cnpj in site.stations()]
     found = {"shown": shown, "quarantine": site.json("quarantine", "--all")}
-    found |= {"queue": [item["cnpj"] for item in site.json("review", "list")]}
+    found |= {"queue": sorted(item["cnpj"] for item in site.json("review", "list"))}
     for station in shown:
         for revision in station["history"]:
             del revision["published_at"]

@@ -21,7 +21,7 @@ def log(site):
 
 
 def queued(site, *options):
-    items = site.json("review", "list", "--order", "worst", *options)
+    items = site.json("review", "list", *options)
     return {item["cnpj"]: item["review_reasons"] for item in items}
 
 
@@ -59,7 +59,6 @@ def test_the_queue_pages_filters_and_holds_withheld_matches(town):
     assert queued(town, "--after", t.BY_ADDRESS, "--limit", 1) == {t.BY_TAG: ["l1_match"]}
     assert queued(town, "--uf", "SP") == {}
     assert queued(town, "--limit", 1) == {t.NAMED: ["rule_withheld"]}
-    assert queued(town, "--withheld", "--order", "cnpj", "--after", t.FAR_TAG).keys() == {t.NAMED}
     assert t.NAMED not in queued(town, "--no-withheld")
     assert "osm:node/2 (120 m)" in town.run("review", "list").out
 

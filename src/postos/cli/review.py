@@ -1,7 +1,7 @@
 """`review list|accept|reject|suggest|undo|log` and `check-capture`."""
 
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from postos.pipeline.review import BulkAcceptance, Rejected
 
 _YEAR_S = 365 * 86_400
+_HOW_TO_GIVE_A_POINT = "give either --point, or --lat and --lon"
 
 Reviewer = Annotated[str, typer.Option(metavar="NAME", help="Who answers for this.")]
 Evidence = Annotated[str, typer.Option(metavar="TEXT", help="How you know; kept in the log.")]
@@ -27,23 +28,10 @@ Revision = Annotated[
 ]
 
 
-def _fill_lat_and_lon(context: typer.Context, pasted: str | None) -> str | None:
-    from postos.domain.text import parse_point
-
-    if pasted is not None:
-        latitude, longitude = opt.parsed(pasted, parse_point)
-        context.default_map = {"lat": repr(latitude), "lon": repr(longitude)}
-    return pasted
-
-
 PastedPoint = Annotated[
     str | None,
     typer.Option(
-        "--point",
-        metavar="LAT,LON",
-        callback=_fill_lat_and_lon,
-        is_eager=True,
-        help="As pasted from a map, in place of --lat and --lon.",
+        "--point", metavar="LAT,LON", help="As pasted from a map, in place of --lat and --lon."
     ),
 ]
 
@@ -60,20 +48,15 @@ def list_queue(
         list[str] | None, typer.Option(help="Only these reasons, such as far_from_match.")
     ] = None,
     withheld: Annotated[bool, typer.Option(help="List the matches of withheld rules.")] = True,
-    order: Annotated[
-        Literal["worst", "cnpj"] | None,
-        typer.Option(help="By default the worst doubts first, and by CNPJ with --json."),
-    ] = None,
     limit: opt.Limit = None,
     after: opt.After = None,
     as_json: opt.JsonOption = False,
 ) -> None:
-    """List the stations that wait for a reviewer, with the reasons."""
+    """List the stations that wait for a reviewer, worst first, with the reasons."""
     from postos.directory import review_queue
     from postos.directory.review_queue import review_items
 
-    order = order or ("cnpj" if as_json else "worst")
-    asked = review_queue.QueueFilter(wanted, reason or (), withheld, order)
+    asked = review_queue.QueueFilter(wanted, reason or (), withheld)
     with opt.open_view(workspace) as view:
         page = review_queue.page(view, asked, limit, after)
         items = review_items(view, page.cnpjs)
@@ -108,9 +91,7 @@ def accept(
     """
     from postos.pipeline import review
 
-    if (lat is None) != (lon is None):
-        raise typer.BadParameter("--lat and --lon go together")
-    point = None if lat is None or lon is None else _point(lat, lon, pasted)
+    point = _point(lat, lon, pasted)
     if all_l1 == (key is not None) or (all_l1 and (candidate or point or revision)):
         raise typer.BadParameter("name one station, or give --all-l1 with no point or revision")
     with opt.open_workspace(workspace) as opened:
@@ -211,8 +192,8 @@ def log(
 def suggest(
     key: opt.StationKey,
     reviewer: Reviewer,
-    lat: opt.Latitude,
-    lon: opt.Longitude,
+    lat: opt.OptionalLatitude = None,
+    lon: opt.OptionalLongitude = None,
     pasted: PastedPoint = None,
     evidence: Evidence = "",
     revision: Revision = None,
@@ -223,6 +204,8 @@ def suggest(
     from postos.pipeline import review
 
     point = _point(lat, lon, pasted)
+    if point is None:
+        raise typer.BadParameter(_HOW_TO_GIVE_A_POINT)
     with opt.open_workspace(workspace) as opened:
         candidate = review.suggest(
             opened, key, reviewer=reviewer, point=point, evidence=evidence, revision=revision
@@ -276,11 +259,15 @@ def check_capture(
         raise typer.Exit(opt.EXIT_FAILED)
 
 
-def _point(latitude: float, longitude: float, pasted: str | None) -> tuple[float, float]:
+def _point(
+    latitude: float | None, longitude: float | None, pasted: str | None
+) -> tuple[float, float] | None:
     from postos.domain.text import parse_point
 
-    if pasted is not None and parse_point(pasted) != (latitude, longitude):
-        raise typer.BadParameter("give either --point, or --lat and --lon")
+    if latitude is None and longitude is None:
+        return None if pasted is None else opt.parsed(pasted, parse_point, "--point")
+    if latitude is None or longitude is None or pasted is not None:
+        raise typer.BadParameter(_HOW_TO_GIVE_A_POINT)
     return latitude, longitude
 
 

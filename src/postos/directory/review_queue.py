@@ -22,7 +22,6 @@ from postos.domain.places.review import (
     RULE_WITHHELD,
     SUGGESTION,
     LogEntry,
-    QueueOrder,
     revision,
     usable_point,
 )
@@ -44,12 +43,11 @@ _Flags = Row[*tuple[Any, ...]]
 
 
 class QueueFilter(NamedTuple):
-    """Which part of the queue a reviewer asks for, and in what order."""
+    """Which part of the queue a reviewer asks for."""
 
     stations: StationFilter = StationFilter()
     reasons: Collection[str] = ()
     withheld: bool = True
-    order: QueueOrder = "worst"
 
 
 class Page(NamedTuple):
@@ -75,7 +73,7 @@ def page(view: View, asked: QueueFilter, limit: int | None, after: str | None) -
     counts = Counter(reason for reasons in waiting.values() for reason in reasons)
     rows = [r for r in rows if r.cnpj in waiting and (not wanted or wanted & {*waiting[r.cnpj]})]
     last = [_flags_of(view, view.get(after).station.cnpj)] if after else []
-    places = _places(view, [*rows, *last], asked.order)
+    places = _places(view, [*rows, *last])
     ahead = sorted(
         places[r.cnpj] for r in rows if not last or places[r.cnpj] > places[last[0].cnpj]
     )
@@ -166,10 +164,8 @@ def _reasons(view: View, rows: list[_Flags], withheld: bool) -> dict[str, list[s
     return waiting
 
 
-def _places(view: View, rows: list[_Flags], order: QueueOrder) -> dict[str, _Place]:
+def _places(view: View, rows: list[_Flags]) -> dict[str, _Place]:
     """As the last build left each station: a verdict moves none, so paging skips none."""
-    if order == "cnpj":
-        return {row.cnpj: _Place(0, 0, row.cnpj) for row in rows}
     by_review = set(view.connection.scalars(_REVIEW_GENERATIONS))
     decided = [row.cnpj for row in rows if row.from_generation in by_review]
     as_built = select(*_FLAGS).where(

@@ -179,6 +179,7 @@ class _ReviewTransaction:
                 f"readers are rolled back to generation {self.view.generation.number} and would "
                 "not see a verdict",
                 "run `postos publish` first",
+                code="rolled_back",
             )
 
     def listing(self, station: Station) -> Listing:
@@ -229,6 +230,7 @@ def _check_place(workspace: Workspace, view: View, station: Station, chosen: Can
         raise RefusedError(
             f"the point lies {outside_m / 1000:,.1f} km outside {station.municipality}",
             "check its coordinates",
+            code="outside_town",
         )
     _check_rivals(view, station, chosen)
 
@@ -244,6 +246,12 @@ def _check_rivals(view: View, station: Station, chosen: Candidate) -> None:
     for cnpj, pin in pins.items():
         is_same_site = pin.key == chosen.key or (chosen.family == "review" and cnpj in shared)
         if pin.family not in _FAMILIES_WITHOUT_SITES and is_same_site:
-            raise RefusedError(f"{pin.key} already pins station {cnpj}", "reject it there first")
+            raise RefusedError(
+                f"{pin.key} already pins station {cnpj}", "reject it there first", code="site_taken"
+            )
     if len(shared) + 1 >= SHARED_BY_STATIONS:
-        raise RefusedError(f"{len(shared)} other stations are pinned at this point", "give its own")
+        raise RefusedError(
+            f"{len(shared)} other stations are pinned at this point",
+            "give its own",
+            code="shared_point",
+        )

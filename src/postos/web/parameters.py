@@ -13,7 +13,7 @@ from postos.domain.fields import about
 from postos.domain.filters import FILTERS, TAKE_SEVERAL, StationFilter
 from postos.domain.groups import Grouping
 from postos.domain.places.geo import MAX_WITHIN_M
-from postos.domain.places.review import Fix, QueueOrder
+from postos.domain.places.review import Fix
 from postos.domain.text import parse_degrees, parse_point
 
 MAX_LIMIT = 1000
@@ -136,7 +136,6 @@ class GenerationsQuery(_Strict):
 class QueueQuery(Paging, Filters):
     withheld: bool = Field(True, description="Whether the matches of withheld rules are listed.")
     reason: Texts = Field([], description="Only those that wait for any of these reasons.")
-    order: QueueOrder = Field("cnpj", description="`worst` puts the worst doubts first.")
 
 
 class LogQuery(_Strict):

@@ -47,8 +47,8 @@ router = APIRouter(prefix="/v1/review", tags=["Review"], dependencies=[Depends(_
 
 @router.get("/queue", responses=gives(ReviewQueue), name="review_queue")
 def waiting(request: Request, query: Annotated[QueueQuery, Query()]) -> Response:
-    """The stations that a person should look at, with counts and private suggestions."""
-    asked = review_queue.QueueFilter(query.wanted(), query.reason, query.withheld, query.order)
+    """The stations that wait for a person, worst first, with counts and private suggestions."""
+    asked = review_queue.QueueFilter(query.wanted(), query.reason, query.withheld)
     with turn(request), reader_of(request).view() as view:
         page = review_queue.page(view, asked, query.limit + 1, query.after)
         items, cursor = cut(review_items(view, page.cnpjs), query.limit)

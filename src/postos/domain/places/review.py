@@ -20,7 +20,6 @@ MAX_EVIDENCE_CHARS = 2000
 REVIEWER_LICENSE = "reviewer-supplied"
 
 Action = Literal["accept", "reject", "suggest", "undo"]
-QueueOrder = Literal["worst", "cnpj"]
 
 RULE_WITHHELD, SUGGESTION = "rule_withheld", "suggestion"
 DOUBTS = get_args(Doubt)
@@ -44,9 +43,17 @@ PAST_TENSE = {
 _REVISION = re.compile(r"(\d{1,10})-[0-9a-f]{8}", re.ASCII)
 _DISCARDED = ("set_aside", "rejected")
 _POINT_FAULTS = {
-    "invalid_point": "is not a place; give its latitude and longitude in degrees",
-    "suspect_swap": "is outside Brazil; its latitude and longitude look swapped",
-    "out_of_brazil": "is outside Brazil; check the signs of its latitude and longitude",
+    "invalid_point": (
+        "not_a_place",
+        "is not a place",
+        "give its latitude and longitude in degrees",
+    ),
+    "suspect_swap": ("swapped", "is outside Brazil", "its latitude and longitude look swapped"),
+    "out_of_brazil": (
+        "outside_brazil",
+        "is outside Brazil",
+        "check the signs of its latitude and longitude",
+    ),
 }
 
 CAPTURE_RADIUS_M = 150.0
@@ -108,7 +115,9 @@ class LogEntry(Review, frozen=True, kw_only=True):
 def sign(reviewer: str, evidence: str, now: str) -> Signature:
     reviewer = _plain_text(reviewer, "reviewer's name", MAX_REVIEWER_CHARS)
     if not reviewer:
-        raise RefusedError("a review needs a named reviewer", "say who is answerable for it")
+        raise RefusedError(
+            "a review needs a named reviewer", "say who is answerable for it", code="needs_name"
+        )
     return Signature(reviewer, _plain_text(evidence, "evidence", MAX_EVIDENCE_CHARS), now)
 
 
@@ -151,11 +160,18 @@ def choose(candidates: Sequence[Candidate], key: str | None) -> Candidate:
 
 def usable_point(candidate: Candidate) -> tuple[float, float]:
     if candidate.key == "anp" and candidate.outcome == "set_aside":
-        raise RefusedError(f"ANP's point is set aside ({candidate.reason})", "give another point")
+        raise RefusedError(
+            f"ANP's point is set aside ({candidate.reason})", "give another point", code="set_aside"
+        )
     if candidate.latitude is None or candidate.longitude is None:
-        raise RefusedError(f"candidate {candidate.key} has no coordinates", "give another point")
+        raise RefusedError(
+            f"candidate {candidate.key} has no coordinates",
+            "give another point",
+            code="not_a_place",
+        )
     if fault := point_fault(candidate.latitude, candidate.longitude):
-        raise RefusedError(f"the point {_POINT_FAULTS[fault]}")
+        code, cause, remedy = _POINT_FAULTS[fault]
+        raise RefusedError(f"the point {cause}", remedy, code=code)
     return candidate.latitude, candidate.longitude
 
 
@@ -169,7 +185,9 @@ def acceptance(
     """The gate. It raises RefusedError unless another family or written evidence backs `chosen`."""
     if chosen.family == "review" and not signature.evidence:
         raise RefusedError(
-            "a point that a person gave needs written evidence", "say how you know it"
+            "a point that a person gave needs written evidence",
+            "say how you know it",
+            code="needs_evidence",
         )
     latitude, longitude, operation = to_wgs84(*usable_point(chosen), _crs(chosen, listing))
     families = {other.family for other in candidates if _is_witness(other, latitude, longitude)} - {
@@ -185,6 +203,7 @@ def acceptance(
         raise RefusedError(
             f"{lack} {chosen.key} within {WITNESS_RADIUS_M:.0f} m",
             "give written evidence, or choose another candidate",
+            code="needs_witness",
         )
     return _sealed(
         entry("accept", listing, chosen, signature),
@@ -257,7 +276,10 @@ def _crs(candidate: Candidate, listing: Listing) -> str:
 def _plain_text(text: str, name: str, max_chars: int) -> str:
     text = " ".join(text.split())
     if len(text) > max_chars or not text.isprintable():
-        raise RefusedError(f"the {name} must be printable text of at most {max_chars:,} characters")
+        raise RefusedError(
+            f"the {name} must be printable text of at most {max_chars:,} characters",
+            code="unprintable",
+        )
     return text
 
 

@@ -32,7 +32,7 @@ export function reasons({ review_reasons: codes }) {
 }
 
 function readQueue(paging, signal) {
-  return read("queue", { ...filters(), reason: state.reason, order: "worst", ...paging }, signal);
+  return read("queue", { ...filters(), reason: state.reason, ...paging }, signal);
 }
 
 function above({ total, by_reason: counts }) {
