@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from postos.locate import incremental
+from postos.locate import stages
 from tests.directory.test_function_of_inputs import Extract, Prices, Samples, Snapshot
 from tests.review import town as t
 from tests.samples import row, write_api_page
@@ -63,7 +63,7 @@ def town(site, tmp_path):
 
 
 def test_verdicts_and_their_previews_match_nothing_again(town, monkeypatch):
-    monkeypatch.delattr(incremental.Locator, "update")
+    monkeypatch.delattr(stages.Locator, "update")
     town.run("review", "reject", t.BY_ADDRESS, *SIGNED, "--dry-run")
     town.run("review", "accept", t.BY_ADDRESS, *SIGNED)
     assert town.stations()[t.BY_ADDRESS]["location_quality"] == "reviewed"

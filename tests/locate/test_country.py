@@ -1,5 +1,4 @@
 import random
-from collections import defaultdict
 
 import msgspec
 import pytest
@@ -8,10 +7,8 @@ from bench.generate.country import CNEFE_ERROR_M, OSM_ERROR_M, Plan, generate_co
 from bench.stated_error import claims, true_errors_m
 from postos.domain.places.geo import haversine_m
 from postos.domain.places.location import LocationPolicy
-from postos.domain.reports import no_progress
-from postos.locate import kept_matches
 from postos.locate.calibrate import clopper_pearson_lower, summarise
-from postos.locate.incremental import Changes, Locator
+from postos.locate.match import cache
 from postos.locate.stages import locate
 
 PLAN = Plan(2500, anp_fault_share=0, name_decoy_share=0.3)
@@ -89,21 +86,11 @@ def test_shuffled_inputs_give_the_same_result(country, located):
     assert set(located.decisions) == set(country.truth)
 
 
-def test_workers_and_kept_matches_give_what_one_process_does(country, located, monkeypatch):
-    monkeypatch.setattr(kept_matches, "_JOB_BYTES", 100_000)
-    monkeypatch.setattr(kept_matches, "usable_workers", lambda: 2)
-    monkeypatch.setattr(kept_matches, "match_town", None)  # in this process, and not in a worker
-    listings, tables = {listing.cnpj: listing for listing in country.listings}, defaultdict(dict)
-    changes = Changes(
-        listings,
-        (),
-        listings,
-        lambda of: [listings[c] for c in of],
-        "",
-        lambda: (country.evidence, []),
-    )
-    locator = Locator(lambda name, _: tables[name])
-    assert locator.update(changes, [], LocationPolicy(), no_progress) == located
+def test_workers_give_what_one_process_does(country, located, monkeypatch):
+    monkeypatch.setattr(cache, "_JOB_BYTES", 100_000)
+    monkeypatch.setattr(cache, "usable_workers", lambda: 2)
+    monkeypatch.setattr(cache, "match_town", None)  # in this process, and not in a worker
+    assert locate(country.listings, country.evidence, [], [], LocationPolicy()) == located
 
 
 def test_without_d1_and_d2_l3_and_l4_are_only_candidates(country, located):

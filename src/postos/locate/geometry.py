@@ -1,6 +1,11 @@
-"""Points, distances and the rough extent of each state."""
+"""Points and distances, a grid to search them, and the extents of states and municipalities.
+
+shapely is slow to import, and only a workspace with boundaries needs it.
+"""
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
@@ -10,6 +15,9 @@ DEGREE_M = math.radians(EARTH_RADIUS_M)
 SAME_PLACE_M = 50.0
 SAME_PLOT_M = 200.0
 """A truck stop's canopy and its gate can be this far apart; two points further off disagree."""
+
+_CELL_DEGREES = 0.02
+_CELLS_PER_ROW = 100_000
 
 UF_BOXES = {
     "AC": (-11.2, -7.1, -74.0, -66.6), "AL": (-10.6, -8.8, -38.3, -35.1),
@@ -44,3 +52,106 @@ def may_be_in_uf(uf: str, point: Point) -> bool:
         return False
     south, north, west, east = UF_BOXES[uf]
     return south <= point.latitude <= north and west <= point.longitude <= east
+
+
+class _HasPoint(Protocol):
+    @property
+    def point(self) -> Point: ...
+
+
+_Item = TypeVar("_Item", bound=_HasPoint)
+
+
+def within(items: Iterable[_Item], point: Point, radius_m: float) -> list[_Item]:
+    # Over so short a way the ground is flat to the millimetre.
+    latitude, longitude, radius_degrees = point.latitude, point.longitude, radius_m / DEGREE_M
+    east_scale = math.cos(math.radians(latitude))
+    return [
+        item
+        for item in items
+        if radius_degrees
+        >= math.hypot(
+            item.point.latitude - latitude, (item.point.longitude - longitude) * east_scale
+        )
+    ]
+
+
+class Grid(Generic[_Item]):
+    """For searches of tens of metres. Unlike a tree, it can be stored and read a cell at a time."""
+
+    def __init__(self, cells: Mapping[int, list[_Item]]) -> None:
+        self.cells = cells
+
+    @classmethod
+    def of(cls, items: Iterable[_Item]) -> "Grid[_Item]":
+        cells: dict[int, list[_Item]] = {}
+        for item in items:
+            row, column = _row_and_column(item.point.latitude, item.point.longitude)
+            cells.setdefault(row * _CELLS_PER_ROW + column, []).append(item)
+        return cls(cells)
+
+    def around(self, points: Iterable[Point], radius_m: float) -> list[_Item]:
+        """All that is in the cells which come within the radius of any of the points."""
+        cells: set[int] = set()
+        for point in points:
+            reach = radius_m / DEGREE_M / math.cos(math.radians(point.latitude))
+            south, west = _row_and_column(point.latitude - reach, point.longitude - reach)
+            north, east = _row_and_column(point.latitude + reach, point.longitude + reach)
+            for row in range(south, north + 1):
+                cells.update(range(row * _CELLS_PER_ROW + west, row * _CELLS_PER_ROW + east + 1))
+        return [item for cell in sorted(cells) for item in self.cells.get(cell, ())]
+
+    def within(self, point: Point, radius_m: float) -> list[_Item]:
+        return within(self.around([point], radius_m), point, radius_m)
+
+
+def _row_and_column(latitude: float, longitude: float) -> tuple[int, int]:
+    return int(latitude // _CELL_DEGREES), int(longitude // _CELL_DEGREES)
+
+
+def outside_town_m(points: Sequence[Point], boundary_wkb: bytes) -> list[float]:
+    """The distance from each point to the town; 0 inside it, or if it has no boundary."""
+    if not (points and boundary_wkb):
+        return [0.0] * len(points)
+    import shapely
+
+    polygon = shapely.from_wkb(boundary_wkb)
+    inside = shapely.intersects_xy(polygon, _xy(points)).tolist()
+    return [
+        0.0 if is_inside else _distance_to_polygon_m(point, polygon)
+        for point, is_inside in zip(points, inside, strict=True)
+    ]
+
+
+def _distance_to_polygon_m(point: Point, polygon: Any) -> float:
+    import shapely
+
+    line = shapely.shortest_line(polygon, shapely.Point(point.longitude, point.latitude))
+    if line is None:  # an empty polygon rules nothing out
+        return 0.0
+    longitude, latitude = shapely.get_coordinates(line)[0].tolist()
+    return distance_m(point, Point(latitude, longitude))
+
+
+class Boundaries:
+    def __init__(self, wkb_by_town: Mapping[str, bytes]) -> None:
+        import shapely
+
+        self._towns = sorted(wkb_by_town)
+        self._polygons = shapely.from_wkb([wkb_by_town[town] for town in self._towns])
+        shapely.prepare(self._polygons)
+
+    def towns_near(self, points: Sequence[Point], margin_m: float) -> list[list[str]]:
+        """For each point, the towns that hold it or come within the margin."""
+        import shapely
+
+        towns: list[list[str]] = [[] for _ in points]
+        tree = shapely.STRtree(shapely.points(_xy(points)) if points else [])
+        pairs = tree.query(self._polygons, "dwithin", distance=margin_m / DEGREE_M)
+        for town_row, point_row in pairs.T.tolist():
+            towns[point_row].append(self._towns[town_row])
+        return towns
+
+
+def _xy(points: Sequence[Point]) -> list[tuple[float, float]]:
+    return [(point.longitude, point.latitude) for point in points]

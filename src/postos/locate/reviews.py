@@ -24,7 +24,7 @@ class ReviewState(msgspec.Struct, frozen=True, gc=False):
     """Those within 50 m of the accepted point, which can be anywhere."""
 
     @property
-    def shared_keys(self) -> list[str]:
+    def site_keys(self) -> list[str]:
         """The sites in which an acceptance gives the station a stake."""
         keys = [site.key for site in self.fuel_sites]
         chosen = self.accepted and self.accepted.candidate.key

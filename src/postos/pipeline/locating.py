@@ -25,8 +25,7 @@ from postos.domain.places.location import Listing
 from postos.domain.reports import Progress
 from postos.domain.station import LATER_FIELDS
 from postos.evidence.store import EvidenceStore
-from postos.locate.incremental import ONLY_ROW, Changes, Locator
-from postos.locate.stages import locate
+from postos.locate.stages import ONLY_ROW, Changes, Locator, locate
 from postos.pipeline.cache import DAMAGE, Cache
 from postos.pipeline.given_evidence import GivenEvidence, current_evidence
 from postos.pipeline.workspace import Workspace, utc_now

@@ -28,8 +28,8 @@ from postos.domain.places.review import (
 )
 from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.station import Station
-from postos.locate.geometry import Point
-from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M, outside_town_m
+from postos.locate.geometry import Point, outside_town_m
+from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
 from postos.pipeline.locating import town_boundary_wkb
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.workspace import Workspace, utc_now

@@ -28,7 +28,7 @@ _WITHOUT_BOUNDARY = "without_boundary"
 def decide(
     stations: Iterable[StationMatches], calibration: Calibration, reviews: Mapping[str, ReviewState]
 ) -> dict[str, Decision]:
-    """By CNPJ. Any stations will do, provided that those with `shared_keys` come together."""
+    """By CNPJ. Any stations will do, if those with `site_keys` in common come together."""
     region, withheld = Region(stations, reviews), calibration.withheld
     offers = {s.listing.cnpj: pins.offers(s, region.owners) for s in region.stations}
     # Later entries overwrite earlier ones, which leaves the best offer that is published.
@@ -192,7 +192,7 @@ def _first(sites: Sequence[Site]) -> Sequence[Site]:
     return sorted(sites, key=lambda site: (site.key, site.label))[:MAX_RIVALS]
 
 
-def counted(station: StationMatches, decision: Decision) -> list[str]:
+def tally_keys(station: StationMatches, decision: Decision) -> list[str]:
     """What a station counts for: the rules that pin it or would, and its position's method."""
     if decision.rule:
         items = [decision.rule]
@@ -205,7 +205,7 @@ def counted(station: StationMatches, decision: Decision) -> list[str]:
     return items
 
 
-def located(
+def with_totals(
     decisions: dict[str, Decision], calibration: Calibration, totals: Mapping[str, int]
 ) -> Located:
     return Located(

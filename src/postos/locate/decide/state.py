@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 
 from postos.domain.places.location import Listing
-from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
+from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m, within
 from postos.locate.match.assignment import Match, Tie
 from postos.locate.match.towns import StationMatches
-from postos.locate.profile.records import Site, StationProfile, within
+from postos.locate.profile.records import Site, StationProfile
 from postos.locate.reviews import UNREVIEWED, ReviewState
 
 L1_RIVALS_M = 400.0

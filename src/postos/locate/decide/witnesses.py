@@ -7,9 +7,9 @@ import msgspec
 
 from postos.locate.decide.pins import Offer
 from postos.locate.decide.state import Region, StationState
-from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
+from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m, within
 from postos.locate.match import compare
-from postos.locate.profile.records import Site, within
+from postos.locate.profile.records import Site
 
 # What links a site to a station besides distance, weakest first.
 _LINKS = ("only_neighbour", "same_brand", "same_address", "same_name", "matched")

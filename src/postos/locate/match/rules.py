@@ -10,9 +10,9 @@ from rapidfuzz.distance import OSA
 
 from postos.domain.identity.brands import KNOWN_BRANDS, UNBRANDED
 from postos.locate.approximate import MAX_WINDOW_M, centre, is_far_outside, spread_m
-from postos.locate.geometry import SAME_PLACE_M, distance_m
+from postos.locate.geometry import SAME_PLACE_M, Grid, distance_m
 from postos.locate.match import compare
-from postos.locate.profile.records import AddressKey, Site, SiteGrid, StationProfile
+from postos.locate.profile.records import AddressKey, Site, StationProfile
 
 CNEFE_SPREAD_M = 100.0
 MAX_NAMESAKES = 12
@@ -47,8 +47,8 @@ class TownIndex:
                 self._add_fuel_site(site)
 
     @cached_property
-    def by_position(self) -> SiteGrid:
-        return SiteGrid(self._sites)
+    def by_position(self) -> Grid[Site]:
+        return Grid.of(self._sites)
 
     def names_near(self, key: str) -> list[str]:
         """The indexed names that differ by one letter. A figure tells branches apart."""
@@ -189,7 +189,7 @@ def _not_elsewhere(station: StationProfile, site: Site) -> bool:
     return compare.area(station, site) > -2 or is_compatible(station, site)
 
 
-def _bearers(words: Iterable[str], town: TownIndex) -> Iterable[Site]:
+def _sites_named(words: Iterable[str], town: TownIndex) -> Iterable[Site]:
     sites: list[Site] = []
     for word in words:
         holders = town.by_name.get(word, ())
@@ -200,7 +200,7 @@ def _bearers(words: Iterable[str], town: TownIndex) -> Iterable[Site]:
 
 def _namesakes(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     words = [word for name in station.names for word in (name.key, *name.rare_words)]
-    return [site for site in _bearers(words, town) if compare.name(station, site)]
+    return [site for site in _sites_named(words, town) if compare.name(station, site)]
 
 
 def _name_and_street(station: StationProfile, town: TownIndex) -> Sequence[Site]:
@@ -304,7 +304,7 @@ def _fits_on_street(station: StationProfile, site: Site) -> bool:
 
 
 def _with_whole_name(keys: Collection[str], town: TownIndex) -> Sequence[Site]:
-    return [site for site in _bearers(keys, town) if any(n.key in keys for n in site.names)]
+    return [site for site in _sites_named(keys, town) if any(n.key in keys for n in site.names)]
 
 
 def _whole_name(station: StationProfile, town: TownIndex) -> Sequence[Site]:
@@ -366,7 +366,7 @@ def _fits_in_district(station: StationProfile, site: Site) -> bool:
 def _lone_name(station: StationProfile, town: TownIndex) -> Sequence[Site]:
     keys = [name.key for name in station.names if name.key in station.lone_words]
     return _with_whole_name(keys, town) or [
-        site for site in _bearers(station.lone_words, town) if compare.name(station, site)
+        site for site in _sites_named(station.lone_words, town) if compare.name(station, site)
     ]
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import msgspec
 
 from postos.domain.places.evidence import CensusAnchor
-from postos.locate.geometry import SAME_PLACE_M, Point
+from postos.locate.geometry import SAME_PLACE_M, Grid, Point
 from postos.locate.match.assignment import Assignment, Match, Tie
 from postos.locate.match.rules import CNEFE_RULES, OSM_RULES, TownIndex
 from postos.locate.profile.points import PmqcSample
-from postos.locate.profile.records import Site, SiteGrid
+from postos.locate.profile.records import Site
 from postos.locate.profile.towns import CheckedListing, Town
 
 Group = tuple[str, ...]
@@ -65,7 +65,7 @@ class TownMatches(msgspec.Struct, frozen=True):
     """The keys of the sites that its stations competed for."""
 
 
-def shared_keys(stations: Iterable[StationMatches]) -> dict[str, set[str]]:
+def site_keys(stations: Iterable[StationMatches]) -> dict[str, set[str]]:
     """By CNPJ, the sites through which its decision and another's can affect each other.
 
     Deciding some stations, with all that have a key in common, gives what the whole country would.
@@ -114,9 +114,9 @@ def match_town(*towns: Town) -> TownMatches:
     tagged = {key: cnpj for town in towns for key, cnpj in town.owners.items()}
     present = _assign([entry for entry in listings if entry.listing.is_present], indexes, tagged)
     # An absent station keeps its site, but only one that no present station has any claim to.
-    spoken_for = dict.fromkeys(present.claimed, "") | present.owners
-    absent = _assign([e for e in listings if not e.listing.is_present], indexes, spoken_for)
-    fuel_sites = SiteGrid({site.key: site for town in towns for site in town.fuel_sites}.values())
+    taken = dict.fromkeys(present.claimed, "") | present.owners
+    absent = _assign([e for e in listings if not e.listing.is_present], indexes, taken)
+    fuel_sites = Grid.of({site.key: site for town in towns for site in town.fuel_sites}.values())
     stations, observations = present.stations + absent.stations, []
     for station in stations:
         beside = _fuel_sites_beside(station, fuel_sites) if station.checked.profile else {}
@@ -161,7 +161,7 @@ def _assign(
     return _Assigned(stations, osm.owners | cnefe.owners, osm.claimed | cnefe.claimed)
 
 
-def _fuel_sites_beside(station: StationMatches, fuel_sites: SiteGrid) -> dict[Point, list[Site]]:
+def _fuel_sites_beside(station: StationMatches, fuel_sites: Grid[Site]) -> dict[Point, list[Site]]:
     points = (station.checked.anp, *(site.point for site in station.offered_sites))
     return {point: fuel_sites.within(point, SAME_PLACE_M) for point in points if point}
 

@@ -108,7 +108,7 @@ def _add_tagged(
     )
     sites = towns[code].tagged if is_near else towns[code].tagged_elsewhere
     sites.setdefault(site.cnpj, []).append(site.row)
-    for holder in (code, *site.dealt_to) if is_near and station.is_present else ():
+    for holder in (code, *site.assigned_towns) if is_near and station.is_present else ():
         towns[holder].owners[site.row.key] = site.cnpj
 
 

@@ -22,7 +22,7 @@ from postos.domain.places.evidence import (
 )
 from postos.domain.places.geo import haversine_m, in_brazil
 from postos.domain.text import compact
-from postos.locate.geometry import Point, may_be_in_uf
+from postos.locate.geometry import SAME_PLACE_M, Boundaries, Grid, Point, may_be_in_uf
 from postos.locate.profile import records
 from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
 
@@ -40,10 +40,6 @@ BORDER_MARGIN_M = 1000.0
 MIN_PLACE_CONFIDENCE = 0.5
 COARSEST_CNEFE_LEVEL = 3
 """Levels 4 to 6 are centroids."""
-_CELL_DEGREES = 0.02
-_CELLS_PER_ROW = 100_000
-_REACH_DEGREES = 0.0006
-"""Over 50 m, east to west too, anywhere in Brazil."""
 
 
 def without_duplicates(rows: Iterable[OsmSite]) -> list[OsmSite]:
@@ -140,7 +136,8 @@ class TaggedSite(msgspec.Struct, frozen=True, array_like=True):
 
     cnpj: str
     row: SiteRow
-    dealt_to: list[str]
+    assigned_towns: list[str]
+    """Those among whose sites it is."""
     near_towns: list[str]
     """Those whose boundary is as near as a station's own point must be."""
 
@@ -168,15 +165,7 @@ class EvidenceIndex(NamedTuple):
 
     def fuel_around(self, points: Iterable[Point]) -> list[SiteRow]:
         """At least the fuel sites, of every source, within 50 m of any of the points."""
-        cells = set()
-        for point in points:
-            south, west = point.latitude - _REACH_DEGREES, point.longitude - _REACH_DEGREES
-            north, east = point.latitude + _REACH_DEGREES, point.longitude + _REACH_DEGREES
-            first, last = _cell(south, west), _cell(north, east)
-            cells.add(first)
-            if first != last:
-                cells |= {last, _cell(south, east), _cell(north, west)}
-        return [row for cell in sorted(cells) for row in self.fuel_by_cell.get(cell, ())]
+        return Grid(self.fuel_by_cell).around(points, SAME_PLACE_M)
 
 
 def index_evidence(
@@ -188,14 +177,13 @@ def index_evidence(
         towns[code].boundary_wkb = boundary_wkb
     for anchor in evidence.anchors:
         towns[anchor.municipality_ibge].anchors.append(anchor)
-    osm, tagged = _deal_osm(towns, evidence, names)
-    by_door, by_cell, samples = defaultdict(list), defaultdict(list), defaultdict(list)
+    osm, tagged = _assign_osm(towns, evidence, names)
+    by_door, samples = defaultdict(list), defaultdict(list)
     for row in osm:
         address = records.osm_address(OsmSite(*row.values))
         if address.street and address.number:
             by_door[_door(address.street, address.number)].append(row)
-    for row in (*osm, *_deal_cnefe(towns, evidence.cnefe, names), *_places(evidence.places)):
-        by_cell[_cell(row.point.latitude, row.point.longitude)].append(row)
+    fuel = Grid.of([*osm, *_assign_cnefe(towns, evidence.cnefe, names), *_places(evidence.places)])
     for sample in pmqc:
         samples[sample.cnpj].append(sample)
     overview = Overview(
@@ -205,18 +193,14 @@ def index_evidence(
         tagged=tagged,
     )
     companies = {row.cnpj: row for row in evidence.receita}
-    return EvidenceIndex(overview, dict(towns), companies, samples, by_door, by_cell)
+    return EvidenceIndex(overview, dict(towns), companies, samples, by_door, fuel.cells)
 
 
 def _door(street_key: str, number: str) -> str:
     return f"{street_key}|{number}"
 
 
-def _cell(latitude: float, longitude: float) -> int:
-    return int(latitude // _CELL_DEGREES * _CELLS_PER_ROW + longitude // _CELL_DEGREES)
-
-
-def _deal_osm(
+def _assign_osm(
     towns: Mapping[str, TownEvidence], evidence: Evidence, names: Mapping[str, TownName]
 ) -> tuple[list[SiteRow], list[TaggedSite]]:
     """A site goes to the town that it names, if it can lie there; else to the towns around it."""
@@ -256,8 +240,6 @@ def _towns_around(
     """Around each site, and further around each that bears a CNPJ."""
     if not (wkb_by_town and sites):
         return [[]] * len(sites), [[]] * len(sites)
-    from postos.locate.boundaries import Boundaries  # shapely is slow to import
-
     boundaries = Boundaries(wkb_by_town)
     tagged = [point for site, point in zip(sites, points, strict=True) if site.cnpj]
     return (
@@ -266,7 +248,7 @@ def _towns_around(
     )
 
 
-def _deal_cnefe(
+def _assign_cnefe(
     towns: Mapping[str, TownEvidence], given: Iterable[CnefePoint], names: Mapping[str, TownName]
 ) -> list[SiteRow]:
     """Returns the fuel stations among them."""

@@ -12,7 +12,7 @@ from postos.domain.places.geo import point_fault
 from postos.domain.places.location import Listing
 from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.text import compact
-from postos.locate.geometry import Point, distance_m
+from postos.locate.geometry import Point, distance_m, outside_town_m
 
 MAX_OUTSIDE_TOWN_M = 2000.0
 PMQC_CONFLICT_M = 1000.0
@@ -75,15 +75,6 @@ def placeholders(points: Iterable[Point]) -> set[Point]:
     """The points, in microdegrees, that too many stations share to be any one's."""
     sharing = Counter(map(in_microdegrees, points))
     return {point for point, stations in sharing.items() if stations >= SHARED_BY_STATIONS}
-
-
-def outside_town_m(points: Sequence[Point], boundary_wkb: bytes) -> list[float]:
-    """0 inside the town, or if it has no boundary."""
-    if not (points and boundary_wkb):
-        return [0.0] * len(points)
-    from postos.locate.boundaries import outside_m  # shapely is slow to import
-
-    return outside_m(boundary_wkb, points)
 
 
 def _outside_town(points: Sequence[Point], boundary_wkb: bytes) -> list[bool]:

@@ -16,7 +16,7 @@ from postos.locate.match.towns import (
     StationMatches,
     match_town,
     rival_groups,
-    shared_keys,
+    site_keys,
 )
 from postos.locate.profile.country import TownContext
 from postos.locate.profile.towns import TownInputs, profile
@@ -41,7 +41,7 @@ _decode_observations = msgspec.msgpack.Decoder(list[Observation]).decode
 
 
 class EncodedStation(msgspec.Struct, frozen=True, gc=False, array_like=True):
-    shared_keys: list[str]
+    site_keys: list[str]
     matches: bytes
 
     def decoded(self) -> StationMatches:
@@ -56,7 +56,7 @@ class EncodedMatches(msgspec.Struct, frozen=True, array_like=True):
 
 def match_group(inputs: Iterable[bytes]) -> EncodedMatches:
     matches = match_town(*(profile(_decode_inputs(town)) for town in inputs))
-    keys = shared_keys(matches.stations)
+    keys = site_keys(matches.stations)
     stations = {s.cnpj: EncodedStation(sorted(keys[s.cnpj]), _encode(s)) for s in matches.stations}
     return EncodedMatches(stations, _encode(matches.observations), matches.claimed_osm)
 
@@ -118,7 +118,7 @@ def kept_stations(table: OpenTable) -> MutableMapping[str, EncodedStation]:
     return table("matches", EncodedStation)
 
 
-class Rematching:
+class CachedMatching:
     """Brings the kept matches up to date, once."""
 
     def __init__(

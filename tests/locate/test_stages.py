@@ -19,11 +19,11 @@ from postos.domain.places.evidence import (
 )
 from postos.domain.places.location import Candidate, LocationPolicy
 from postos.domain.reports import no_progress
-from postos.locate import kept_matches
 from postos.locate.calibrate import FEWEST_TO_PUBLISH
-from postos.locate.incremental import Changes, Locator
-from postos.locate.stages import locate
+from postos.locate.match import cache as match_cache
+from postos.locate.stages import Changes, Locator, locate
 from postos.pipeline.cache import Cache
+from tests.locate import test_approximate as anchored
 from tests.locate.test_decisions import api_point, at, station, verdict
 
 # Three towns along one road, 300 m each. Everything is crowded, so that changes reach far.
@@ -58,6 +58,7 @@ def named_town(size):
 class World:
     def __init__(self, rng):
         self.rng, self.verdicts, self.policy = rng, [], LocationPolicy()
+        self.anchors = []
         self.listings = {cnpj: self.random_listing(cnpj) for cnpj in CNPJS}
         self.osm = {n: self.random_osm(n) for n in range(SITES)}
         self.cnefe = {n: self.random_cnefe(n) for n in range(SITES)}
@@ -106,6 +107,7 @@ class World:
         evidence = Evidence(
             osm=[*self.osm.values(), *self.named_sites],
             cnefe=list(self.cnefe.values()),
+            anchors=self.anchors,
             receita=list(self.receita.values()),
             places={"overture": list(self.places.values())},
             boundaries_wkb=self.boundaries,
@@ -193,13 +195,13 @@ class Directory:
 @pytest.fixture
 def matched_groups(monkeypatch):
     """The IBGE codes of each town, or group of towns, that is matched from now on."""
-    groups, match_town = [], kept_matches.match_town
+    groups, match_town = [], match_cache.match_town
 
     def noting(*towns):
         groups.append([town.listings[0].listing.municipality_ibge for town in towns])
         return match_town(*towns)
 
-    monkeypatch.setattr(kept_matches, "match_town", noting)
+    monkeypatch.setattr(match_cache, "match_town", noting)
     return groups
 
 
@@ -259,3 +261,18 @@ def test_a_town_gets_its_own_matches_back_when_its_rival_for_a_site_leaves(tmp_p
     world.listings[rival.cnpj] = replace(rival, address=parse_address("RUA B, 9"))
     directory.update()
     assert directory.decisions[ours.cnpj].reason == "rule_withheld"
+
+
+def test_a_new_scale_changes_the_radius_of_a_station_that_nothing_else_reached(tmp_path):
+    world, unpinned = World(random.Random(0)), anchored.ONE
+    known = {n: anchored.station(n, anp_m=1000 * n + 200) for n in range(2, 62)}
+    world.anchors = [anchored.anchor(each, 1000 * n, 100) for n, each in known.items()]
+    world.anchors.append(anchored.anchor(unpinned, spread_m=100))
+    world.listings = {each.cnpj: each for each in (unpinned, *known.values())}
+    sixtieth = world.listings.pop(known[61].cnpj)
+    directory = Directory(world, tmp_path / "cache")
+    directory.update()
+    assert directory.decisions[unpinned.cnpj].approximate.radius_m == 100
+    world.listings[sixtieth.cnpj] = sixtieth
+    directory.update()
+    assert directory.decisions[unpinned.cnpj].approximate.radius_m == 210
