@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
-from postos.cli import app
+from postos.cli import commands
 from postos.pipeline.workspace import Workspace
 
 
@@ -31,7 +31,7 @@ class Site:
             patch.setattr(sys, "argv", ["postos", *self._arguments(arguments)])
             patch.setenv("POSTOS_DATABASE_URL", self.database_url or "")
             with pytest.raises(SystemExit) as stop:
-                app.run()
+                commands.run()
         outcome = Outcome(stop.value.code or 0, out.buffer.getvalue().decode(), err.getvalue())
         assert code in (None, outcome.code), outcome
         return outcome

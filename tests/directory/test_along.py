@@ -12,7 +12,7 @@ import shapely
 from pyproj import Geod
 
 import postos
-from postos.pipeline.reading.routes import load_route
+from postos.pipeline.reading.answers import load_route
 from postos.sources.routes import parse_lines
 from tests.reference import real_data
 from tests.samples import cnpj, row, write_api_page

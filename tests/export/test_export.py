@@ -11,7 +11,7 @@ import pytest
 import shapely
 
 from bench.generate.receita import row as receita_row
-from postos.pipeline.reading.credits import attributions
+from postos.pipeline.reading.answers import attributions
 from tests.evidence.samples import establishment
 from tests.export.conftest import HOSTILE_NAMES
 from tests.reference import ROOT

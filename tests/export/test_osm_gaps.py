@@ -151,7 +151,7 @@ def test_a_city_limits_every_list_and_an_empty_one_is_explained(city, tmp_path):
 
 
 def test_the_josm_layer_holds_new_nodes_and_cannot_be_uploaded(city, tmp_path):
-    path = city.json("osm-gaps", tmp_path)["editor_files"][0]
+    path = city.json("osm-gaps", tmp_path)["files"][3]
     assert ElementTree.parse(path).getroot().get("upload") == "never"
     ((number, latitude, tags),) = ((n.id, n.lat, dict(n.tags)) for n in osmium.FileProcessor(path))
     assert (number, latitude) == (-1, -15.58)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from postos.cli import app
+from postos.cli import commands
 from postos.fetch.raw_store import RawStore
 from postos.fetch.transport.connection import Network
 from postos.fetch.transport.origins import HOSTS
@@ -106,7 +106,7 @@ def postos(site, monkeypatch, capsys):
         monkeypatch.setenv("POSTOS_WORKSPACE", str(site.root))
         monkeypatch.setattr(sys, "argv", ["postos", *arguments])
         with pytest.raises(SystemExit) as ending:
-            app.run()
+            commands.run()
         out, err = capsys.readouterr()
         return ending.value.code or 0, out, err.splitlines()
 

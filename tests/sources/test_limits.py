@@ -66,11 +66,11 @@ REFUSALS = {
 BUILD_EACH_IN_LITTLE_MEMORY = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
-from postos.cli import app
+from postos.cli import commands
 for path in sys.argv[1:]:
     sys.argv = ["postos", "build", path, "--workspace", f"{path}-workspace"]
     try:
-        app.run()
+        commands.run()
     except SystemExit as stop:
         print(stop.code)
 """

@@ -15,7 +15,7 @@ def tune_process() -> None:
 
 def main() -> None:
     tune_process()
-    from postos.cli.app import run
+    from postos.cli.commands import run
 
     try:
         run()

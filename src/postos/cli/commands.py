@@ -1,10 +1,16 @@
-"""The table of commands."""
+"""The table of commands. One is run, and its failure becomes one line and an exit code."""
 
+import io
+import sys
 from collections.abc import Iterable
 from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
+
+from postos.cli.options import EXIT_FAILED
+from postos.cli.present import warn
+from postos.domain.errors import PostosError
 
 COMMANDS = {
     "build": "build:build",
@@ -14,7 +20,7 @@ COMMANDS = {
     "list": "query:list_stations",
     "near": "query:near",
     "along": "query:along",
-    "prices": "prices:prices",
+    "prices": "query:prices",
     "summary": "query:summary",
     "show": "query:show",
     "serve": "serve:serve",
@@ -72,3 +78,22 @@ def postos(
     ] = False,
 ) -> None:
     """A trustworthy directory of Brazil's fuel stations, from public data."""
+
+
+def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    arguments = sys.argv[1:] or ["--help"]
+    app = application(arguments[:1] if arguments[0] in COMMANDS else COMMANDS)
+    try:
+        code = app(arguments, prog_name="postos", standalone_mode=False)
+    except typer.TyperException as error:
+        warn(f"{error.format_message().rstrip('.')}; see --help", "error")
+        code = error.exit_code
+    except PostosError as error:
+        warn(str(error), "error")
+        code = EXIT_FAILED
+    except OSError as error:
+        warn(f"{error.filename or 'cannot read or write'}: {error.strerror or error}", "error")
+        code = EXIT_FAILED
+    sys.exit(code)

@@ -122,7 +122,7 @@ def osm_gaps(
     if "outside_extracts" in report.not_judged:
         say("If your extracts hold whole states, name them with --covers, as RJ,ES or BR.")
         say("If they hold one whole city, give --city, and its state as --covers.")
-    _print_written([*report.files, *report.editor_files], report.attribution)
+    _print_written(report.files, report.attribution)
 
 
 def _print_written(files: Iterable[str], credits: Iterable["Attribution"]) -> None:

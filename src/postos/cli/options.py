@@ -127,7 +127,7 @@ def open_workspace(root: Path | None) -> "Workspace":
 
 @contextmanager
 def open_view(root: Path | None, as_of: str | None = None) -> Iterator["View"]:
-    from postos.pipeline.reading import views
+    from postos.pipeline.reading import answers
 
-    with open_workspace(root) as workspace, views.open_view(workspace, as_of=as_of) as view:
+    with open_workspace(root) as workspace, answers.open_view(workspace, as_of=as_of) as view:
         yield view

@@ -189,7 +189,7 @@ def _rank(reason: str) -> int:
     return REASONS.index(reason) if reason in REASONS and reason not in DOUBTS else 0
 
 
-class ReviewItem(Station, frozen=True, gc=False):
+class ReviewItem(Station, frozen=True, gc=False, kw_only=True):
     review_reasons: Annotated[
         tuple[str, ...], about("Why a person should look at it", ["conflicting_evidence"])
     ]

@@ -17,8 +17,8 @@ class Product(msgspec.Struct, frozen=True, gc=False):
     nozzles: Annotated[int | None, about("How many nozzles serve it", 4)] = None
 
 
-class _FirstRelease(msgspec.Struct, frozen=True, gc=False):
-    """Programs and stored digests rely on this order, so a new field goes in `Station`."""
+class Station(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    """One station in one generation. An absent value is None; dates are ISO text."""
 
     station_id: Annotated[
         str,
@@ -130,13 +130,6 @@ class _FirstRelease(msgspec.Struct, frozen=True, gc=False):
     ]
     location_source: Annotated[str | None, about("Where the point came from", "registry-api")]
     location_license: Annotated[str | None, about("The licence of that point", "ANP-open-data")]
-
-
-class Station(_FirstRelease, frozen=True, gc=False, kw_only=True):
-    """One station in one generation. An absent value is None; dates are ISO text."""
-
-    # Later fields go here, each with a default. Being keyword-only, they also sort after the
-    # fields that a subclass was released with, such as `distance_m`.
     approx_latitude: Annotated[
         float | None,
         about("Of a station without a pin, about where its address lies. It is no pin", -22.8951),
@@ -182,17 +175,17 @@ class Station(_FirstRelease, frozen=True, gc=False, kw_only=True):
     ] = None
 
 
-class NearbyStation(Station, frozen=True, gc=False):
+class NearbyStation(Station, frozen=True, gc=False, kw_only=True):
     distance_m: Annotated[float, about("Metres from the point that was asked for", 412.5)]
 
 
-class RouteStation(Station, frozen=True, gc=False):
+class RouteStation(Station, frozen=True, gc=False, kw_only=True):
     distance_m: Annotated[float, about("Metres from the route, in a straight line", 38.2)]
     route_km: Annotated[float, about("Kilometres from the route's start to there", 112.408)]
 
 
 FIELDS = fields_of(Station)
-LATER_FIELDS = tuple(name for name in FIELDS if name not in _FirstRelease.__struct_fields__)
+LATER_FIELDS = tuple(FIELDS)[tuple(FIELDS).index("approx_latitude") :]
 
 
 def as_station_field(name: str) -> msgspec.Meta:

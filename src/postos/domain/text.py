@@ -87,7 +87,11 @@ def parse_point(text: str) -> tuple[float, float]:
         parts = (re.split(separator, pair) for separator in _PAIR_SEPARATORS)
         latitude, longitude = next((found for found in parts if len(found) > 1), [pair])
         return parse_degrees(latitude.rstrip("°º")), parse_degrees(longitude.rstrip("°º"))
-    raise InputError(f"{text[:60]!r} is not a point", "write latitude, longitude as -22.98, -43.19")
+    raise InputError(
+        f"{text[:60]!r} is not a point",
+        "write latitude, longitude as -22.98, -43.19",
+        code="not_a_point",
+    )
 
 
 def _compass_point(pair: str) -> tuple[float, float]:

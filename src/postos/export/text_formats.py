@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from postos.domain.fields import Attribution, Field, about
+from postos.domain.fields import Attribution, Field, about, fields_of
 from postos.domain.places.location import Candidate
 from postos.domain.station import FIELDS, Station
 from postos.runtime.atomic import replacing
@@ -19,8 +19,15 @@ Cell = str | float | bool | None
 _FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@－＝＋＠])')
 
 
-class FlaggedStation(Station, frozen=True, gc=False):
+class FlaggedStation(Station, frozen=True, gc=False, kw_only=True):
     published: Annotated[bool, about("Whether the point is the station's pin", True)]
+
+
+def flagged_fields() -> dict[str, Field]:
+    """`published` stands beside the source and licence of the point that it speaks of."""
+    fields, names = fields_of(FlaggedStation), list(FIELDS)
+    names.insert(names.index("location_license") + 1, "published")
+    return {name: fields[name] for name in names}
 
 
 class Selection(NamedTuple):

@@ -1,11 +1,11 @@
-"""One request, one view of one generation, one cacheable answer; and every failure in one shape."""
+"""One request, one view, one cacheable answer; every failure in one shape; and both in OpenAPI."""
 
 import logging
 import threading
 import zlib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import msgspec
 from fastapi import FastAPI, Request, Response
@@ -18,10 +18,15 @@ from postos.domain.errors import (
     InputError,
     NotFoundError,
     NothingPublishedError,
+    PostosError,
     RefusedError,
     StaleError,
     StoreError,
 )
+from postos.domain.places.review import CaptureResult
+from postos.export.accuracy import AccuracyReport
+from postos.pipeline.review import Rejected
+from postos.web import parameters, shapes
 from postos.web.shapes import Error, Failure
 
 JSON, GEOJSON = "application/json", "application/geo+json"
@@ -29,9 +34,8 @@ JSON, GEOJSON = "application/json", "application/geo+json"
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 _NEVER_CACHED = {"Cache-Control": "no-store"}
 # Threads share one core, so more at once would add connections and memory, and no speed.
-_ANSWERS_AT_ONCE = 4
+ANSWERS_AT_ONCE = 4
 
-_Value = TypeVar("_Value")
 
 _CODES = {
     400: "invalid_request",
@@ -44,29 +48,35 @@ _CODES = {
     500: "internal_error",
     503: "unavailable",
 }
+_STATUSES = (
+    (InputError, 400),
+    (NothingPublishedError, 503),
+    (NotFoundError, 404),
+    (RefusedError, 409),
+)
 _RETRY_SOON = {"Retry-After": "5"}
 _FAULTS_SHOWN = 5
 
 _log = logging.getLogger(__name__)
 
+Responses = dict[int | str, dict[str, Any]]
 
-class Workload:
-    """One application's turns at the database, and the costly answers that it keeps."""
-
-    def __init__(self) -> None:
-        self.turns = threading.BoundedSemaphore(_ANSWERS_AT_ONCE)
-        self._kept: dict[Hashable, tuple[Hashable, Any]] = {}
-        self._making = threading.Lock()
-
-    def kept(self, slot: Hashable, question: Hashable, make: Callable[[], _Value]) -> _Value:
-        """Many requests that miss together wait for one to make it."""
-        held = self._kept.get(slot)
-        if held is None or held[0] != question:
-            with self._making:
-                held = self._kept.get(slot)
-                if held is None or held[0] != question:
-                    held = self._kept[slot] = question, make()
-        return cast(_Value, held[1])
+_REFERENCE = "#/components/schemas/{name}"
+_SHAPES = (
+    *(shapes.StationPage, shapes.NearbyPage, shapes.FeatureCollection, shapes.StationDetail),
+    *(shapes.ChangesPage, shapes.CoverageReport, AccuracyReport, shapes.Health, shapes.Failure),
+    *(shapes.RoutePage, shapes.SummaryPage, shapes.PricePage),
+    *(shapes.GenerationsPage, parameters.LookupRequest, shapes.Lookup),
+    *(parameters.CaptureRequest, CaptureResult),
+    *(
+        shapes.ReviewQueue,
+        parameters.Acceptance,
+        parameters.Rejection,
+        parameters.Suggestion,
+        shapes.Suggested,
+    ),
+    *(parameters.Signed, shapes.ReviewLog, shapes.ReviewCase, Rejected),
+)
 
 
 def json_response(
@@ -82,24 +92,8 @@ def reader_of(request: Request) -> Reader:
 
 def turn(request: Request) -> AbstractContextManager[object]:
     """Hold this while making a page, so that many clients cost no more memory than a few."""
-    workload: Workload = request.app.state.workload
-    return workload.turns
-
-
-def remembered(
-    request: Request,
-    view: View,
-    slot: Hashable,
-    make: Callable[[], _Value],
-    question: Hashable = None,
-) -> _Value:
-    """For what costs more than a page to make, and holds until the head moves.
-
-    An answer may hold megabytes, so slots are few, and each keeps only its latest answer.
-    """
-    workload: Workload = request.app.state.workload
-    shown = view.head, view.generation.number, view.generation.published_at
-    return workload.kept(slot, (shown, question), make)
+    turns: threading.Semaphore = request.app.state.turns
+    return turns
 
 
 def from_view(
@@ -130,7 +124,7 @@ def _entity_tag(view: View, release: str) -> str:
 
 def install_handlers(app: FastAPI) -> None:
     expected = (
-        *(InputError, NotFoundError, NothingPublishedError, RefusedError, StoreError),
+        *(InputError, NotFoundError, RefusedError, StoreError),
         *(HTTPException, RequestValidationError, NoFreeConnectionError),
     )
     # Starlette logs what reaches the handler of `Exception`, and only that.
@@ -146,22 +140,65 @@ async def _answer(_: Request, error: Exception) -> Response:
             faults = error.errors()[:_FAULTS_SHOWN]
             # A place is ("query", name), and then an index if the parameter was repeated.
             return _failure(400, "; ".join(f"{f['loc'][:2][-1]!s:.40}: {f['msg']}" for f in faults))
-        case InputError():
-            return _failure(400, str(error))
-        case NothingPublishedError():
-            return _failure(503, str(error), _RETRY_SOON)
-        case NotFoundError():
-            return _failure(404, str(error))
-        case StaleError():
-            return json_response(Failure(Error("stale_revision", str(error))), 409)
-        case RefusedError():
-            return _failure(409, str(error))
         case StoreError() | NoFreeConnectionError():
             # The cause names the store's address, which is for the operator alone.
             _log.error("error: %s", error)
-            return _failure(503, "the directory cannot be reached; try again soon", _RETRY_SOON)
+            return _refusal(503, StoreError("the directory cannot be reached", "try again soon"))
+        case InputError() | NotFoundError() | RefusedError():
+            return _refusal(next(n for kind, n in _STATUSES if isinstance(error, kind)), error)
     return _failure(500, "the server failed; its log says why")
 
 
+def _refusal(status: int, error: PostosError) -> Response:
+    code = error.code if isinstance(error, StaleError) else _CODES[status]
+    failure = Failure(Error(code, str(error), error.code, error.remedy or None))
+    return json_response(failure, status, _RETRY_SOON if status == 503 else None)
+
+
 def _failure(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    return json_response(Failure(Error(_CODES.get(status, _CODES[400]), message)), status, headers)
+    code = _CODES.get(status, _CODES[400])
+    return json_response(Failure(Error(code, message, code, None)), status, headers)
+
+
+def _content(shape: type, media_type: str = JSON) -> dict[str, Any]:
+    return {media_type: {"schema": {"$ref": _REFERENCE.format(name=shape.__name__)}}}
+
+
+FAILURES: Responses = {
+    "4XX": {"description": "The request must change.", "content": _content(shapes.Failure)},
+    503: {
+        "description": "Nothing is published yet, or the store is down.",
+        "content": _content(shapes.Failure),
+    },
+}
+
+
+def gives(shape: type, *, geojson: bool = False) -> Responses:
+    features = _content(shapes.FeatureCollection, GEOJSON) if geojson else {}
+    return {200: {"content": _content(shape) | features}}
+
+
+def gives_tagged(shape: type, *, geojson: bool = False) -> Responses:
+    unchanged = {"description": "The ETag in If-None-Match still holds."}
+    return gives(shape, geojson=geojson) | {304: unchanged}
+
+
+def takes(shape: type) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": _content(shape)}}
+
+
+def add_shapes(app: FastAPI) -> None:
+    without_shapes = app.openapi
+
+    def document() -> dict[str, Any]:
+        described = without_shapes()
+        _, schemas = msgspec.json.schema_components(_SHAPES, ref_template=_REFERENCE)
+        for field in (
+            f for shape in schemas.values() for f in shape.get("properties", {}).values()
+        ):
+            if field.get("format") == "decimal":
+                field["type"] = "number"  # as `json_response` writes it
+        described["components"].setdefault("schemas", {}).update(schemas)
+        return described
+
+    app.openapi = document  # type: ignore[method-assign]

@@ -1,5 +1,6 @@
 """The application: its routes, its pages and what every answer carries."""
 
+import threading
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -12,9 +13,8 @@ from fastapi.staticfiles import StaticFiles
 
 from postos.directory.queries.view import Reader
 from postos.pipeline.workspace import Workspace
-from postos.web import answers, feed, openapi, prices, review, stations
+from postos.web import answers, feed, review, stations
 from postos.web import map as map_routes
-from postos.web.answers import Workload
 from postos.web.middleware import HeadAsGet, SecurityHeaders, Tiles, allow_origins
 
 _STATIC = Path(__file__).with_name("static")
@@ -57,20 +57,20 @@ def create_app(
         lifespan=_closing_store,
         docs_url=None,
         redoc_url=None,
-        responses=openapi.FAILURES,
+        responses=answers.FAILURES,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.workspace = workspace
     app.state.reader = Reader(workspace.store)
     app.state.review_token = workspace.settings.review.token
     app.state.tiles = tiles
-    app.state.workload = Workload()
-    for routes in (stations, prices, feed, review, map_routes):
+    app.state.turns = threading.BoundedSemaphore(answers.ANSWERS_AT_ONCE)
+    for routes in (stations, feed, review, map_routes):
         app.include_router(routes.router)
     app.include_router(_pages)
     _mount_files(app)
     answers.install_handlers(app)
-    openapi.add_shapes(app)
+    answers.add_shapes(app)
     app.add_middleware(GZipMiddleware, minimum_size=_COMPRESS_ABOVE_BYTES, compresslevel=1)
     app.add_middleware(SecurityHeaders, tiles=tiles)
     app.add_middleware(HeadAsGet)

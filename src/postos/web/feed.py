@@ -6,16 +6,22 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
-from postos.directory.queries import mirroring
-from postos.directory.queries.changes import Comparison, by_kind, span
+from postos.directory.queries.changes import (
+    Comparison,
+    by_kind,
+    checkpoint,
+    errors_by_key,
+    generation_held,
+    records,
+    span,
+)
 from postos.directory.queries.history import editions_shown, freshness_of, generations_before
 from postos.directory.queries.view import View, read_generation
 from postos.domain.errors import InputError
 from postos.domain.identity.cnpj import parse_cnpj
 from postos.export.accuracy import AccuracyReport, accuracy_report
-from postos.pipeline.reading.credits import attributions, attributions_of
-from postos.web.answers import from_view, json_response, reader_of
-from postos.web.openapi import gives, gives_tagged
+from postos.pipeline.reading.answers import attributions, attributions_of
+from postos.web.answers import from_view, gives, gives_tagged, json_response, reader_of
 from postos.web.parameters import ChangesQuery, GenerationsQuery
 from postos.web.shapes import ChangesPage, CoverageReport, GenerationsPage, Health
 
@@ -50,8 +56,8 @@ def _page_of_changes(view: View, query: ChangesQuery) -> ChangesPage:
     after = parse_cnpj(query.after) if query.after else ""
     replacements, cursor = Comparison(view.connection, start, end, wanted).page(after, query.limit)
     target = read_generation(view.connection, end)
-    records = mirroring.records(view, target, replacements) if query.full else []
-    credits = attributions_of([record.station for record in records])
+    whole = records(view, target, replacements) if query.full else []
+    credits = attributions_of([record.station for record in whole])
     # A change shows the pins before and after, whether or not its record comes with it.
     licenses = (row["location_license"] for r in replacements for row in (r.old, r.new) if row)
     credits += [credit for credit in attributions(licenses, ()) if credit not in credits]
@@ -62,12 +68,12 @@ def _page_of_changes(view: View, query: ChangesQuery) -> ChangesPage:
         truncated=cursor is not None,
         next=cursor,
         attribution=credits,
-        checkpoint=mirroring.checkpoint(target, wanted),
+        checkpoint=checkpoint(target, wanted),
         reset=start == 0,
-        records=records,
+        records=whole,
         dropped=[r.cnpj for r in replacements if query.full and not r.is_selected],
         editions={uf: day or None for uf, day in target.editions.items()},
-        errors_p95_m=mirroring.errors_by_key(target),
+        errors_p95_m=errors_by_key(target),
     )
 
 
@@ -76,7 +82,7 @@ def _span(view: View, query: ChangesQuery) -> tuple[int, int]:
         raise InputError("`since` and `from` each say where to start", "give one of them")
     if query.since is not None:
         _, end = span(view, 0, query.to)
-        return mirroring.generation_held(view, query.since, query.wanted()), end
+        return generation_held(view, query.since, query.wanted()), end
     if query.to is None and view.head.rolled_back and (query.start or 0) > view.generation.number:
         raise InputError(
             f"readers were rolled back to generation {view.generation.number}",

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from postos.directory.queries import map_points
-from postos.directory.queries.editions import between_editions
+from postos.directory.queries.changes import between_editions
 from postos.directory.queries.view import View
 from postos.domain.addresses.municipality import UF_CODES
 from postos.domain.filters import StationFilter
@@ -18,9 +18,9 @@ from postos.domain.station import Station
 from postos.domain.text import parse_point
 from postos.export.text_formats import Selection
 from postos.pipeline.given_evidence import town_outline
-from postos.pipeline.reading.credits import attributions, attributions_of
+from postos.pipeline.reading.answers import attributions, attributions_of
 from postos.pipeline.reading.export import writer_for
-from postos.web.answers import JSON, from_view, json_response, reader_of, remembered, turn
+from postos.web.answers import JSON, from_view, json_response, reader_of, turn
 from postos.web.parameters import MAX_RADIUS_M, Filters, ListQuery, Paging, Text
 from postos.web.shapes import cut
 
@@ -65,7 +65,7 @@ def points(request: Request, query: Annotated[Filters, Query()]) -> Response:
 
         wanted = query.wanted()
         # Every visit starts with all the pins.
-        body = remembered(request, view, "map", encoded) if wanted == StationFilter() else encoded()
+        body = view.kept("map", encoded) if wanted == StationFilter() else encoded()
         return Response(body, media_type=JSON)
 
     return from_view(request, present)
@@ -74,7 +74,7 @@ def points(request: Request, query: Annotated[Filters, Query()]) -> Response:
 @router.get("/choices")
 def choices(request: Request) -> Response:
     def present(view: View) -> Response:
-        return json_response(remembered(request, view, "choices", lambda: map_points.choices(view)))
+        return json_response(view.kept("choices", lambda: map_points.choices(view)))
 
     return from_view(request, present)
 

@@ -7,7 +7,7 @@ from fastapi import Depends, HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from starlette.requests import ClientDisconnect
 
-from postos.directory.queries.mirroring import CHECKPOINT_PATTERN
+from postos.directory.queries.changes import CHECKPOINT_PATTERN
 from postos.domain.errors import InputError
 from postos.domain.fields import about
 from postos.domain.filters import FILTERS, TAKE_SEVERAL, StationFilter

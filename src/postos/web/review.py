@@ -10,9 +10,8 @@ from postos.directory import review_log, review_queue
 from postos.directory.review_queue import review_item, review_items
 from postos.domain.station import Station
 from postos.pipeline import review
-from postos.pipeline.reading.credits import attributions_of
-from postos.web.answers import json_response, reader_of, turn
-from postos.web.openapi import gives, takes
+from postos.pipeline.reading.answers import attributions_of
+from postos.web.answers import gives, json_response, reader_of, takes, turn
 from postos.web.parameters import (
     Acceptance,
     LogQuery,

@@ -5,9 +5,8 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
-from postos.directory.queries.changes import Changes
+from postos.directory.queries.changes import Changes, Record
 from postos.directory.queries.history import LocationRevision, PublishedGeneration, Revision
-from postos.directory.queries.mirroring import Record
 from postos.directory.review_queue import ReviewItem
 from postos.directory.stations.records import RegistryRevision
 from postos.domain.fields import Attribution, about, described
@@ -38,6 +37,8 @@ Editions = Annotated[
 class Error(msgspec.Struct):
     code: Annotated[str, about("Stable, for programs to act on", "invalid_request")]
     message: Annotated[str, about("For people; its words may change", "lon: Field required")]
+    reason: Annotated[str, about("Finer than `code`; more may be added", "no_town")]
+    remedy: Annotated[str | None, about("What to do; `message` ends with it", "check the spelling")]
 
 
 class Failure(msgspec.Struct):
@@ -103,7 +104,7 @@ class FeatureCollection(Page):
     features: Annotated[list[Feature], described("One for each station")]
 
 
-class StationDetail(Station, frozen=True, gc=False):
+class StationDetail(Station, frozen=True, gc=False, kw_only=True):
     """A station with its history, and every candidate point with why it won or lost."""
 
     candidates: Annotated[

@@ -1,4 +1,4 @@
-"""Routes that find stations, and the capture check."""
+"""Routes that find stations and prices, and the capture check."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -9,19 +9,28 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from msgspec.structs import asdict
 
+from postos.directory.queries import prices
 from postos.directory.queries.along import stations_along
 from postos.directory.queries.groups import groups_page, ranked_keys
 from postos.directory.queries.history import dossier, station_history
 from postos.directory.queries.prices import observations
 from postos.directory.queries.view import View, look_up
+from postos.domain.dates import iso_date
 from postos.domain.filters import StationFilter
 from postos.domain.places import review
 from postos.domain.station import Station
 from postos.export.text_formats import feature_collection
-from postos.pipeline.reading.credits import attributions_of
-from postos.pipeline.reading.routes import load_route
-from postos.web.answers import GEOJSON, from_view, json_response, reader_of, remembered, turn
-from postos.web.openapi import gives, gives_tagged, takes
+from postos.pipeline.reading.answers import attributions_of, load_route
+from postos.web.answers import (
+    GEOJSON,
+    from_view,
+    gives,
+    gives_tagged,
+    json_response,
+    reader_of,
+    takes,
+    turn,
+)
 from postos.web.parameters import (
     MAX_LOOKUP_BYTES,
     AlongQuery,
@@ -30,6 +39,7 @@ from postos.web.parameters import (
     LookupRequest,
     NearQuery,
     PageQuery,
+    PricesQuery,
     SummaryQuery,
     body_as,
     route_body,
@@ -37,6 +47,7 @@ from postos.web.parameters import (
 from postos.web.shapes import (
     Lookup,
     NearbyPage,
+    PricePage,
     RoutePage,
     StationDetail,
     StationPage,
@@ -116,9 +127,9 @@ def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Respon
         by, wanted, span = query.by, query.wanted(), (query.limit + 1, query.after)
         slot = by, wanted == StationFilter()
         rank = partial(ranked_keys, view, by, wanted)
-        ranked = remembered(request, view, ("ranks", slot), rank, wanted)
+        ranked = view.kept(("ranks", slot), rank, wanted)
         describe = partial(groups_page, view, by, wanted, ranked, *span)
-        found = remembered(request, view, ("groups", slot), describe, (wanted, span))
+        found = view.kept(("groups", slot), describe, (wanted, span))
         groups, truncated = found[: query.limit], len(found) > query.limit
         cursor = groups[-1].key if truncated else None
         page = SummaryPage(view.generation.number, truncated, cursor, attributions_of([]), groups)
@@ -168,3 +179,26 @@ def _page(view: View, found: Sequence[Station], query: PageQuery) -> Response:
         )
         return Response(body, media_type=GEOJSON)
     return json_response(StationPage(generation, truncated, cursor, credits, stations))
+
+
+@router.get("/prices", responses=gives_tagged(PricePage))
+def list_prices(request: Request, query: Annotated[PricesQuery, Query()]) -> Response:
+    """Each station's latest price of each fuel, cheapest first; around a point if one is given."""
+    area = prices.area_of(query.lat, query.lon, query.radius)
+    search = prices.PriceSearch(query.wanted(), area, iso_date(query.since or ""))
+
+    def present(view: View) -> Response:
+        found = prices.cheapest(view, search, query.limit + 1, query.after)
+        page, is_truncated = found[: query.limit], len(found) > query.limit
+        return json_response(
+            PricePage(
+                generation=view.generation.number,
+                truncated=is_truncated,
+                next=prices.cursor_of(page[-1]) if is_truncated else None,
+                attribution=attributions_of(page),
+                stations=page,
+                coverage=prices.coverage(view, search),
+            )
+        )
+
+    return from_view(request, present)

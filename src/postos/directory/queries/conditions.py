@@ -189,6 +189,7 @@ def _city_codes(connection: Connection, text: str, ufs: Collection[str]) -> set[
                 f"no municipality in {', '.join(sorted(within)) or 'Brazil'} is named "
                 f"{name[:60]!r}",
                 "check the spelling or give its IBGE code",
+                code="no_town",
             )
         codes |= found
     return codes

@@ -22,12 +22,6 @@ from postos.domain.station import as_station_field
 _versions, _generations = schema.station_versions.c, schema.generations.c
 
 
-class GenerationSummary(msgspec.Struct, frozen=True):
-    number: int
-    published_at: str
-    cause: str
-
-
 class PublishedGeneration(msgspec.Struct, frozen=True):
     number: Annotated[int, about("What `generation`, `from` and `to` take", 7)]
     published_at: Annotated[str, about("When it was published, in UTC", "2026-06-01T09:30:00Z")]
@@ -64,12 +58,6 @@ class StationHistory(msgspec.Struct, frozen=True, kw_only=True):
     conflict: str | None
     registry_history: list[RegistryRevision]
     """What ANP said of the station, edition by edition, in whatever order they were given."""
-
-
-def latest_generations(connection: Connection, count: int) -> list[GenerationSummary]:
-    """Oldest first."""
-    latest = generations_before(connection, None, count)
-    return [GenerationSummary(g.number, g.published_at, g.cause) for g in reversed(latest)]
 
 
 def generations_before(

@@ -1,8 +1,10 @@
 """Read one generation: by key, by page, by distance and by box."""
 
+import threading
 import uuid
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
@@ -76,7 +78,28 @@ def view_within(connection: Connection) -> "View":
     if head.generation is None:
         raise NothingPublishedError
     generation = read_generation(connection, head.generation)
-    return View(connection, head, generation, {}, is_live=not head.rolled_back)
+    return View(connection, head, generation, Cache(), is_live=not head.rolled_back)
+
+
+class Cache:
+    """What is made once for as long as the head stands: statements, and costly answers."""
+
+    def __init__(self) -> None:
+        self._entry = lru_cache(_MAX_KEPT)(lambda _: _Entry())
+
+    def get(self, key: Hashable, make: Callable[[], _Kept], question: Hashable) -> _Kept:
+        entry = self._entry(key)
+        # Many requests that miss together wait for one to make it.
+        with entry.making:
+            if entry.held is None or entry.held[0] != question:
+                entry.held = question, make()
+            return cast(_Kept, entry.held[1])
+
+
+class _Entry:
+    def __init__(self) -> None:
+        self.making = threading.Lock()
+        self.held: tuple[Hashable, object] | None = None
 
 
 class Reader:
@@ -84,7 +107,7 @@ class Reader:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._latest: tuple[Head, Generation, dict[Hashable, Any]] | None = None
+        self._latest: tuple[Head, Generation, Cache] | None = None
 
     @contextmanager
     def view(
@@ -95,14 +118,15 @@ class Reader:
             head = read_head(connection)
             if head.generation is None:
                 raise NothingPublishedError
-            if generation is not None:
-                require_generation(connection, generation)
-                yield View(connection, head, read_generation(connection, generation), {}, False)
-                return
             latest = self._latest
-            if latest is None or latest[0] != head or len(latest[2]) > _MAX_KEPT:
-                latest = self._latest = (head, read_generation(connection, head.generation), {})
-            yield View(connection, *latest, is_live=not (as_published or head.rolled_back))
+            if latest is None or latest[0] != head:
+                latest = self._latest = head, read_generation(connection, head.generation), Cache()
+            if generation is None:
+                yield View(connection, *latest, is_live=not (as_published or head.rolled_back))
+            else:
+                require_generation(connection, generation)
+                shown = read_generation(connection, generation)
+                yield View(connection, head, shown, latest[2], is_live=False)
 
 
 class View:
@@ -113,11 +137,11 @@ class View:
         connection: Connection,
         head: Head,
         generation: Generation,
-        kept: dict[Hashable, Any],
+        cache: Cache,
         is_live: bool,
     ) -> None:
         self.connection, self.head, self.generation = connection, head, generation
-        self._kept, self._is_live = kept, is_live
+        self.cache, self._is_live = cache, is_live
 
     def get(self, key: str) -> Explained:
         """By CNPJ or station id."""
@@ -130,10 +154,12 @@ class View:
         self, wanted: StationFilter, limit: int | None = None, after: str | None = None
     ) -> list[Station]:
         """In CNPJ order, starting after the station given by CNPJ or id."""
-        if (statement := self._kept.get(wanted)) is None:
+
+        def make() -> _Statement:
             statement = self._select(wanted).where(_versions.cnpj > bindparam("after"))
-            statement = statement.order_by(_versions.cnpj).limit(bindparam("limit"))
-            self._kept[wanted] = statement
+            return statement.order_by(_versions.cnpj).limit(bindparam("limit"))
+
+        statement = self.kept(wanted, make)
         values = {"after": self.cnpj_of(after) if after else "", "limit": checked_limit(limit)}
         return [
             Station(**self._fields(row)) for row in self.connection.execute(statement, values).all()
@@ -151,14 +177,13 @@ class View:
             for row in self.connection.execute(statement, {"cnpjs": some}).all()
         }
 
-    def kept(self, key: Hashable, make: Callable[[], _Kept]) -> _Kept:
-        """Something small, made once for as long as the head stands.
+    def kept(self, key: Hashable, make: Callable[[], _Kept], question: Hashable = None) -> _Kept:
+        """Made once for this generation. Building a statement costs more than running it.
 
-        Mostly statements, since building one costs more than running it.
+        An answer that may hold megabytes has one of a few keys, and the rest of what was asked
+        as its `question`: a key keeps only its latest answer.
         """
-        if (found := self._kept.get(key)) is None:
-            found = self._kept[key] = make()
-        return cast(_Kept, found)
+        return self.cache.get((self.generation.number, key), make, question)
 
     def near(
         self,
@@ -172,11 +197,13 @@ class View:
     ) -> list[NearbyStation]:
         """Nearest first, by great-circle distance to the pin or an approximate position."""
         values = circle(latitude, longitude, radius_m) | {"limit": checked_limit(limit)}
-        if (statement := self._kept.get(("near", approximate, wanted))) is None:
+
+        def make() -> _Statement:
             around = backend(self.connection.dialect.name).around_point(approximate)
             statement = self._select(wanted).where(around, bindparam("chord") >= CHORD)
-            statement = statement.order_by(CHORD, _versions.cnpj).limit(bindparam("limit"))
-            self._kept["near", approximate, wanted] = statement
+            return statement.order_by(CHORD, _versions.cnpj).limit(bindparam("limit"))
+
+        statement = self.kept(("near", approximate, wanted), make)
         if after:
             last = self.cnpj_of(after)
             is_last = in_generation(self.generation.number) & (_versions.cnpj == last)

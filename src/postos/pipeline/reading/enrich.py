@@ -22,7 +22,7 @@ from postos.export.text_formats import Cell, credits_path, flat_cells, write_cre
 from postos.export.widening import widened_records, widened_workbook
 from postos.export.workbook import VALUES_SHEET, workbook_of_values
 from postos.locate.lookup import StationFinder
-from postos.pipeline.reading.credits import attributions_of
+from postos.pipeline.reading.answers import attributions_of
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
 from postos.runtime.collector import without_collector
@@ -155,8 +155,6 @@ def _listing(station: Station) -> Listing:
 class EnrichReport(msgspec.Struct, frozen=True, kw_only=True):
     files: list[str]
     generation: int
-    cnpj_column: str
-    """Empty if the rows were matched without one."""
     rows: int
     rows_by_status: dict[str, int]
     stations: int
@@ -198,7 +196,6 @@ def enrich_table(
     return EnrichReport(
         files=[str(out), str(credits_path(out))],
         generation=generation,
-        cnpj_column=used.get("cnpj", ""),
         rows=len(rows),
         rows_by_status=dict(Counter(matches[key].status for key in rows.values())),
         stations=len(stations),

@@ -11,19 +11,19 @@ from postos.directory.queries.changes import KINDS, Changes, changes_in
 from postos.directory.queries.view import Reader, View
 from postos.domain.dates import last_possible_day
 from postos.domain.errors import InputError
-from postos.domain.fields import Attribution, fields_of
+from postos.domain.fields import Attribution
 from postos.domain.filters import StationFilter
 from postos.export.text_formats import (
     FlaggedStation,
     Selection,
     credits_path,
+    flagged_fields,
     with_candidate,
     write_csv,
     write_geojson,
     write_rows,
 )
-from postos.pipeline.reading.credits import attributions_of
-from postos.pipeline.reading.views import open_view
+from postos.pipeline.reading.answers import attributions_of, open_view
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.atomic import replacing
 
@@ -73,9 +73,7 @@ def _selection(view: View, wanted: StationFilter, candidates: bool) -> Selection
         with_candidate(found.station, found.candidates, generation.errors_p95_m)
         for found in view.explained(wanted)
     ]
-    return Selection(
-        generation.number, stations, attributions_of(stations), fields_of(FlaggedStation)
-    )
+    return Selection(generation.number, stations, attributions_of(stations), flagged_fields())
 
 
 def writer_for(path: Path) -> Callable[[Selection, Path], None]:

@@ -96,7 +96,7 @@ class Directory:
         Shapely line or anything else with `__geo_interface__`.
         """
         from postos.directory.queries.along import stations_along
-        from postos.pipeline.reading.routes import load_route
+        from postos.pipeline.reading.answers import load_route
 
         segments = load_route(route)
         with self._reader.view() as view:
@@ -152,7 +152,7 @@ class Directory:
         """The stations of `list` with the columns of the GeoParquet export."""
         from postos.export.geoparquet import arrow_table
         from postos.export.text_formats import Selection
-        from postos.pipeline.reading.credits import attributions_of
+        from postos.pipeline.reading.answers import attributions_of
 
         with self._reader.view() as view:
             stations, generation = view.page(StationFilter(**filters)), view.generation.number

@@ -19,7 +19,7 @@ from postos.export.osm_lists import (
     places_by_list,
 )
 from postos.pipeline.given_evidence import current_evidence
-from postos.pipeline.reading.credits import attributions
+from postos.pipeline.reading.answers import attributions
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
 
@@ -32,8 +32,6 @@ class GapsReport(msgspec.Struct, frozen=True, kw_only=True):
     not_judged: dict[str, int]
     """Stations that are neither paired with a site nor called missing, by reason."""
     attribution: list[Attribution]
-    editor_files: list[str]
-    """The JOSM layer and the MapRoulette tasks."""
     why_none_missing: str | None
 
 
@@ -68,12 +66,11 @@ def write_osm_gaps(
         with replacing(path) as scratch:
             scratch.write_bytes(content)
     return GapsReport(
-        files=list(map(str, geojson)),
+        files=list(map(str, geojson | for_editors)),
         generation=generation.number,
         features={name: len(features) for name, features in lists.items()},
         not_judged=gaps.not_judged,
         attribution=credits,
-        editor_files=list(map(str, for_editors)),
         why_none_missing=None if gaps.missing else _why_none_missing(gaps, len(evidence.osm)),
     )
 

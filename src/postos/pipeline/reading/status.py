@@ -7,7 +7,7 @@ import msgspec
 from postos.directory import review_queue
 from postos.directory.head import newest_generation, read_head
 from postos.directory.inputs import runs
-from postos.directory.queries.history import GenerationSummary, freshness, latest_generations
+from postos.directory.queries.history import PublishedGeneration, freshness, generations_before
 from postos.directory.queries.view import Reader, View
 from postos.domain.errors import RefusedError
 from postos.domain.places.location import count_pinned, tier_totals
@@ -32,7 +32,7 @@ class Status(msgspec.Struct, kw_only=True):
     tiers: dict[str, int] = {}
     editions: dict[str, str | None] = {}
     age_s: int | None = None
-    generations: list[GenerationSummary] = []
+    generations: list[PublishedGeneration] = []
     """The latest ten."""
     evidence: tuple[EvidenceReport, ...] = ()
     held: list[InputReport] = []
@@ -133,7 +133,7 @@ def _describe(report: Status, view: View) -> None:
     report.pinned = count_pinned(report.tiers)
     report.approximate = {m.method: m.positions for m in view.approximate_accuracy() if m.positions}
     report.editions, report.age_s = freshness(view, datetime.now(UTC))
-    report.generations = latest_generations(view.connection, _GENERATIONS_SHOWN)
+    report.generations = generations_before(view.connection, None, _GENERATIONS_SHOWN)[::-1]
     report.withheld = {r.rule: r.note for r in view.accuracy() if r.matches and not r.published}
     report.to_review = review_queue.count(view)
     report.in_doubt = review_queue.count_in_doubt(view)

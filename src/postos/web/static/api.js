@@ -1,10 +1,10 @@
 // Calls to the server. Paths are relative, so that the page works under a proxy's prefix.
 
-/** A call that failed, with the API's code and its message in English. */
+/** A call that failed, with the API's code, its finer reason and its message in English. */
 export class Failure extends Error {
-  constructor(code, message = "") {
+  constructor(code, message = "", reason = code) {
     super(message);
-    this.code = code;
+    Object.assign(this, { code, reason });
   }
 }
 
@@ -37,5 +37,5 @@ async function call(address, options) {
     throw error.name === "AbortError" ? error : new Failure("unreachable");
   }
   if (response.ok) return body;
-  throw new Failure(body.error?.code ?? "unreachable", body.error?.message);
+  throw new Failure(body.error?.code ?? "unreachable", body.error?.message, body.error?.reason);
 }
