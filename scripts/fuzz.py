@@ -25,7 +25,7 @@ with atheris.instrument_imports(include=["postos"]):
     from postos.sources.osm.osm_json import read_osm_geojson, read_overpass_json
     from postos.sources.osm.osm_xml import read_osm_xml
     from postos.sources.osm.pbf import read_osm_pbf, varint
-    from postos.sources.tables import sheets
+    from postos.sources.tables import typed_sheets
 
 
 def address(data: bytes) -> None:
@@ -62,7 +62,7 @@ def ods(data: bytes) -> None:
             archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
             archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
             archive.writestr("content.xml", data)
-        for _, rows in sheets(SourceFile(Path(file.name))):
+        for _, rows in typed_sheets(SourceFile(Path(file.name))):
             list(rows)
 
 

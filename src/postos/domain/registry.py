@@ -50,6 +50,38 @@ class RegistryRow(msgspec.Struct, gc=False):
     """The columns of a staged assertion that this row's layout says nothing about."""
 
 
+class ApiStation(msgspec.Struct, gc=False):
+    cnpj: str | float | None = None
+    uf: str | None = None
+    municipio: str | None = None
+
+
+class ApiPaging(msgspec.Struct):
+    number: int = msgspec.field(name="numeroPagina")
+    page_count: int = msgspec.field(name="totalPagina")
+    record_count: int = msgspec.field(name="totalRegistro")
+
+
+class ApiPage(msgspec.Struct):
+    """Enough of a reply of ANP's API to place it among others."""
+
+    title: str | None = None
+    succeeded: bool | None = None
+    data: list[ApiStation] | None = None
+    paging: ApiPaging | None = msgspec.field(default=None, name="searchPageFilter")
+
+    @property
+    def records(self) -> list[ApiStation]:
+        return self.data or []
+
+    @property
+    def is_error(self) -> bool:
+        """A query that finds nothing is answered like a failure, and is none."""
+        if not self.data and (self.title or "").lower().startswith("nenhum dado encontrado"):
+            return False
+        return self.succeeded is False or self.data is None
+
+
 class Assay(msgspec.Struct, frozen=True, gc=False):
     """One laboratory test of a sample."""
 

@@ -7,20 +7,19 @@ import io
 import lzma
 import re
 import shutil
-import struct
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, TYPE_CHECKING, Literal, TypeVar, cast
 
 import msgspec
-from isal import igzip, igzip_lib, isal_zlib
+from isal import igzip, isal_zlib
 
 from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MIB
@@ -30,27 +29,30 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 MAX_ZIP_MEMBERS = 10_000
+MAX_LINE_BYTES = MIB
+BLOCK_BYTES = MIB
 ZIP_MAGIC = b"PK\x03\x04"
-OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
-_SHA256 = re.compile(r"[0-9a-f]{64}")
 ODS_CONTENT = "content.xml"
+
+IsalError = cast(type[Exception], isal_zlib.error)  # its stub calls it an instance
+
+_BLOCKS_AHEAD = 4
+_SHA256 = re.compile(r"[0-9a-f]{64}")
 _WORKBOOK_PARTS = ({"xl/workbook.xml"}, {"xl/workbook.bin"}, {"mimetype", ODS_CONTENT})
 _BZIP2_MAGIC = re.compile(rb"BZh[1-9]")
 _BZIP2_DAMAGE = "Invalid data stream"  # bz2 has no error class of its own
+_DAMAGE = (
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    IsalError,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    NotImplementedError,
+)
 
 Document = TypeVar("Document")
-
-BLOCK_BYTES = MIB
-MAX_LINE_BYTES = MIB
-_READ_AHEAD = 4
-_LOCAL_HEADER = struct.Struct("<4s22xHH")
-_ENCRYPTED_FLAG = 1
-
-IsalError = cast(type[Exception], igzip_lib.IsalError)  # its stub calls it an instance
-
 Item = TypeVar("Item")
-_Blocks = Generator[tuple[bytes, int, int], None, None]
-"""Each block, with the bytes done and the bytes in all."""
 
 
 @dataclass(frozen=True)
@@ -63,37 +65,36 @@ class SourceFile:
     def name(self) -> str:
         return PurePosixPath(self.member).name or self.path.name
 
+    @cached_property
+    def stated_bytes(self) -> int:
+        """Unpacked. 0 for a .gz or .bz2, which states no size."""
+        if self.member:
+            with zipfile.ZipFile(self.path) as archive:
+                return archive.getinfo(self.member).file_size
+        return 0 if self.wrapper else self.path.stat().st_size
+
     @contextmanager
-    def open(self, max_bytes: int | None = None) -> Iterator[IO[bytes]]:
+    def open(self, max_bytes: int) -> Iterator[IO[bytes]]:
         """The unpacked bytes. A damaged archive, or more than `max_bytes`, is an InputError."""
-        with reporting_damage(self.path), ExitStack() as stack:
-            stream = self._unpack(stack, max_bytes)
-            if max_bytes is not None:
-                stream = io.BufferedReader(_Capped(stream, max_bytes, self.name), MIB)
-            yield stream
+        with self._unpacked() as stream:
+            _refuse_oversize(self.stated_bytes, max_bytes, self.name)
+            if self.stated_bytes:
+                yield stream
+            else:
+                yield io.BufferedReader(_Capped(stream, max_bytes, self.name), MIB)
 
     def read(self, max_bytes: int) -> bytes:
-        with reporting_damage(self.path), ExitStack() as stack:
-            content = self._unpack(stack, max_bytes).read(max_bytes + 1)
-        refuse_oversize(len(content), max_bytes, self.name)
-        return content
+        with self.open(max_bytes) as stream:
+            return stream.read()
 
     def head(self, size_bytes: int) -> bytes:
-        with self.open() as stream:
+        with self._unpacked() as stream:
             return stream.read(size_bytes)
 
     def read_json(self, shape: type[Document], max_bytes: int) -> Document:
         content = self.read(max_bytes).removeprefix(b"\xef\xbb\xbf")
-        try:
+        with reporting_bad_json(self.name):
             return msgspec.json.decode(content, type=shape, strict=False)
-        except RecursionError:
-            raise LimitError(f"{self.name}: its JSON is nested too deeply to be data") from None
-        except msgspec.ValidationError as error:
-            raise InputError(f"{self.name}: unexpected layout: {error}") from error
-        except ValueError as error:
-            raise InputError(
-                f"{self.name} is cut or is not UTF-8 JSON ({error})", "download it again"
-            ) from error
 
     def beside(self, suffix: str) -> "SourceFile | None":
         """The file of the same name with another suffix, in this one's folder or archive."""
@@ -106,20 +107,27 @@ class SourceFile:
         paths = [path for path in self.path.parent.iterdir() if path.name.lower() == wanted]
         return SourceFile(paths[0]) if paths else None
 
-    def _unpack(self, stack: ExitStack, max_bytes: int | None) -> IO[bytes]:
+    @contextmanager
+    def _unpacked(self) -> Iterator[IO[bytes]]:
+        with reporting_damage(self.path), self._stream() as stream:
+            yield stream
+
+    def _stream(self) -> IO[bytes]:
         if self.wrapper == "gzip":
-            return cast(IO[bytes], stack.enter_context(gzip.open(self.path)))
+            return cast(IO[bytes], igzip.IGzipFile(self.path))  # type: ignore[no-untyped-call]
         if self.wrapper == "bzip2":
-            return cast(IO[bytes], stack.enter_context(bz2.open(self.path)))
-        if self.wrapper == "zip":
-            archive = stack.enter_context(zipfile.ZipFile(self.path))
-            refuse_oversize(archive.getinfo(self.member).file_size, max_bytes, self.name)
+            return bz2.open(self.path)
+        if not self.wrapper:
+            return self.path.open("rb")
+        with zipfile.ZipFile(self.path) as archive:
             try:
-                return stack.enter_context(archive.open(self.member))
-            except (RuntimeError, NotImplementedError) as error:
+                member = archive.open(self.member)
+            except RuntimeError as error:
                 raise InputError(f"{self.path.name}: {error}", "unpack it first") from error
-        refuse_oversize(self.path.stat().st_size, max_bytes, self.name)
-        return stack.enter_context(self.path.open("rb"))
+            if archive.getinfo(self.member).compress_type == zipfile.ZIP_DEFLATED:
+                # ISA-L inflates twice as fast as zlib, and zipfile has no argument for it.
+                vars(member)["_decompressor"] = isal_zlib.decompressobj(-zlib.MAX_WBITS)
+            return member
 
 
 def unwrap(path: Path) -> list[SourceFile]:
@@ -145,6 +153,13 @@ def unwrap(path: Path) -> list[SourceFile]:
         for member in sorted(members)
         if not member.endswith("/") and not is_clutter(PurePosixPath(member).parts)
     ]
+
+
+def only_file(path: Path, remedy: str) -> SourceFile:
+    sources = unwrap(path)
+    if len(sources) != 1:
+        raise InputError(f"{path.name} holds {len(sources)} files", remedy)
+    return sources[0]
 
 
 def _with_suffix(name: str, suffix: str) -> str:
@@ -181,31 +196,36 @@ def _as_published(path: Path) -> Iterator[io.BufferedIOBase]:
         yield gzip.GzipFile(fileobj=stream) if was_packed else stream
 
 
-def damaged_archive(path: Path, cause: object) -> InputError:
-    return InputError(f"{path.name} is a cut or damaged archive ({cause})", "download it again")
-
-
 @contextmanager
 def reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (
-        zipfile.BadZipFile,
-        gzip.BadGzipFile,
-        zlib.error,
-        lzma.LZMAError,
-        EOFError,
-        NotImplementedError,
-    ) as error:
-        raise damaged_archive(path, error) from error
-    except OSError as error:
-        if error.args != (_BZIP2_DAMAGE,):
+    except (*_DAMAGE, OSError) as error:
+        if not isinstance(error, _DAMAGE) and error.args != (_BZIP2_DAMAGE,):
             raise
-        raise damaged_archive(path, error) from error
+        raise InputError(
+            f"{path.name} is a cut or damaged archive ({error})", "download it again"
+        ) from error
 
 
-def refuse_oversize(size_bytes: int, max_bytes: int | None, name: str) -> None:
-    if max_bytes is not None and size_bytes > max_bytes:
+@contextmanager
+def reporting_bad_json(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise LimitError(f"{name}: its JSON is nested too deeply to be data") from None
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"{name}: unexpected layout ({error!s:.200})", "use the file as it was published"
+        ) from error
+    except ValueError as error:
+        raise InputError(
+            f"{name} is cut or is not UTF-8 JSON ({error})", "download it again"
+        ) from error
+
+
+def _refuse_oversize(size_bytes: int, max_bytes: int, name: str) -> None:
+    if size_bytes > max_bytes:
         raise LimitError(f"{name} is over the limit of {max_bytes // MIB:,} MiB", "split the file")
 
 
@@ -223,22 +243,21 @@ class _Capped(io.RawIOBase):
         view = memoryview(buffer)
         chunk = self._stream.read(len(view))
         self._read_bytes += len(chunk)
-        refuse_oversize(self._read_bytes, self._max_bytes, self._name)
+        _refuse_oversize(self._read_bytes, self._max_bytes, self._name)
         view[: len(chunk)] = chunk
         return len(chunk)
 
 
 def unpacked_blocks(source: SourceFile, max_bytes: int, progress: Progress) -> Iterator[bytes]:
     """The next blocks are inflated on another core while the caller works on this one."""
-    unpacked_bytes = 0
-    try:
-        for block, done, total in read_ahead(_blocks(source, max_bytes)):
-            unpacked_bytes += len(block)
-            refuse_oversize(unpacked_bytes, max_bytes, source.name)
-            progress(source.name, done, total)
-            yield block
-    except (zipfile.BadZipFile, igzip.BadGzipFile, IsalError, EOFError) as error:
-        raise damaged_archive(source.path, error) from error
+    done = 0
+    with source.open(max_bytes) as stream:
+        blocks = (block for block in iter(partial(stream.read, BLOCK_BYTES), b""))
+        with closing(read_ahead(blocks)) as ahead:
+            for block in ahead:
+                done += len(block)
+                progress(source.name, done, source.stated_bytes)
+                yield block
 
 
 def line_blocks(source: SourceFile, max_bytes: int, progress: Progress) -> Iterator[bytes]:
@@ -259,7 +278,9 @@ def line_blocks(source: SourceFile, max_bytes: int, progress: Progress) -> Itera
         yield rest
 
 
-def read_ahead(items: Generator[Item, None, None], count: int = _READ_AHEAD) -> Iterator[Item]:
+def read_ahead(
+    items: Generator[Item, None, None], count: int = _BLOCKS_AHEAD
+) -> Generator[Item, None, None]:
     """The same items, made in a thread. This pays when making them releases the GIL."""
     with closing(items), ThreadPoolExecutor(1) as thread:
         upcoming = [thread.submit(next, items, None) for _ in range(count)]
@@ -272,68 +293,10 @@ def read_ahead(items: Generator[Item, None, None], count: int = _READ_AHEAD) -> 
 def seekable(source: SourceFile, max_bytes: int) -> Iterator[IO[bytes]]:
     """For formats that are not read front to back: an archive is first unpacked to disk."""
     with source.open(max_bytes) as stream:
-        if source.wrapper:
-            with tempfile.TemporaryFile() as unpacked:
-                shutil.copyfileobj(stream, unpacked, BLOCK_BYTES)
-                unpacked.seek(0)
-                yield unpacked
-        else:
-            with source.path.open("rb") as bare:
-                yield bare
-
-
-def _blocks(source: SourceFile, max_bytes: int) -> _Blocks:
-    if source.wrapper == "gzip":
-        return _gzip_blocks(source)
-    if source.wrapper == "bzip2":
-        return _plain_blocks(source, 0, max_bytes)  # it does not state its size
-    if not source.wrapper:
-        return _plain_blocks(source, source.path.stat().st_size, max_bytes)
-    with zipfile.ZipFile(source.path) as archive:
-        member = archive.getinfo(source.member)
-    is_deflated = member.compress_type == zipfile.ZIP_DEFLATED
-    if is_deflated and not member.flag_bits & _ENCRYPTED_FLAG and member.file_size <= max_bytes:
-        return _deflated_blocks(source, member)
-    return _plain_blocks(source, member.file_size, max_bytes)
-
-
-def _plain_blocks(source: SourceFile, size_bytes: int, max_bytes: int) -> _Blocks:
-    done = 0
-    with source.open(max_bytes) as stream:
-        while block := stream.read(BLOCK_BYTES):
-            done += len(block)
-            yield block, done, size_bytes
-
-
-def _gzip_blocks(source: SourceFile) -> _Blocks:
-    size_bytes = source.path.stat().st_size
-    with source.path.open("rb") as packed, igzip.open(packed) as stream:  # type: ignore[no-untyped-call]
-        while block := stream.read(BLOCK_BYTES):
-            yield block, packed.tell(), size_bytes
-
-
-def _deflated_blocks(source: SourceFile, member: zipfile.ZipInfo) -> _Blocks:
-    """zipfile cannot be given another inflater, and ISA-L's is over twice as fast as zlib's."""
-    inflater = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_DEFLATE)
-    done = crc = 0
-    with source.path.open("rb") as packed:
-        _seek_to_content(packed, member)
-        while not inflater.eof:
-            chunk = packed.read(BLOCK_BYTES) if inflater.needs_input else None
-            block = inflater.decompress(chunk or b"", BLOCK_BYTES)
-            if chunk == b"" and not block and not inflater.eof:
-                raise EOFError("it ends too early")
-            crc = isal_zlib.crc32(block, crc)
-            done += len(block)
-            yield block, done, member.file_size
-    if (crc, done) != (member.CRC, member.file_size):
-        raise zipfile.BadZipFile("bad CRC-32")
-
-
-def _seek_to_content(packed: IO[bytes], member: zipfile.ZipInfo) -> None:
-    packed.seek(max(member.header_offset, 0))
-    header = packed.read(_LOCAL_HEADER.size).ljust(_LOCAL_HEADER.size)
-    magic, name_bytes, extra_bytes = _LOCAL_HEADER.unpack(header)
-    if magic != ZIP_MAGIC:
-        raise zipfile.BadZipFile("bad member header")
-    packed.seek(name_bytes + extra_bytes, 1)
+        if not source.wrapper:
+            yield stream
+            return
+        with tempfile.TemporaryFile() as unpacked:
+            shutil.copyfileobj(stream, unpacked, BLOCK_BYTES)
+            unpacked.seek(0)
+            yield unpacked

@@ -11,10 +11,10 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from postos.domain.errors import InputError, LimitError
+from postos.domain.errors import InputError
 from postos.domain.policy import MIB
 from postos.domain.reports import Progress
-from postos.sources.archives import SourceFile, unpacked_blocks
+from postos.sources.archives import SourceFile, reporting_bad_json, unpacked_blocks
 
 PIECE_BYTES = 4 * MIB
 MAX_FEATURE_BYTES = 64 * MIB
@@ -52,20 +52,10 @@ def read_pieces(
     # Not strict, since GIS programs save the same attribute as a number or as text.
     decoder = msgspec.json.Decoder(piece_type[feature], strict=False)
     texts = codecs.iterdecode(unpacked_blocks(source, max_bytes, progress), "utf-8-sig", errors)
-    try:
+    with reporting_bad_json(source.name):
         for piece in _decode(map(str.encode, texts), decoder):
             require_degrees(piece.crs, source.name)
             yield piece
-    except RecursionError:
-        raise LimitError(f"{source.name}: its JSON is nested too deeply to be data") from None
-    except msgspec.ValidationError as error:
-        raise InputError(
-            f"{source.name}: unexpected layout ({error})", "use the file as it was published"
-        ) from error
-    except ValueError as error:
-        raise InputError(
-            f"{source.name} is cut or is not UTF-8 JSON ({error})", "download it again"
-        ) from error
 
 
 def require_degrees(crs: Crs | None, name: str) -> None:

@@ -1,34 +1,36 @@
 """Find a known header in a CSV file or workbook, and yield its rows by column name."""
 
-import csv
-import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain, islice
 from operator import itemgetter
 from typing import NamedTuple
 
 from postos.domain.errors import InputError, LimitError, UnknownFormatError
-from postos.domain.policy import MAX_ROW_BYTES, MAX_TABLE_ROWS
+from postos.domain.policy import MAX_TABLE_ROWS
 from postos.domain.registry import Fault
 from postos.domain.text import compact
 from postos.sources.archives import SourceFile
 from postos.sources.tables import (
-    DELIMITERS,
+    HEAD_CHARACTERS,
+    Header,
     Records,
-    cell_text,
+    Rows,
     encoding_advice,
+    find_header,
     is_workbook,
     open_text,
     refuse_utf8_as_other,
-    sheets,
+    splittings,
+    text_fault,
+    undecodable,
+    worksheets,
 )
 
-MAX_TITLE_ROWS = 50
-_HEAD_CHARACTERS = 64 * 1024
 _DIGITS_AS_NINES = str.maketrans("012345678", "999999999")
 _DATE_OR_DEGREES = re.compile(r"[-9/:.,]{8,}")
 
@@ -44,12 +46,20 @@ class Layout:
     """If its other names are common ones, those of which a header must have one."""
     size_factor: int = 1
     """How many times the usual limits on bytes and rows a CSV file may hold."""
-    refusal: str = ""
-    """For a table that is known only to say why it is of no use."""
+    refusal: tuple[str, str] | None = None
+    """The cause and the remedy, for a table that is known only to say why it is of no use."""
 
+    @cached_property
     def columns_by_key(self) -> dict[str, str]:
         columns = (*self.columns, *self.ignored)
         return {compact(name): column for column in columns for name in column.split("|")}
+
+    def names_among(self, keys: set[str]) -> int:
+        """How many of its names a row has; 0 unless it has half of those that it needs."""
+        count = len(keys & self.columns_by_key.keys())
+        is_enough = 2 * count >= len(self.columns) - len(self.optional)
+        is_told = not self.telling or not keys.isdisjoint(map(compact, self.telling))
+        return count if is_enough and is_told else 0
 
 
 class Row(NamedTuple):
@@ -65,116 +75,86 @@ class Table(NamedTuple):
     rows: Iterator[Row]
 
 
-class Header(NamedTuple):
-    known_names: int
-    row_index: int
-    layout: Layout
-    cells: list[str]
-
-
 @contextmanager
 def open_table(
     source: SourceFile, layouts: Sequence[Layout], encoding: str | None = None
 ) -> Iterator[Table]:
-    with ExitStack() as stack:
-        if is_workbook(source):
-            header, records = _open_workbook(source, layouts)
-        else:
-            header = None
-            with open_text(source, encoding, max(each.size_factor for each in layouts)) as text:
-                head = text.read(_HEAD_CHARACTERS).removeprefix("\ufeff")
-            if found := _best_csv_header(head, layouts):
-                header, delimiter = found
-                refuse_utf8_as_other(source, encoding)
-                if header.cells[-1].endswith((",", ";")):
-                    raise _wrongly_split(source.name, delimiter)
-                text = stack.enter_context(open_text(source, encoding, header.layout.size_factor))
-                records = _body(Records(text, delimiter, header.row_index, source.name), header)
-        if not source.head(1):
-            raise UnknownFormatError(f"{source.name} is empty", "save it again")
-        if header is None:
-            raise UnknownFormatError(
-                f"{source.name} is not a file that postos knows: it has no known header "
-                f"(if it is a table, {encoding_advice(encoding)})"
-            )
-        if header.layout.refusal:
-            raise InputError(f"{source.name} {header.layout.refusal}")
-        positions = _match_columns(header, source.name, encoding)
-        rows = _rows(records, header, positions, source.name, encoding)
-        yield Table(header.layout, frozenset(positions), rows)
+    if is_workbook(source):
+        header = _workbook_header(source, layouts)
+    else:
+        header = _csv_header(source, layouts, encoding)
+    if not source.head(1):
+        raise UnknownFormatError(f"{source.name} is empty", "save it again")
+    if header is None:
+        raise UnknownFormatError(
+            f"{source.name} is not a file that postos knows: it has no known header",
+            f"if it is a table, {encoding_advice(encoding)}",
+        )
+    layout = _layout_of(header.cells, layouts)[1]
+    if layout.refusal:
+        raise InputError(f"{source.name} {layout.refusal[0]}", layout.refusal[1])
+    positions = _match_columns(header, layout, source.name, encoding)
+    with closing(_body(source, header, layout, encoding)) as records:
+        rows = _rows(records, len(header.cells), layout, positions, source.name, encoding)
+        yield Table(layout, frozenset(positions), rows)
 
 
-def _best_csv_header(head: str, layouts: Sequence[Layout]) -> tuple[Header, str] | None:
-    """The header and separator that give the most known names."""
-    found = []
-    for delimiter in DELIMITERS:
-        lines = io.StringIO(head, newline="")
-        if header := _best_header(
-            csv.reader(lines, delimiter=delimiter, skipinitialspace=True), layouts
-        ):
-            found.append((header, delimiter))
-    return max(found, key=lambda pair: pair[0].known_names, default=None)
+def _layout_of(cells: list[str], layouts: Sequence[Layout]) -> tuple[int, Layout]:
+    """The layout of which a row has most names, and how many."""
+    keys = set(map(compact, cells))
+    return max(((layout.names_among(keys), layout) for layout in layouts), key=itemgetter(0))
 
 
-def _best_header(records: Iterable[list[str]], layouts: Sequence[Layout]) -> Header | None:
-    """Among the first rows, the one with most of a layout's names, if it has half of them."""
-    known = [(layout, layout.columns_by_key().keys()) for layout in layouts]
-    best = None
-    for index, cells in enumerate(islice(records, MAX_TITLE_ROWS + 1)):
-        keys = set(map(compact, cells))
-        for layout, layout_keys in known:
-            count = len(keys & layout_keys)
-            enough = 2 * count >= len(layout.columns) - len(layout.optional)
-            telling = not layout.telling or not keys.isdisjoint(map(compact, layout.telling))
-            if enough and telling and (best is None or count > best.known_names):
-                best = Header(count, index, layout, cells)
-    return best
+def _known_names(layouts: Sequence[Layout], rows: Rows) -> Iterator[int]:
+    return (_layout_of(cells, layouts)[0] for cells in rows)
 
 
-def text_fault(text: str, encoding: str | None = None) -> Fault | None:
-    """What makes a row's joined text unfit to store, if anything."""
-    try:
-        size_bytes = len(text.encode())
-    except UnicodeEncodeError:
-        return Fault("invalid_field", f"invalid bytes; {encoding_advice(encoding)}")
-    if size_bytes > MAX_ROW_BYTES:
-        return Fault("record_too_large", f"{size_bytes:,} bytes; the limit is {MAX_ROW_BYTES:,}")
-    return Fault("invalid_field", "the row has a NUL byte") if "\0" in text else None
+def _csv_header(
+    source: SourceFile, layouts: Sequence[Layout], encoding: str | None
+) -> Header | None:
+    with open_text(source, encoding, max(layout.size_factor for layout in layouts)) as text:
+        header = find_header(splittings(text.read(HEAD_CHARACTERS)), partial(_known_names, layouts))
+    if header:
+        refuse_utf8_as_other(source, encoding)
+        if header.cells[-1].endswith((",", ";")):
+            raise _wrongly_split(source.name, header.sheet.delimiter)
+    return header
 
 
-def _body(records: Records, header: Header) -> Iterator[list[str]]:
-    """A date cut to 10/03/20 would still parse, so it must not end short of every one above."""
-    endings: set[str] = set()
-    for cells in islice(records, header.row_index + 1, None):
-        if len(cells) == len(header.cells) and any(cells):
-            ending = cells[-1].strip()[:40].translate(_DIGITS_AS_NINES)
-            if records.lacks_line_break and ending not in endings:
-                dated = set(filter(_DATE_OR_DEGREES.fullmatch, endings))
-                if dated and all(other.startswith(ending) for other in dated):
+def _workbook_header(source: SourceFile, layouts: Sequence[Layout]) -> Header | None:
+    sheets, ranks = list(worksheets(source)), partial(_known_names, layouts)
+    headers = [header for sheet in sheets if (header := find_header([sheet], ranks))]
+    if len(headers) > 1 and not _layout_of(headers[0].cells, layouts)[1].refusal:
+        raise InputError(f"{source.name} has data on several sheets", "save each as its own file")
+    for sheet in () if headers else sheets:
+        if unsplit := find_header(splittings("\n".join(map("".join, sheet.head))), ranks):
+            raise _wrongly_split(source.name, unsplit.sheet.delimiter)
+    return headers[0] if headers else None
+
+
+def _body(
+    source: SourceFile, header: Header, layout: Layout, encoding: str | None
+) -> Generator[list[str], None, None]:
+    if not header.sheet.delimiter:
+        yield from islice(header.sheet.rows(), header.row + 1, None)
+        return
+    with open_text(source, encoding, layout.size_factor) as text:
+        records = Records(text, header, source.name)
+        endings: set[str] = set()
+        for cells in islice(records, header.row + 1, None):
+            if len(cells) == len(header.cells) and any(cells):
+                ending = cells[-1].strip()[:40].translate(_DIGITS_AS_NINES)
+                if records.lacks_line_break and _is_cut_short(ending, endings):
                     raise records.cut()
-            endings.add(ending)
-        yield cells
+                endings.add(ending)
+            yield cells
 
 
-def _open_workbook(
-    source: SourceFile, layouts: Sequence[Layout]
-) -> tuple[Header | None, Iterator[list[str]]]:
-    tables = []
-    unsplit = None
-    for _, sheet in sheets(source):
-        records = (list(map(cell_text, cells)) for cells in sheet)
-        head = list(islice(records, MAX_TITLE_ROWS + 1))
-        if header := _best_header(head, layouts):
-            tables.append((header, chain(head[header.row_index + 1 :], records)))
-        else:
-            unsplit = unsplit or _best_csv_header("\n".join(map("".join, head)), layouts)
-        if len(tables) > 1 and not tables[0][0].layout.refusal:
-            raise InputError(
-                f"{source.name} has data on several sheets", "save each as its own file"
-            )
-    if unsplit and not tables:
-        raise _wrongly_split(source.name, delimiter=unsplit[1])
-    return tables[0] if tables else (None, iter(()))
+def _is_cut_short(ending: str, endings_above: set[str]) -> bool:
+    """A date cut to 10/03/20 would still parse, so it must not end short of every one above."""
+    dated = set(filter(_DATE_OR_DEGREES.fullmatch, endings_above))
+    is_shorter = bool(dated) and all(other.startswith(ending) for other in dated)
+    return is_shorter and ending not in endings_above
 
 
 def _wrongly_split(file_name: str, delimiter: str) -> InputError:
@@ -187,12 +167,15 @@ def _wrongly_split(file_name: str, delimiter: str) -> InputError:
     )
 
 
-def _match_columns(header: Header, file_name: str, encoding: str | None) -> dict[str, int]:
-    layout, known = header.layout, header.layout.columns_by_key()
+def _match_columns(
+    header: Header, layout: Layout, file_name: str, encoding: str | None
+) -> dict[str, int]:
+    if text_fault("".join(header.cells)):
+        raise undecodable(file_name, encoding)
     positions: dict[str, int] = {}
     problems = []
     for position, cell in enumerate(header.cells):
-        column = known.get(compact(cell))
+        column = layout.columns_by_key.get(compact(cell))
         if column in positions:
             problems.append(f"repeated column {cell.strip()[:40]!r}")
         elif column:
@@ -201,10 +184,6 @@ def _match_columns(header: Header, file_name: str, encoding: str | None) -> dict
             problems.append(f"unknown column {cell.strip()[:40]!r}")
     missing = [name for name in layout.columns if name not in {*positions, *layout.optional}]
     problems += [f"missing column {name.partition('|')[0]!r}" for name in missing]
-    if "\0" in "".join(header.cells):
-        problems = [f"it has NUL bytes; {encoding_advice(encoding)}"]
-    elif fault := text_fault("".join(header.cells), encoding):
-        problems = [fault.detail]
     if problems:
         raise InputError(
             f"{file_name}:header: header_mismatch with {layout.name}: {', '.join(problems[:8])}"
@@ -214,16 +193,16 @@ def _match_columns(header: Header, file_name: str, encoding: str | None) -> dict
 
 def _rows(
     records: Iterator[list[str]],
-    header: Header,
+    width: int,
+    layout: Layout,
     positions: dict[str, int],
     file_name: str,
     encoding: str | None,
 ) -> Iterator[Row]:
-    width = len(header.cells)
     unnamed = [position for position in range(width) if position not in positions.values()]
     # An absent column reads the empty cell that is appended to every row.
-    pick = itemgetter(*(positions.get(column, -1) for column in header.layout.columns))
-    number, max_rows = 1, header.layout.size_factor * MAX_TABLE_ROWS
+    pick = itemgetter(*(positions.get(column, -1) for column in layout.columns))
+    number, max_rows = 1, layout.size_factor * MAX_TABLE_ROWS
     for cells in records:
         text = "".join(cells)
         if not text or text.isspace() or text == "\x1a":

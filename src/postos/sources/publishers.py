@@ -3,7 +3,7 @@
 from postos.domain.errors import InputError, UnknownFormatError
 from postos.domain.text import is_web_page
 from postos.sources import anp, ibge, osm, overture, receita
-from postos.sources.archives import OLD_OFFICE_MAGIC, SourceFile
+from postos.sources.archives import SourceFile
 from postos.sources.declaration import JSON_OPENING
 from postos.sources.layouts import open_table
 
@@ -22,10 +22,6 @@ EVIDENCE_KINDS = {form.kind: name for name in REDUCTIONS for form in DATASETS[na
 
 _HEAD_BYTES = 256 * 1024
 _SHAPEFILE_PARTS = tuple(".dbf .shx .prj .cpg .cst .sbn .sbx .qix .qmd .qpj .shp.xml".split())
-_NOT_READ = (
-    (OLD_OFFICE_MAGIC, "an old or locked workbook; save it as .xlsx or CSV"),
-    (b"SQLite format 3", "a GeoPackage or database; save its layer as GeoJSON"),
-)
 
 
 def is_companion(source: SourceFile) -> bool:
@@ -50,9 +46,8 @@ def recognise(source: SourceFile, encoding: str | None = None) -> str:
         raise InputError(
             f"{source.name} is a web page or XML, not data", "download the file itself"
         )
-    for magic, what in _NOT_READ:
-        if head.startswith(magic):
-            raise InputError(f"{source.name} is {what}")
+    if head.startswith(b"SQLite format 3"):
+        raise InputError(f"{source.name} is a GeoPackage or database", "save its layer as GeoJSON")
     kinds = {layout: form.kind for form in FORMATS.values() for layout in form.layouts}
     with open_table(source, list(kinds), encoding) as table:
         return kinds[table.layout]

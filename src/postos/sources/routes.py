@@ -10,7 +10,7 @@ import msgspec
 from postos.domain.errors import InputError, UnknownFormatError
 from postos.domain.places.route import Line
 from postos.domain.policy import MIB
-from postos.sources.archives import unwrap
+from postos.sources.archives import only_file
 from postos.sources.geojson import Crs, require_degrees
 
 # A recorded track spends some 300 bytes a point on time, height and sensors.
@@ -37,10 +37,8 @@ class _Object(msgspec.Struct):
 
 
 def read_lines(path: Path) -> list[Line]:
-    match unwrap(path):
-        case [only]:
-            return parse_lines(only.read(MAX_FILE_BYTES), only.name)
-    raise InputError(f"{path.name} must hold one file", f"{_REMEDY}")
+    source = only_file(path, _REMEDY)
+    return parse_lines(source.read(MAX_FILE_BYTES), source.name)
 
 
 def parse_lines(content: bytes, name: str) -> list[Line]:
@@ -53,10 +51,10 @@ def parse_lines(content: bytes, name: str) -> list[Line]:
         if text.startswith("{"):
             return list(_geojson_lines(msgspec.json.decode(text, type=_Object), name))
     except (msgspec.ValidationError, RecursionError) as error:
-        raise InputError(f"{name} is not GeoJSON ({error!s:.120})", f"{_REMEDY}") from None
+        raise InputError(f"{name} is not GeoJSON ({error!s:.120})", _REMEDY) from None
     except (msgspec.DecodeError, expat.ExpatError) as error:
         raise InputError(f"{name} is cut or damaged ({error})", "save it again") from None
-    raise UnknownFormatError(f"{name} is {'in another format' if text else 'empty'}", f"{_REMEDY}")
+    raise UnknownFormatError(f"{name} is {'in another format' if text else 'empty'}", _REMEDY)
 
 
 def _geojson_lines(found: _Object, name: str) -> Iterator[Line]:
@@ -92,7 +90,7 @@ class _Gpx:
         element = tag.rpartition(":")[2].lower()
         self._root = self._root or element
         if self._root != "gpx":
-            raise UnknownFormatError(f"{self._name} is {element[:20].upper()}", f"{_REMEDY}")
+            raise UnknownFormatError(f"{self._name} is {element[:20].upper()}", _REMEDY)
         match element:
             case "trk" | "trkseg":
                 self._tracks.append([])
@@ -110,8 +108,8 @@ class _Gpx:
             longitude, latitude = (float(attributes[a].replace(",", ".")) for a in ("lon", "lat"))
         except (KeyError, ValueError):
             raise InputError(
-                f"{self._name}, line {self._parser.CurrentLineNumber}: "
-                "a point needs `lat` and `lon` in decimal degrees"
+                f"{self._name}, line {self._parser.CurrentLineNumber}: a point is unreadable",
+                "give it `lat` and `lon` in decimal degrees",
             ) from None
         return longitude, latitude
 

@@ -1,26 +1,33 @@
-"""The cells of a CSV file or a workbook, refusing one that is cut or whose quotes swallow rows."""
+"""The cells of a CSV file or a workbook, and which separator, sheet and row hold its header."""
 
 import codecs
 import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime
-from itertools import islice
-from typing import TextIO
+from itertools import chain, islice
+from typing import Any, NamedTuple, TextIO
 from xml.parsers import expat
 
 from python_calamine import CalamineError, CalamineWorkbook
 
 from postos.domain.errors import InputError, LimitError
-from postos.domain.policy import MAX_TABLE_BYTES, MIB
+from postos.domain.policy import MAX_ROW_BYTES, MAX_TABLE_BYTES, MIB
+from postos.domain.registry import Fault
 from postos.sources.archives import ODS_CONTENT, ZIP_MAGIC, SourceFile, reporting_damage
 
-DELIMITERS = ";,\t"
+MAX_TITLE_ROWS = 50
 MAX_LINE_CHARACTERS = 1 << 20
-_SAMPLE_BYTES = 256 * 1024
+MAX_UNPACKED_BYTES = 400 * MIB
+MAX_CELLS = 20_000_000
+HEAD_CHARACTERS = 256 * 1024
+_OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
+
+_HEAD_ROWS = 1000
+_DELIMITERS = ",;\t|"  # a lone column shows no separator, and then the first wins
 _ENCODING_ADVICE = {
     "utf-8": "leave out --encoding for UTF-8",
     "cp1252": "pass --encoding cp1252 for a Windows file",
@@ -30,9 +37,56 @@ _ENCODING_ADVICE = {
 # An oversized row is quarantined by its size, which the parser must not pre-empt.
 csv.field_size_limit(MAX_TABLE_BYTES)
 
-MAX_UNPACKED_BYTES = 400 * MIB
-MAX_CELLS = 20_000_000
 _CELL_REFERENCE = re.compile(rb"""\br\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})""")
+
+
+Rows = Sequence[list[str]]
+
+
+class Sheet(NamedTuple):
+    """A sheet of a workbook, or the start of a CSV file as one separator splits it."""
+
+    head: Rows
+    delimiter: str = ""
+    name: str = ""
+    rest: Iterable[list[str]] = ()
+
+    def rows(self) -> Iterator[list[str]]:
+        return chain(self.head, self.rest)
+
+
+class Header(NamedTuple):
+    sheet: Sheet
+    row: int
+    """Rows count from 0, title rows and empty rows too."""
+
+    @property
+    def cells(self) -> list[str]:
+        return self.sheet.head[self.row]
+
+
+def splittings(text: str) -> Iterator[Sheet]:
+    for delimiter in _DELIMITERS:
+        lines = io.StringIO(text[:HEAD_CHARACTERS].removeprefix("\ufeff"), newline="")
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        yield Sheet(list(islice(rows, _HEAD_ROWS)), delimiter)
+
+
+def worksheets(source: SourceFile) -> Iterator[Sheet]:
+    for name, typed_rows in typed_sheets(source):
+        rows = (list(map(cell_text, cells)) for cells in typed_rows)
+        yield Sheet(list(islice(rows, _HEAD_ROWS)), name=name, rest=rows)
+
+
+def find_header(sheets: Iterable[Sheet], ranks: Callable[[Rows], Iterable[Any]]) -> Header | None:
+    """The first of the best rows. `ranks` judges a sheet's rows in turn; a false rank bars one."""
+    ranked = (
+        (rank, Header(sheet, row))
+        for sheet in sheets
+        for row, rank in enumerate(islice(ranks(sheet.head), MAX_TITLE_ROWS + 1))
+        if rank
+    )
+    return max(ranked, key=lambda pair: pair[0], default=(0, None))[1]
 
 
 @contextmanager
@@ -46,9 +100,11 @@ def open_text(source: SourceFile, encoding: str | None, size_factor: int = 1) ->
         try:
             yield text
         except UnicodeError as error:
-            raise InputError(
-                f"{source.name} is not {encoding} text", f"{encoding_advice(encoding)}"
-            ) from error
+            raise undecodable(source.name, encoding) from error
+
+
+def undecodable(where: str, encoding: str | None) -> InputError:
+    return InputError(f"{where} is not {encoding or 'UTF-8'} text", encoding_advice(encoding))
 
 
 def encoding_advice(tried: str | None) -> str:
@@ -67,23 +123,38 @@ def refuse_utf8_as_other(source: SourceFile, encoding: str | None) -> None:
     if _codec(encoding) == "utf-8":
         return
     with suppress(UnicodeDecodeError):
-        if not codecs.getincrementaldecoder("utf-8")().decode(source.head(_SAMPLE_BYTES)).isascii():
+        if (
+            not codecs.getincrementaldecoder("utf-8")()
+            .decode(source.head(HEAD_CHARACTERS))
+            .isascii()
+        ):
             raise InputError(f"{source.name} is UTF-8 text, not {encoding}", "leave out --encoding")
 
 
-class Records:
-    """Iterates over a CSV file's records as lists of cells, the header and titles too."""
+def text_fault(text: str, encoding: str | None = None) -> Fault | None:
+    """What makes a row's joined text unfit to store, if anything."""
+    try:
+        size_bytes = len(text.encode())
+    except UnicodeEncodeError:
+        return Fault("invalid_field", f"invalid bytes; {encoding_advice(encoding)}")
+    if size_bytes > MAX_ROW_BYTES:
+        return Fault("record_too_large", f"{size_bytes:,} bytes; the limit is {MAX_ROW_BYTES:,}")
+    return Fault("invalid_field", "the row has a NUL byte") if "\0" in text else None
 
-    def __init__(self, text: TextIO, delimiter: str, header_index: int, file_name: str) -> None:
-        self._text, self._delimiter, self._file_name = text, delimiter, file_name
-        self._header_index = header_index
+
+class Records:
+    """A CSV file's rows from the first, refusing one that is cut or whose quotes swallow rows."""
+
+    def __init__(self, text: TextIO, header: Header, file_name: str) -> None:
+        self._text, self._delimiter, self._file_name = text, header.sheet.delimiter, file_name
+        self._header_row = header.row
         self._line = ""
         self.lacks_line_break = False
         """Of the latest record, which is then the last."""
 
     def __iter__(self) -> Iterator[list[str]]:
         reader = csv.reader(self._lines(), delimiter=self._delimiter, skipinitialspace=True)
-        yield from islice(reader, self._header_index)
+        yield from islice(reader, self._header_row)
         header = next(reader)
         yield header
         width = fewest_cells = len(header)
@@ -126,6 +197,10 @@ class Records:
 
 
 def is_workbook(source: SourceFile) -> bool:
+    if source.head(4) == _OLD_OFFICE_MAGIC:
+        raise InputError(
+            f"{source.name} is an old or password-protected workbook", "save it as .xlsx or CSV"
+        )
     return source.head(4) == ZIP_MAGIC
 
 
@@ -133,7 +208,7 @@ def is_ods(source: SourceFile) -> bool:
     return is_workbook(source) and b"opendocument" in source.head(128)
 
 
-def sheets(source: SourceFile) -> Iterator[tuple[str, Iterator[list[object]]]]:
+def typed_sheets(source: SourceFile) -> Iterator[tuple[str, Iterator[list[object]]]]:
     """Each sheet's name and rows, with numbers and dates typed as the sheet has them."""
     content = io.BytesIO(source.read(MAX_TABLE_BYTES))
     try:

@@ -1,12 +1,12 @@
 """A user's own CSV file or workbook: the cells that name a station, and how it is written."""
 
 import codecs
-import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import chain, islice
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -15,28 +15,28 @@ from postos.domain.errors import InputError, LimitError
 from postos.domain.identity.cnpj import parse_cnpj
 from postos.domain.policy import MAX_TABLE_BYTES, MAX_TABLE_ROWS
 from postos.domain.text import compact
-from postos.sources.archives import OLD_OFFICE_MAGIC, SourceFile, unwrap
-from postos.sources.layouts import MAX_TITLE_ROWS, text_fault
+from postos.sources.archives import SourceFile, only_file
 from postos.sources.tables import (
-    DELIMITERS,
-    MAX_LINE_CHARACTERS,
+    Header,
     Records,
-    cell_text,
+    Rows,
+    find_header,
     is_ods,
     is_workbook,
     open_text,
     refuse_utf8_as_other,
-    sheets,
+    splittings,
+    typed_sheets,
+    undecodable,
+    worksheets,
 )
 
-Rows = Sequence[list[str]]
 WantedColumns = Mapping[str, str | None]
 """By role (`cnpj`, `city`...), a column's name or number. None asks for the column of CNPJs."""
 
 MAX_LINES = 2_000_000
 """Empty ones included. A spreadsheet may save all of its 1,048,576 rows."""
 
-_SAMPLE_ROWS = 1000
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _CNPJ_IN_TEXT = re.compile(r"\d{3}/?\d{4}-?\d\d")
 _DECIMAL_COMMA = re.compile(r"(?:R\$\s?)?-?[\d.]*\d,\d+")
@@ -53,96 +53,6 @@ class Columns(NamedTuple):
 
     def values(self, cells: list[str]) -> dict[str, str]:
         return {role: _cell(cells, position) for role, position in self.positions.items()}
-
-
-def find_columns(sample: Rows, wanted: WantedColumns, file_name: str) -> Columns:
-    header_row = _header_row(sample, wanted)
-    if header_row is None:
-        raise InputError(f"{file_name} has no header", "add a first row that names the columns")
-    names = [name.strip() for name in sample[header_row]]
-    positions = {}
-    for role, column in wanted.items():
-        fitting = _fitting(sample[header_row:], column)
-        if len(fitting) != 1:
-            kind = f"named {column[:40]!r}" if column else "of CNPJs"
-            choices = listed([names[position] for position in fitting] or names)
-            without = "" if column or fitting else ", or --city-column to match without one"
-            raise InputError(
-                f"{file_name} has {len(fitting) or 'no'} columns {kind}",
-                f"pass --{role}-column with the name or number of one of {choices}{without}",
-            )
-        positions[role] = fitting[0]
-    return Columns(header_row, names, positions)
-
-
-def has_columns(sample: Rows, wanted: WantedColumns) -> bool:
-    header_row = _header_row(sample, wanted)
-    return header_row is not None and all(
-        _fitting(sample[header_row:], column) for column in wanted.values()
-    )
-
-
-def splitting_rank(sample: Rows, wanted: WantedColumns) -> tuple[bool, bool, int]:
-    """The right separator gives whole CNPJs, the wanted columns, and the most column names."""
-    header_row = _header_row(sample, wanted)
-    has_cnpj = "cnpj" in wanted and any(_is_cnpj(cell) for cells in sample for cell in cells)
-    names = 0 if header_row is None else count_filled(sample[header_row])
-    return has_cnpj, "city" in wanted and has_columns(sample, wanted), names
-
-
-def _header_row(sample: Rows, wanted: WantedColumns) -> int | None:
-    """Of the rows above the data, the fullest that names a wanted column, else the fullest."""
-    usual = median([count for count in map(count_filled, sample) if count] or [0])
-    ranks = {}
-    for index, cells in enumerate(sample[: MAX_TITLE_ROWS + 1]):
-        filled, keys = count_filled(cells), list(map(compact, cells))
-        if any(map(_is_cnpj, cells)):
-            # A letterhead can give the author's own CNPJ, but it is short or labelled.
-            if 2 * filled > usual and "CNPJ" not in keys:
-                break
-        elif filled:
-            is_named = any(_is_named(cell, column) for cell in cells for column in wanted.values())
-            ranks[index] = (filled >= min(2, usual), is_named, filled, "CNPJ" in keys)
-    return max(ranks, key=ranks.__getitem__, default=None)
-
-
-def _fitting(table: Rows, column: str | None) -> list[int]:
-    """The positions of the columns that could be the one, in a table that starts at its header."""
-    header, body = table[0], table[1:]
-    named = [position for position, name in enumerate(header) if _is_named(name, column)]
-    if column:
-        return named or [p for p in range(len(header)) if column.strip() == str(p + 1)]
-    return [p for p in range(len(header)) if p in named or _holds_cnpjs(body, p)]
-
-
-def _is_named(name: str, column: str | None) -> bool:
-    key = compact(name)
-    if column:
-        return key == compact(column)
-    return "CNPJ" in key and not key.endswith("CNPJROOT")  # which postos's own files have too
-
-
-def _holds_cnpjs(body: Rows, position: int) -> bool:
-    values = [value for cells in body if (value := _cell(cells, position))]
-    return bool(values) and 2 * sum(map(_is_cnpj, values)) >= len(values)
-
-
-def _is_cnpj(text: str) -> bool:
-    with suppress(InputError):
-        return 12 <= len(text) <= 40 and bool(parse_cnpj(text))
-    return False
-
-
-def _cell(cells: list[str], position: int) -> str:
-    return cells[position].strip() if position < len(cells) else ""
-
-
-def count_filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip().strip("\x1a")) for cell in cells)
-
-
-def listed(names: Iterable[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in islice(names, 20))
 
 
 class UserCsv(NamedTuple):
@@ -167,16 +77,10 @@ class UserWorkbook(NamedTuple):
 def read_user_table(
     path: Path, wanted: WantedColumns, encoding: str | None = None, sheet: str | None = None
 ) -> UserCsv | UserWorkbook:
-    sources = unwrap(path)
-    if len(sources) != 1:
-        raise InputError(f"{path.name} holds {len(sources)} files", "give one CSV file or workbook")
-    if sources[0].head(4) == OLD_OFFICE_MAGIC:
-        raise InputError(
-            f"{path.name} is an old or password-protected workbook", "save it as .xlsx"
-        )
-    if is_workbook(sources[0]):
-        return _read_workbook(sources[0], wanted, sheet)
-    return _read_csv(sources[0], wanted, encoding)
+    source = only_file(path, "give one CSV file or workbook")
+    if is_workbook(source):
+        return _read_workbook(source, wanted, sheet)
+    return _read_csv(source, wanted, encoding)
 
 
 class _RecordsWithNotes(Records):
@@ -189,16 +93,15 @@ def _read_csv(source: SourceFile, wanted: WantedColumns, encoding: str | None) -
     text, codec = _decode(source, encoding)
     refuse_utf8_as_other(source, encoding)
     _refuse_unfit(text, source.name, encoding)
-    # A lone column shows no separator, and then the comma wins.
-    samples = {mark: _sample(text, mark) for mark in f",{DELIMITERS}|"}
-    delimiter = max(samples, key=lambda mark: splitting_rank(samples[mark], wanted))
-    columns = find_columns(samples[delimiter], wanted, source.name)
-    lines = io.StringIO(text, newline="")
+    header = find_header(splittings(text), partial(_header_ranks, wanted))
+    if header is None:
+        raise _without_header(source.name)
+    columns, lines = _columns(header, wanted, source.name), io.StringIO(text, newline="")
+    cells = (_RecordsWithNotes if "cnpj" in wanted else Records)(lines, header, source.name)
     records: list[tuple[str, int]] = []
-    reader = _RecordsWithNotes if "cnpj" in wanted else Records
-    cells = reader(lines, delimiter, columns.header_row, source.name)
     values = _values_by_row(_recorded(text, lines, cells, records), columns, source.name)
-    decimal_mark = _decimal_mark(samples[delimiter], delimiter)
+    delimiter = header.sheet.delimiter
+    decimal_mark = _decimal_mark(header.sheet.head, delimiter)
     return UserCsv(columns, values, records, delimiter, decimal_mark, codec)
 
 
@@ -217,18 +120,13 @@ def _refuse_unfit(text: str, file_name: str, encoding: str | None) -> None:
         raise LimitError(
             f"{file_name} has over {MAX_LINES:,} lines", "delete the empty ones or split it"
         )
-    if (found := _NOT_TEXT.search(text)) and (fault := text_fault(found[0], encoding)):
+    if found := _NOT_TEXT.search(text):
         line = _count_line_breaks(text[: found.start()]) + 1
-        raise InputError(f"{file_name}, line {line}: {fault.detail}")
+        raise undecodable(f"{file_name}, line {line}", encoding)
 
 
 def _count_line_breaks(text: str) -> int:
     return text.count("\n") + text.count("\r") - text.count("\r\n")
-
-
-def _sample(text: str, delimiter: str) -> Rows:
-    lines = io.StringIO(text[:MAX_LINE_CHARACTERS].removeprefix("\ufeff"), newline="")
-    return list(islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), _SAMPLE_ROWS))
 
 
 def _recorded(
@@ -250,30 +148,107 @@ def _decimal_mark(rows: Rows, delimiter: str) -> str:
     return "," if commas > sum(bool(_DECIMAL_POINT.fullmatch(cell)) for cell in plain) else "."
 
 
-def _read_workbook(source: SourceFile, wanted: WantedColumns, sheet: str | None) -> UserWorkbook:
-    tables = {
-        name: (list(map(cell_text, cells)) for cells in rows) for name, rows in sheets(source)
-    }
-    samples = {name: list(islice(rows, _SAMPLE_ROWS)) for name, rows in tables.items()}
-    name = _choose_sheet(samples, wanted, sheet, source.name)
-    columns = find_columns(samples[name], wanted, source.name)
-    values = _values_by_row(chain(samples[name], tables[name]), columns, source.name)
-    content = list(dict(sheets(source))[name]) if is_ods(source) else source.read(MAX_TABLE_BYTES)
-    return UserWorkbook(columns, values, content, name)
+def _read_workbook(source: SourceFile, wanted: WantedColumns, name: str | None) -> UserWorkbook:
+    sheets, ranks = list(worksheets(source)), partial(_header_ranks, wanted)
+    if not sheets:
+        raise InputError(f"{source.name} is empty", "give a table with a header and rows")
+    names = [sheet.name for sheet in sheets]
+    if name and name not in names:
+        raise InputError(
+            f"{source.name} has no sheet {name[:40]!r}",
+            f"pass --sheet with one of {_listed(names)}",
+        )
+    found = (find_header([sheet], ranks) for sheet in sheets if not name or sheet.name == name)
+    headers = list(filter(None, found))
+    if not headers:
+        raise _without_header(source.name)
+    fitting = [h for h in headers if all(_fitting(h, column) for column in wanted.values())]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{source.name} has such a table on several sheets",
+            f"pass --sheet with one of {_listed(header.sheet.name for header in fitting)}",
+        )
+    header = (fitting or headers)[0]
+    columns, name = _columns(header, wanted, source.name), header.sheet.name
+    values = _values_by_row(header.sheet.rows(), columns, source.name)
+    if is_ods(source):
+        return UserWorkbook(columns, values, list(dict(typed_sheets(source))[name]), name)
+    return UserWorkbook(columns, values, source.read(MAX_TABLE_BYTES), name)
 
 
-def _choose_sheet(
-    samples: Mapping[str, Rows], wanted: WantedColumns, sheet: str | None, file_name: str
-) -> str:
-    if not samples:
-        raise InputError(f"{file_name} is empty", "give a table with a header and rows")
-    if sheet:
-        chosen = [name for name in samples if name == sheet]
-    else:
-        chosen = [name for name in samples if has_columns(samples[name], wanted)] or [*samples][:1]
-    if len(chosen) != 1:
-        raise InputError(f"{file_name}: pass --sheet with one of {listed(chosen or samples)}")
-    return chosen[0]
+def _header_ranks(wanted: WantedColumns, rows: Rows) -> Iterator[tuple[int, ...]]:
+    """Of the rows above the data, the fullest that names a wanted column, else the fullest."""
+    splits_cnpjs = "cnpj" in wanted and any(_is_cnpj(cell) for cells in rows for cell in cells)
+    usual = median([count for count in map(_count_filled, rows) if count] or [0])
+    for cells in rows:
+        filled, says_cnpj = _count_filled(cells), "CNPJ" in map(compact, cells)
+        has_cnpj = any(map(_is_cnpj, cells))
+        # A letterhead can give the author's own CNPJ, but it is short or labelled.
+        if has_cnpj and 2 * filled > usual and not says_cnpj:
+            return
+        is_named = any(_is_named(cell, column) for cell in cells for column in wanted.values())
+        rank = (splits_cnpjs, filled >= min(2, usual), is_named, filled, says_cnpj)
+        yield rank if filled and not has_cnpj else ()
+
+
+def _without_header(file_name: str) -> InputError:
+    return InputError(f"{file_name} has no header", "add a first row that names the columns")
+
+
+def _columns(header: Header, wanted: WantedColumns, file_name: str) -> Columns:
+    names = [name.strip() for name in header.cells]
+    positions = {}
+    for role, column in wanted.items():
+        fitting = _fitting(header, column)
+        if len(fitting) != 1:
+            kind = f"named {column[:40]!r}" if column else "of CNPJs"
+            choices = _listed([names[position] for position in fitting] or names)
+            without = "" if column or fitting else ", or --city-column to match without one"
+            raise InputError(
+                f"{file_name} has {len(fitting) or 'no'} columns {kind}",
+                f"pass --{role}-column with the name or number of one of {choices}{without}",
+            )
+        positions[role] = fitting[0]
+    return Columns(header.row, names, positions)
+
+
+def _fitting(header: Header, column: str | None) -> list[int]:
+    """The positions of the columns that could be the one."""
+    positions, body = range(len(header.cells)), header.sheet.head[header.row + 1 :]
+    named = [p for p in positions if _is_named(header.cells[p], column)]
+    if column:
+        return named or [p for p in positions if column.strip() == str(p + 1)]
+    return [p for p in positions if p in named or _holds_cnpjs(body, p)]
+
+
+def _is_named(name: str, column: str | None) -> bool:
+    key = compact(name)
+    if column:
+        return key == compact(column)
+    return "CNPJ" in key and not key.endswith("CNPJROOT")  # which postos's own files have too
+
+
+def _holds_cnpjs(body: Rows, position: int) -> bool:
+    values = [value for cells in body if (value := _cell(cells, position))]
+    return bool(values) and 2 * sum(map(_is_cnpj, values)) >= len(values)
+
+
+def _is_cnpj(text: str) -> bool:
+    with suppress(InputError):
+        return 12 <= len(text) <= 40 and bool(parse_cnpj(text))
+    return False
+
+
+def _cell(cells: list[str], position: int) -> str:
+    return cells[position].strip() if position < len(cells) else ""
+
+
+def _count_filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip().strip("\x1a")) for cell in cells)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in islice(names, 20))
 
 
 def _values_by_row(
@@ -281,7 +256,7 @@ def _values_by_row(
 ) -> dict[int, dict[str, str]]:
     found = {}
     for index, cells in enumerate(rows):
-        if index > columns.header_row and count_filled(cells):
+        if index > columns.header_row and _count_filled(cells):
             found[index] = columns.values(cells)
         if len(found) > MAX_TABLE_ROWS:
             raise LimitError(f"{file_name} has over {MAX_TABLE_ROWS:,} rows", "split the file")

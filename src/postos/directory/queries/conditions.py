@@ -23,7 +23,12 @@ from sqlalchemy import (
 )
 
 from postos.directory.stores.schema import station_versions
-from postos.domain.addresses.municipality import UF_CODES, bundled_table, parse_uf
+from postos.domain.addresses.municipality import (
+    UF_CODES,
+    bundled_table,
+    parse_uf,
+    split_city_and_uf,
+)
 from postos.domain.errors import InputError
 from postos.domain.filters import StationFilter, split_values
 from postos.domain.fuels import is_aviation_or_marine, products_named
@@ -52,7 +57,6 @@ _AS_PUBLISHED = reduce(add, [func.coalesce(_versions[name], "") + " " for name i
 
 MAX_RADIUS_M = 5_000_000
 _ANY_UF = "|".join(UF_CODES)
-_NAME_AND_UF = re.compile(rf"(.+)[\s/,(\-\u2013]({_ANY_UF})\)?", re.IGNORECASE)
 _BETWEEN_CITIES = re.compile(rf",(?!\s*(?:{_ANY_UF})\s*(?:,|$))", re.IGNORECASE)
 _NO_TANK_OR_NOZZLE = (("0.0", "0"), ("null", "0"), ("0.0", "null"))
 
@@ -181,8 +185,8 @@ def _city_codes(connection: Connection, text: str, ufs: Collection[str]) -> set[
         return codes
     for city in filter(None, (part.strip() for part in _BETWEEN_CITIES.split(text))):
         name, within = city, ufs
-        if not _bundled_codes(city, ufs) and (qualified := _NAME_AND_UF.fullmatch(city)):
-            name, within = qualified[1], [qualified[2].upper()]
+        if not _bundled_codes(city, ufs) and (qualified := split_city_and_uf(city)):
+            name, within = qualified[0], qualified[1:]
         found = _bundled_codes(name, within) or _published_codes(connection, name, within)
         if not found:
             raise InputError(
@@ -199,10 +203,7 @@ def _bundled_codes(city: str, ufs: Collection[str]) -> set[str]:
     name = compact(city)
     if name.isdigit() and len(name) == 7:
         return {name}
-    if name.isdigit() and len(name) == 6:
-        # Health and labour statistics leave out the check digit.
-        return {f"{name}{digit}" for digit in range(10)} & bundled_table().by_code.keys()
-    return {code for uf in ufs or UF_CODES for code in bundled_table().codes(name, uf)}
+    return bundled_table().codes_as_typed(city, ufs or UF_CODES)
 
 
 def _published_codes(connection: Connection, city: str, ufs: Collection[str]) -> set[str]:

@@ -26,6 +26,7 @@ UF_NAMES = {
     "PR": "Paraná", "SC": "Santa Catarina", "RS": "Rio Grande do Sul", "MS": "Mato Grosso do Sul",
     "MT": "Mato Grosso", "GO": "Goiás", "DF": "Distrito Federal",
 }  # fmt: skip
+_CITY_AND_UF = re.compile(rf"(.+)[\s/,(\-\u2013]({'|'.join(UF_CODES)})\)?", re.IGNORECASE)
 _CONNECTIVE = re.compile(r"\bD(?:E|[AO]S?)\b")
 
 
@@ -67,6 +68,13 @@ class MunicipalityTable:
         exact = self._codes.get((uf, compact(name)))
         return exact or self._codes_by_any_connective.get((uf, _any_connective(name)), set())
 
+    def codes_as_typed(self, city: str, ufs: Iterable[str]) -> set[str]:
+        """Of a name in any of these UFs, or of IBGE's code with or without its check digit."""
+        name = compact(city)
+        if name.isdigit():
+            return {name, *(f"{name}{digit}" for digit in range(10))} & self.by_code.keys()
+        return {code for uf in ufs for code in self.codes(city, uf)}
+
     @cached_property
     def _codes_by_any_connective(self) -> dict[tuple[str, str], set[str]]:
         codes = defaultdict(set)
@@ -83,6 +91,12 @@ class MunicipalityTable:
 def _any_connective(name: str) -> str:
     """D', DE, DO, DA, DOS and DAS as one word: registries, and laws too, swap them."""
     return compact(_CONNECTIVE.sub("D", fold(name)))
+
+
+def split_city_and_uf(text: str) -> tuple[str, str] | None:
+    """Of `Niterói/RJ`, `Niterói - RJ`, `Niterói (RJ)` and the like."""
+    found = _CITY_AND_UF.fullmatch(text)
+    return (found[1].rstrip(" /,(-\u2013"), found[2].upper()) if found else None
 
 
 def parse_uf(text: str) -> str:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from postos.domain.policy import MAX_API_PAGE_BYTES
+from postos.domain.registry import ApiPage, ApiPaging
 from postos.fetch.download import Fetched, RemoteFile, require_disk
 from postos.fetch.errors import BadContentError, FetchError, StatusError, TransientError
 from postos.fetch.publishers.job import (
@@ -23,29 +24,6 @@ from postos.fetch.transport.throttle import ApiThrottle, require_not_stopped
 
 API_URL = f"https://{ANP_API}/v1/combustivel"
 MAX_PAGES = 100
-_NO_RECORDS_TITLE = "nenhum dado encontrado"
-
-
-class _Record(msgspec.Struct):
-    cnpj: str | int | None = None
-    uf: str | None = None
-
-
-class _Paging(msgspec.Struct):
-    number: int = msgspec.field(name="numeroPagina")
-    page_count: int = msgspec.field(name="totalPagina")
-    record_count: int = msgspec.field(name="totalRegistro")
-
-
-class _ApiPage(msgspec.Struct):
-    title: str = ""
-    succeeded: bool = True
-    data: list[_Record] | None = None
-    paging: _Paging | None = msgspec.field(default=None, name="searchPageFilter")
-
-    @property
-    def records(self) -> list[_Record]:
-        return self.data or []
 
 
 def fetch_api(job: FetchJob) -> Iterator[FetchOutcome]:
@@ -121,7 +99,7 @@ class _ResellerApi:
         is_usable = entry and entry.edition == self._edition and entry.role != "rejected"
         return entry if is_usable else None
 
-    def _read(self, file: RawFile) -> _ApiPage:
+    def _read(self, file: RawFile) -> ApiPage:
         return _parse_page(self._raw.read(file))
 
     def _ask(self, so_far: IndexEntry, query: str, label: str) -> IndexEntry:
@@ -149,20 +127,18 @@ def _request(client: Client, url: str) -> bytes:
     raise StatusError(ANP_API, reply.status)
 
 
-def _parse_page(body: bytes) -> _ApiPage:
+def _parse_page(body: bytes) -> ApiPage:
     refuse_web_page(body)
     try:
-        page = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=_ApiPage)
+        page = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=ApiPage)
     except (ValueError, RecursionError) as error:
         raise BadContentError(f"the reply is cut or is not the API's JSON ({error})") from error
-    has_data = page.succeeded and page.data is not None and (page.paging or not page.data)
-    found_nothing = not page.data and page.title.lower().startswith(_NO_RECORDS_TITLE)
-    if not (has_data or found_nothing):
+    if page.is_error or (page.records and not page.paging):
         raise BadContentError("the API sent an error instead of data")
     return page
 
 
-def _is_whole(pages: Sequence[_ApiPage], uf: str) -> bool:
+def _is_whole(pages: Sequence[ApiPage], uf: str) -> bool:
     """Whether no page is left to ask for. Pages that cannot add up are a BadContentError."""
     if not pages:
         return False
@@ -172,7 +148,7 @@ def _is_whole(pages: Sequence[_ApiPage], uf: str) -> bool:
     if first.page_count > MAX_PAGES:
         raise BadContentError(f"the API promises {first.page_count:,} pages, over {MAX_PAGES}")
     if last.records:
-        if last.paging != _Paging(len(pages), first.page_count, first.record_count):
+        if last.paging != ApiPaging(len(pages), first.page_count, first.record_count):
             raise BadContentError("the API's totals or page numbers changed between pages")
         if not any((record.uf or "").strip().upper() == uf for record in last.records):
             raise BadContentError("the API sent another UF's records")

@@ -1,6 +1,5 @@
 """Find the station that each row of a user's table names, and add its fields to the row."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
@@ -11,7 +10,12 @@ import msgspec
 
 from postos.directory.queries.view import EVERY_STATION, Reader
 from postos.domain.addresses.address import join_address, parse_address
-from postos.domain.addresses.municipality import UF_CODES, UF_NAMES, MunicipalityTable
+from postos.domain.addresses.municipality import (
+    UF_CODES,
+    UF_NAMES,
+    MunicipalityTable,
+    split_city_and_uf,
+)
 from postos.domain.errors import InputError
 from postos.domain.fields import Attribution
 from postos.domain.identity.cnpj import parse_cnpj
@@ -32,7 +36,6 @@ _COMPANY_CHARACTERS = 8
 _MAX_CELL_CHARACTERS = 300
 """No name or address is longer, and a cell of notes would be slow to compare."""
 _NAMED_EQUALS = 5
-_CITY_AND_UF = re.compile(r"(.+?) ?[/,( -] ?([A-Za-z]{2})\)?")
 _UFS = {uf: uf for uf in UF_CODES} | {
     compact(text): uf for texts in (UF_CODES, UF_NAMES) for uf, text in texts.items()
 }
@@ -121,19 +124,14 @@ class RowMatcher:
         if state and compact(state) not in _UFS:
             raise InputError(f"{state[:40]!r} is not a UF")
         ufs = [_UFS[compact(state)]] if state else list(UF_CODES)
-        codes = self._codes_named(city, ufs)
-        if not codes and (both := _CITY_AND_UF.fullmatch(city)) and both[2].upper() in ufs:
-            codes = self._codes_named(both[1], [both[2].upper()])
+        codes = self._towns().codes_as_typed(city, ufs)
+        if not codes and (both := split_city_and_uf(city)) and both[1] in ufs:
+            codes = self._towns().codes_as_typed(both[0], both[1:])
         if not codes:
             raise InputError(f"no municipality in {ufs[0] if state else 'Brazil'} is {city[:60]!r}")
         if not (with_stations := codes & self._town_names.keys()):
             raise InputError(f"the directory, which holds {self._extent}, has no station there")
         return with_stations
-
-    def _codes_named(self, city: str, ufs: Iterable[str]) -> set[str]:
-        if city.isdigit():  # IBGE's code, with or without its check digit
-            return {city, *(f"{city}{digit}" for digit in range(10))} & self._towns().by_code.keys()
-        return {code for uf in ufs for code in self._towns().codes(city, uf)}
 
     @cached_property
     def _finder(self) -> StationFinder:

@@ -12,14 +12,11 @@ from postos.domain.dates import iso_date
 from postos.domain.errors import InputError
 from postos.domain.places.evidence import AnpPoint
 from postos.domain.policy import MAX_API_PAGE_BYTES
-from postos.domain.registry import Facts, Fault, RegistryRow
+from postos.domain.registry import ApiPage, ApiPaging, ApiStation, Facts, Fault, RegistryRow
 from postos.domain.station import Product
 from postos.sources.anp.registry import parse_product, read_point, sorted_products
 from postos.sources.archives import SourceFile
-from postos.sources.layouts import text_fault
-from postos.sources.tables import cell_text
-
-_NO_RESULTS = "nenhum dado encontrado"
+from postos.sources.tables import cell_text, text_fault
 
 _Value = str | float | None
 
@@ -30,13 +27,10 @@ class _Product(msgspec.Struct, frozen=True, gc=False):
     nozzles: _Value = msgspec.field(default=None, name="qtdeBicos")
 
 
-class _StationKey(msgspec.Struct, gc=False):
+class _Record(msgspec.Struct, gc=False, rename="camel"):
     cnpj: _Value
     uf: str | None
     municipio: str | None
-
-
-class _Record(_StationKey, gc=False, rename="camel"):
     razao_social: _Value
     endereco: _Value
     simp: _Value = msgspec.field(default=None, name="codigoSIMP")
@@ -57,19 +51,6 @@ class _Record(_StationKey, gc=False, rename="camel"):
     origem_informacao: _Value = None
 
 
-class _Paging(msgspec.Struct, rename="camel"):
-    numero_pagina: int
-    total_registro: int
-    total_pagina: int
-
-
-class _Envelope(msgspec.Struct, rename="camel"):
-    title: str | None = None
-    succeeded: bool | None = None
-    data: list[_StationKey] | None = None
-    search_page_filter: _Paging | None = None
-
-
 class _Reply(msgspec.Struct):
     data: list[_Record] | None = None
 
@@ -84,19 +65,17 @@ class PageSet(NamedTuple):
 
 class Page(NamedTuple):
     source: SourceFile
-    paging: _Paging | None
-    stations: list[_StationKey]
+    paging: ApiPaging | None
+    stations: list[ApiStation]
 
 
 def survey_page(source: SourceFile) -> Page:
-    """Read just enough of a reply to place it among others."""
-    envelope = source.read_json(_Envelope, MAX_API_PAGE_BYTES)
-    found_nothing = (envelope.title or "").lower().startswith(_NO_RESULTS)
-    if not found_nothing and (envelope.succeeded is False or envelope.data is None):
+    page = source.read_json(ApiPage, MAX_API_PAGE_BYTES)
+    if page.is_error:
         raise InputError(
             f"{source.name} is an error reply of ANP's API, not data", "fetch it again"
         )
-    return Page(source, envelope.search_page_filter, envelope.data or [])
+    return Page(source, page.paging, page.records)
 
 
 def group_pages(pages: Sequence[Page]) -> list[PageSet]:
@@ -110,7 +89,7 @@ def group_pages(pages: Sequence[Page]) -> list[PageSet]:
             partial += sources
             count = sum(len(page.stations) for page in query)
             held += count
-            announced += max(count, query[0].paging.total_registro if query[0].paging else 0)
+            announced += max(count, query[0].paging.record_count if query[0].paging else 0)
             continue
         ufs = {station.uf for page in query for station in page.stations}
         # A UF given twice is two editions of it.
@@ -151,10 +130,10 @@ def _queries(pages: Sequence[Page]) -> Iterator[list[Page]]:
     """The pages of each query. A reply does not name its query, but does state its total."""
     by_total: dict[int, list[Page]] = defaultdict(list)
     for page in pages:
-        if page.paging is None or page.paging.total_pagina <= 1:
+        if page.paging is None or page.paging.page_count <= 1:
             yield [page]
         elif page.stations:
-            by_total[page.paging.total_registro].append(page)
+            by_total[page.paging.record_count].append(page)
     for total, same_total in by_total.items():
         # More records than the total mean that two UFs happen to share it.
         is_shared = sum(len(page.stations) for page in same_total) > total
@@ -167,10 +146,10 @@ def _queries(pages: Sequence[Page]) -> Iterator[list[Page]]:
 def _covers_whole_ufs(query: list[Page]) -> bool:
     paging = query[0].paging
     stations = [station for page in query for station in page.stations]
-    numbers = sorted(page.paging.numero_pagina for page in query if page.paging)
-    if paging is None or len(numbers) != paging.total_pagina:
+    numbers = sorted(page.paging.number for page in query if page.paging)
+    if paging is None or len(numbers) != paging.page_count:
         return False
-    if numbers != list(range(1, len(numbers) + 1)) or len(stations) != paging.total_registro:
+    if numbers != list(range(1, len(numbers) + 1)) or len(stations) != paging.record_count:
         return False
     # Records that shift between pages mid-harvest repeat one CNPJ and lose another.
     if len(query) > 1 and len({station.cnpj for station in stations}) != len(stations):

@@ -16,7 +16,7 @@ from postos.domain.text import compact, fold, parse_decimal, parse_degrees, plai
 from postos.sources.archives import SourceFile
 from postos.sources.layouts import Layout, Row, Table, open_table
 
-LAYOUT = Layout(
+WEB_EXPORT = Layout(
     "ANP's web export",
     (
         "Código Instalação i-Simp",
@@ -40,7 +40,7 @@ LAYOUT = Layout(
     ),
     ignored=("Delivery", "Data Autorização Delivery", "Número Despacho Delivery", "Status PMQC"),
 )
-_CNPJ_POSITION = LAYOUT.columns.index("CNPJ")
+_CNPJ_POSITION = WEB_EXPORT.columns.index("CNPJ")
 
 OPEN_DATA = Layout(
     "ANP's registry",
@@ -64,7 +64,7 @@ _COLUMN_BY_FIELD = {
     "authorization_ref": "ATO_AUTORIZACAO",
     "published_at": "DATA_PUBLICACAO",
 }
-LAYOUTS = (OPEN_DATA, NORMALISED, LAYOUT)
+LAYOUTS = (OPEN_DATA, NORMALISED, WEB_EXPORT)
 
 _AUTHORIZATION_BY_STATUS = {
     stem + ending: state
@@ -79,7 +79,17 @@ _AUTHORIZATION_BY_STATUS = {
 }
 
 
-def registry_row(row: Row) -> RegistryRow:
+def read_registry(source: SourceFile, encoding: str | None) -> Iterator[RegistryRow]:
+    with open_table(source, LAYOUTS, encoding) as table:
+        if table.layout is OPEN_DATA:
+            yield from map(_registry_row, table.rows)
+        elif table.layout is NORMALISED:
+            yield from _normalised_rows(table)
+        else:
+            yield from _export_rows(table)
+
+
+def _registry_row(row: Row) -> RegistryRow:
     """For any layout that starts with the open data's 13 columns, in their order."""
     return RegistryRow(row.locator, *row.values[:13], fault=row.fault)  # type: ignore[arg-type, misc]
 
@@ -90,7 +100,9 @@ def parse_product(name: str, tank_m3: str, nozzles: str) -> Product:
         tank = parse_decimal(tank_m3) if tank_m3 else None
         count = parse_decimal(nozzles) if nozzles else None
     except InputError as error:
-        raise InputError(f"tank or nozzles of {name[:40]!r}: {error}") from error
+        raise InputError(
+            f"tank or nozzles of {name[:40]!r}: {error.cause}", error.remedy
+        ) from error
     if count is not None and not count.is_integer():
         raise InputError(f"nozzles of {name[:40]!r}: {nozzles!r} is not a whole number")
     return Product(
@@ -119,14 +131,14 @@ class _StationRows(msgspec.Struct, gc=False):
     fault: Fault | None = None
 
 
-def read_rows(table: Table) -> Iterator[RegistryRow]:
+def _export_rows(table: Table) -> Iterator[RegistryRow]:
     """One record per station, located at its first row; more only if its rows disagree."""
     stations: dict[str, _StationRows] = defaultdict(_StationRows)
     for row in table.rows:
         *listing, product, tank_m3, nozzles, latitude, longitude = row.values
         station = stations[_cnpj_key(listing[_CNPJ_POSITION])]
         if tuple(listing) not in station.rows:
-            station.rows[tuple(listing)] = registry_row(row)
+            station.rows[tuple(listing)] = _registry_row(row)
         station.fault = station.fault or row.fault
         station.coordinates.add((latitude, longitude))
         try:
@@ -160,16 +172,6 @@ def _records(station: _StationRows) -> Iterator[RegistryRow]:
     for row in rows:
         row.fault, row.facts = station.fault, facts
         yield row
-
-
-def read_registry(source: SourceFile, encoding: str | None) -> Iterator[RegistryRow]:
-    with open_table(source, LAYOUTS, encoding) as table:
-        if table.layout is OPEN_DATA:
-            yield from map(registry_row, table.rows)
-        elif table.layout is NORMALISED:
-            yield from _normalised_rows(table)
-        else:
-            yield from read_rows(table)
 
 
 def _normalised_rows(table: Table) -> Iterator[RegistryRow]:

@@ -33,8 +33,10 @@ AVERAGES = Layout(
     "ANP's summary of prices",
     ("Preço Médio Revenda", "Número de Postos Pesquisados"),
     telling=("Preço Médio Revenda",),
-    refusal="holds ANP's average prices, which name no station; "
-    "give the workbook of prices by station (revendas_lpc_...) instead",
+    refusal=(
+        "holds ANP's average prices, which name no station",
+        "give the workbook of prices by station (revendas_lpc_...) instead",
+    ),
 )
 
 _FUEL_BY_KEY = {compact(name): name for name in FUELS} | {

@@ -5,7 +5,6 @@ cells lie, Arrow picks rows by their codes, name, number and street, and Python 
 A column is cut out only for the rows that still need it.
 """
 
-import csv
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import chain
@@ -32,6 +31,7 @@ from postos.sources.ibge.cnefe import (
     read_degrees,
 )
 from postos.sources.ibge.cnefe_anchors import SEPARATOR, AnchorCollector
+from postos.sources.tables import splittings
 
 MAX_BYTES = 32 * GIB
 BATCH_BYTES = 2 * MIB
@@ -78,7 +78,7 @@ def read_cnefe_csv(
             for row in _rows(found.batch, likely, parser.complement_parts):
                 row_filter.offer(row)
             _collect(found, collector)
-    except (pa.ArrowInvalid, csv.Error) as error:
+    except pa.ArrowInvalid as error:
         raise InputError(
             f"{source.name} is not CSV", "use the file as IBGE published it"
         ) from error
@@ -158,11 +158,10 @@ class _Parser:
     def __init__(self, header: str, file_name: str) -> None:
         self.rows = self.malformed = 0
         self._file_name = file_name
-        self._separator = max(";,\t", key=header.count)
+        split = max(splittings(f"{header}\n"), key=lambda sheet: len(sheet.head[0]))
+        self._separator, self._names = split.delimiter, [n.strip().upper() for n in split.head[0]]
         # IBGE quotes nothing and has stray quotes in its text; a copy saved again is quoted.
         self._is_quoted = self._separator != ";" or '"' in header
-        cells = next(csv.reader([header], delimiter=self._separator), [])
-        self._names = [name.strip().upper() for name in cells]
         if unclear := [name for name in _COLUMNS if self._names.count(name) != 1]:
             raise InputError(
                 f"{file_name}: its header lacks or repeats {', '.join(unclear)}",

@@ -195,7 +195,7 @@ def read_in_passes(
             search.take_node(node.osm_id, *node.points)
     placed = [bool(search.points_of(element)) for element in search.found.values()]
     if placed and not any(placed):
-        raise InputError(f"{file_name} gives no fuel site a position", f"{_PLACE_WAYS}")
+        raise InputError(f"{file_name} gives no fuel site a position", _PLACE_WAYS)
     reading = search.reading(count, in_utc(timestamp(), file_name))
     note = join_notes(
         reading.note,
