@@ -3,12 +3,15 @@
 import json
 import random
 
+import msgspec
 import pytest
+import shapely
 from msgspec.structs import replace
 
 from bench.generate.cnefe import HEADER, planted_row
 from bench.generate.places import DEGREE_M
 from postos.domain.places.anchors import sought_addresses
+from postos.domain.places.evidence import CensusAnchor
 from postos.evidence.store import EvidenceStore
 from postos.locate.approximate import choose_anchor
 from postos.sources.ibge.cnefe_csv import read_cnefe_csv
@@ -160,6 +163,42 @@ def test_receita_adds_a_number_but_overrules_no_street(tmp_path):
     same, other = (establishment(1, street=name, number="150") for name in (STREET, "RUA NOVA"))
     assert place(tmp_path, wanted, rows, company=same)[0] == BETWEEN
     assert place(tmp_path, wanted, rows, company=other)[0] == "street"
+
+
+def course(tmp_path, rows):
+    """Its lines, each as the metres north of its points."""
+    path = write_csv(tmp_path / "35_SP.csv", rows)
+    (anchor,) = read_cnefe_csv(source(path), sought_keys(station(), None)).side_rows
+    lines = shapely.from_wkb(anchor.course_wkb).geoms if anchor.course_wkb else ()
+    return [[(latitude - SOUTH) * DEGREE_M for _, latitude in line.coords] for line in lines]
+
+
+STRETCH = homes(*range(10, 1000, 12))
+COURSES = {
+    "straight": (STRETCH, [[10, 1000]]),
+    "past a park": (STRETCH[:20] + STRETCH[35:], [[10, 1000]]),
+    "broken": (STRETCH[:20] + STRETCH[60:], [[10, 240], [730, 1000]]),
+    "and a lone farm": ([*STRETCH, home(0, 4000), home(0, 4005)], [[10, 1000]]),
+    "of two homes": (homes(100, 200), []),
+}
+
+
+@pytest.mark.parametrize(("rows", "lines"), COURSES.values(), ids=COURSES)
+def test_a_course_keeps_where_the_street_runs_and_no_home(tmp_path, rows, lines):
+    assert course(tmp_path, rows) == [pytest.approx(line, abs=50) for line in lines]
+
+
+def test_a_course_is_the_same_wherever_homes_stand_in_their_squares(tmp_path):
+    square_m = 0.0003 * DEGREE_M
+    middles_m = [(n + 1 / 3) * square_m for n in range(9)]
+    moved = [home(0, north_m + by_m) for north_m in middles_m for by_m in (-9, 4, 12)]
+    assert course(tmp_path, moved) == course(tmp_path, [home(0, m) for m in middles_m]) != []
+
+
+def test_an_anchor_stored_before_courses_has_none():
+    stored = {"municipality_ibge": TOWN, "address_key": "k", "method": "street"}
+    stored |= {"latitude": SOUTH, "longitude": -47.48, "spread_m": 90.0}
+    assert msgspec.convert(stored, CensusAnchor).course_wkb == b""
 
 
 def feature(row):

@@ -18,7 +18,7 @@ from postos.runtime.atomic import replacing
 from postos.sources.publishers import EVIDENCE_KINDS
 
 FORMAT_VERSION = 1
-READER_VERSION = 2
+READER_VERSION = 3
 """Raise this when a reader or a rule would keep other rows, so that files are scanned again."""
 
 Shape = TypeVar("Shape")

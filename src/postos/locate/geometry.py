@@ -9,9 +9,8 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
-from postos.domain.places.geo import EARTH_RADIUS_M, haversine_m
+from postos.domain.places.geo import DEGREE_M, haversine_m
 
-DEGREE_M = math.radians(EARTH_RADIUS_M)
 SAME_PLACE_M = 50.0
 SAME_PLOT_M = 200.0
 """A truck stop's canopy and its gate can be this far apart; two points further off disagree."""

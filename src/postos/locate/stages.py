@@ -85,7 +85,7 @@ class Locator:
         self._summaries: MutableMapping[str, StationSummary] = table("summaries", StationSummary)
         self._indexed: MutableMapping[str, _Indexed] = table("indexed", _Indexed)
         self._decided: MutableMapping[str, _Decided] = table("decided", _Decided)
-        self._on_site: MutableMapping[str, list[str]] = table("sharers", list[str])
+        self._on_site: MutableMapping[str, list[str]] = table("stations_on_site", list[str])
         """By site key, the CNPJs that have it among their `site_keys`."""
         self._calibrated: MutableMapping[str, _Calibrated] = table("calibrated", _Calibrated)
 

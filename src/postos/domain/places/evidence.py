@@ -106,6 +106,8 @@ class CensusAnchor(msgspec.Struct, frozen=True, gc=False):
     longitude: float
     spread_m: float
     """How far from the point the addresses around it leave room for."""
+    course_wkb: bytes = b""
+    """The lines along which the town's streets of that name run. An older scan has none."""
 
 
 class ReceitaEstablishment(msgspec.Struct, frozen=True, gc=False):

@@ -7,6 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 EARTH_RADIUS_M = 6_371_000.0
+DEGREE_M = math.radians(EARTH_RADIUS_M)
 # The bounds take in the oceanic islands, as far east as Trindade.
 SOUTH, NORTH, WEST, EAST = -34.0, 6.0, -74.0, -28.0
 # Farther from a route than this, a station is no longer on the way.

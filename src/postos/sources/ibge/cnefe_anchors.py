@@ -1,7 +1,8 @@
 """Gather the census's addresses around those of stations, and reduce them to anchors.
 
 Most of these rows are homes. They are held as bare numbers and points while a file is read, and
-none is stored: an anchor is one rounded point and a spread for an address that a station gave.
+none is stored: an anchor is one rounded point and a spread for an address that a station gave,
+with the coarse course of its street.
 """
 
 import math
@@ -23,9 +24,10 @@ from postos.domain.places.anchors import (
     loose_district_key,
 )
 from postos.domain.places.evidence import ApproxMethod, CensusAnchor
-from postos.domain.places.geo import EARTH_RADIUS_M, EAST, NORTH, SOUTH, WEST
+from postos.domain.places.geo import DEGREE_M, EAST, NORTH, SOUTH, WEST
 from postos.sources.declaration import refuse_over
 from postos.sources.ibge.cnefe import read_place
+from postos.sources.ibge.cnefe_courses import DECIMALS, trace_course
 
 CELL_DEGREES = 0.001
 """About 100 m. Outlines are drawn from occupied cells, so a tower of flats counts once."""
@@ -33,8 +35,7 @@ DOORS_PER_SIDE = 8
 MAX_NUMBERS_AWAY = 300
 """Beyond its last door, a street's course is a guess."""
 
-_DEGREE_M = math.radians(EARTH_RADIUS_M)
-_HALF_CELL_M = CELL_DEGREES * _DEGREE_M / 2
+_HALF_CELL_M = CELL_DEGREES * DEGREE_M / 2
 _OUTLINED_SHARE = 0.95
 # Most towns number by the metre and some by the plot; the slack is a corner or a wide avenue.
 _MAX_M_PER_NUMBER, _SLACK_M = 3.0, 100.0
@@ -43,8 +44,6 @@ _WELL_ATTESTED_DOORS = 3
 
 SEPARATOR = ";"
 MAX_STREET_ROWS = 30_000_000
-DECIMALS = 4
-"""About 11 m: finer than any spread, and too coarse to tell one house from the next."""
 
 # The segment, the CEP and the district that want a row are numbered, and packed in one integer.
 _ID_BITS = 21
@@ -64,6 +63,7 @@ class Position(NamedTuple):
     latitude: float
     longitude: float
     spread_m: float
+    course_wkb: bytes = b""
 
 
 class Door(NamedTuple):
@@ -82,7 +82,7 @@ class _Stretch(NamedTuple):
 
 def gap_m(one: Door | Position, other: Door | Position) -> float:
     east = (one.longitude - other.longitude) * math.cos(math.radians(one.latitude))
-    return _DEGREE_M * math.hypot(one.latitude - other.latitude, east)
+    return DEGREE_M * math.hypot(one.latitude - other.latitude, east)
 
 
 def outline(method: ApproxMethod, rows: Any, columns: Any) -> Position:
@@ -94,7 +94,7 @@ def outline(method: ApproxMethod, rows: Any, columns: Any) -> Position:
     centre = np.abs(cells - median).argmin()
     reach = np.sort(np.abs(cells - cells[centre]))[math.ceil(len(cells) * _OUTLINED_SHARE) - 1]
     latitude, longitude = float(rows[centre] * CELL_DEGREES), float(columns[centre] * CELL_DEGREES)
-    spread_m = float(reach) * CELL_DEGREES * _DEGREE_M + _HALF_CELL_M
+    spread_m = float(reach) * CELL_DEGREES * DEGREE_M + _HALF_CELL_M
     return Position(method, latitude, longitude, spread_m)
 
 
@@ -271,6 +271,7 @@ class AnchorCollector:
                     round(found.latitude, DECIMALS),
                     round(found.longitude, DECIMALS),
                     float(round(found.spread_m)),
+                    found.course_wkb,
                 )
                 for address, found in (*self._place_areas(), *self._place_addresses())
             ),
@@ -329,6 +330,7 @@ class AnchorCollector:
         self._street_rows = [rows := rows[np.argsort(rows["segment"])]]
         edges = np.searchsorted(rows["segment"], np.arange(self._segments + 2)).tolist()
         for town in self._towns.values():
+            courses: dict[frozenset[_Segment], bytes] = {}
             for address in town.addresses if town.segment_ids else ():
                 parts = {
                     segment: rows[edges[id_] : edges[id_ + 1]]
@@ -336,7 +338,10 @@ class AnchorCollector:
                     if edges[id_ := town.segment_ids[segment]] < edges[id_ + 1]
                 }
                 if parts:
-                    yield address, _place(address, parts)
+                    if (street := frozenset(parts)) not in courses:
+                        own = np.concatenate(list(parts.values()))
+                        courses[street] = trace_course(own["latitude"], own["longitude"])
+                    yield address, _place(address, parts)._replace(course_wkb=courses[street])
 
 
 def _segments_of(address: SoughtAddress, town: _Town) -> Sequence[_Segment]:
