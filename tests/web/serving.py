@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import pytest
 import requests
 import uvicorn
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 TOKEN = "a-token-for-tests"
@@ -118,3 +119,9 @@ def fits_phone(page):
     """Whether nothing scrolls sideways."""
     widths = page.locator("html, #panel").evaluate_all("all => all.map((one) => one.scrollWidth)")
     return max(widths) <= PHONE["viewport"]["width"]
+
+
+def accessibility_faults(page):
+    """What axe-core finds in the page as it stands, by rule."""
+    found = Axe().run(page).response["violations"]
+    return {rule["id"]: [node["html"] for node in rule["nodes"]] for rule in found}
