@@ -247,10 +247,10 @@ def test_a_rejection_of_anps_point_lapses_when_anp_corrects_it():
     assert (corrected.tier, corrected.review_reasons) == ("L3", ("review_reopened",))
 
 
-def test_an_acceptance_outlives_its_source_but_not_the_address():
+def test_an_acceptance_outlives_its_site_but_not_the_address():
     candidate = decide(station(), osm=[osm_at_address(10)]).candidates[0]
     yes, no = verdict(station(), candidate, True), verdict(station(), candidate, False)
-    kept = decide(station(), verdicts=[no, yes])
+    kept = decide(station(), osm=[osm(900, n=2)], verdicts=[no, yes])
     assert (kept.tier, kept.quality, kept.latitude) == ("L1", "reviewed", at(10)[0])
     assert decide(station(), verdicts=[yes, no]).tier == "L5"
     moved = decide(station(address="RUA DAS ACACIAS, 900"), verdicts=[yes])

@@ -9,7 +9,9 @@ from tests.review.town import at, moved, place
 
 
 def check(site, key, point, *options):
-    result = site.json("check-capture", key, *at(point), "--accuracy", 10, *options, code=None)
+    time = () if {"--age", "--taken-at"} & {*options} else ("--age", 0)
+    fix = *at(point), "--accuracy", 10, *time, *options
+    result = site.json("check-capture", key, *fix, code=None)
     return result["passed"], result["reason"], result["distance_m"]
 
 
@@ -20,7 +22,7 @@ def test_150_0_m_passes_and_150_1_m_fails_in_any_direction(any_town):
         edge, beyond = (moved(place(1), gap_m, azimuth) for gap_m in (150.0, 150.1))
         assert check(any_town, t.BY_ADDRESS, edge) == (True, "within_radius", 150.0)
         assert check(any_town, t.BY_ADDRESS, beyond) == (False, "too_far", 150.1)
-    command = ("check-capture", t.BY_ADDRESS, "--accuracy", 10)
+    command = ("check-capture", t.BY_ADDRESS, "--accuracy", 10, "--age", 0)
     assert any_town.run(*command, *at(edge), code=0).out.startswith("Passed")
     assert any_town.run(*command, *at(beyond), code=1).out.startswith("Failed: too_far, 150.1 m")
 
@@ -60,10 +62,11 @@ def test_the_fix_must_be_sound(town):
 @pytest.mark.parametrize(
     "options",
     [
+        (),
         ("--age", "nan"),
         ("--taken-at", "2026-01-01T10:00"),
         ("--age", 1, "--taken-at", "2026-01-01T10:00Z"),
     ],
 )
-def test_an_unclear_time_is_wrong_usage(site, options):
+def test_a_missing_or_unclear_time_is_wrong_usage(site, options):
     site.error("check-capture", t.BY_ADDRESS, *at(place(1)), "--accuracy", 10, *options, code=2)

@@ -196,7 +196,7 @@ def test_a_reader_role_can_run_all_but_the_queue(postgis_town, postgres, out):
     assert "cannot read the log" in reader.run("handoff", out).err
     assert apply_plan(out)[1]["station_locate"][t.BY_ADDRESS]["quality"] == "reviewed"
     assert b"s3cret" not in b"".join(contents(out).values())
-    reader.run("check-capture", t.BY_ADDRESS, *at(place(1)), "--accuracy", 5)
+    reader.run("check-capture", t.BY_ADDRESS, *at(place(1)), "--accuracy", 5, "--age", 0)
     assert reader.json("accuracy")["pinned"] == 7
     assert "permission denied" in reader.error("review", "list")
 

@@ -28,12 +28,43 @@ def test_the_second_reviewer_is_told_what_changed(town, tmp_path):
     assert "points are different" in town.error("review", "accept", t.ANP_ONLY, *VISITED, *seen)
 
 
+def test_a_colleague_is_overruled_only_with_the_revision_that_shows_their_verdict(town):
+    second = ("--reviewer", "second", "--evidence", "photograph")
+    elsewhere = at(moved(place(1), 7700))
+    town.run("review", "accept", t.BY_ADDRESS, *SIGNED)
+    town.run("review", "reject", t.MAPPED, *SIGNED)
+    contradictions = [
+        ("reject", t.BY_ADDRESS),
+        ("reject", t.BY_ADDRESS, "--candidate", "osm:node/1"),
+        ("accept", t.MAPPED, "--candidate", "osm:way/5"),
+        ("undo", t.MAPPED),
+        ("accept", t.BY_ADDRESS, *elsewhere),
+    ]
+    refusals = [town.error("review", *each, *second) for each in contradictions]
+    assert all("ops-team" in refusal for refusal in refusals)
+    assert "7,700 m from this point" in refusals[-1]
+    town.run("review", "accept", t.BY_ADDRESS, *second)  # agreeing needs no revision
+    town.run("review", "undo", t.BY_ADDRESS, "--reviewer", "Second")
+
+    seen = ("--revision", revision(town, t.BY_ADDRESS))
+    town.run("review", "accept", t.BY_ADDRESS, *second, *elsewhere, *seen)
+
+    refusal = town.error("review", "undo", t.BY_ADDRESS, *SIGNED)
+    assert "not yours: second accepted" in refusal
+    undone = town.run("review", "undo", t.BY_ADDRESS, *SIGNED, *refusal.split()[-2:])
+    assert undone.out.startswith("Undone: second accepted")
+    assert town.stations()[t.BY_ADDRESS]["longitude"] == place(1)[1]
+
+
 def test_undo_restores_the_pin_and_each_earlier_verdict(any_town):
     states = [any_town.stations()[t.MAPPED]]
     states.append(any_town.json("review", "accept", t.MAPPED, *VISITED))
-    assert any_town.json("review", "reject", t.MAPPED, "--reviewer", "hasty")["latitude"] is None
+    hasty = ("--reviewer", "hasty")
+    seen = ("--revision", revision(any_town, t.MAPPED))
+    assert any_town.json("review", "reject", t.MAPPED, *hasty, *seen)["latitude"] is None
 
-    assert [any_town.json("review", "undo", t.MAPPED, *SIGNED) for _ in states] == states[::-1]
+    undone = [any_town.json("review", "undo", t.MAPPED, *who) for who in (hasty, SIGNED)]
+    assert undone == states[::-1]
 
     assert "no verdict to undo" in any_town.error("review", "undo", t.MAPPED, *SIGNED)
     said = [(e["action"], e["undone_by"]) for e in any_town.json("review", "log")]
@@ -105,6 +136,14 @@ def test_an_acceptance_answers_the_conflict_that_it_saw_and_no_later_one(town, t
         *("-22.98, -43.19", "-22.98,-43.19", "-22,98 -43,19", "-22,98, -43,19", "-22,98;-43,19"),
         *("-22,98,-43,19", " (\u221222.98°,\t-43.19°) ", "22°58'48.0\"S 43°11'24.0\"W"),
         *("43,19 O, 22,98 S", "-22:58:48 -43:11:24"),
+        "https://www.google.com/maps/place/Posto/@-22.9,-43.1,12z/data=!4m6!8m2!3d-22.98!4d-43.19",
+        "https://www.google.com/maps/@-22.98,-43.19,19.5z?entry=ttu",
+        "https://www.google.com/maps/@-22.98,-43.19,120m/data=!3m1!1e3",
+        "https://www.google.com/maps/@-22.98,-43.19,3a,75y,90.5h,88t/data=!3m6",
+        "https://www.google.com/maps/search/?api=1&query=-22.98%2C-43.19",
+        "https://www.openstreetmap.org/?mlat=-22.98&mlon=-43.19#map=12/-22.9/-43.1",
+        "https://www.openstreetmap.org/way/5#map=19/-22.98/-43.19&layers=N",
+        *("https://waze.com/ul?ll=-22.98,-43.19&navigate=yes", "geo:-22.98,-43.19?z=17"),
     ],
 )
 def test_a_pasted_point_is_understood(text):
@@ -115,3 +154,18 @@ def test_a_pasted_point_is_understood(text):
 def test_what_is_not_one_point_is_refused(text):
     with pytest.raises(InputError, match="is not a point"):
         parse_point(text)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "https://maps.app.goo.gl/AbC123",
+        "https://www.google.com/maps/@-22.98,-43.19,12z",
+        "https://www.google.com/maps/@-22.98,-43.19,9500m/data=!3m1!1e3",
+        "https://www.google.com/maps/dir/Centro/Posto/@-22.98,-43.19,18z",
+        "https://www.openstreetmap.org/#map=11/-22.98/-43.19",
+    ],
+)
+def test_a_link_to_a_whole_area_is_no_point(link):
+    with pytest.raises(InputError, match="no single point"):
+        parse_point(link)

@@ -9,7 +9,7 @@ from postos.directory import review_log
 from postos.domain.places.review import Review
 from tests.review import town as t
 from tests.review.town import at, moved, place
-from tests.samples import write_api_page
+from tests.samples import row, write_api_page
 
 SIGNED = ("--reviewer", "ops-team")
 VISITED = (*SIGNED, "--evidence", "site visit")
@@ -82,6 +82,7 @@ def test_a_refusal_is_one_line_and_writes_nothing(town):
         "outside Brazil": (t.NOWHERE, *VISITED, *at((48.85, 2.35))),
         "km outside Cuiabá": (t.NOWHERE, *VISITED, *at((-15.9, -56.1))),
         f"already pins station {t.CENSUS}": (t.NOWHERE, *VISITED, *at(place(6))),
+        f"station {t.ANP_ONLY}, 20 m from": (t.NOWHERE, *VISITED, *at(moved(place(4), 20))),
     }
     for reason, arguments in refusals.items():
         assert reason in town.error("review", "accept", *arguments)
@@ -108,6 +109,63 @@ def test_a_site_given_to_one_station_is_refused_to_its_rival(town, tmp_path):
     site = ("--candidate", "cnefe:6", *VISITED)
     assert town.json("review", "accept", t.CENSUS, *site)["location_source"] == "ibge-cnefe-2022"
     assert f"already pins station {t.CENSUS}" in town.error("review", "accept", t.NOWHERE, *site)
+
+
+def test_stations_that_share_a_forecourt_can_both_be_reviewed(town, tmp_path):
+    relocate(town, tmp_path, 7, point=place(4))
+    town.run("review", "accept", t.ANP_ONLY, *VISITED)
+    town.run("review", "accept", t.NOWHERE, *VISITED, *at(moved(place(4), 15)))
+
+
+def test_without_boundaries_a_point_must_lie_in_the_state(site, tmp_path):
+    site.run("build", write_api_page(tmp_path / "api.json", [row(1)]))
+    assert "outside MT" in site.error("review", "accept", t.BY_ADDRESS, *VISITED, *at((-23, -46)))
+
+
+@pytest.mark.parametrize("decimals", [7, 5, 4])
+def test_a_source_s_coordinates_given_as_one_s_own_stay_that_source_s(town, decimals):
+    copied = "{1:.{0}f}, {2:.{0}f}".format(decimals, *moved(place(2), 120))
+    station = town.json("review", "accept", t.BY_TAG, *VISITED, "--point", copied)
+    assert (station["location_license"], station["confirmed_by"]) == ("ODbL-1.0", ["anp"])
+
+
+def test_a_rejected_pin_stays_queued_while_another_point_could_replace_it(town):
+    assert town.json("review", "reject", t.SAMPLED, *SIGNED)["latitude"] is None
+    assert town.json("review", "reject", t.BY_TAG, *SIGNED)["tier"] == "L2"
+    assert queued(town, "--reason", "pin_rejected").keys() == {t.BY_TAG, t.SAMPLED}
+    town.run("review", "reject", t.SAMPLED, *SIGNED, "--candidate", "pmqc:A8")
+    town.run("review", "accept", t.BY_TAG, *VISITED)
+    assert not {t.BY_TAG, t.SAMPLED} & queued(town).keys()
+
+
+def test_a_verdict_falls_with_what_it_rested_on_and_returns_with_it(any_town):
+    any_town.run("review", "accept", t.BY_ADDRESS, *VISITED)
+    any_town.run("review", "accept", t.MAPPED, *VISITED)
+    any_town.run("review", "accept", t.SAMPLED, *SIGNED)
+    any_town.run("review", "accept", "--all-l1", *VISITED)
+    before = any_town.stations()
+
+    def reopened():
+        return sorted(queued(any_town, "--reason", "review_reopened"))
+
+    any_town.run("retract", "osm.geojson", "--reason", "a bad extract")
+    assert reopened() == [t.BY_TAG, t.MAPPED, t.SAMPLED]
+    after = any_town.stations()
+    assert [c for c in after if after[c]["location_quality"] == "reviewed"] == [t.BY_ADDRESS]
+    assert not any(s["confirmed_by"] or "ODbL" in str(s) for s in after.values())
+
+    any_town.run("reinstate", "osm.geojson")
+    assert (any_town.stations(), reopened()) == (before, [])
+    any_town.run("retract", "pmqc.csv", "--reason", "a bad file")
+    assert reopened() == [t.SAMPLED]
+
+
+def test_a_verdict_outlives_anp_s_next_point_but_not_the_rejection_of_its_witness(town, tmp_path):
+    town.run("review", "accept", t.BY_ADDRESS, *SIGNED)
+    relocate(town, tmp_path, 1, point=moved(place(1), 900))
+    assert town.stations()[t.BY_ADDRESS]["longitude"] == place(1)[1]
+    town.run("review", "reject", t.BY_ADDRESS, *SIGNED, "--candidate", "osm:node/1")
+    assert queued(town)[t.BY_ADDRESS] == ["review_reopened"]
 
 
 def test_a_rejected_match_stays_rejected_after_a_rebuild(any_town, tmp_path):

@@ -24,7 +24,10 @@ CandidateKey = Annotated[
     str | None, typer.Option(metavar="KEY", help="As `show` lists it; else the pin or the best.")
 ]
 Revision = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="Refuse if the station has changed since this.")
+    str | None,
+    typer.Option(
+        metavar="TEXT", help="The station's, as you saw it. Needed to overrule a colleague."
+    ),
 ]
 
 
@@ -151,12 +154,17 @@ def undo(
     workspace: opt.WorkspaceOption = None,
     as_json: opt.JsonOption = False,
 ) -> None:
-    """Take back a station's last verdict; the one before it counts again."""
+    """Take back a station's last verdict; the one before it counts again.
+
+    A colleague's verdict needs --revision.
+    """
     from postos.pipeline import review
 
     with opt.open_workspace(workspace) as opened:
-        station = review.undo(opened, key, reviewer=reviewer, evidence=evidence, revision=revision)
-    _report("Undone", station, as_json)
+        station, verdict = review.undo(
+            opened, key, reviewer=reviewer, evidence=evidence, revision=revision
+        )
+    _report(f"Undone: {verdict}", station, as_json)
 
 
 @commands.command()
@@ -232,7 +240,7 @@ def check_capture(
     lon: opt.Longitude,
     accuracy: Annotated[float, typer.Option(metavar="METRES", help="As the device states it.")],
     age: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Of the fix; else it is new.")
+        float | None, typer.Option(metavar="SECONDS", help="Of the fix; or give --taken-at.")
     ] = None,
     taken_at: Annotated[
         datetime | None, typer.Option(parser=_instant, metavar="TIME", help="Of the fix, RFC 3339.")
@@ -244,8 +252,8 @@ def check_capture(
     """Check that a device's fix is within 150 m of a reviewed station."""
     from postos.domain.places import review
 
-    if age is not None and (taken_at or not abs(age) <= 100 * _YEAR_S):
-        raise typer.BadParameter("give either --taken-at, or --age as a number of seconds")
+    if (age is None) == (taken_at is None) or not abs(age or 0) <= 100 * _YEAR_S:
+        raise typer.BadParameter("give the fix's time as either --taken-at, or --age in seconds")
     now = datetime.now(UTC)
     fix = review.Fix(lat, lon, accuracy, taken_at or now - timedelta(seconds=age or 0), mocked)
     with opt.open_view(workspace) as view:

@@ -83,6 +83,7 @@ def verdicts(connection: Connection, cnpjs: Collection[str] | None = None) -> li
             candidate=entry.candidate,
             address_key=entry.address_key,
             confirmed_by=entry.confirmed_by,
+            needs_witness=entry.needs_witness,
         )
         for entry in standing(entries)
         if entry.action == "accept" or entry.candidate.rule != "suggestion"

@@ -39,6 +39,7 @@ _FLAGS = (
 _REVIEW_GENERATIONS = select(schema.generations.c.number).where(
     schema.generations.c.cause == "review"
 )
+_NEARBY_DEGREES = 0.001
 _Flags = Row[*tuple[Any, ...]]
 
 
@@ -105,18 +106,22 @@ def l1_matches(view: View) -> list[Explained]:
 
 
 def rival_pins(
-    view: View, latitude: float, longitude: float, site_key: str | None
-) -> dict[str, Candidate]:
-    """By CNPJ, the pins at this point, and those of the stations that list this site."""
-    is_rival = and_(_versions.latitude == latitude, _versions.longitude == longitude)
+    view: View, point: tuple[float, float], site_key: str | None
+) -> list[tuple[Station, Candidate]]:
+    """The pins within about 100 m, and those of the stations that list this site."""
+    latitude, longitude = point
+    is_rival = and_(
+        _versions.latitude.between(latitude - _NEARBY_DEGREES, latitude + _NEARBY_DEGREES),
+        _versions.longitude.between(longitude - _NEARBY_DEGREES, longitude + _NEARBY_DEGREES),
+    )
     if site_key:
         is_rival = or_(is_rival, _versions.candidates.contains(f'"{site_key}"', autoescape=True))
-    return {
-        station.cnpj: candidate
+    return [
+        (station, candidate)
         for station, candidates, _ in view.explained(StationFilter(), is_rival)
         for candidate in candidates
         if candidate.outcome == "pin"
-    }
+    ]
 
 
 def _known_reasons(given: Collection[str]) -> set[str]:

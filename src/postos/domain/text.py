@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
+from urllib.parse import unquote_plus
 
 from postos.domain.errors import InputError
 
@@ -22,6 +23,18 @@ _COMPASS = re.compile(
 )
 # In this order, since a bare comma may also be the decimal mark.
 _PAIR_SEPARATORS = (r" ?[;/] ?", r" ?, ", " ", r",(?=[-+])", r",(?=\d+\.)")
+
+_LINK = re.compile(r"https?://|geo:|www\.", re.IGNORECASE)
+_DEGREES = r"(-?\d{1,3}\.\d+)"
+_LINKED_POINTS = (
+    # A marker, and the last one, since the view around it may have been dragged away.
+    rf".*!3d{_DEGREES}!4d{_DEGREES}",
+    rf"mlat={_DEGREES}&mlon={_DEGREES}",
+    rf"(?:[?&](?:q|query|ll|coordinate|viewpoint)=|/place/|/search/|geo:){_DEGREES}, ?{_DEGREES}",
+    # Else the middle of the view, if that is close: from zoom 17, under 1 km, or from the street.
+    rf"/@{_DEGREES},{_DEGREES},(?:(?:1[7-9]|2\d)(?:\.\d+)?z|\d{{1,3}}m|[\d.]+a,[\d.]+y,[\d.]+h)",
+    rf"map=(?:1[7-9]|2\d)(?:\.\d+)?/{_DEGREES}/{_DEGREES}",
+)
 
 
 def ascii_upper(text: str) -> str:
@@ -79,7 +92,9 @@ def parse_degrees(text: str) -> float:
 
 
 def parse_point(text: str) -> tuple[float, float]:
-    """Latitude and longitude as pasted: `-22.98, -43.19`, `-22,98 -43,19` or `22°58'S 43°11'W`."""
+    """As pasted: `-22.98, -43.19`, `-22,98 -43,19`, `22°58'S 43°11'W`, or a link to a map."""
+    if _LINK.match(text.strip()):
+        return _linked_point(unquote_plus(text))
     pair = " ".join(text.replace("\u2212", "-").split()).strip("()[] ")
     with suppress(InputError, ValueError):
         if not _COMPASS.sub("", pair).strip(",; "):
@@ -91,6 +106,18 @@ def parse_point(text: str) -> tuple[float, float]:
         f"{text[:60]!r} is not a point",
         "write latitude, longitude as -22.98, -43.19",
         code="not_a_point",
+    )
+
+
+def _linked_point(link: str) -> tuple[float, float]:
+    for pattern in _LINKED_POINTS:
+        # A route's link has several places.
+        if "/dir/" not in link and (found := re.search(pattern, link)):
+            return float(found[1]), float(found[2])
+    raise InputError(
+        "this link shows no single point",
+        "open it, mark the place or zoom in on it, and copy the whole address",
+        code="link_without_point",
     )
 
 

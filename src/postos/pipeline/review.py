@@ -17,18 +17,25 @@ from postos.domain.fields import about, described
 from postos.domain.places.geo import geodesic_m
 from postos.domain.places.location import Candidate, Listing
 from postos.domain.places.review import (
+    COPIED_WITHIN_M,
+    L1_MATCH,
+    LogEntry,
     Review,
     acceptance,
     choose,
     entry,
+    original_of,
+    overturned_by,
     own_point,
+    position,
     require_revision,
     sign,
     usable_point,
 )
 from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.station import Station
-from postos.locate.geometry import Point, outside_town_m
+from postos.locate.decide.witnesses import ON_FORECOURT_M
+from postos.locate.geometry import Point, may_be_in_uf, outside_town_m
 from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
 from postos.pipeline.locating import town_boundary_wkb
 from postos.pipeline.publishing import Publisher
@@ -71,12 +78,16 @@ def accept(
     with _reviewing(workspace) as review:
         item = _opened(review.view, key, revision)
         chosen = choose(item.candidates, candidate) if point is None else own_point(point, "review")
+        if signature.evidence:  # without it, the gate takes no point that a person gave
+            chosen = original_of(chosen, item.candidates)
         # A suggestion's label names its author, which stays in the log.
         if chosen.family == "review":
             chosen = msgspec.structs.replace(chosen, label="", observed_at="")
         _check_place(workspace, review.view, item, chosen)
         reasons = review.view.get(key).review_reasons
         verdict = acceptance(review.listing(item), chosen, item.candidates, signature, reasons)
+        if revision is None:
+            _spare_colleagues(review.view, item, verdict)
         return review.publish([verdict]).get(key).station
 
 
@@ -98,7 +109,10 @@ def reject(
     with _reviewing(workspace, dry_run) as review:
         item = _opened(review.view, key, revision)
         chosen = choose(item.candidates, candidate)
-        after = review.publish([entry("reject", review.listing(item), chosen, signature)])
+        verdict = entry("reject", review.listing(item), chosen, signature)
+        if revision is None and not dry_run:
+            _spare_colleagues(review.view, item, verdict)
+        after = review.publish([verdict])
         station, candidates, _ = after.get(key)
         was, now = _pin(item.candidates), _pin(candidates)
         moved_m = geodesic_m(*usable_point(was), *usable_point(now)) if was and now else None
@@ -113,21 +127,22 @@ def undo(
     reviewer: str,
     evidence: str = "",
     revision: str | None = None,
-) -> Station:
-    """Take back the station's last verdict that stands; those before it count again."""
+) -> tuple[Station, LogEntry]:
+    """Take back the station's last verdict, and give it too. Those before it count again."""
     signature = sign(reviewer, evidence, utc_now())
     with _reviewing(workspace) as review:
         item = _opened(review.view, key, revision)
-        said = review_log.of_stations(review.view.connection, [item.cnpj])[item.cnpj]
-        verdicts = [each for each in review_log.standing(said) if each.action != "suggest"]
+        verdicts = _standing_verdicts(review.view, item)
         if not verdicts:
             raise RefusedError(f"{item.cnpj} has no verdict to undo", "see `postos review log`")
+        if revision is None and not verdicts[-1].is_by(signature.reviewer):
+            raise _colleagues_verdict(f"the last verdict is not yours: {verdicts[-1]}", item)
         taken_back = entry("undo", review.listing(item), verdicts[-1].candidate, signature)
         station, candidates, _ = review.publish([taken_back]).get(key)
         if (pin := _pin(candidates)) and station.location_quality == "reviewed":
             # Its site may have been given to another station meanwhile.
-            _check_rivals(review.view, station, pin)
-        return station
+            _check_rivals(review.view, item, pin)
+        return station, verdicts[-1]
 
 
 def accept_all_l1(workspace: Workspace, *, reviewer: str, evidence: str = "") -> BulkAcceptance:
@@ -136,7 +151,8 @@ def accept_all_l1(workspace: Workspace, *, reviewer: str, evidence: str = "") ->
     verdicts, refused = [], {}
     with _reviewing(workspace) as review:
         for station, candidates, reasons in review_queue.l1_matches(review.view):
-            case = review.listing(station), candidates[0], candidates
+            match = msgspec.structs.replace(candidates[0], reason=L1_MATCH)
+            case = review.listing(station), match, candidates
             try:
                 acceptance(*case, msgspec.structs.replace(signature, evidence=""))
                 verdicts.append(acceptance(*case, signature, reasons))
@@ -207,6 +223,27 @@ def _opened(view: View, key: str, revision: str | None) -> ReviewItem:
     return item
 
 
+def _standing_verdicts(view: View, station: Station) -> list[LogEntry]:
+    said = review_log.of_stations(view.connection, [station.cnpj])[station.cnpj]
+    return [each for each in review_log.standing(said) if each.action != "suggest"]
+
+
+def _spare_colleagues(view: View, item: ReviewItem, verdict: Review) -> None:
+    """Only a revision shows that the reviewer has seen the verdict that this one replaces."""
+    theirs = overturned_by(verdict, item, _standing_verdicts(view, item))
+    if theirs is None or theirs.is_by(verdict.reviewer):
+        return
+    there, here = position(theirs.candidate), position(verdict.candidate)
+    gap_m = geodesic_m(*there, *here) if there and here else 0
+    apart = f", {gap_m:,.0f} m from this point" if gap_m > COPIED_WITHIN_M else ""
+    raise _colleagues_verdict(f"this contradicts a verdict: {theirs}{apart}", item)
+
+
+def _colleagues_verdict(cause: str, item: ReviewItem) -> RefusedError:
+    remedy = f"to overrule it, give --revision {item.revision}"
+    return RefusedError(cause, remedy, code="colleagues_verdict")
+
+
 def _pin(candidates: Sequence[Candidate]) -> Candidate | None:
     return next((each for each in candidates if each.outcome == "pin"), None)
 
@@ -232,26 +269,36 @@ def _check_place(workspace: Workspace, view: View, station: Station, chosen: Can
             "check its coordinates",
             code="outside_town",
         )
+    if not (boundary_wkb or may_be_in_uf(station.uf, Point(latitude, longitude))):
+        raise RefusedError(
+            f"the point lies outside {station.uf}", "check its coordinates", code="outside_town"
+        )
     _check_rivals(view, station, chosen)
 
 
 def _check_rivals(view: View, station: Station, chosen: Candidate) -> None:
-    latitude, longitude = usable_point(chosen)
+    """A verdict gives no site to a second station, and brings no pin onto another's forecourt."""
+    point, present = usable_point(chosen), position(station)
     site_key = chosen.key if chosen.family not in _FAMILIES_WITHOUT_SITES else None
-    pins = review_queue.rival_pins(view, latitude, longitude, site_key)
-    pins.pop(station.cnpj, None)
-    shared = [
-        c for c, pin in pins.items() if (pin.latitude, pin.longitude) == (latitude, longitude)
-    ]
-    for cnpj, pin in pins.items():
-        is_same_site = pin.key == chosen.key or (chosen.family == "review" and cnpj in shared)
-        if pin.family not in _FAMILIES_WITHOUT_SITES and is_same_site:
+    sharing = 0
+    for rival, pin in review_queue.rival_pins(view, point, site_key):
+        if rival.cnpj == station.cnpj:
+            continue
+        theirs = usable_point(pin)
+        gap_m = geodesic_m(*point, *theirs)
+        # Some stations do share a forecourt, and the sources then pin them together.
+        was_beside = present and geodesic_m(*present, *theirs) <= ON_FORECOURT_M
+        intrudes = rival.in_latest_snapshot and gap_m <= ON_FORECOURT_M and not was_beside
+        if pin.key == site_key or intrudes:
             raise RefusedError(
-                f"{pin.key} already pins station {cnpj}", "reject it there first", code="site_taken"
+                f"{pin.key} already pins station {rival.cnpj}, {gap_m:,.0f} m from this point",
+                "check the point, or reject that pin first",
+                code="site_taken",
             )
-    if len(shared) + 1 >= SHARED_BY_STATIONS:
+        sharing += gap_m <= COPIED_WITHIN_M
+    if sharing + 1 >= SHARED_BY_STATIONS:
         raise RefusedError(
-            f"{len(shared)} other stations are pinned at this point",
+            f"{sharing} other stations are pinned at this point",
             "give its own",
             code="shared_point",
         )

@@ -110,8 +110,8 @@ def suggest(request: Request, body: Annotated[Suggestion, body_as(Suggestion)]) 
 
 @router.post("/undo", responses=gives(Station), openapi_extra=takes(Signed))
 def undo(request: Request, body: Annotated[Signed, body_as(Signed)]) -> Response:
-    """Take back the station's last verdict; the one before it counts again."""
-    return json_response(review.undo(**_signed(request, body)))
+    """Take back the station's last verdict; a colleague's only with its `revision`."""
+    return json_response(review.undo(**_signed(request, body))[0])
 
 
 def _signed(request: Request, body: Signed) -> dict[str, Any]:

@@ -155,6 +155,8 @@ class Verdict(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     address_key: str
     """`Listing.address_key` at the time; the verdict lapses when the two differ."""
     confirmed_by: tuple[str, ...] = ()
+    needs_witness: bool = False
+    """An acceptance that no written evidence of its own supports."""
 
 
 class ApproximatePosition(msgspec.Struct, frozen=True, gc=False):

@@ -1,8 +1,9 @@
 """The two 150 m rules: what a reviewer may call a pin, and whether a device was at it."""
 
 import hashlib
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Annotated, Literal, get_args
 
@@ -15,25 +16,28 @@ from postos.domain.places.location import Candidate, Doubt, Listing
 from postos.domain.station import Station, as_station_field
 
 WITNESS_RADIUS_M = 150.0
+COPIED_WITHIN_M = 1.0
+"""A point this near a source's is that point, rounded."""
+FEWEST_COPIED_DECIMALS = 4
 MAX_REVIEWER_CHARS = 120
 MAX_EVIDENCE_CHARS = 2000
 REVIEWER_LICENSE = "reviewer-supplied"
 
 Action = Literal["accept", "reject", "suggest", "undo"]
 
-RULE_WITHHELD, SUGGESTION = "rule_withheld", "suggestion"
+RULE_WITHHELD, SUGGESTION, L1_MATCH = "rule_withheld", "suggestion", "l1_match"
 DOUBTS = get_args(Doubt)
 _ABOUT_THE_REGISTRY = ("conflicting_evidence", "registration_closed")
 REASONS = (
     *DOUBTS,
-    *("exact_match_far_from_anp", "cnpj_tag_elsewhere", "review_reopened", "sources_disagree"),
-    *("anp_point_set_aside", SUGGESTION, RULE_WITHHELD, "conflicting_pmqc"),
+    *("exact_match_far_from_anp", "cnpj_tag_elsewhere", "review_reopened", "pin_rejected"),
+    *("sources_disagree", "anp_point_set_aside", SUGGESTION, RULE_WITHHELD, "conflicting_pmqc"),
     *_ABOUT_THE_REGISTRY,
-    "l1_match",
+    L1_MATCH,
 )
 """Why a station waits, worst first: a wrong pin does more harm than a missing one."""
 
-PAST_TENSE = {
+_PAST_TENSE = {
     "accept": "accepted",
     "reject": "rejected",
     "suggest": "suggested",
@@ -42,6 +46,7 @@ PAST_TENSE = {
 
 _REVISION = re.compile(r"(\d{1,10})-[0-9a-f]{8}", re.ASCII)
 _DISCARDED = ("set_aside", "rejected")
+_SURVEYS = {"anp", "osm", "cnefe"}
 _POINT_FAULTS = {
     "invalid_point": (
         "not_a_place",
@@ -111,6 +116,18 @@ class LogEntry(Review, frozen=True, kw_only=True):
     id: Annotated[int, about("Its place in the log", 12)]
     undone_by: Annotated[int | None, about("The `id` of the entry that took it back", 13)] = None
 
+    def __str__(self) -> str:
+        deed = f"{_PAST_TENSE[self.action]} {self.candidate.key}"
+        return f"{self.reviewer} {deed} at {self.recorded_at}"
+
+    def is_by(self, reviewer: str) -> bool:
+        return self.reviewer.casefold() == reviewer.casefold()
+
+    @property
+    def needs_witness(self) -> bool:
+        """What is written for all L1 matches at once says nothing about any one of them."""
+        return not self.evidence or self.candidate.reason == L1_MATCH
+
 
 def sign(reviewer: str, evidence: str, now: str) -> Signature:
     reviewer = _plain_text(reviewer, "reviewer's name", MAX_REVIEWER_CHARS)
@@ -138,6 +155,21 @@ def own_point(point: tuple[float, float], kind: Literal["review", "suggestion"])
     )
 
 
+def original_of(given: Candidate, candidates: Sequence[Candidate]) -> Candidate:
+    """The source's point that a person has copied, which keeps its licence; else `given`."""
+    if given.family != "review":
+        return given
+    typed, copied = usable_point(given), {}
+    for each in candidates:
+        if each.family == "review" or _is_set_aside(each) or not (point := position(each)):
+            continue
+        gap_m = geodesic_m(*typed, *point)
+        rounded = tuple(round(degrees, FEWEST_COPIED_DECIMALS) for degrees in point)
+        if gap_m <= COPIED_WITHIN_M or rounded == typed:
+            copied[each] = gap_m
+    return min(copied, key=copied.__getitem__, default=given)
+
+
 def choose(candidates: Sequence[Candidate], key: str | None) -> Candidate:
     """The candidate with this key; else the pin; else the best, unless that would break a tie."""
     keys = ", ".join(dict.fromkeys(candidate.key for candidate in candidates))
@@ -158,8 +190,14 @@ def choose(candidates: Sequence[Candidate], key: str | None) -> Candidate:
     return best[0]
 
 
+def position(placed: Candidate | Station) -> tuple[float, float] | None:
+    if placed.latitude is None or placed.longitude is None:
+        return None
+    return placed.latitude, placed.longitude
+
+
 def usable_point(candidate: Candidate) -> tuple[float, float]:
-    if candidate.key == "anp" and candidate.outcome == "set_aside":
+    if _is_set_aside(candidate):
         raise RefusedError(
             f"ANP's point is set aside ({candidate.reason})", "give another point", code="set_aside"
         )
@@ -173,6 +211,22 @@ def usable_point(candidate: Candidate) -> tuple[float, float]:
         code, cause, remedy = _POINT_FAULTS[fault]
         raise RefusedError(f"the point {cause}", remedy, code=code)
     return candidate.latitude, candidate.longitude
+
+
+def witnesses(chosen: Candidate, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The other families' points within 150 m."""
+    point = position(chosen)
+    return [
+        other
+        for other in candidates
+        if other.family not in (chosen.family, "review") and other.outcome not in _DISCARDED
+        if point and (theirs := position(other)) and geodesic_m(*point, *theirs) <= WITNESS_RADIUS_M
+    ]
+
+
+def is_corroborated(families: Collection[str]) -> bool:
+    """A directory of places may add its word to two others, but cannot be one of the two."""
+    return len(_SURVEYS.intersection(families)) >= 2
 
 
 def acceptance(
@@ -190,16 +244,11 @@ def acceptance(
             code="needs_evidence",
         )
     latitude, longitude, operation = to_wgs84(*usable_point(chosen), _crs(chosen, listing))
-    families = {other.family for other in candidates if _is_witness(other, latitude, longitude)} - {
-        chosen.family
-    }
-    # A directory of places may add its word to two others, but cannot be one of the two.
-    places = {chosen.family, *families} - {"anp", "osm", "cnefe", "review"}
-    is_corroborated = len({chosen.family, *families} - places) >= 2
-    if not (is_corroborated or signature.evidence):
+    families = {witness.family for witness in witnesses(chosen, candidates)}
+    if not (is_corroborated({chosen.family, *families}) or signature.evidence):
         lack = "no independent source backs"
         if families:
-            lack = f"{min(places).title()} is never sole proof of"
+            lack = f"{min({chosen.family, *families} - _SURVEYS).title()} is never sole proof of"
         raise RefusedError(
             f"{lack} {chosen.key} within {WITNESS_RADIUS_M:.0f} m",
             "give written evidence, or choose another candidate",
@@ -240,15 +289,31 @@ def require_revision(given: str | None, current: str, log: Sequence[LogEntry]) -
     found = _REVISION.fullmatch(given.strip())
     if not found:
         raise InputError(f"{given[:40]!r} is not a revision", "`postos review log CNPJ` shows it")
-    news = [
-        f"{each.reviewer} {PAST_TENSE[each.action]} {each.candidate.key} at {each.recorded_at}"
-        for each in log
-        if each.id > int(found[1])
-    ]
+    news = [str(each) for each in log if each.id > int(found[1])]
     change = ", then ".join(news[-3:]) or "its address or its candidate points are different"
     raise StaleError(
         f"the station changed since you opened it: {change}", f"look again (revision {current})"
     )
+
+
+def overturned_by(
+    verdict: Review, station: Station, standing: Sequence[LogEntry]
+) -> LogEntry | None:
+    """The standing verdict on the station that this one would contradict, if any."""
+    chosen, pin = verdict.candidate, position(station)
+    said = [each for each in standing if each.address_key == verdict.address_key]
+    accepted = [each for each in said if each.action == "accept"]
+    if accepted and pin and station.location_quality == "reviewed":
+        point = position(chosen)
+        gap_m = geodesic_m(*pin, *point) if point else math.inf
+        if verdict.action == "accept" and gap_m > COPIED_WITHIN_M:
+            return accepted[-1]
+        # It may fall with its witness.
+        if verdict.action == "reject" and (chosen.outcome == "pin" or chosen.family != "review"):
+            return accepted[-1] if gap_m <= WITNESS_RADIUS_M else None
+    if verdict.action == "accept" and chosen.outcome == "rejected":
+        return next((each for each in reversed(said) if each.candidate.key == chosen.key), None)
+    return None
 
 
 def _sealed(review: Review, **changes: object) -> Review:
@@ -257,13 +322,8 @@ def _sealed(review: Review, **changes: object) -> Review:
     return msgspec.structs.replace(review, checksum=checksum)
 
 
-def _is_witness(candidate: Candidate, latitude: float, longitude: float) -> bool:
-    if candidate.family == "review" or candidate.outcome in _DISCARDED:
-        return False
-    if candidate.latitude is None or candidate.longitude is None:
-        return False
-    gap_m = geodesic_m(latitude, longitude, candidate.latitude, candidate.longitude)
-    return gap_m <= WITNESS_RADIUS_M
+def _is_set_aside(candidate: Candidate) -> bool:
+    return candidate.key == "anp" and candidate.outcome == "set_aside"
 
 
 def _crs(candidate: Candidate, listing: Listing) -> str:

@@ -67,7 +67,10 @@ def _pinned(
         license=best.license,
         confirmed_by=tuple(sorted(families)),
         candidates=candidates,
-        review_reasons=(*pins.review_reasons(station, pin), *([doubt] if doubt else ())),
+        review_reasons=(
+            *pins.review_reasons(station, pin, candidates),
+            *([doubt] if doubt else ()),
+        ),
         location_doubt=doubt,
     )
 
@@ -79,12 +82,13 @@ def _unpinned(
         replace(o.candidate, outcome="withheld", reason=withheld[o.candidate.rule], distance_m=None)
         for o in offers
     ]
+    candidates = _CandidateList(station, None, held).complete(())
     return Decision(
         tier="L5",
         quality="unknown",
         reason=held[0].reason if held else pins.why_unpinned(station, owners),
-        candidates=_CandidateList(station, None, held).complete(()),
-        review_reasons=tuple(pins.review_reasons(station, None)),
+        candidates=candidates,
+        review_reasons=tuple(pins.review_reasons(station, None, candidates)),
     )
 
 

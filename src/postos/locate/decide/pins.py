@@ -202,7 +202,9 @@ def _disagreements(station: StationState) -> Iterator[str]:
         yield "sources_disagree"
 
 
-def review_reasons(station: StationState, pin: Offer | None) -> Iterator[str]:
+def review_reasons(
+    station: StationState, pin: Offer | None, candidates: Sequence[Candidate]
+) -> Iterator[str]:
     """Why a person should look at the station."""
     entry = station.matched.checked
     if station.review.reopened:
@@ -211,6 +213,8 @@ def review_reasons(station: StationState, pin: Offer | None) -> Iterator[str]:
         yield "registration_closed"
     if station.review.accepted:
         return
+    if station.review.is_pin_rejected and any(map(_may_be_accepted, candidates)):
+        yield "pin_rejected"
     if pin and pin.tier == "L1":
         yield "l1_match"
     yield from _disagreements(station)
@@ -218,6 +222,15 @@ def review_reasons(station: StationState, pin: Offer | None) -> Iterator[str]:
         yield "cnpj_tag_elsewhere"
     if entry.pmqc and entry.pmqc[0].state == "conflicting_point":
         yield "conflicting_pmqc"
+
+
+def _may_be_accepted(candidate: Candidate) -> bool:
+    if candidate.outcome == "set_aside":
+        return candidate.key != "anp" and candidate.reason not in (
+            "site_taken",
+            "outside_municipality",
+        )
+    return candidate.outcome != "rejected"
 
 
 def doubt_about(

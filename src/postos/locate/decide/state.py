@@ -10,7 +10,7 @@ from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m,
 from postos.locate.match.assignment import Match, Tie
 from postos.locate.match.towns import StationMatches
 from postos.locate.profile.records import Site, StationProfile
-from postos.locate.reviews import UNREVIEWED, ReviewState
+from postos.locate.reviews import UNREVIEWED, ReviewState, as_supported
 
 L1_RIVALS_M = 400.0
 
@@ -127,7 +127,7 @@ def _own_sites(matched: StationMatches) -> list[Site]:
 
 def _state(matched: StationMatches, reviews: Mapping[str, ReviewState]) -> StationState:
     entry = matched.checked
-    review = reviews.get(entry.listing.cnpj, UNREVIEWED)
+    review = as_supported(reviews.get(entry.listing.cnpj, UNREVIEWED), matched)
     anp = None if "anp" in review.rejected else entry.anp
     return StationState(entry.listing, entry.profile, matched, review, anp)
 
