@@ -30,5 +30,9 @@ def reported_case(name):
     return _existing(SHARED / "cases" / name)
 
 
+def hard_file(name):
+    return _existing(SHARED / "hard-files" / name)
+
+
 def contract_fixture(name):
     return _existing(SHARED / "contracts" / "fixtures" / name)

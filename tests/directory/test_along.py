@@ -106,7 +106,7 @@ def test_a_gap_between_lines_is_not_travelled(site, tmp_path, monkeypatch):
     assert cnpj(3) in site.run("along", path).out
     assert "cannot read the route" in site.error("along", tmp_path / "absent.gpx")
     monkeypatch.setattr("postos.directory.queries.along.MAX_COMPARISONS", 5)
-    assert "simplify it" in site.error("along", path)
+    assert "simplify it" in site.run("along", path, code=1).err
 
 
 @pytest.mark.parametrize(
@@ -139,11 +139,11 @@ def test_routes_as_people_save_them(content):
     [
         (b" ", "is empty"),
         (b"lat;lon", "another format"),
-        (b"<kml/>", "is KML"),
+        (b"<kml/>", "no line"),
         (gpx(TRACK).encode()[:-9], "cut or damaged"),
         (gpx(points("wpt")).encode(), "not as waypoints"),
         (gpx('\n<trkpt lat="1"/>').encode(), "line 2"),
-        (gpx("&a;", '<!DOCTYPE gpx [<!ENTITY a "b">]>').encode(), "entities"),
+        (gpx("&a;", f"<!DOCTYPE gpx [<!ENTITY a '{TRACK}'>]>").encode(), "no line"),
         (gpx(points("trkpt", [*LINE, ("nan", 0)])).encode(), "point 4"),
         (b'{"type":"Feature","geometry":' * 5000 + b"null" + b"}" * 5000, "not GeoJSON"),
         ({"routes": []}, "not GeoJSON"),
@@ -151,7 +151,7 @@ def test_routes_as_people_save_them(content):
         (GEOMETRY | {"coordinates": [point[::-1] for point in LINE]}, "swapped"),
         (GEOMETRY | {"coordinates": [[596e3, 8275e3], [597e3, 8275e3]]}, "WGS 84"),
         (GEOMETRY | {"crs": {"properties": {"name": "EPSG:4618"}}}, "EPSG:4618"),
-        (GEOMETRY | {"coordinates": [LINE[0], (0, 0), LINE[1]]}, "stray point"),
+        (GEOMETRY | {"coordinates": [LINE[0], (10, 50), LINE[1]]}, "stray point"),
         (GEOMETRY | {"coordinates": np.zeros((100_001, 2))}, "100,000 points"),
         (LINE, "give the route as"),
     ],

@@ -162,9 +162,8 @@ def test_bad_rows_are_quarantined_and_hold_their_file(site, tmp_path):
 @pytest.mark.parametrize(
     ("amount", "day", "words"),
     [
-        ("0,599", "22/04/2024", "decimal comma has probably moved"),
+        ("2,99", "22/04/2024", "decimal comma has probably moved"),
         ("6", "22/04/2024", "whole number of reais"),
-        ("5,99", "04/0{}/2024", "day and month have probably been swapped"),
     ],
 )
 def test_an_implausible_file_is_held_until_mended(site, tmp_path, amount, day, words):

@@ -116,7 +116,11 @@ def test_a_packed_list_of_cnpjs_is_a_table(enrich):
         ("nome,valor\na,1\n", "out.csv", "no columns of CNPJs"),
         (f"{ONE}\n{TWO}\n", "out.csv", "has no header"),
         ("", "out.csv", "has no header"),
-        (f"CNPJ,nome\n{ONE},São\n", "out.csv", "line 2 is not UTF-8 text; pass --encoding cp1252"),
+        (
+            f"CNPJ,nome\n{ONE},São\n",
+            "out.csv",
+            "line 2 is not UTF-8 text; pass --encoding cp1252",
+        ),
         (f"CNPJ,a,b\n{ONE},1,2\n{TWO},1", "out.csv", "is cut"),
         (f'CNPJ,a,b\n{ONE},"x,2\n{TWO},y",2\n', "out.csv", "quote opened on line 2"),
         (f"CNPJ\n{ONE}\n", "in.csv", "would overwrite the input"),

@@ -6,6 +6,7 @@ from tests.fetch import publishers as at
 from tests.fetch import samples
 from tests.fetch.publishers import Answer
 from tests.fetch.test_sync import run_sync
+from tests.reference import hard_file
 from tests.samples import rows, write_registry
 
 
@@ -39,3 +40,11 @@ def test_each_file_fails_alone(site, server):
     result = run_sync(site, ("prices",))
     assert states(result) == {"gasolina-etanol": "new", "diesel-gnv": "failed", "week": "empty"}
     assert [report.outcome for report in result.build.inputs] == ["applied"]
+
+
+def test_a_workbook_at_a_csv_address(site, server):
+    server.routes = samples.price_routes()
+    workbook = hard_file("workbook-at-a-csv-address.csv").read_bytes()
+    server.routes[f"{at.PRICES}-gasolina-etanol.csv"] = Answer(workbook)
+    reports = run_sync(site, ("prices",)).build.inputs
+    assert [report.accepted for report in reports if "gasolina" in report.file] == [11]

@@ -13,7 +13,7 @@ POINT = ("-15:36:00,000", "-56:06:00,000")
 def write_export(path, products):
     with path.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream, delimiter=";")
-        writer.writerow([*(name.split("|")[0] for name in WEB_EXPORT.columns), "Status PMQC"])
+        writer.writerow([*(name.split("|")[0] for name in WEB_EXPORT.columns[:18]), "Status PMQC"])
         writer.writerows([*row(number).values(), *rest, ""] for number, *rest in products)
     return path
 

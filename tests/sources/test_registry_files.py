@@ -109,14 +109,16 @@ def test_an_ods_workbook(site, tmp_path, clean):
 @pytest.mark.parametrize(
     ("own", "other", "cause"), [(";", ",", "commas"), (",", ";", "semicolons")]
 )
-def test_a_csv_split_at_the_wrong_mark_is_refused_with_that_cause(
-    site, tmp_path, own, other, cause
+def test_a_csv_split_at_the_wrong_mark_is_joined_only_if_no_digit_is_lost(
+    site, tmp_path, clean, own, other, cause
 ):
-    lines = write_registry(tmp_path / "r.csv", rows(2), own).read_text().splitlines()
-    with xlsxwriter.Workbook(tmp_path / "saved.xlsx") as book:
-        sheet = book.add_worksheet()
-        for index, line in enumerate(lines):
-            sheet.write_row(index, 0, line.split(other))
+    lines = write_registry(tmp_path / "r.csv", STATIONS, own).read_text().splitlines()
+    for name, last_line in (("whole.xlsx", []), ("saved.xlsx", [f"1{own}40", 512])):
+        with xlsxwriter.Workbook(tmp_path / name) as book:
+            sheet = book.add_worksheet()
+            for index, pieces in enumerate([*(line.split(other) for line in lines), last_line]):
+                sheet.write_row(index, 0, pieces)
+    assert prepared(site, tmp_path / "whole.xlsx") == clean
     (tmp_path / "saved.csv").write_text("".join(f"{line}{other}\n" for line in lines))
     for name in ("saved.xlsx", "saved.csv"):
         assert f"split at its {cause}" in site.error("build", tmp_path / name)
@@ -159,7 +161,8 @@ def test_any_cut_fails_or_is_a_whole_shorter_file(tmp_path, text):
     ("spoil", "words"),
     [
         (lambda text: b"", "empty"),
-        (lambda text: b"\x89PNG\r\n\x1a\n\0\0", "not a file that postos knows"),
+        (lambda text: b"\x89PNG\r\n\x1a\n\0\0", "is not UTF-8 text"),
+        (lambda text: b"a;b\n1;2\n", "not a file that postos knows"),
         (lambda text: b"<!DOCTYPE html><title>403</title>", "web page"),
         (lambda text: b'{"hello": 1}', "JSON of no layout"),
         (lambda text: b'{"succeeded": false, "title": "Erro"}', "error reply"),

@@ -36,7 +36,8 @@ def test_many_lost_zeros(site):
 
 
 def test_a_csv_split_at_commas(site):
-    assert "split at its commas" in site.error("build", reported_case("23-csv-split-at-commas"))
+    site.run("build", reported_case("23-csv-split-at-commas"))
+    assert [station["number"] for station in site.stations().values()] == ["350"]
 
 
 def test_a_former_town_name(site):

@@ -86,7 +86,7 @@ def near(
 
 @opt.with_filters()
 def along(
-    route: Annotated[Path, typer.Argument(help="A GeoJSON or GPX file with a line.")],
+    route: Annotated[Path, typer.Argument(help="GeoJSON, GPX, KML or a router's reply.")],
     within: Annotated[
         float, typer.Option(min=0, metavar="METRES", help="How far from the line.")
     ] = 1000,
@@ -102,6 +102,8 @@ def along(
     from postos.pipeline.reading.answers import load_route
 
     segments = load_route(route)
+    for warning in segments.warnings:
+        warn(warning)
     with opt.open_view(workspace) as view:
         stations = stations_along(view, segments, within, wanted, limit, after)
     if as_json:

@@ -62,6 +62,15 @@ def _split(text: str) -> tuple[int, int, int]:
     raise ValueError(text)
 
 
+def swapped(text: str) -> str:
+    """The ISO date with day and month exchanged; empty if the text cannot be meant so."""
+    with suppress(InputError, ValueError):
+        if not _NAMED_MONTH.fullmatch(ascii_upper(text)):
+            read = date.fromisoformat(iso_date(text))
+            return date(read.year, read.day, read.month).isoformat()
+    return ""
+
+
 def last_possible_day(today: str) -> str:
     """Tomorrow, since it is already tomorrow somewhere."""
     return (date.fromisoformat(today) + timedelta(days=1)).isoformat()
@@ -86,7 +95,9 @@ def _refuse_month_first(spellings: set[str], file_name: str) -> None:
     month_first = sorted(text for first, second, text in parts if first <= 12 < second <= 31)
     day_first = sum(second <= 12 < first for first, second, _ in parts)
     ambiguous = any(first != second and max(first, second) <= 12 for first, second, _ in parts)
-    if ambiguous and len(month_first) > day_first:
+    # A lone slip among dates that cannot be misread costs only its row.
+    is_habit = ambiguous or 2 * len(month_first) >= len(spellings - {""})
+    if is_habit and len(month_first) > day_first:
         raise InputError(
             f"{file_name}: dates such as {month_first[0]} are month first",
             "save them as DD/MM/YYYY or YYYY-MM-DD",

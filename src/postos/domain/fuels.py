@@ -147,6 +147,8 @@ class Survey:
     trade_names: dict[str, str] = field(default_factory=dict)
     duplicates: int = 0
     rejected: list[RejectedPrice] = field(default_factory=list)
+    note: str = ""
+    """For the summary, such as the columns that were passed over."""
 
     @property
     def accepted(self) -> int:

@@ -10,7 +10,11 @@ from postos.domain.errors import InputError
 _MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 _MARKS_AS_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
-_WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|!--|html|head|body)", re.IGNORECASE)
+_WEB_PAGE = re.compile(
+    rb"[\xef\xbb\xbf\xfe\xff]*\s*<(?:!doctype html|!--|(?:html|head|body|meta|link|title|style"
+    rb"|script|form|div|span|table|center|font|h\d|p|b|br)[\s/>])",
+    re.IGNORECASE,
+)
 
 _DECIMAL = re.compile(r"[+-]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE](?:-\d\d?|\+?0?\d))?", re.ASCII)
 _SEXAGESIMAL = re.compile(r"([+-]?)(\d{1,3}):(\d\d?):(\d\d?(?:[.,]\d+)?)", re.ASCII)
@@ -60,7 +64,8 @@ def compact(text: str) -> str:
 
 
 def is_web_page(head: bytes) -> bool:
-    return _WEB_PAGE.match(head) is not None
+    """Or a part of one, which web systems serve as .xls, in UTF-16 too."""
+    return _WEB_PAGE.match(head.replace(b"\0", b"")) is not None
 
 
 def plain_digits(code: str) -> str:

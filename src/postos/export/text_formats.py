@@ -15,8 +15,9 @@ from postos.runtime.atomic import replacing
 
 Cell = str | float | bool | None
 
+BEFORE_FORMULA = r'(?=[\s"]*[-=+@－＝＋＠])'
 # A Brazilian spreadsheet splits any CSV at semicolons, so a cell can also begin after one.
-_FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@－＝＋＠])')
+_FORMULA_START = re.compile(rf"(?:^|(?<=[;\t\r\n])){BEFORE_FORMULA}")
 
 
 class FlaggedStation(Station, frozen=True, gc=False, kw_only=True):

@@ -18,7 +18,7 @@ from xml.sax.saxutils import escape
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_col_to_name
 
 from postos.domain.errors import InputError, LimitError
-from postos.export.text_formats import Cell, csv_text
+from postos.export.text_formats import BEFORE_FORMULA, Cell, csv_text
 
 MAX_COLUMNS = 16_384
 _ELEMENT = (
@@ -29,6 +29,8 @@ _REFERENCE = re.compile(r"""\sr\s*=\s*["'](\w+)["']""")
 _STYLE = re.compile(r"""\ss\s*=\s*["']\d+["']""")
 _SPANS = re.compile(r"""\sspans\s*=\s*["'][^"']*["']""")
 _LAST_COLUMN = re.compile(r"""(<(?:\w+:)?dimension\s+ref=["'][A-Z]+\d+:)([A-Z]+)""")
+# An English spreadsheet splits any CSV at commas, and then heeds no quote of another separator.
+_FORMULA_AFTER_COMMA = re.compile(f"(?<=,){BEFORE_FORMULA}")
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
@@ -43,7 +45,10 @@ def widened_records(
     @cache
     def joined(cells: tuple[Cell, ...]) -> str:
         line = io.StringIO()
-        csv.writer(line, delimiter=delimiter).writerow(csv_text(c, decimal_mark) for c in cells)
+        texts = [csv_text(cell, decimal_mark) for cell in cells]
+        if delimiter != ",":
+            texts = [_FORMULA_AFTER_COMMA.sub("'", text) for text in texts]
+        csv.writer(line, delimiter=delimiter).writerow(texts)
         return line.getvalue().removesuffix("\r\n")
 
     header_row = min(added)

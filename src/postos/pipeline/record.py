@@ -14,7 +14,7 @@ from postos.pipeline.publishing import Publisher
 from postos.pipeline.summary import summarise
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.sources.acts import read_acts
-from postos.sources.archives import unwrap
+from postos.sources.archives import only_file
 
 _REFUSALS_SHOWN = 5
 
@@ -23,10 +23,8 @@ def record_acts(
     workspace: Workspace, path: Path, encoding: str | None, progress: Progress
 ) -> tuple[int, BuildResult]:
     """Record a table of acts, all or none; returns how many were new."""
-    sources = unwrap(path)
-    if len(sources) != 1:
-        raise InputError(f"{path.name} must hold exactly one table")
-    located_steps, problems = read_acts(sources[0], encoding, utc_now()[:10])
+    source = only_file(path, "give one table")
+    located_steps, problems, _ = read_acts(source, encoding, utc_now()[:10])
     if not located_steps and not problems:
         raise InputError(f"{path.name} has a header and no rows", "save it again")
     located_steps.sort(key=lambda pair: pair[1].effective_on)

@@ -39,22 +39,23 @@ class Acts(NamedTuple):
     steps: list[tuple[str, Transition]]
     """Each with its row's locator."""
     problems: list[str]
+    note: str
 
 
 def read_acts(source: SourceFile, encoding: str | None, today: str) -> Acts:
-    acts = Acts([], [])
     dates = set()
     with open_table(source, [LAYOUT], encoding) as table:
-        for locator, values, fault in table.rows:
-            dates.add(values[3])
+        acts = Acts([], [], table.note)
+        for row in table.rows:
+            dates.add(row.values[3])
             try:
-                if fault:
-                    raise InputError(fault.detail)
-                step = _transition(*values)
+                if row.fault:
+                    raise InputError(row.fault.detail)
+                step = _transition(*row.values)
                 refuse_future(step.effective_on, today, "the date")
-                acts.steps.append((locator, step))
+                acts.steps.append((row.locator, step))
             except InputError as error:
-                acts.problems.append(f"{locator}: {error}")
+                acts.problems.append(f"{row.locator}: {error}")
     refuse_swapped_dates([dates], source.name)
     return acts
 

@@ -5,10 +5,12 @@ import unicodedata
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain, islice
 from operator import itemgetter
 from typing import NamedTuple
+
+import msgspec
 
 from postos.domain.errors import InputError, LimitError, UnknownFormatError
 from postos.domain.policy import MAX_TABLE_ROWS
@@ -17,18 +19,21 @@ from postos.domain.text import compact
 from postos.sources.archives import SourceFile
 from postos.sources.tables import (
     HEAD_CHARACTERS,
+    NOT_TEXT,
     Header,
     Records,
     Rows,
-    encoding_advice,
     find_header,
     is_workbook,
+    listed,
     open_text,
     refuse_utf8_as_other,
+    rejoined,
     splittings,
     text_fault,
     undecodable,
     worksheets,
+    wrongly_split,
 )
 
 _DIGITS_AS_NINES = str.maketrans("012345678", "999999999")
@@ -42,6 +47,9 @@ class Layout:
     """The values that each row yields, in order. `A|B` gives a column a second name."""
     optional: frozenset[str] = frozenset()
     ignored: tuple[str, ...] = ()
+    """Columns that its publisher writes and that are not read."""
+    is_frozen: bool = False
+    """Whether an unknown column refuses the file. Otherwise it is passed over and named."""
     telling: tuple[str, ...] = ()
     """If its other names are common ones, those of which a header must have one."""
     size_factor: int = 1
@@ -62,17 +70,24 @@ class Layout:
         return count if is_enough and is_told else 0
 
 
-class Row(NamedTuple):
-    locator: str
-    """`file:n`, counting records, with the header as 1."""
+class Row(msgspec.Struct, gc=False):
+    file_name: str
+    number: int
+    """Counting records, with the header as 1."""
     values: list[str]
     fault: Fault | None
+
+    @property
+    def locator(self) -> str:
+        return f"{self.file_name}:{self.number}"
 
 
 class Table(NamedTuple):
     layout: Layout
     present: frozenset[str]
     rows: Iterator[Row]
+    note: str
+    """Names the columns that were passed over."""
 
 
 @contextmanager
@@ -87,16 +102,18 @@ def open_table(
         raise UnknownFormatError(f"{source.name} is empty", "save it again")
     if header is None:
         raise UnknownFormatError(
-            f"{source.name} is not a file that postos knows: it has no known header",
-            f"if it is a table, {encoding_advice(encoding)}",
+            f"{source.name} is not a file that postos knows: it has no known header"
         )
     layout = _layout_of(header.cells, layouts)[1]
     if layout.refusal:
         raise InputError(f"{source.name} {layout.refusal[0]}", layout.refusal[1])
-    positions = _match_columns(header, layout, source.name, encoding)
+    if text_fault("".join(header.cells)):
+        raise undecodable(source.name, encoding)
+    positions, extra = _match_columns(header, layout, source.name)
+    note = f"passed over the column{'s' * (len(extra) > 1)} {listed(extra)}" if extra else ""
     with closing(_body(source, header, layout, encoding)) as records:
-        rows = _rows(records, len(header.cells), layout, positions, source.name, encoding)
-        yield Table(layout, frozenset(positions), rows)
+        rows = _rows(records, header, layout, positions, source.name, encoding)
+        yield Table(layout, frozenset(positions), rows, note)
 
 
 def _layout_of(cells: list[str], layouts: Sequence[Layout]) -> tuple[int, Layout]:
@@ -113,22 +130,26 @@ def _csv_header(
     source: SourceFile, layouts: Sequence[Layout], encoding: str | None
 ) -> Header | None:
     with open_text(source, encoding, max(layout.size_factor for layout in layouts)) as text:
-        header = find_header(splittings(text.read(HEAD_CHARACTERS)), partial(_known_names, layouts))
+        head = text.read(HEAD_CHARACTERS)
+    header = find_header(splittings(head), partial(_known_names, layouts))
     if header:
         refuse_utf8_as_other(source, encoding)
         if header.cells[-1].endswith((",", ";")):
-            raise _wrongly_split(source.name, header.sheet.delimiter)
+            raise wrongly_split(source.name, header.sheet.delimiter)
+    elif NOT_TEXT.search(head):
+        refusal = undecodable(source.name, encoding)
+        raise UnknownFormatError(refusal.cause, f"if it is a table, {refusal.remedy}")
     return header
 
 
 def _workbook_header(source: SourceFile, layouts: Sequence[Layout]) -> Header | None:
     sheets, ranks = list(worksheets(source)), partial(_known_names, layouts)
     headers = [header for sheet in sheets if (header := find_header([sheet], ranks))]
-    if len(headers) > 1 and not _layout_of(headers[0].cells, layouts)[1].refusal:
-        raise InputError(f"{source.name} has data on several sheets", "save each as its own file")
     for sheet in () if headers else sheets:
         if unsplit := find_header(splittings("\n".join(map("".join, sheet.head))), ranks):
-            raise _wrongly_split(source.name, unsplit.sheet.delimiter)
+            return find_header([rejoined(source, sheet.name, unsplit.sheet.delimiter)], ranks)
+    if len(headers) > 1 and not _layout_of(headers[0].cells, layouts)[1].refusal:
+        raise InputError(f"{source.name} has data on several sheets", "save each as its own file")
     return headers[0] if headers else None
 
 
@@ -139,15 +160,20 @@ def _body(
         yield from islice(header.sheet.rows(), header.row + 1, None)
         return
     with open_text(source, encoding, layout.size_factor) as text:
-        records = Records(text, header, source.name)
+        records, width = Records(text, header, source.name), len(header.cells)
         endings: set[str] = set()
         for cells in islice(records, header.row + 1, None):
-            if len(cells) == len(header.cells) and any(cells):
-                ending = cells[-1].strip()[:40].translate(_DIGITS_AS_NINES)
+            if len(cells) == width and any(cells):
+                ending = _shape(cells[-1][:40])
                 if records.lacks_line_break and _is_cut_short(ending, endings):
                     raise records.cut()
                 endings.add(ending)
             yield cells
+
+
+@lru_cache(maxsize=4096)
+def _shape(cell: str) -> str:
+    return cell.strip().translate(_DIGITS_AS_NINES)
 
 
 def _is_cut_short(ending: str, endings_above: set[str]) -> bool:
@@ -157,49 +183,42 @@ def _is_cut_short(ending: str, endings_above: set[str]) -> bool:
     return is_shorter and ending not in endings_above
 
 
-def _wrongly_split(file_name: str, delimiter: str) -> InputError:
-    """Joining the pieces again is not safe: 40,0512 has become the numbers 40 and 512."""
-    split_at = "semicolons" if delimiter == "," else "commas"
-    return InputError(
-        f"{file_name} is a CSV file separated by {delimiter!r} that a spreadsheet split at its "
-        f"{split_at} and saved",
-        f"give the original file, or import it split at {delimiter!r}",
-    )
-
-
 def _match_columns(
-    header: Header, layout: Layout, file_name: str, encoding: str | None
-) -> dict[str, int]:
-    if text_fault("".join(header.cells)):
-        raise undecodable(file_name, encoding)
+    header: Header, layout: Layout, file_name: str
+) -> tuple[dict[str, int], list[str]]:
+    """The position of each known column, and the names of the others."""
     positions: dict[str, int] = {}
-    problems = []
-    for position, cell in enumerate(header.cells):
+    extra, problems = [], []
+    for position, cell in enumerate(map(str.strip, header.cells)):
         column = layout.columns_by_key.get(compact(cell))
-        if column in positions:
-            problems.append(f"repeated column {cell.strip()[:40]!r}")
+        if column in positions and column in layout.columns:
+            problems.append(f"repeated column {cell[:40]!r}")
         elif column:
             positions[column] = position
-        elif cell.strip():
-            problems.append(f"unknown column {cell.strip()[:40]!r}")
+        elif cell:
+            extra.append(cell)
     missing = [name for name in layout.columns if name not in {*positions, *layout.optional}]
+    # Beside a missing column, an unknown one is probably its misspelling.
+    if layout.is_frozen or missing:
+        problems += [f"unknown column {name[:40]!r}" for name in extra]
     problems += [f"missing column {name.partition('|')[0]!r}" for name in missing]
     if problems:
         raise InputError(
             f"{file_name}:header: header_mismatch with {layout.name}: {', '.join(problems[:8])}"
         )
-    return positions
+    return positions, extra
 
 
 def _rows(
     records: Iterator[list[str]],
-    width: int,
+    header: Header,
     layout: Layout,
     positions: dict[str, int],
     file_name: str,
     encoding: str | None,
 ) -> Iterator[Row]:
-    unnamed = [position for position in range(width) if position not in positions.values()]
+    width = len(header.cells)
+    unnamed = [position for position, name in enumerate(header.cells) if not name.strip()]
     # An absent column reads the empty cell that is appended to every row.
     pick = itemgetter(*(positions.get(column, -1) for column in layout.columns))
     number, max_rows = 1, layout.size_factor * MAX_TABLE_ROWS
@@ -219,6 +238,6 @@ def _rows(
                 fault = fault or Fault("invalid_field", "the row has a value under no column name")
         cells.append("")
         values = list(map(str.strip, pick(cells)))
-        if not "".join(values).isascii():
+        if not text.isascii():
             values = [unicodedata.normalize("NFC", value).replace("\xa0", " ") for value in values]
-        yield Row(f"{file_name}:{number}", values, fault)
+        yield Row(file_name, number, values, fault)

@@ -1,7 +1,6 @@
 """The list of publishers, and which of their formats a file is: by content, never by name."""
 
 from postos.domain.errors import InputError, UnknownFormatError
-from postos.domain.text import is_web_page
 from postos.sources import anp, ibge, osm, overture, receita
 from postos.sources.archives import SourceFile
 from postos.sources.declaration import JSON_OPENING
@@ -42,10 +41,6 @@ def recognise(source: SourceFile, encoding: str | None = None) -> str:
         raise UnknownFormatError(f"{source.name} is JSON of no layout that postos knows")
     if not head.strip():
         raise UnknownFormatError(f"{source.name} is empty", "download it again")
-    if is_web_page(head) or head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<?xml"):
-        raise InputError(
-            f"{source.name} is a web page or XML, not data", "download the file itself"
-        )
     if head.startswith(b"SQLite format 3"):
         raise InputError(f"{source.name} is a GeoPackage or database", "save its layer as GeoJSON")
     kinds = {layout: form.kind for form in FORMATS.values() for layout in form.layouts}

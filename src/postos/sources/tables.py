@@ -17,6 +17,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MAX_ROW_BYTES, MAX_TABLE_BYTES, MIB
 from postos.domain.registry import Fault
+from postos.domain.text import is_web_page
 from postos.sources.archives import ODS_CONTENT, ZIP_MAGIC, SourceFile, reporting_damage
 
 MAX_TITLE_ROWS = 50
@@ -26,13 +27,13 @@ MAX_CELLS = 20_000_000
 HEAD_CHARACTERS = 256 * 1024
 _OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
 
+NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+_XML_OR_MAIL = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml|MIME-Version:)")
+_MAGIC_BYTES = 4096
 _HEAD_ROWS = 1000
 _DELIMITERS = ",;\t|"  # a lone column shows no separator, and then the first wins
-_ENCODING_ADVICE = {
-    "utf-8": "leave out --encoding for UTF-8",
-    "cp1252": "pass --encoding cp1252 for a Windows file",
-    "utf-16": "pass --encoding utf-16 for Unicode text",
-}
+_USUAL_ENCODINGS = {"cp1252": "Windows", "cp850": "DOS", "utf-16": "Unicode text"}
 
 # An oversized row is quarantined by its size, which the parser must not pre-empt.
 csv.field_size_limit(MAX_TABLE_BYTES)
@@ -78,6 +79,34 @@ def worksheets(source: SourceFile) -> Iterator[Sheet]:
         yield Sheet(list(islice(rows, _HEAD_ROWS)), name=name, rest=rows)
 
 
+def rejoined(source: SourceFile, sheet_name: str, delimiter: str) -> Sheet:
+    """The table in a sheet that holds a CSV file's lines, split at another mark than their own."""
+
+    def line(cells: list[object]) -> str:
+        *pieces, last = cells[: max((n for n, c in enumerate(cells, 1) if c != ""), default=1)]
+        # In a line that ended 40,0512, the last piece has become the number 512.
+        if not isinstance(last, str) or any(isinstance(piece, date) for piece in pieces):
+            raise wrongly_split(source.name, delimiter)
+        return (";" if delimiter == "," else ",").join(map(cell_text, (*pieces, last)))
+
+    lines = map(line, dict(typed_sheets(source))[sheet_name])
+    rows = [next(csv.reader([text], delimiter=delimiter, skipinitialspace=True)) for text in lines]
+    return Sheet(rows, name=sheet_name)
+
+
+def wrongly_split(file_name: str, delimiter: str) -> InputError:
+    split_at = "semicolons" if delimiter == "," else "commas"
+    return InputError(
+        f"{file_name} is a CSV file separated by {delimiter!r} that a spreadsheet split at its "
+        f"{split_at} and saved",
+        f"give the original file, or import it split at {delimiter!r}",
+    )
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in islice(names, 20))
+
+
 def find_header(sheets: Iterable[Sheet], ranks: Callable[[Rows], Iterable[Any]]) -> Header | None:
     """The first of the best rows. `ranks` judges a sheet's rows in turn; a false rank bars one."""
     ranked = (
@@ -100,18 +129,18 @@ def open_text(source: SourceFile, encoding: str | None, size_factor: int = 1) ->
         try:
             yield text
         except UnicodeError as error:
+            refuse_utf8_as_other(source, encoding)
             raise undecodable(source.name, encoding) from error
 
 
 def undecodable(where: str, encoding: str | None) -> InputError:
-    return InputError(f"{where} is not {encoding or 'UTF-8'} text", encoding_advice(encoding))
+    return InputError(f"{where} is not {encoding or 'UTF-8'} text", _encoding_advice(encoding))
 
 
-def encoding_advice(tried: str | None) -> str:
-    """The usual encodings, without the one that has just failed."""
-    return ", or ".join(
-        advice for name, advice in _ENCODING_ADVICE.items() if name != _codec(tried)
-    )
+def _encoding_advice(tried: str | None) -> str:
+    """Never the one that has just failed, nor UTF-8, which would have been noticed."""
+    others = (f"{name} ({use})" for name, use in _USUAL_ENCODINGS.items() if name != _codec(tried))
+    return f"pass --encoding {' or --encoding '.join(others)}"
 
 
 def _codec(encoding: str | None) -> str:
@@ -136,7 +165,7 @@ def text_fault(text: str, encoding: str | None = None) -> Fault | None:
     try:
         size_bytes = len(text.encode())
     except UnicodeEncodeError:
-        return Fault("invalid_field", f"invalid bytes; {encoding_advice(encoding)}")
+        return Fault("invalid_field", f"invalid bytes; {_encoding_advice(encoding)}")
     if size_bytes > MAX_ROW_BYTES:
         return Fault("record_too_large", f"{size_bytes:,} bytes; the limit is {MAX_ROW_BYTES:,}")
     return Fault("invalid_field", "the row has a NUL byte") if "\0" in text else None
@@ -197,11 +226,18 @@ class Records:
 
 
 def is_workbook(source: SourceFile) -> bool:
-    if source.head(4) == _OLD_OFFICE_MAGIC:
+    """Or else text. What only a spreadsheet would open as a table is refused."""
+    head = source.head(_MAGIC_BYTES)
+    if head.startswith(_OLD_OFFICE_MAGIC):
         raise InputError(
             f"{source.name} is an old or password-protected workbook", "save it as .xlsx or CSV"
         )
-    return source.head(4) == ZIP_MAGIC
+    if is_web_page(head) or _XML_OR_MAIL.match(head):
+        raise InputError(
+            f"{source.name} is a web page or XML, whatever its name says",
+            "if a spreadsheet shows it as a table, save it as .xlsx; else download the file itself",
+        )
+    return head.startswith(ZIP_MAGIC)
 
 
 def is_ods(source: SourceFile) -> bool:

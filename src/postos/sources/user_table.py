@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -14,15 +13,17 @@ from typing import NamedTuple
 from postos.domain.errors import InputError, LimitError
 from postos.domain.identity.cnpj import parse_cnpj
 from postos.domain.policy import MAX_TABLE_BYTES, MAX_TABLE_ROWS
-from postos.domain.text import compact
+from postos.domain.text import compact, plain_digits
 from postos.sources.archives import SourceFile, only_file
 from postos.sources.tables import (
+    NOT_TEXT,
     Header,
     Records,
     Rows,
     find_header,
     is_ods,
     is_workbook,
+    listed,
     open_text,
     refuse_utf8_as_other,
     splittings,
@@ -37,7 +38,8 @@ WantedColumns = Mapping[str, str | None]
 MAX_LINES = 2_000_000
 """Empty ones included. A spreadsheet may save all of its 1,048,576 rows."""
 
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_CODES = {"number", "city", "uf"}
+"""The roles whose digits a spreadsheet may have formatted as a quantity."""
 _CNPJ_IN_TEXT = re.compile(r"\d{3}/?\d{4}-?\d\d")
 _DECIMAL_COMMA = re.compile(r"(?:R\$\s?)?-?[\d.]*\d,\d+")
 _DECIMAL_POINT = re.compile(r"(?:R\$\s?)?-?[\d,]*\d\.\d+")
@@ -52,7 +54,8 @@ class Columns(NamedTuple):
     """By role."""
 
     def values(self, cells: list[str]) -> dict[str, str]:
-        return {role: _cell(cells, position) for role, position in self.positions.items()}
+        values = {role: _cell(cells, position) for role, position in self.positions.items()}
+        return values | {role: plain_digits(values[role]) for role in _CODES & values.keys()}
 
 
 class UserCsv(NamedTuple):
@@ -120,7 +123,7 @@ def _refuse_unfit(text: str, file_name: str, encoding: str | None) -> None:
         raise LimitError(
             f"{file_name} has over {MAX_LINES:,} lines", "delete the empty ones or split it"
         )
-    if found := _NOT_TEXT.search(text):
+    if found := NOT_TEXT.search(text):
         line = _count_line_breaks(text[: found.start()]) + 1
         raise undecodable(f"{file_name}, line {line}", encoding)
 
@@ -156,7 +159,7 @@ def _read_workbook(source: SourceFile, wanted: WantedColumns, name: str | None) 
     if name and name not in names:
         raise InputError(
             f"{source.name} has no sheet {name[:40]!r}",
-            f"pass --sheet with one of {_listed(names)}",
+            f"pass --sheet with one of {listed(names)}",
         )
     found = (find_header([sheet], ranks) for sheet in sheets if not name or sheet.name == name)
     headers = list(filter(None, found))
@@ -166,7 +169,7 @@ def _read_workbook(source: SourceFile, wanted: WantedColumns, name: str | None) 
     if len(fitting) > 1:
         raise InputError(
             f"{source.name} has such a table on several sheets",
-            f"pass --sheet with one of {_listed(header.sheet.name for header in fitting)}",
+            f"pass --sheet with one of {listed(header.sheet.name for header in fitting)}",
         )
     header = (fitting or headers)[0]
     columns, name = _columns(header, wanted, source.name), header.sheet.name
@@ -202,7 +205,7 @@ def _columns(header: Header, wanted: WantedColumns, file_name: str) -> Columns:
         fitting = _fitting(header, column)
         if len(fitting) != 1:
             kind = f"named {column[:40]!r}" if column else "of CNPJs"
-            choices = _listed([names[position] for position in fitting] or names)
+            choices = listed([names[position] for position in fitting] or names)
             without = "" if column or fitting else ", or --city-column to match without one"
             raise InputError(
                 f"{file_name} has {len(fitting) or 'no'} columns {kind}",
@@ -245,10 +248,6 @@ def _cell(cells: list[str], position: int) -> str:
 
 def _count_filled(cells: list[str]) -> int:
     return sum(bool(cell.strip().strip("\x1a")) for cell in cells)
-
-
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in islice(names, 20))
 
 
 def _values_by_row(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postos.domain.errors import InputError, LimitError
-from postos.domain.places.geo import EARTH_RADIUS_M, EAST, NORTH, SOUTH, WEST
+from postos.domain.places.geo import EARTH_RADIUS_M, EAST, NORTH, SOUTH, WEST, haversine_m
 
 # Chuí to Boa Vista is under 6,000 km by road, and routers give about 15 points a kilometre.
 MAX_POINTS, MAX_LENGTH_KM = 100_000, 10_000
@@ -19,6 +19,10 @@ _SEGMENT_M = 500
 _STRETCH_M, _STRETCH_SEGMENTS = 25_000, 500
 # Squared distances that differ by less than a square centimetre are equal but for rounding.
 _TIE = (0.01 / EARTH_RADIUS_M) ** 2
+# A receiver without a fix writes 0, 0, or nearly.
+_NO_FIX_DEG = 0.01
+# Pieces whose ends lie this close follow one another. Ordering compares each with every other.
+_JOINT_M, _MAX_PIECES_ORDERED = 200, 500
 
 Line = Sequence[tuple[float, float]]
 """Longitude and latitude of each point, in the order of travel."""
@@ -44,6 +48,7 @@ class Route(NamedTuple):
     starts: Numbers
     ends: Numbers
     travelled_m: Numbers
+    warnings: tuple[str, ...] = ()
 
     def stretches(self) -> Iterator["Route"]:
         """Consecutive parts, each compact even where the route leaps from one line to the next."""
@@ -93,18 +98,27 @@ class Route(NamedTuple):
 
 def route_of(lines: Sequence[Line]) -> Route:
     """The lines one after another. A gap between two is not travelled."""
-    drawn = [line for line in lines if len(line) > 1]
+    if (count := sum(map(len, lines))) > MAX_POINTS:
+        raise LimitError(f"a route has at most {MAX_POINTS:,} points", "simplify or split it")
+    fixed = [[p for p in line if not math.hypot(*p) < _NO_FIX_DEG] for line in lines]
+    unfixed = count - sum(map(len, fixed))
+    warnings = [f"{unfixed:,} points without a fix (0, 0) were passed over"] if unfixed else []
+    drawn: list[Line] = [line for line in fixed if len(line) > 1]
     if not drawn:
         raise InputError(
             "the route has no line of two or more points",
             "save it as a track, a route or a LineString, not as waypoints or an area",
         )
-    if sum(map(len, drawn)) > MAX_POINTS:
-        raise LimitError(f"a route has at most {MAX_POINTS:,} points", "simplify or split it")
-    points = _unit_vectors(np.array([point for line in drawn for point in line], np.float64))
+    points = _unit_vectors(drawn)
+    if any(_gap_m(one[-1], other[0]) > _JOINT_M for one, other in pairwise(drawn)):
+        if chained := _end_to_end(drawn):
+            drawn, points = chained, _unit_vectors(chained)
+            warnings.append("the route's pieces were out of order, and were joined end to end")
+        else:
+            warnings.append("the route's pieces do not follow one another; the file's order stands")
     line_ends = np.cumsum([len(line) for line in drawn]) - 1
     starts, ends = np.delete(points, line_ends, 0), np.delete(points[1:], line_ends[:-1], 0)
-    # Gaps count here: each costs a query, and a stray point at 0, 0 is better refused.
+    # Gaps count here: each costs a query, and a stray point is better refused.
     if (length_km := _arcs(points[:-1], points[1:]).sum() * EARTH_RADIUS_M / 1000) > MAX_LENGTH_KM:
         raise LimitError(
             f"the route spans {length_km:,.0f} km, over the limit of {MAX_LENGTH_KM:,}",
@@ -112,11 +126,35 @@ def route_of(lines: Sequence[Line]) -> Route:
         )
     starts, ends = _subdivided(starts, ends)
     lengths_m = _arcs(starts, ends) * EARTH_RADIUS_M
-    return Route(starts, ends, np.cumsum(lengths_m) - lengths_m)
+    return Route(starts, ends, np.cumsum(lengths_m) - lengths_m, tuple(warnings))
 
 
-def _unit_vectors(degrees: Numbers) -> Numbers:
-    longitudes, latitudes = degrees.T
+def _end_to_end(pieces: list[Line]) -> list[Line] | None:
+    """All in one chain, in the direction of the first; None if they make none."""
+    if len(pieces) > _MAX_PIECES_ORDERED:
+        return None
+    chain, rest = pieces[:1], pieces[1:]
+    for _ in ("onwards", "backwards"):
+        while rest:
+            gap_m, is_reversed, index = min(
+                (_gap_m(chain[-1][-1], end), is_last, index)
+                for index, piece in enumerate(rest)
+                for is_last, end in enumerate((piece[0], piece[-1]))
+            )
+            if gap_m > _JOINT_M:
+                break
+            piece = rest.pop(index)
+            chain.append(piece[::-1] if is_reversed else piece)
+        chain = [piece[::-1] for piece in reversed(chain)]
+    return None if rest else chain
+
+
+def _gap_m(one: tuple[float, float], other: tuple[float, float]) -> float:
+    return haversine_m(one[1], one[0], other[1], other[0])
+
+
+def _unit_vectors(lines: list[Line]) -> Numbers:
+    longitudes, latitudes = np.array([point for line in lines for point in line], np.float64).T
     if not (valid := (abs(longitudes) <= 180) & (abs(latitudes) <= 90)).all():
         raise InputError(
             f"point {valid.argmin() + 1:,} of the route is not a longitude and a latitude in "

@@ -2,19 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 
-from postos.domain.dates import iso_date
 from postos.domain.errors import InputError
 from postos.domain.places.evidence import AnpPoint
 from postos.domain.policy import MAX_API_PAGE_BYTES
 from postos.domain.registry import ApiPage, ApiPaging, ApiStation, Facts, Fault, RegistryRow
 from postos.domain.station import Product
-from postos.sources.anp.registry import parse_product, read_point, sorted_products
+from postos.sources.anp.registry import optional_date, parse_product, read_point, sorted_products
 from postos.sources.archives import SourceFile
 from postos.sources.tables import cell_text, text_fault
 
@@ -175,15 +173,12 @@ def _points(record: _Record) -> tuple[AnpPoint, ...]:
     latitude, longitude = _text(record.latitude), _text(record.longitude)
     if not latitude and not longitude:
         return ()
-    observed_at = ""
-    with suppress(InputError):
-        observed_at = iso_date(_text(record.data_obtencao))
     point = AnpPoint(
         *read_point(latitude, longitude),
         source="anp-revendedores-api",
         srid=_text(record.srid),
         crs_name=_text(record.src),
-        observed_at=observed_at,
+        observed_at=optional_date(_text(record.data_obtencao)),
         origin=_text(record.origem_informacao),
         validation=_text(record.validacao),
     )

@@ -3,19 +3,24 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 import msgspec
 
+from postos.domain.dates import iso_date
 from postos.domain.errors import InputError
 from postos.domain.identity.cnpj import parse_cnpj
 from postos.domain.places.evidence import AnpPoint
+from postos.domain.places.geo import haversine_m
+from postos.domain.policy import MAX_MOVE_M
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
 from postos.domain.text import compact, fold, parse_decimal, parse_degrees, plain_digits
 from postos.sources.archives import SourceFile
 from postos.sources.layouts import Layout, Row, Table, open_table
 
+_OF_NEWER_EXPORTS = ("Latitude (ANP4C)", "Longitude (ANP4C)", "SRC", "Data da Obtenção", "Origem")
 WEB_EXPORT = Layout(
     "ANP's web export",
     (
@@ -37,9 +42,12 @@ WEB_EXPORT = Layout(
         "Qtde de Bico",
         "LATITUDE",
         "LONGITUDE",
+        *_OF_NEWER_EXPORTS,
     ),
+    optional=frozenset(_OF_NEWER_EXPORTS),
     ignored=("Delivery", "Data Autorização Delivery", "Número Despacho Delivery", "Status PMQC"),
 )
+_LISTING_COLUMNS = 13
 _CNPJ_POSITION = WEB_EXPORT.columns.index("CNPJ")
 
 OPEN_DATA = Layout(
@@ -48,13 +56,16 @@ OPEN_DATA = Layout(
         "CODIGOISIMP AUTORIZACAO DATAPUBLICACAO RAZAOSOCIAL CNPJ ENDERECO COMPLEMENTO BAIRRO CEP "
         "UF MUNICIPIO BANDEIRA DATAVINCULACAO".split()
     ),
+    is_frozen=True,
 )
 _REQUIRED = "CNPJ RAZAO_SOCIAL COD_IBGE UF SITUACAO".split()
 _OPTIONAL = (
     "NOME_FANTASIA LOGRADOURO NUMERO COMPLEMENTO BAIRRO CEP MUNICIPIO ATO_AUTORIZACAO "
     "DATA_PUBLICACAO PRODUTOS"
 ).split()
-NORMALISED = Layout("the normalised registry", (*_REQUIRED, *_OPTIONAL), frozenset(_OPTIONAL))
+NORMALISED = Layout(
+    "the normalised registry", (*_REQUIRED, *_OPTIONAL), frozenset(_OPTIONAL), is_frozen=True
+)
 _COLUMN_BY_FIELD = {
     **dict.fromkeys(("brand", "effective_at", "simp_ref")),
     "address": "LOGRADOURO",
@@ -91,7 +102,7 @@ def read_registry(source: SourceFile, encoding: str | None) -> Iterator[Registry
 
 def _registry_row(row: Row) -> RegistryRow:
     """For any layout that starts with the open data's 13 columns, in their order."""
-    return RegistryRow(row.locator, *row.values[:13], fault=row.fault)  # type: ignore[arg-type, misc]
+    return RegistryRow(row.locator, *row.values[:_LISTING_COLUMNS], fault=row.fault)  # type: ignore[arg-type, misc]
 
 
 @lru_cache(maxsize=8192)
@@ -127,7 +138,7 @@ class _StationRows(msgspec.Struct, gc=False):
 
     rows: dict[tuple[str, ...], RegistryRow] = {}
     products: set[Product] = set()
-    coordinates: set[tuple[str, str]] = set()
+    positions: set[tuple[str, ...]] = set()
     fault: Fault | None = None
 
 
@@ -135,12 +146,13 @@ def _export_rows(table: Table) -> Iterator[RegistryRow]:
     """One record per station, located at its first row; more only if its rows disagree."""
     stations: dict[str, _StationRows] = defaultdict(_StationRows)
     for row in table.rows:
-        *listing, product, tank_m3, nozzles, latitude, longitude = row.values
+        listing = tuple(row.values[:_LISTING_COLUMNS])
+        product, tank_m3, nozzles, *position = row.values[_LISTING_COLUMNS:]
         station = stations[_cnpj_key(listing[_CNPJ_POSITION])]
-        if tuple(listing) not in station.rows:
-            station.rows[tuple(listing)] = _registry_row(row)
+        if listing not in station.rows:
+            station.rows[listing] = _registry_row(row)
         station.fault = station.fault or row.fault
-        station.coordinates.add((latitude, longitude))
+        station.positions.add(tuple(position))
         try:
             if product:
                 station.products.add(parse_product(product, tank_m3, nozzles))
@@ -158,11 +170,34 @@ def _cnpj_key(text: str) -> str:
         return text
 
 
+def _export_points(*position: str) -> list[AnpPoint]:
+    """Newer exports write a point twice. Two that disagree are both given, and pin nothing."""
+    crs_name, obtained_on, origin = position[4:]
+    written = [read_point(*pair) for pair in (position[2:4], position[:2]) if any(pair)]
+    readable = [(lat, lon) for lat, lon in written if lat and lon]
+    if len(readable) == 2 and haversine_m(*readable[0], *readable[1]) <= MAX_MOVE_M:
+        del readable[1]
+    # Older exports state no datum; ANP's API gives the same points in SIRGAS 2000.
+    srid = "4674" if compact(crs_name) in ("", "SIRGAS2000") else ""
+    details = (srid, crs_name, optional_date(obtained_on), origin)
+    return [AnpPoint(*pair, "anp-web-export", *details) for pair in readable or written[:1]]
+
+
+def optional_date(text: str) -> str:
+    """A detail that is not worth a row: empty if it is unreadable."""
+    with suppress(InputError):
+        return iso_date(text)
+    return ""
+
+
 def _records(station: _StationRows) -> Iterator[RegistryRow]:
-    degrees = {read_point(*pair) for pair in station.coordinates if any(pair)}
-    # The export states no datum; ANP's API gives the same points in SIRGAS 2000.
-    points = (AnpPoint(*pair, "anp-web-export", "4674") for pair in sorted(degrees, key=repr))
-    facts = Facts(tuple(points), sorted_products(station.products))
+    points = {
+        (point.latitude, point.longitude): point
+        for position in sorted(station.positions)
+        for point in _export_points(*position)
+    }
+    in_order = tuple(points[degrees] for degrees in sorted(points, key=repr))
+    facts = Facts(in_order, sorted_products(station.products))
     rows: Iterable[RegistryRow] = station.rows.values()
     if len(station.rows) > 1:
         spellings = sorted(station.rows, reverse=True)
@@ -178,14 +213,14 @@ def _normalised_rows(table: Table) -> Iterator[RegistryRow]:
     unstated = tuple(
         name for name, column in _COLUMN_BY_FIELD.items() if column not in table.present
     )
-    for locator, values, fault in table.rows:
-        cell = dict(zip(NORMALISED.columns, values, strict=True))
+    for row in table.rows:
+        cell, fault = dict(zip(NORMALISED.columns, row.values, strict=True)), row.fault
         status = _AUTHORIZATION_BY_STATUS.get(fold(cell["SITUACAO"]))
         if cell["SITUACAO"] and not status:
             detail = f"SITUACAO {cell['SITUACAO'][:40]!r} is not ATIVA, SUSPENSA or CANCELADA"
             fault = fault or Fault("invalid_field", detail)
         yield RegistryRow(
-            locator=locator,
+            locator=row.locator,
             simp_ref="",
             authorization_ref=cell["ATO_AUTORIZACAO"],
             authorized_on=cell["DATA_PUBLICACAO"],

@@ -1,29 +1,43 @@
 """What ANP's agents collect: pump prices, and fuel-quality samples (PMQC)."""
 
 import re
+from array import array
+from collections import defaultdict
 from collections.abc import Iterator
+from datetime import date
 from functools import lru_cache
+from statistics import median
 
-from postos.domain.dates import iso_date, last_possible_day, refuse_swapped_dates
+from postos.domain.dates import iso_date, last_possible_day, refuse_swapped_dates, swapped
 from postos.domain.errors import InputError
-from postos.domain.fuels import FUELS, PER_BOTTLE, PER_LITRE, PER_M3, RejectedPrice, Survey, reais
+from postos.domain.fuels import (
+    BOTTLED_GAS,
+    FUELS,
+    PER_BOTTLE,
+    PER_LITRE,
+    PER_M3,
+    RejectedPrice,
+    Survey,
+    reais,
+)
 from postos.domain.identity.cnpj import parse_cnpj
+from postos.domain.policy import MAX_HARMED_SHARE, MIN_STATIONS_TO_HOLD
 from postos.domain.registry import Assay, PmqcRow
 from postos.domain.reports import Progress, no_progress
 from postos.domain.text import compact, parse_decimal
 from postos.sources.archives import SourceFile
-from postos.sources.declaration import tidy
+from postos.sources.declaration import join_notes, tidy
 from postos.sources.layouts import Layout, Row, open_table
 
 _PRICE = "Valor de Venda|Preço de Revenda"
+_OPTIONAL = ("Unidade de Medida", "Fantasia", "Revenda|Razão", "Municipio")
 PRICES_LAYOUT = Layout(
     "ANP's price survey",
-    ("CNPJ da Revenda|CNPJ", "Produto", "Data da Coleta", _PRICE, "Unidade de Medida", "Fantasia"),
-    optional=frozenset({"Unidade de Medida", "Fantasia"}),
+    ("CNPJ da Revenda|CNPJ", "Produto", "Data da Coleta", _PRICE, *_OPTIONAL),
+    optional=frozenset(_OPTIONAL),
     ignored=(
-        *("Regiao - Sigla", "Estado - Sigla|Estado", "Municipio", "Revenda|Razão"),
-        *("Nome da Rua|Endereço", "Numero Rua|Número", "Complemento", "Bairro", "Cep"),
-        *("Valor de Compra", "Bandeira"),
+        *("Regiao - Sigla", "Estado - Sigla|Estado", "Nome da Rua|Endereço", "Numero Rua|Número"),
+        *("Complemento", "Bairro", "Cep", "Valor de Compra", "Bandeira"),
     ),
     telling=("Data da Coleta", *_PRICE.split("|")),
     # Half a year, as ANP publishes it, is about as large as other tables may be.
@@ -45,12 +59,28 @@ _FUEL_BY_KEY = {compact(name): name for name in FUELS} | {
     "DIESEL": "DIESEL S500",
 }
 _UNIT_BY_KEY = {"RLITRO": PER_LITRE, "RL": PER_LITRE, "RM3": PER_M3, "R13KG": PER_BOTTLE}
-_FIRST_DAY = "2000-01-01"  # the survey is no older
-# A litre has cost from about R$ 0.60 to R$ 10. Without its comma, 2,9 is above this range.
-_AT_THE_PUMP = 400, 20_000
-_MILLIREAIS_RANGES = {PER_LITRE: _AT_THE_PUMP, PER_M3: _AT_THE_PUMP, PER_BOTTLE: (15_000, 300_000)}
 _TWO_LETTERS = re.compile(r"[^\W\d_].*[^\W\d_]")
 _PROGRESS_EVERY_ROWS = 20_000
+_FIRST_DAY = "2000-01-01"  # the survey is no older
+_LAST_YEAR_OF_FOUR_DECIMALS = 2021
+
+# A file that is wrong throughout agrees with itself, so a price must also suit its year. Petrol
+# has kept near this trend, and the other fuels near these multiples of it.
+_TREND_YEAR, _TREND_MILLIREAIS, _YEARLY_RISE = 2004, 2050, 1.054
+_MULTIPLE_OF_PETROL = {
+    **dict.fromkeys(("ETANOL", "GNV"), 0.65),
+    **dict.fromkeys(("DIESEL S10", "DIESEL S50", "DIESEL S500"), 0.85),
+    BOTTLED_GAS: 16,
+}
+_MAX_TIMES_TREND = 3
+"""Under the root of ten, so that a price and its tenth are never both allowed."""
+
+# Real prices lie from 0.70 to 1.56 times their week's median, and ethanol from 0.66 to 1.82.
+_TIMES_MEDIAN = dict.fromkeys(FUELS, (0.6, 1.7)) | {"ETANOL": (0.55, 2.0)}
+_FEWEST_TO_JUDGE = 5
+_MAX_VISITS_IN_A_WEEK = 1.2
+"""On average, by station."""
+_SATURDAY, _SUNDAY = 5, 6
 
 _OF_THE_ASSAY = ("Produto", "Ensaio", "Resultado", "UnidadeEnsaio", "Conforme")
 SAMPLES_LAYOUT = Layout(
@@ -71,7 +101,7 @@ _CONFORMING = {
 def read_survey(
     source: SourceFile, encoding: str | None, today: str, progress: Progress = no_progress
 ) -> Survey:
-    reader, count = _Reader(today), 0
+    reader, count = _Reader(source.name, today), 0
     with open_table(source, [PRICES_LAYOUT], encoding) as table:
         for count, row in enumerate(table.rows, start=1):
             reader.add(row)
@@ -81,47 +111,148 @@ def read_survey(
         raise InputError(f"{source.name} has a header and no rows", "download or save it again")
     progress(f"Reading {source.name}", count, count)
     refuse_swapped_dates([reader.dates_as_written], source.name)
+    reader.refuse_swapped_week()
+    reader.refuse_loose_cnpjs()
+    reader.reject_outliers()
+    rounded = f"{reader.rounded:,} prices were rounded to three decimals" if reader.rounded else ""
+    reader.survey.note = join_notes(table.note, rounded)
     return reader.survey
 
 
 class _Reader:
-    def __init__(self, today: str) -> None:
+    def __init__(self, file_name: str, today: str) -> None:
         self.survey = Survey()
         self.dates_as_written: set[str] = set()
-        self._last_day = last_possible_day(today)
+        self.rounded = 0
+        self._file_name, self._last_day = file_name, last_possible_day(today)
         self._named_on: dict[str, str] = {}
+        self._row_numbers: dict[tuple[str, str], array[int]] = defaultdict(lambda: array("I"))
+        """By day and fuel, in the order of their prices."""
+        self._sellers: dict[str, tuple[str, str, str]] = {}
+        """The day, name and town of each CNPJ's latest row."""
+        self._shared_cnpjs: set[str] = set()
 
     def add(self, row: Row) -> None:
-        cnpj_text, product, date_text, price_text, unit, trade_name = row.values
+        cnpj_text, product, date_text, price_text, unit, trade_name, name, town = row.values
         cnpj = None
         self.dates_as_written.add(date_text)
         if row.fault:
-            return self._reject(row, *row.fault, None)
+            return self._reject(row.number, *row.fault, None)
         try:
             cnpj = _cnpj(cnpj_text)
-            fuel = _fuel(product, unit)
-            day, millireais = _day(date_text, self._last_day), _millireais(price_text, fuel)
+            fuel, (day, year) = _fuel(product, unit), _day(date_text, self._last_day)
+            millireais, is_rounded = _millireais(price_text, fuel, year)
         except InputError as error:
-            return self._reject(row, "invalid_field" if cnpj else "invalid_cnpj", str(error), cnpj)
+            reason = "invalid_field" if cnpj else "invalid_cnpj"
+            return self._reject(row.number, reason, str(error), cnpj)
+        if (seller := (day, name, town)) != self._sellers.get(cnpj):
+            self._note_seller(cnpj, seller)
         by_cnpj = self.survey.prices.setdefault(day, {}).setdefault(fuel, {})
         if cnpj not in by_cnpj:
             by_cnpj[cnpj] = millireais
+            self._row_numbers[day, fuel].append(row.number)
+            self.rounded += is_rounded
         elif by_cnpj[cnpj] == millireais:
             self.survey.duplicates += 1
         else:
             detail = f"an earlier row gives {reais(by_cnpj[cnpj])} for {fuel} on {day}"
-            return self._reject(row, "conflicting_price", detail, cnpj)
-        if trade_name:
-            self._name(cnpj, trade_name, day)
+            return self._reject(row.number, "conflicting_price", detail, cnpj)
+        # Agents fill the cell with a dot or a digit where there is no name.
+        if trade_name and day > self._named_on.get(cnpj, "") and _TWO_LETTERS.search(trade_name):
+            self._named_on[cnpj], self.survey.trade_names[cnpj] = day, tidy(trade_name)
         return None
 
-    def _name(self, cnpj: str, trade_name: str, day: str) -> None:
-        # Agents fill the cell with a dot or a digit where there is no name.
-        if day > self._named_on.get(cnpj, "") and _TWO_LETTERS.search(trade_name):
-            self._named_on[cnpj], self.survey.trade_names[cnpj] = day, tidy(trade_name)
+    def _note_seller(self, cnpj: str, seller: tuple[str, str, str]) -> None:
+        before, self._sellers[cnpj] = self._sellers.get(cnpj, seller), seller
+        if before[1:] != seller[1:] and _week(before[0]) == _week(seller[0]):
+            pairs = zip(map(compact, before[1:]), map(compact, seller[1:]), strict=True)
+            if any(old and new and old != new for old, new in pairs):
+                self._shared_cnpjs.add(cnpj)
 
-    def _reject(self, row: Row, reason: str, detail: str, cnpj: str | None) -> None:
-        self.survey.rejected.append(RejectedPrice(row.locator, reason, detail, cnpj))
+    def refuse_loose_cnpjs(self) -> None:
+        """A few stations are renamed within a week; many mean that a column has left its rows."""
+        shared, total = len(self._shared_cnpjs), len(self._sellers)
+        if shared >= MIN_STATIONS_TO_HOLD and shared > MAX_HARMED_SHARE * total:
+            raise InputError(
+                f"{self._file_name}: {shared:,} of {total:,} CNPJs stand beside several names or "
+                "towns, so the column of CNPJs, names or towns was probably sorted alone",
+                "give the file as it was downloaded",
+            )
+
+    def refuse_swapped_week(self) -> None:
+        """No day of a week need be over 12, and then only the survey's habits show the order."""
+        written = {text: swapped(text) for text in self.dates_as_written if text}
+        days = {iso_date(text): other for text, other in written.items() if other}
+        if not days or not all(written.values()):
+            return
+        if cause := self._sign_of_swapping(days):
+            first = min(days)
+            raise InputError(
+                f"{self._file_name}: its dates seem to be month first, as {days[first]} read as "
+                f"{first}, since {cause}",
+                "save them as DD/MM/YYYY or YYYY-MM-DD; if they are right, give each day in a file "
+                "of its own, as YYYY-MM-DD",
+            )
+
+    def _sign_of_swapping(self, days: dict[str, str]) -> str:
+        """`days` maps each day as it was read to the day that it would be month first."""
+        if max(days.values()) > self._last_day or len(set(map(_week, days.values()))) > 1:
+            return ""
+        if max(days) > self._last_day:
+            return "some would be in the future"
+        visited = [set().union(*by_fuel.values()) for by_fuel in self.survey.prices.values()]
+        if self.survey.accepted < _FEWEST_TO_JUDGE:
+            return ""
+        if len(days) > 1:
+            # A station's price on the 10th of each month is a history, not a week's round.
+            is_a_round = sum(map(len, visited)) <= _MAX_VISITS_IN_A_WEEK * len(self._sellers)
+            return "they would make one week, and now lie months apart" if is_a_round else ""
+        ((day, other),) = days.items()
+        is_off_day = _weekday(day) == _SUNDAY and _weekday(other) < _SATURDAY
+        is_iso = day in self.dates_as_written
+        return "that is a Sunday, which ANP rarely surveys" if is_off_day and not is_iso else ""
+
+    def reject_outliers(self) -> None:
+        prices = self.survey.prices
+        weeks: dict[tuple[int, str], list[str]] = defaultdict(list)
+        for day, fuel in self._row_numbers:
+            weeks[_week(day), fuel].append(day)
+        for (_, fuel), days in weeks.items():
+            amounts = [amount for day in days for amount in prices[day][fuel].values()]
+            if len(amounts) >= _FEWEST_TO_JUDGE:
+                usual = round(median(amounts))
+                for day in days:
+                    self._reject_far_from(usual, day, fuel)
+
+    def _reject_far_from(self, usual: int, day: str, fuel: str) -> None:
+        by_fuel = self.survey.prices[day]
+        lowest, highest = (times * usual for times in _TIMES_MEDIAN[fuel])
+        rows = zip(list(by_fuel[fuel].items()), self._row_numbers[day, fuel], strict=True)
+        for (cnpj, amount), number in rows:
+            if not lowest <= amount <= highest:
+                del by_fuel[fuel][cnpj]
+                detail = (
+                    f"price {reais(amount)} is {amount / usual:.2f} times {reais(usual)}, the "
+                    f"file's median for {fuel} in that week"
+                )
+                self._reject(number, "invalid_field", detail, cnpj)
+        if not by_fuel[fuel]:
+            del by_fuel[fuel]
+        if not by_fuel:
+            del self.survey.prices[day]
+
+    def _reject(self, number: int, reason: str, detail: str, cnpj: str | None) -> None:
+        locator = f"{self._file_name}:{number}"
+        self.survey.rejected.append(RejectedPrice(locator, reason, detail, cnpj))
+
+
+def _week(day: str) -> int:
+    """ANP's weeks run from Sunday to Saturday."""
+    return date.fromisoformat(day).toordinal() // 7
+
+
+def _weekday(day: str) -> int:
+    return date.fromisoformat(day).weekday()
 
 
 # A column has few distinct values. Caching them also lets a million rows share their strings.
@@ -132,45 +263,54 @@ _cnpj = lru_cache(maxsize=65_536)(parse_cnpj)
 def _fuel(product: str, unit: str) -> str:
     if (fuel := _FUEL_BY_KEY.get(compact(product))) is None:
         raise InputError(f"{product[:40]!r} is not a fuel of the survey")
-    if unit and _UNIT_BY_KEY.get(compact(unit)) != FUELS[fuel].unit:
+    # ANP's files of 2019 call every unit at the pump a litre, though gas is sold by the m³.
+    allowed = (PER_M3, PER_LITRE) if FUELS[fuel].unit == PER_M3 else (FUELS[fuel].unit,)
+    if unit and _UNIT_BY_KEY.get(compact(unit)) not in allowed:
         raise InputError(f"{fuel} is priced in {FUELS[fuel].unit}, not in {unit[:40]!r}")
     return fuel
 
 
 @lru_cache(maxsize=16_384)
-def _day(text: str, last_day: str) -> str:
+def _day(text: str, last_day: str) -> tuple[str, int]:
+    """And its year."""
     day = iso_date(text)
     if day > last_day:
         raise InputError(f"its date, {day}, is in the future")
     if day < _FIRST_DAY:
         raise InputError(f"its date, {day}, precedes the survey" if day else "its date is empty")
-    return day
+    return day, int(day[:4])
 
 
 @lru_cache(maxsize=32_768)
-def _millireais(text: str, fuel: str) -> int:
-    amount = parse_decimal(text.upper().removeprefix("R$").strip()) * 1000
-    lowest, highest = _MILLIREAIS_RANGES[FUELS[fuel].unit]
-    if not lowest <= amount <= highest:
+def _millireais(text: str, fuel: str, year: int) -> tuple[int, bool]:
+    """And whether it lost a fourth decimal, which some of ANP's early prices have."""
+    amount = parse_decimal(text.upper().removeprefix("R$").strip()) * 10_000
+    petrol = _TREND_MILLIREAIS * _YEARLY_RISE ** (year - _TREND_YEAR)
+    usual = petrol * _MULTIPLE_OF_PETROL.get(fuel, 1)
+    lowest, highest = (round(round(usual * _MAX_TIMES_TREND**power), -1) for power in (-1, 1))
+    if not lowest <= amount / 10 <= highest:
         raise InputError(
-            f"price {text[:40]!r} is not between {reais(lowest)} and {reais(highest)}",
-            "check that it has kept its decimal comma",
+            f"price {text[:40]!r} is not between {reais(lowest)} and {reais(highest)}, "
+            f"as {fuel} of {year} must be",
+            "check its decimal comma and its year",
         )
+    has_fourth = round(amount) % 10 != 0
     # Binary fractions, in a workbook or a 32-bit column, stray by less than this.
-    if abs(amount - round(amount)) > 0.002:
+    is_exact = abs(amount - round(amount)) <= (0.2 if fuel == BOTTLED_GAS else 0.02)
+    if not is_exact or (has_fourth and year > _LAST_YEAR_OF_FOUR_DECIMALS):
         raise InputError(f"price {text[:40]!r} has more than three decimals, which no pump shows")
-    return round(amount)
+    return (round(amount) + 5) // 10, has_fourth
 
 
 def read_pmqc(source: SourceFile, encoding: str | None) -> Iterator[PmqcRow]:
     with open_table(source, [SAMPLES_LAYOUT], encoding) as table:
         has_assays = "Conforme" in table.present
-        for locator, values, fault in table.rows:
-            sample_ref, cnpj, observed_at, latitude, longitude, *of_the_assay = values
+        for row in table.rows:
+            sample_ref, cnpj, observed_at, latitude, longitude, *of_the_assay = row.values
             product, name, result, unit, conforming = of_the_assay
             assay = Assay(product, name, result, unit, _CONFORMING.get(compact(conforming)))
             yield PmqcRow(
-                *(locator, source.name, sample_ref, cnpj, observed_at, latitude, longitude),
-                fault,
+                *(row.locator, source.name, sample_ref, cnpj, observed_at, latitude, longitude),
+                row.fault,
                 assay if has_assays else None,
             )
