@@ -10,6 +10,11 @@ from pathlib import Path
 
 import psycopg
 
+from tests.reference import unavailable
+
+# PostgreSQL and PgBouncer refuse to run as root.
+_USER = "postgres" if os.geteuid() == 0 else None
+
 
 def find_binaries():
     """The bin folder of the newest server that has PostGIS, or None."""
@@ -45,14 +50,12 @@ class Server:
 @contextmanager
 def running_server(binaries, durable=False):
     folder = Path(tempfile.mkdtemp(prefix="postos-pg-"))
-    # PostgreSQL refuses to run as root.
-    user = "postgres" if os.geteuid() == 0 else None
-    if user:
-        shutil.chown(folder, user)
+    if _USER:
+        shutil.chown(folder, _USER)
 
     def run(program, *arguments):
         command = [binaries / program, "-D", folder / "data", *arguments]
-        subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, user=_USER, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
     options = f"-k {folder} -c listen_addresses='' -c fsync={'on' if durable else 'off'}"
     try:
@@ -67,3 +70,25 @@ def running_server(binaries, durable=False):
             run("pg_ctl", "-m", "immediate", "stop")
     finally:
         shutil.rmtree(folder)
+
+
+@contextmanager
+def transaction_pooling(server):
+    """PgBouncer in front of `server`. No transaction finds anything that another one left."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    folder = server.folder / "pool"
+    folder.mkdir()
+    folder.chmod(0o777)
+    (folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host={server.folder} user=postgres\n"
+        f"[pgbouncer]\nunix_socket_dir = {folder}\nlisten_port = 5432\nauth_type = any\n"
+        "pool_mode = transaction\nserver_reset_query_always = 1\n"
+        "log_connections = 0\nlog_disconnections = 0\n"
+    )
+    command = [program or unavailable("PgBouncer"), folder / "pgbouncer.ini"]
+    with subprocess.Popen(command, user=_USER, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("process up" in line for line in process.stderr)
+            yield Server(server.binaries, folder)
+        finally:
+            process.kill()

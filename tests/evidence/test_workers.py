@@ -17,7 +17,7 @@ from pathlib import Path
 from postos.evidence.scanning import HashedFile
 from postos.evidence.scanning import ScanJob, run_job
 from postos.runtime.workers import in_workers
-from postos.sources.archives.files import SourceFile
+from postos.sources.archives import SourceFile
 print("started")
 job = ScanJob(Path("store"), HashedFile("osm-geojson", SourceFile(Path(sys.argv[1])), "", 0), "")
 print(next(in_workers(run_job, [job], 1, lambda *_: None)).report.rows_kept)

@@ -7,6 +7,8 @@ from base64 import b64encode
 from contextlib import ExitStack, contextmanager
 
 import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from tests.fetch.publishers import Answer, Server, _Handler
 
@@ -16,8 +18,8 @@ PROXY_PASSWORD = "pr0xy@Passw0rd"
 class Authority:
     """A root, and an intermediate that signs for servers."""
 
-    def __init__(self, folder):
-        root = trustme.CA()
+    def __init__(self, folder, is_lax=False):
+        root = _without_key_usage(trustme.CA()) if is_lax else trustme.CA()
         self._intermediate = root.create_child_ca()
         self.root_path, self.intermediate_path = folder / "root.pem", folder / "intermediate.pem"
         root.cert_pem.write_to_path(self.root_path)
@@ -34,6 +36,23 @@ class Authority:
         leaf.configure_cert(context)
         server.socket = context.wrap_socket(server.socket, server_side=True)
         return server
+
+
+def _without_key_usage(authority):
+    """As many a company's root is: browsers accept it, and strict X.509 checks do not."""
+    key = serialization.load_pem_private_key(authority.private_key_pem.bytes(), None)
+    root = x509.load_pem_x509_certificate(authority.cert_pem.bytes())
+    lax = x509.CertificateBuilder(
+        root.issuer,
+        root.subject,
+        root.public_key(),
+        root.serial_number,
+        root.not_valid_before_utc,
+        root.not_valid_after_utc,
+        [extension for extension in root.extensions if extension.oid != x509.KeyUsage.oid],
+    ).sign(key, hashes.SHA256())
+    pem = lax.public_bytes(serialization.Encoding.PEM)
+    return trustme.CA.from_pem(pem, authority.private_key_pem.bytes())
 
 
 class Proxy(Server):

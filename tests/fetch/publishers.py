@@ -203,6 +203,7 @@ def geofabrik(body, day="261025"):
 def receita(files_by_month, folder="", **faults):
     root = f"/public.php/webdav{folder}/"
     routes = {root: _webdav(root, {f"{month}/": b"" for month in files_by_month})}
+    routes.setdefault("/public.php/webdav/", _webdav("/public.php/webdav/", {"Dados/": b""}))
     for month, files in files_by_month.items():
         routes[f"{root}{month}/"] = _webdav(f"{root}{month}/", files)
         for name, body in files.items():

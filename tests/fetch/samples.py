@@ -22,8 +22,7 @@ def api_records():
     return json.loads(real("other/anp-api-df.json"))["data"]
 
 
-def pmqc_archive():
-    twin = b'{"UF":{"RJ":{"municipios":{"1":{"amostras":{}}}}}}'
+def pmqc_archive(twin=b'{"UF":{"RJ":{"municipios":{"1":{"amostras":{}}}}}}'):
     return zipped({"2026/PMQC_2026_09.csv": real("rj/pmqc.csv"), "2026/PMQC_2026_09.json": twin})
 
 

@@ -25,7 +25,7 @@ def faults(site):
 def test_a_workspace_that_does_not_exist_yet_passes_and_is_not_made(postos, tmp_path):
     code, out, _ = postos("doctor", "--workspace", str(tmp_path / "new"))
     assert (code, (tmp_path / "new").exists()) == (0, False)
-    assert "Remedy: copy it from https://www.gov.br/receitafederal/dados" in out
+    assert "Remedy" not in out
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,10 @@ def test_a_dead_line_fails_every_publisher(site, open_ports):
     with dead_line(accepts=True) as port:
         open_ports.add(port)
         site.configure(dict.fromkeys(HOSTS, f"http://127.0.0.1:{port}"))
-        assert list(faults(site)) == list(REMOTE_SOURCES)
+        found = faults(site)
+    assert list(found) == list(REMOTE_SOURCES)
+    in_clouds = [source for source, fault in found.items() if "cloud addresses" in fault]
+    assert in_clouds == ["municipalities", "boundaries", "receita"]
 
 
 def test_a_proxy_is_shown_without_its_login(site, postos, start, monkeypatch):

@@ -145,7 +145,7 @@ def test_with_no_network_there_is_one_line_and_no_wait(site, clock):
     with pytest.raises(PostosError) as failure:
         site.fetch(*DAILY)
     assert str(failure.value) == (
-        "no publisher can be reached (the name servicodados.ibge.gov.br does not resolve); "
+        "no publisher can be reached (the name www.gov.br does not resolve); "
         "check the network (behind a proxy, set `proxy` in postos.toml), "
         "or download the files elsewhere and run `postos build PATH`"
     )

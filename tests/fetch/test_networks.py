@@ -43,14 +43,34 @@ def test_the_intermediate_completes_the_chain_of_its_host_alone(site, authority,
     assert "is not trusted" in registry.error and "SSL_CERT_FILE" in registry.error
 
 
-def test_the_intermediate_is_no_root(site, authority, ibge, monkeypatch):
-    def as_from_python_3_13():
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        return context
+@pytest.fixture
+def python_3_13(monkeypatch):
+    """The flags that urllib3 sets from that version on."""
 
-    factory = "postos.fetch.transport.connection.create_urllib3_context"
-    monkeypatch.setattr(factory, as_from_python_3_13)
+    def context(**_):
+        made = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        made.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN | ssl.VERIFY_X509_STRICT
+        return made
+
+    for module in ("postos.fetch.transport.connection", "urllib3.connection"):
+        monkeypatch.setattr(f"{module}.create_urllib3_context", context)
+
+
+def test_a_companys_lax_root_is_trusted_once_it_is_named(
+    site, start, tmp_path, monkeypatch, python_3_13
+):
+    company = Authority(tmp_path, is_lax=True)
+    server = start(company.server("127.0.0.1"))
+    server.routes[at.REGISTRY] = Answer(samples.real("es/registry.csv"))
+    site.configure({GOV_BR: f"https://127.0.0.1:{server.server_port}"})
+    assert "name its authority's bundle in SSL_CERT_FILE" in site.fetch("registry")[0].error
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", certifi.where())
+    assert "the bundle that REQUESTS_CA_BUNDLE names" in site.fetch("registry")[0].error
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(company.root_path))
+    assert site.fetch("registry")[0].state == "new"
+
+
+def test_the_intermediate_is_no_root(site, authority, ibge, monkeypatch, python_3_13):
     monkeypatch.delenv("SSL_CERT_FILE")
     site.use(intermediates={IBGE_API: authority.intermediate_path})
     assert "is not trusted" in site.fetch("boundaries")[0].error

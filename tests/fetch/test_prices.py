@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.fetch import publishers as at
 from tests.fetch import samples
 from tests.fetch.publishers import Answer
@@ -48,3 +50,32 @@ def test_a_workbook_at_a_csv_address(site, server):
     server.routes[f"{at.PRICES}-gasolina-etanol.csv"] = Answer(workbook)
     reports = run_sync(site, ("prices",)).build.inputs
     assert [report.accepted for report in reports if "gasolina" in report.file] == [11]
+
+
+@pytest.mark.parametrize(
+    ("listed", "taken"),
+    [
+        ("revendas_lpc-1 revendas_lpc_2026-10-04_2026-10-10 revendas_lpc_2026-09-27", [1, 0]),
+        ("revendas_lpc_2026-09-27 revendas_lpc_2026-10-04 revendas_lpc", [1, 2]),
+        ("revendas_lpc_2026-10-04 revendas_lpc revendas_lpc_2026-09-20", [0]),
+        ("revendas_lpc_2026-10-04_2026-10-10 revendas_lpc-11102026-a-17102026", [1]),
+        ("revendas-lpc-2026-10-04-2026-10-10 Revendas_LPC_2026.10.11_2026.10.17", [1]),
+        ("revendas_lpc_2026-17-10", [0]),
+    ],
+)
+def test_the_newest_workbook_is_taken_however_it_is_named(site, server, listed, taken):
+    server.routes = samples.price_routes()
+    workbook = next(route for path, route in server.routes.items() if path.endswith(".xlsx"))
+    paths = [f"{at.WEEKLY_PRICES}/arquivos-lpc/2026/{name}.xlsx" for name in listed.split()]
+    page = "".join(f'<a href="{path}">xlsx</a><a href="{path}/view">xlsx</a>' for path in paths)
+    server.routes |= dict.fromkeys(paths, workbook) | {at.PRICES_PAGE: Answer(page.encode())}
+    assert {report.state for report in site.fetch("prices")} == {"new"}
+    asked = [request.path for request in server.requests if request.path in paths]
+    assert asked == [paths[index] for index in taken]
+
+
+def test_a_firewalls_page_is_a_failure_and_not_an_empty_week(site, server):
+    rejected = Answer(b"<html><head><title>Request Rejected</title></head></html>")
+    server.routes = samples.price_routes() | {at.PRICES_PAGE: rejected}
+    week = site.fetch("prices")[-1]
+    assert (week.key, week.state) == ("week", "failed") and at.PRICES_PAGE in week.error

@@ -107,13 +107,21 @@ def test_receita_takes_the_newest_month_that_is_whole(site, server):
 
 @pytest.mark.parametrize(
     "query",
-    ["dir=/Dados/Cadastros/CNPJ", "x=1&dir=%2FDados%2FCadastros%2FCNPJ%2F2026-10%2F#files"],
+    ["dir=/Dados/Cadastros/CNPJ", "x=1&dir=%2FDados%2FCadastros%2FCNPJ%2F2026-10%2F#files", ""],
 )
 def test_receitas_months_lie_in_the_folder_that_the_link_names(site, server, query):
     server.routes = at.receita({"2026-10": samples.receita_partitions(1)}, "/Dados/Cadastros/CNPJ")
     link = f"https://arquivos.receitafederal.gov.br/index.php/s/{TOKEN}?{query}"
     site.configure(dict.fromkeys(HOSTS, server.url), link)
     assert [site.fetch("receita")[0].state for _ in range(2)] == ["new", "unchanged"]
+
+
+def test_without_a_setting_receitas_link_is_where_its_root_leads(site, server):
+    folder = "/Dados/Cadastros/CNPJ"
+    server.routes = at.receita({"2026-10": samples.receita_partitions(1)}, folder)
+    server.routes["/"] = redirect(f"/index.php/s/{TOKEN}?dir={folder}")
+    site.configure(dict.fromkeys(HOSTS, server.url), share_url="")
+    assert summary(site.fetch("receita")) == [("0", "new", "2026-10")]
 
 
 def test_the_share_token_is_in_no_report_log_or_file(site, server, caplog):
@@ -150,7 +158,7 @@ def test_the_share_token_does_not_follow_a_redirect_to_another_publisher(site, s
 @pytest.mark.parametrize(
     ("share_url", "cause"),
     [
-        ("", "share link is not set; copy it from"),
+        ("", "share link was not found (arquivos.receitafederal.gov.br answered HTTP 404); copy"),
         ("https://arquivos.receitafederal.gov.br/hunter2", "does not end in /s/ and a token"),
         ("https://arquivos.receitafederal.gov.br/index.php/s/hunter2?dir=/", "HTTP 401; copy the"),
         ("https://arquivos.receitafederal.gov.br/s/hunter2?dir=/a/../..", "holds . or .."),

@@ -58,6 +58,13 @@ def test_an_extract_that_lost_its_sites_is_held(site, server, clock, tmp_path):
     assert [given["state"] for given in Site(site.root).json("inputs")] == ["applied", "held"]
 
 
+@pytest.mark.parametrize("twin", [b'[{"IdNumeric": 1}]', b"", b"<html>Request Rejected</html>"])
+def test_a_pmqc_month_does_not_depend_on_its_unused_json(site, server, twin):
+    server.routes[f"{at.ANP}/pmqc/pmqc_2026_09.zip"] = static(samples.pmqc_archive(twin))
+    result = run_sync(site, ("pmqc",))
+    assert (failed(result), [report.kind for report in result.build.inputs]) == ({}, ["pmqc"])
+
+
 def test_a_registry_that_lost_a_column_is_held(site, server, clock, tmp_path):
     def sync_of(stations):
         server.routes[at.REGISTRY] = Answer(write_registry(tmp_path / "r", stations).read_bytes())
@@ -155,14 +162,14 @@ def test_sync_publishes_the_rest_and_exits_1_when_a_source_fails(postos, server,
     assert err[-1].startswith("error: cnefe DF: ftp.ibge.gov.br answered HTTP 404; ")
 
 
-def test_without_a_link_all_skips_receita_but_naming_it_fails(
+def test_where_no_link_can_be_found_all_skips_receita_but_naming_it_fails(
     postos, site, server, small_routes, monkeypatch
 ):
     monkeypatch.setattr("postos.cli.sync.OPTIONAL_SOURCES", ("receita",))
     server.routes = small_routes
     site.configure(dict.fromkeys(HOSTS, server.url), share_url="")
     code, _, err = postos("sync", "--uf", "DF", "--with", "all")
-    assert code == 0 and err[-1].startswith("skipped: receita: Receita's share link is not set")
+    assert code == 0 and err[-1].startswith("skipped: receita: Receita's share link was not found")
     assert postos("sync", "--uf", "DF", "--with", "all,receita")[0] == 1
 
 

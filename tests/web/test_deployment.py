@@ -1,6 +1,10 @@
 """The server as it is deployed: with workers and a log, for other origins, and mounted."""
 
+import mimetypes
+import pickle
 import re
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -9,6 +13,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 import postos
+from postos.web.server import Deployment
 from tests.web.serving import TOKEN, hosting, serving
 
 APP = "https://app.example.com"
@@ -22,14 +27,17 @@ def mounted(town):
         yield server
 
 
-def test_workers_share_a_port_and_log_no_token_or_position(town):
+def test_workers_share_a_port_and_log_no_token_or_position(town, capfd):
     with serving(town, TOKEN, options=("--workers", 2, "--access-log", "--cors", "*")) as server:
         server.json("/v1/review/queue", token=TOKEN)
         near = server.request("/v1/stations/near?lat=-15.6&lon=-56.1", headers={"Origin": APP})
         server.request(f"/v1/{TOKEN}%0Aforged?token={TOKEN}")
         lines = [server.process.stdout.readline() for _ in range(3)]
         children = psutil.Process(server.process.pid).children()
-        assert sum("spawn_main" in " ".join(child.cmdline()) for child in children) == 2
+        first, _ = (child for child in children if "spawn_main" in " ".join(child.cmdline()))
+        first.kill()
+        first.wait(30)
+    assert f"warning: worker {first.pid} " in capfd.readouterr().err
     assert near.headers["access-control-allow-origin"] == "*"
     assert [re.fullmatch(r"\S+Z (.*) [\d.]+ms\n", line)[1] for line in lines] == [
         "GET /v1/review/queue 200",
@@ -37,6 +45,23 @@ def test_workers_share_a_port_and_log_no_token_or_position(town):
         "GET /v1/***%0Aforged 404",
     ]
     assert server.process.returncode == 0
+
+
+def test_a_worker_answers_its_health_check_before_it_loads_the_application():
+    """Until it has unpickled this it cannot answer, and on a busy machine would be replaced."""
+    factory = pickle.dumps(Deployment(None, "none", "", (), False).application)
+    script = "import pickle, sys; pickle.load(sys.stdin.buffer); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], input=factory).split()
+    assert not {b"fastapi", b"pydantic", b"sqlalchemy", b"numpy"} & set(loaded)
+
+
+def test_the_map_loads_where_the_system_calls_scripts_plain_text(town, visit):
+    for suffix in (".js", ".css"):
+        mimetypes.add_type("text/plain", suffix)
+    with hosting(postos.asgi(town.root)) as server:
+        expect(visit(server.url).locator("#count")).to_contain_text("29")
+        stylesheet = server.request("/lib/leaflet/leaflet.css")
+    assert stylesheet.headers["content-type"].startswith("text/css")
 
 
 @pytest.mark.parametrize("path", ["/", "/docs", "/v1/health", "/v1/stations", "/v1/stations/1"])

@@ -35,11 +35,9 @@ def serve(
     workspace: opt.WorkspaceOption = None,
 ) -> None:
     """Serve the HTTP API, the map and the review screen."""
-    from postos.web.middleware import parse_tiles
     from postos.web.server import Deployment, address_of, listen, run
 
-    base_map = parse_tiles(tiles, tiles_credit)
-    deployment = Deployment(workspace, base_map, tuple(cors or ()), access_log)
+    deployment = Deployment(workspace, tiles, tiles_credit, tuple(cors or ()), access_log)
     # Made once here, so that a bad setting is one line and not a traceback from each worker.
     deployment.application()
     with listen(host, port) as listener:

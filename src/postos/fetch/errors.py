@@ -17,6 +17,10 @@ class UnreachableError(FetchError):
     remedy = "check the network (behind a proxy, set `proxy` in postos.toml)"
 
 
+class ProxyError(UnreachableError):
+    """The proxy is down, or will not pass the request on."""
+
+
 class ForbiddenTargetError(FetchError):
     """A redirect or an address lies outside what postos may contact."""
 

@@ -24,7 +24,7 @@ from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, NoRecord
 from postos.fetch.raw_store import RawStore
 from postos.fetch.transport.client import Client, format_size
 from postos.fetch.transport.connection import Network
-from postos.fetch.transport.origins import ANP_API, Origins
+from postos.fetch.transport.origins import ANP_API, CLOSED_TO_CLOUDS, Origins
 from postos.fetch.transport.throttle import ApiThrottle, stop_record
 from postos.pipeline.build import BuildInput, BuildOptions, build
 from postos.pipeline.locking import locked
@@ -58,7 +58,7 @@ class FetchRequest:
     resume: bool = False
     """Lifts the API's STOP record."""
     if_configured: Sequence[str] = ()
-    """Sources that are skipped, and do not fail, while they lack their setting."""
+    """Sources that are skipped, and do not fail, while their link is neither set nor found."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def fetch(
             (source, outcome) for source in request.sources for outcome in fetch_source(source, job)
         ]
         if not client.has_reached_a_server:
-            _refuse_offline([outcome for _, outcome in outcomes])
+            _refuse_offline(outcomes)
     return [_report(raw, request, source, outcome) for source, outcome in outcomes]
 
 
@@ -158,8 +158,9 @@ def by_hand(source: str, url: str = "") -> str:
     return f"download it in a browser from {where} and run `postos build FILE{edition}`"
 
 
-def _refuse_offline(outcomes: list[FetchOutcome]) -> None:
-    for outcome in outcomes:
+def _refuse_offline(outcomes: list[tuple[str, FetchOutcome]]) -> None:
+    """Named after a host that has no reason of its own to be silent, if one was asked."""
+    for _, outcome in sorted(outcomes, key=lambda o: REMOTE_SOURCES[o[0]].host in CLOSED_TO_CLOUDS):
         if isinstance(outcome, Failed) and isinstance(outcome.error, UnreachableError):
             raise UnreachableError(
                 f"no publisher can be reached ({outcome.error.cause})",

@@ -9,7 +9,7 @@ import os
 import pickle
 import subprocess
 import sys
-import threading
+import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, wait
@@ -20,6 +20,7 @@ from typing import IO, Any, TypeVar, cast
 
 MAX_WORKERS = 8
 _PROGRESS_STEPS = 200
+_HEARTBEAT_S = 0.25
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -88,7 +89,7 @@ class _Worker:
 
     def give(self, work: object, job: object) -> None:
         self._job = job
-        with suppress(BrokenPipeError):  # the listener reports the death
+        with suppress(OSError):  # the listener reports the death
             # Wrapped, so that the worker has read it before it imports what the job needs.
             _send(self._jobs, pickle.dumps((work, job)))
 
@@ -99,13 +100,14 @@ class _Worker:
         self._process.kill()
         self._process.wait()
         self._listener.join()
-        with suppress(BrokenPipeError):
+        with suppress(OSError):
             self._jobs.close()
 
     def _listen(self, messages: _Messages) -> None:
         with cast(IO[bytes], self._process.stdout) as replies:
             while (message := _receive(replies)) is not None:
-                messages.put((self, message[0], message[1]))
+                if message[0] != "heartbeat":
+                    messages.put((self, message[0], message[1]))
         messages.put((self, "died", None))
 
 
@@ -123,10 +125,20 @@ def _receive(pipe: IO[bytes]) -> Any:
 
 
 def _serve() -> None:
-    """Work in a thread while this one waits on the pipe, which closes when the parent dies."""
+    """No read may be pending during a job: on Windows, importing numpy would wait for it."""
+    Thread(target=_die_with_parent, daemon=True).start()
     while (order := _receive(sys.stdin.buffer)) is not None:
-        Thread(target=_answer, args=[order], daemon=True).start()
+        _answer(order)
     os._exit(0)
+
+
+def _die_with_parent() -> None:
+    """A write fails once nobody is left to read it."""
+    with suppress(OSError):
+        while True:
+            time.sleep(_HEARTBEAT_S)
+            _send(sys.stdout.buffer, ("heartbeat", None))
+    os._exit(1)
 
 
 def _answer(order: bytes) -> None:
@@ -151,10 +163,6 @@ def _answer(order: bytes) -> None:
         os._exit(1)
 
 
-if __name__ == "__main__":
-    _serve()
-
-
 def finished_within(
     limit_s: float, calls: Mapping[str, Callable[[], Result]]
 ) -> dict[str, Future[Result]]:
@@ -168,6 +176,10 @@ def finished_within(
             futures[name].set_exception(error)
 
     for name in calls:
-        threading.Thread(target=run, args=(name,), daemon=True).start()
+        Thread(target=run, args=(name,), daemon=True).start()
     wait(futures.values(), limit_s)
     return {name: future for name, future in futures.items() if future.done()}
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,8 +1,10 @@
 """The list of publishers, and which of their formats a file is: by content, never by name."""
 
+from contextlib import suppress
+
 from postos.domain.errors import InputError, UnknownFormatError
 from postos.sources import anp, ibge, osm, overture, receita
-from postos.sources.archives import SourceFile
+from postos.sources.archives import SourceFile, unwrap
 from postos.sources.declaration import JSON_OPENING
 from postos.sources.layouts import open_table
 
@@ -24,11 +26,24 @@ _SHAPEFILE_PARTS = tuple(".dbf .shx .prj .cpg .cst .sbn .sbx .qix .qmd .qpj .shp
 
 
 def is_companion(source: SourceFile) -> bool:
-    """A shapefile's parts are the one thing known by name, since the format ties them so."""
+    """A file that only comes along with another, as a shapefile's parts do."""
     if source.name.lower().endswith(_SHAPEFILE_PARTS) and source.beside(".shp"):
         return True
     head = source.head(_HEAD_BYTES)
-    return any(dataset.companion and dataset.companion(head) for dataset in DATASETS.values())
+    if any(dataset.companion and dataset.companion(head) for dataset in DATASETS.values()):
+        return True
+    return source.name.lower().endswith(".json") and _is_twin_of_samples(source, head)
+
+
+def _is_twin_of_samples(source: SourceFile, head: bytes) -> bool:
+    """ANP packs each month of PMQC as JSON too. It is never read, so its layout may change."""
+    if any(form.signature and form.signature(head) for form in FORMATS.values()):
+        return False
+    for other in unwrap(source.path) if source.member else [source.beside(".csv")]:
+        with suppress(InputError):
+            if other and other.name.lower().endswith(".csv") and recognise(other) == anp.PMQC.kind:
+                return True
+    return False
 
 
 def recognise(source: SourceFile, encoding: str | None = None) -> str:

@@ -1,5 +1,6 @@
 """The application: its routes, its pages and what every answer carries."""
 
+import mimetypes
 import threading
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -31,6 +32,9 @@ _COMPRESS_ABOVE_BYTES = 64 * 1024
 
 
 def _mount_files(app: FastAPI) -> None:
+    # Windows may have these down as plain text, which a browser refuses to run or apply.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     app.mount("/static", StaticFiles(directory=_STATIC))
     for name, package in _LIBRARIES.items():
         app.mount(f"/lib/{name}", StaticFiles(packages=[package]))

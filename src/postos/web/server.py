@@ -2,6 +2,7 @@
 
 import errno
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,11 +13,10 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from postos.domain.errors import InputError
-from postos.pipeline.workspace import Workspace
-from postos.web.app import create_app
-from postos.web.middleware import AccessLog, Tiles
 
 _SHUTDOWN_WAIT_S = 5
+# On a busy machine, starting Python alone can take longer than uvicorn's 5 s.
+_HEALTH_CHECK_S = 30
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,31 @@ class Deployment:
     """What to serve, in plain values, so that each worker process can make its own application."""
 
     workspace_root: Path | None
-    tiles: Tiles | None
+    tiles: str
+    tiles_credit: str
     cors: tuple[str, ...]
     access_log: bool
 
     def application(self) -> ASGIApp:
+        # A worker answers no health check until it has imported this module, so these wait.
+        from postos.pipeline.workspace import Workspace
+        from postos.web.app import create_app
+        from postos.web.middleware import AccessLog, parse_tiles
+
         workspace = Workspace(self.workspace_root)
-        app = create_app(workspace, self.tiles, self.cors)
+        app = create_app(workspace, parse_tiles(self.tiles, self.tiles_credit), self.cors)
         # Around the whole application, so that its own failures are logged too.
         return AccessLog(app, workspace.settings.review.token) if self.access_log else app
+
+
+class _Supervisor(Multiprocess):
+    """uvicorn reports a restart only among its routine messages, which are turned off."""
+
+    def keep_subprocess_alive(self) -> None:
+        before = set(self.processes)
+        super().keep_subprocess_alive()
+        for worker in before.difference(self.processes):
+            print(f"warning: worker {worker.pid} died or hung, and was replaced", file=sys.stderr)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -66,9 +82,10 @@ def run(make_app: Callable[[], ASGIApp], listener: socket.socket, workers: int =
         access_log=False,
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_WAIT_S,
+        timeout_worker_healthcheck=_HEALTH_CHECK_S,
     )
     with suppress(KeyboardInterrupt):
         if workers > 1:
-            Multiprocess(config, [listener]).run()
+            _Supervisor(config, [listener]).run()
         else:
             uvicorn.Server(config).run([listener])

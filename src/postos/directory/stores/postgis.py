@@ -35,6 +35,13 @@ _ANALYZE_ABOVE_ROWS = 1000
 _POSTGIS_SCHEMA = (
     "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'postgis'"
 )
+# Hosted databases often keep PostGIS in a schema that is not on the path. The settings last for
+# one transaction, since a pooler may run the next on another connection.
+_CONFIGURE = (
+    f"SELECT set_config('search_path', concat_ws(',', '{SCHEMA}', "
+    f"nullif(current_setting('search_path'), ''), ({_POSTGIS_SCHEMA})), true), "
+    "set_config('jit', 'off', true)"
+)
 _MAY_INSTALL_POSTGIS = (
     "SELECT current_setting('is_superuser')::bool FROM pg_available_extensions "
     "WHERE name = 'postgis'"
@@ -50,24 +57,20 @@ def make_engine(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(driver: psycopg.Connection, _: object) -> None:
-        # Hosted databases often keep PostGIS in a schema that is not on the path.
-        driver.execute(
-            "SELECT set_config('search_path', concat_ws(',', %s::text, "
-            f"nullif(current_setting('search_path'), ''), ({_POSTGIS_SCHEMA})), false), "
-            "set_config('jit', 'off', false)",
-            [SCHEMA],
-        )
-        driver.commit()
+        # Prepared statements nearly halve a small query's time, but a pooler would lose them.
+        # It gives itself away by making up the id of the server's process.
+        if driver.execute("SELECT pg_backend_pid()").fetchone() != (driver.info.backend_pid,):
+            driver.prepare_threshold = None
 
     return engine
 
 
 def begin_read(connection: Connection) -> None:
-    connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_CONFIGURE}")
 
 
 def begin_write(connection: Connection) -> None:
-    connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+    connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL READ COMMITTED; {_CONFIGURE}")
     connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _WRITER_LOCK})
 
 

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
 
 from postos.domain.policy import GIB, MAX_TABLE_BYTES, MIB
 from postos.fetch.download import RemoteFile
-from postos.fetch.errors import FetchError, StatusError
+from postos.fetch.errors import BadContentError, FetchError, StatusError
 from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, NoRecords, download_each
 from postos.fetch.transport.client import Client, read_body
 from postos.fetch.transport.origins import GOV_BR
@@ -26,11 +29,15 @@ WEEKS_PAGE_URL = f"{_WEEKLY}/levantamento-de-precos-de-combustiveis-ultimas-sema
 _FUEL_GROUPS = ("gasolina-etanol", "diesel-gnv")
 _WORKBOOK_KEY = "week"
 _MAX_PAGE_BYTES = 8 * MIB
+_WORKBOOKS_FOLDER = "arquivos-lpc"
 # The page only chooses among names of this shape; it never supplies a URL.
 _WORKBOOK = re.compile(
-    r"(?P<path>arquivos-lpc/\d{4}/(?P<name>revendas_lpc_\d{4}[-_]\d\d[-_]\d\d[-_]"
-    r"(?P<last_day>\d{4}[-_]\d\d[-_]\d\d)\.xlsx))",
-    re.ASCII,
+    rf"{_WORKBOOKS_FOLDER}/(?P<year>\d{{4}})/(?P<name>revendas[-_]?lpc[\w.-]{{0,60}}?\.xlsx)",
+    re.ASCII | re.IGNORECASE,
+)
+_DAYS_IN_NAMES = (
+    re.compile(r"(?P<year>20\d\d)[-_.](?P<month>\d\d)[-_.](?P<day>\d\d)\.xlsx"),
+    re.compile(r"(?P<day>\d\d)[-_.]?(?P<month>\d\d)[-_.]?(?P<year>20\d\d)\.xlsx"),
 )
 
 
@@ -83,14 +90,14 @@ def _is_missing(outcome: FetchOutcome) -> bool:
 def fetch_prices(job: FetchJob) -> Iterator[FetchOutcome]:
     yield from download_each(job, [_rolling(job, group) for group in _FUEL_GROUPS])
     try:
-        workbook = _newest_workbook(job)
+        workbooks = _newest_workbooks(job)
     except FetchError as error:
         is_missing = isinstance(error, StatusError) and error.is_missing
         yield (
             NoRecords(_WORKBOOK_KEY) if is_missing else Failed(_WORKBOOK_KEY, error, WEEKS_PAGE_URL)
         )
     else:
-        yield from download_each(job, [workbook]) if workbook else [NoRecords(_WORKBOOK_KEY)]
+        yield from download_each(job, workbooks) if workbooks else [NoRecords(_WORKBOOK_KEY)]
 
 
 def probe_prices(job: FetchJob) -> None:
@@ -102,20 +109,42 @@ def _rolling(job: FetchJob, group: str) -> RemoteFile:
     return RemoteFile("prices", group, edition, f"{_ROLLING}/{name}", name, MAX_TABLE_BYTES)
 
 
-def _newest_workbook(job: FetchJob) -> RemoteFile | None:
-    """Its name is irregular, and so is read from the page that lists it."""
-    links = _WORKBOOK.finditer(_page(job.downloader.client))
-    by_last_day = {link["last_day"].replace("_", "-"): link for link in links}
-    if not by_last_day:
-        return None
-    last_day, link = max(by_last_day.items(), key=lambda pair: pair[0])
-    url = f"{_WEEKLY}/{link['path']}"
-    return RemoteFile("prices", _WORKBOOK_KEY, last_day, url, link["name"], MAX_TABLE_BYTES)
+def _newest_workbooks(job: FetchJob) -> list[RemoteFile]:
+    """The one with the latest date in its name, and any without a date that may be newer.
+
+    The page lists the weeks in order, so such a one stands at an end of the list.
+    """
+    links = list(_WORKBOOK.finditer(_weeks_page(job.downloader.client)))
+    dated = {day: link for link in reversed(links) if (day := _last_day(link["name"]))}
+    newest = max(dated, default=date.min)
+    workbooks = [_workbook(dated[newest], _WORKBOOK_KEY, newest)] if dated else []
+    for link in links[:1] + links[-1:]:
+        is_recent = int(link["year"]) >= max(newest.year, int(links[0]["year"]))
+        if is_recent and not _last_day(link["name"]):
+            workbooks.append(_workbook(link, Path(link["name"]).stem, job.today))
+    return list({workbook.key: workbook for workbook in workbooks}.values())
 
 
-def _page(client: Client) -> str:
+def _workbook(link: re.Match[str], key: str, day: date) -> RemoteFile:
+    url = f"{_WEEKLY}/{link[0]}"
+    return RemoteFile("prices", key, day.isoformat(), url, link["name"], MAX_TABLE_BYTES)
+
+
+def _last_day(name: str) -> date | None:
+    for pattern in _DAYS_IN_NAMES:
+        with suppress(ValueError):
+            if found := pattern.search(name):
+                return date(int(found["year"]), int(found["month"]), int(found["day"]))
+    return None
+
+
+def _weeks_page(client: Client) -> str:
     def attempt() -> bytes:
         with client.open(WEEKS_PAGE_URL) as reply:
             return read_body(reply, _MAX_PAGE_BYTES)
 
-    return client.with_retries(attempt).decode(errors="replace")
+    page = client.with_retries(attempt).decode(errors="replace")
+    # The site's firewall sends its "Request Rejected" with status 200.
+    if _WORKBOOKS_FOLDER not in page:
+        raise BadContentError(f"{GOV_BR} sent another page than its list of weekly prices")
+    return page

@@ -9,12 +9,23 @@ from urllib.parse import parse_qs, quote, unquote
 from postos.domain.errors import InputError
 from postos.domain.policy import GIB
 from postos.fetch.download import RemoteFile, require_disk
-from postos.fetch.errors import BadContentError, NotConfiguredError, StatusError
+from postos.fetch.errors import (
+    BadContentError,
+    FetchError,
+    NotConfiguredError,
+    StatusError,
+    UnreachableError,
+)
 from postos.fetch.publishers.job import FetchJob, FetchOutcome, download_each
 from postos.fetch.transport.client import Client, format_size, listed_size
 from postos.fetch.transport.origins import GOV_BR, RECEITA
 
 LANDING_PAGE_URL = f"https://{GOV_BR}/receitafederal/dados"
+_COPY_THE_LINK = (
+    f"copy it from {LANDING_PAGE_URL} into POSTOS_RECEITA_SHARE_URL, "
+    "or into share_url under [receita] in postos.toml"
+)
+_USUAL_FOLDER = "/Dados/Cadastros/CNPJ"
 _PARTITIONS = [f"Estabelecimentos{number}.zip" for number in range(10)]
 _SHARE_LINK = re.compile(r"/s/([\w-]+)", re.ASCII)
 _MONTH = re.compile(r"20\d\d-(0[1-9]|1[0-2])", re.ASCII)
@@ -42,30 +53,24 @@ class Share(NamedTuple):
 
 
 def parse_share(link: str) -> Share:
-    remedy = (
-        f"copy it from {LANDING_PAGE_URL} into POSTOS_RECEITA_SHARE_URL, "
-        "or into share_url under [receita] in postos.toml"
-    )
-    if not link:
-        raise NotConfiguredError("Receita's share link is not set", remedy)
     address, _, query = link.strip().partition("#")[0].partition("?")
     if not (token := _SHARE_LINK.search(address)):
-        raise InputError("Receita's share link does not end in /s/ and a token", remedy)
+        raise InputError("Receita's share link does not end in /s/ and a token", _COPY_THE_LINK)
     names = [name for name in parse_qs(query).get("dir", [""])[0].split("/") if name]
     if {".", ".."} & set(names):
-        raise InputError("the folder in Receita's share link holds . or ..", remedy)
+        raise InputError("the folder in Receita's share link holds . or ..", _COPY_THE_LINK)
     # The link may have been copied while a month's folder was open.
     folders = names[:-1] if names and _MONTH.fullmatch(names[-1]) else names
     return Share(token[1], "".join(f"/{quote(name)}" for name in folders))
 
 
 def probe_receita(job: FetchJob) -> None:
-    _months(job.downloader.client, parse_share(job.receita_share_url))
+    _share_and_months(job)
 
 
 def fetch_receita(job: FetchJob) -> Iterator[FetchOutcome]:
-    downloader, share = job.downloader, parse_share(job.receita_share_url)
-    month, sizes = _newest_full_month(downloader.client, share)
+    downloader, (share, months) = job.downloader, _share_and_months(job)
+    month, sizes = _newest_full_month(downloader.client, share, months)
     if month < (downloader.raw.last_good_edition("receita", "") or ""):
         raise BadContentError(f"the share has gone back to {month}, older than the copy held")
     folder, login = f"{share.files_url}{month}/", share.login
@@ -81,23 +86,44 @@ def fetch_receita(job: FetchJob) -> Iterator[FetchOutcome]:
     return download_each(job, files)
 
 
-def _months(client: Client, share: Share) -> list[str]:
-    remedy = f"copy the link anew, with its ?dir=, from {LANDING_PAGE_URL}"
+def _share_and_months(job: FetchJob) -> tuple[Share, list[str]]:
+    client = job.downloader.client
+    share = parse_share(job.receita_share_url or _current_link(client))
+    remedy = f"copy the link anew from {LANDING_PAGE_URL}"
     try:
         names = _listed_sizes(client, share.listing_url, share)
+        if not share.folder and "Dados" in names and not any(map(_MONTH.fullmatch, names)):
+            share = share._replace(folder=_USUAL_FOLDER)
+            names = _listed_sizes(client, share.listing_url, share)
     except StatusError as error:
         if error.status == 401 or error.is_missing:
             error.remedy = remedy
         raise
     if not (months := sorted(filter(_MONTH.fullmatch, names))):
         raise BadContentError("the share lists no monthly folder", remedy)
-    return months
+    return share, months
 
 
-def _newest_full_month(client: Client, share: Share) -> tuple[str, dict[str, int]]:
+def _current_link(client: Client) -> str:
+    """The site's root redirects to it."""
+    root = f"https://{RECEITA}/"
+    try:
+        link = client.with_retries(lambda: client.follow(root, until=_SHARE_LINK.search))
+        if not _SHARE_LINK.search(link):
+            raise BadContentError(f"{RECEITA} does not redirect to it")
+    except FetchError as error:
+        remedy = error.remedy if isinstance(error, UnreachableError) else _COPY_THE_LINK
+        cause = f"Receita's share link was not found ({error.cause})"
+        raise NotConfiguredError(cause, remedy) from error
+    return link
+
+
+def _newest_full_month(
+    client: Client, share: Share, months: list[str]
+) -> tuple[str, dict[str, int]]:
     """A month's folder appears before all of its files do, so the one before may be fuller."""
     listed: dict[str, dict[str, int]] = {}
-    for month in reversed(_months(client, share)[-2:]):
+    for month in reversed(months[-2:]):
         listed[month] = _partition_sizes(client, month, share)
         if len(listed[month]) == len(_PARTITIONS):
             break

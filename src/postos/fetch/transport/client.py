@@ -18,12 +18,13 @@ from postos.fetch.errors import (
     BadContentError,
     FetchError,
     ForbiddenTargetError,
+    ProxyError,
     SilenceError,
     StatusError,
     TransientError,
     UnreachableError,
 )
-from postos.fetch.transport.connection import Network, Reply, Transport
+from postos.fetch.transport.connection import Network, Reply, Transport, unreachable
 from postos.fetch.transport.origins import Origins, host_of
 from postos.runtime.workers import finished_within
 
@@ -190,7 +191,7 @@ class Client:
                 self._test_hosts()
             if host in self._heard:
                 raise TransientError(error.cause) from None
-            raise _as_unreachable(error) from None
+            raise _as_unreachable(host, error) from None
         self._heard.add(host)
         return reply
 
@@ -202,9 +203,9 @@ class Client:
         for host in hosts:
             error = ended[host].exception() if host in ended else None
             if host not in ended:
-                self._unreachable[host] = UnreachableError(f"{host} does not answer")
+                self._unreachable[host] = unreachable(host, f"{host} does not answer")
             elif isinstance(error, UnreachableError | SilenceError):
-                self._unreachable[host] = _as_unreachable(error)
+                self._unreachable[host] = _as_unreachable(host, error)
             elif error is None:
                 self._heard.add(host)
 
@@ -238,8 +239,9 @@ def read_body(reply: Reply, max_bytes: int) -> bytes:
     return body
 
 
-def _as_unreachable(error: UnreachableError | SilenceError) -> UnreachableError:
-    return error if isinstance(error, UnreachableError) else UnreachableError(error.cause)
+def _as_unreachable(host: str, error: UnreachableError | SilenceError) -> UnreachableError:
+    """A fault of the proxy keeps its own remedy."""
+    return error if isinstance(error, ProxyError) else unreachable(host, error.cause)
 
 
 def _redirect_loop(url: str) -> FetchError:

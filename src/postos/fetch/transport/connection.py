@@ -22,11 +22,19 @@ from postos.domain.errors import InputError
 from postos.fetch.errors import (
     FetchError,
     ForbiddenTargetError,
+    ProxyError,
     SilenceError,
     TransientError,
     UnreachableError,
 )
-from postos.fetch.transport.origins import IBGE_API, Origins, host_of, is_public, without_secrets
+from postos.fetch.transport.origins import (
+    CLOSED_TO_CLOUDS,
+    IBGE_API,
+    Origins,
+    host_of,
+    is_public,
+    without_secrets,
+)
 from postos.fetch.transport.throttle import Clock
 
 # Browsers fetch a missing intermediate by themselves; Python does not. Valid to 2036-03-21.
@@ -47,20 +55,33 @@ Resolver = Callable[[str], Sequence[str]]
 
 def trusted_authorities() -> str:
     """The path of the bundle that the environment names, else of certifi's."""
-    for variable in ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"):
-        if path := os.environ.get(variable):
-            if not Path(path).is_dir():
-                _require_bundle(variable, path)
-            return path
-    return certifi.where()
+    if not (variable := _bundle_variable()):
+        return certifi.where()
+    if not Path(path := os.environ[variable]).is_dir():
+        _require_bundle(variable, path)
+    return path
 
 
-def chain_completer(intermediate: Path) -> ssl.SSLContext:
-    """Knows the intermediate, yet accepts only a chain that ends at a trusted root."""
+def unreachable(publisher: str, cause: str) -> UnreachableError:
+    if publisher not in CLOSED_TO_CLOUDS:
+        return UnreachableError(cause)
+    hint = "this publisher is reported not to answer cloud addresses"
+    return UnreachableError(cause, f"{UnreachableError.remedy}; {hint}, so try from another")
+
+
+def _bundle_variable() -> str | None:
+    return next(filter(os.environ.get, ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")), None)
+
+
+def _tls_context(intermediate: Path | None) -> ssl.SSLContext:
+    """Both flags are urllib3's defaults from Python 3.13 on."""
     context = create_urllib3_context()
-    # With this flag, the default from Python 3.13, the intermediate itself would be a root.
-    context.verify_flags &= ~ssl.VERIFY_X509_PARTIAL_CHAIN
-    context.load_verify_locations(intermediate)
+    # It refuses company roots that browsers accept, for lacking an extension.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if intermediate:
+        # It would make the intermediate a root, where it should only complete a chain.
+        context.verify_flags &= ~ssl.VERIFY_X509_PARTIAL_CHAIN
+        context.load_verify_locations(intermediate)
     return context
 
 
@@ -137,7 +158,7 @@ class _Adapter(HTTPAdapter):
     def __init__(self, address: str | None, intermediate: Path | None) -> None:
         super().__init__()
         self._address = address
-        self._tls_context = chain_completer(intermediate) if intermediate else None
+        self._tls_context = _tls_context(intermediate)
 
     def build_connection_pool_key_attributes(
         self, request: requests.PreparedRequest, verify: Any, cert: Any = None
@@ -223,9 +244,12 @@ def _never_connected(error: requests.RequestException) -> bool:
 
 def _explained(error: requests.RequestException, host: str) -> FetchError:
     if reason := _VERIFY_REASON.search(str(error)):
+        advice = "name its authority's bundle in SSL_CERT_FILE"
+        if variable := _bundle_variable():
+            advice = f"add its authority's root to the bundle that {variable} names"
         return FetchError(
             f"the certificate of {host} is not trusted ({reason[1].strip()})",
-            "if your network inspects TLS, name its authority's bundle in SSL_CERT_FILE",
+            f"if your network inspects TLS, {advice}",
         )
     if isinstance(error, requests.exceptions.ProxyError):
         return _proxy_failure(error, host)
@@ -239,13 +263,13 @@ def _explained(error: requests.RequestException, host: str) -> FetchError:
 def _proxy_failure(error: Exception, host: str) -> FetchError:
     status = _TUNNEL_STATUS.search(str(error))
     if status is None:
-        return UnreachableError("cannot connect to the proxy", "check the `proxy` setting")
+        return ProxyError("cannot connect to the proxy", "check the `proxy` setting")
     if status[1] == "407":
-        return UnreachableError(
+        return ProxyError(
             "the proxy refuses the login (HTTP 407)",
             "check the user and password in the `proxy` setting",
         )
-    return UnreachableError(
+    return ProxyError(
         f"the proxy answered HTTP {status[1]} for {host}", "ask its operator to allow that host"
     )
 

@@ -19,6 +19,8 @@ OVERTURE_FILES = "overturemaps-us-west-2.s3.us-west-2.amazonaws.com"
 HOSTS = frozenset(
     {GOV_BR, ANP_API, IBGE_API, IBGE_FILES, RECEITA, GEOFABRIK, OVERTURE_CATALOG, OVERTURE_FILES}
 )
+CLOSED_TO_CLOUDS = frozenset({IBGE_API, RECEITA})
+"""Reported not to answer the addresses of cloud providers."""
 
 _SHARE_TOKEN = re.compile(r"(/dav/files/|/s/)[^/?\s]+")
 _HOST_NAME = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+")

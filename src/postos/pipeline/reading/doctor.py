@@ -21,13 +21,12 @@ from postos.fetch.errors import (
     FetchError,
     NotConfiguredError,
     TransientError,
-    UnreachableError,
 )
 from postos.fetch.publishers import REMOTE_SOURCES, probe_source
 from postos.fetch.publishers.receita import parse_share
 from postos.fetch.raw_store import RawStore
 from postos.fetch.transport.client import Client, format_size
-from postos.fetch.transport.connection import Network, trusted_authorities
+from postos.fetch.transport.connection import Network, trusted_authorities, unreachable
 from postos.fetch.transport.origins import Origins
 from postos.fetch.transport.throttle import require_not_stopped
 from postos.pipeline.given_evidence import GivenEvidence
@@ -191,7 +190,9 @@ def _source_settings(workspace: Workspace) -> list[Check]:
         return "not stopped"
 
     def receita() -> str:
-        parse_share(workspace.settings.receita.share_url)
+        if not (link := workspace.settings.receita.share_url):
+            return "its share link is looked up at each run"
+        parse_share(link)
         return "its share link is set"
 
     return [_run("api", api), _run("receita", receita)]
@@ -211,7 +212,7 @@ def _publishers(workspace: Workspace, network: Network) -> list[Check]:
     def outcome(source: str) -> str:
         if source not in ended:
             host = REMOTE_SOURCES[source].host
-            raise UnreachableError(f"{host} does not answer within {limit_s:g} s")
+            raise unreachable(host, f"{host} does not answer within {limit_s:g} s")
         return ended[source].result()
 
     return [_run(source, partial(outcome, source)) for source in REMOTE_SOURCES]

@@ -1,0 +1,18 @@
+import os
+import sys
+
+from postos.domain.reports import no_progress
+from postos.runtime.workers import finished_within, in_workers
+
+
+def can_touch_stdin(job, progress):
+    """Windows lets one thread at a time at a pipe, and numpy looks at stdin as it loads.
+
+    Python's buffer has the same rule, and so shows the same deadlock on any system.
+    """
+    os.set_blocking(0, False)
+    return bool(finished_within(10, {"look": sys.stdin.buffer.peek}))
+
+
+def test_no_read_of_stdin_is_pending_during_a_job():
+    assert list(in_workers(can_touch_stdin, [None], 1, no_progress)) == [True]
