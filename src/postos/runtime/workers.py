@@ -9,13 +9,12 @@ import os
 import pickle
 import subprocess
 import sys
-import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from queue import SimpleQueue
-from threading import Thread
+from threading import Event, Thread
 from typing import IO, Any, TypeVar, cast
 
 MAX_WORKERS = 8
@@ -136,7 +135,7 @@ def _die_with_parent() -> None:
     """A write fails once nobody is left to read it."""
     with suppress(OSError):
         while True:
-            time.sleep(_HEARTBEAT_S)
+            Event().wait(_HEARTBEAT_S)
             _send(sys.stdout.buffer, ("heartbeat", None))
     os._exit(1)
 

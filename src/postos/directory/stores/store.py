@@ -279,7 +279,7 @@ class Store:
         code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None)
         is_full = code in _DISK_FULL_CODES
         remedy = "free some disk space and run again" if is_full else "nothing was half written"
-        return StoreError(f"{place}: {message}", f"{remedy}")
+        return StoreError(f"{place}: {message}", remedy, code="database_failed")
 
 
 def _begin(connection: Connection, begin: Callable[[Connection], None]) -> None:

@@ -126,6 +126,8 @@ def _store(workspace: Workspace) -> str:
     try:
         has_directory = store.examine()
     except StoreError as error:
+        if error.code != "database_failed":
+            raise
         remedy = (
             "check POSTOS_DATABASE_URL, and that the server is running"
             if workspace.database_url
