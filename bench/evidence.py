@@ -5,6 +5,7 @@ python -m bench.evidence [--only osm cnefe receita overture] [--scales 1 10] [--
 
 import argparse
 import json
+import random
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,7 @@ from bench.generate.files import write_registry
 from bench.generate.osm import with_spread_ids, write_osm
 from bench.generate.overture import write_overture
 from bench.generate.receita import write_receita
+from bench.generate.words import unrepeated_streets
 from bench.measure import Measurement, measure
 from postos.domain.places.evidence import Evidence, ReceitaEstablishment
 from postos.evidence.store import EvidenceStore
@@ -32,6 +34,10 @@ NATIONAL_STATIONS = 46_000
 SEED = 1
 
 
+def country_of(stations: int) -> Country:
+    return generate_country(Plan(stations=stations, seed=SEED, real_street_names=True))
+
+
 def cnefe_files(folder: Path, country: Country, rows: int, as_published: bool) -> list[Path]:
     """As published, there is a file for each state, here sized by its share of the stations."""
 
@@ -39,7 +45,7 @@ def cnefe_files(folder: Path, country: Country, rows: int, as_published: bool) -
         return code[:2] if as_published else "00"
 
     codes = sorted(listing.municipality_ibge for listing in country.listings)
-    paths = []
+    paths, names = [], unrepeated_streets(random.Random(SEED))
     for name, group in groupby(codes, part):
         towns = list(group)
         planted = [row for row in country.evidence.cnefe if part(row.municipality_ibge) == name]
@@ -49,7 +55,7 @@ def cnefe_files(folder: Path, country: Country, rows: int, as_published: bool) -
         ]
         filler_rows = max(rows * len(towns) // len(codes) - len(homes), 0)
         write_cnefe(
-            paths[-1], planted, filler_rows, SEED + int(name), towns, homes, country.streets
+            paths[-1], planted, filler_rows, SEED + int(name), towns, homes, country.streets, names
         )
     return paths
 
@@ -145,7 +151,7 @@ SOURCES = {
 
 def compare(name: str, rows: int, stations: int, national: bool, repeats: int) -> str:
     """One line of the table. Each side runs `repeats` times, in turn, and its best time counts."""
-    source, country = SOURCES[name], generate_country(Plan(stations=stations, seed=SEED))
+    source, country = SOURCES[name], country_of(stations)
     ours, theirs = [], []
     with tempfile.TemporaryDirectory(prefix="postos-bench-") as scratch:
         folder = Path(scratch)

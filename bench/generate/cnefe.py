@@ -1,13 +1,21 @@
-"""CNEFE as IBGE publishes it: zipped CSV, unquoted, with CRLF and stray quotes."""
+"""CNEFE as IBGE publishes it: zipped CSV, unquoted, with CRLF and stray quotes.
+
+The filler has the proportions of one real town's census, Porto Ferreira's, and repeats nothing.
+"""
 
 import random
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
-from bench.generate.archive import interleaved, write_zip
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bench.generate.archive import write_zip
 from bench.generate.streets import BLOCKS, Street
-from bench.generate.words import invented
+from bench.generate.words import StreetName, invented, invented_streets
 from postos.domain.places.evidence import CnefePoint
 from postos.domain.text import ascii_upper
 
@@ -20,12 +28,16 @@ HEADER = (
     "COD_INDICADOR_ESTAB_ENDERECO;COD_INDICADOR_CONST_ENDERECO;COD_INDICADOR_FINALIDADE_CONST;"
     "COD_TIPO_ESPECI\r\n"
 ).encode()
-DISTINCT_FILLER_ROWS = 200_000
-NEIGHBOURS_SHARE = 0.5
-"""Of the filler, what lies in the district and CEP of a generated street and so is read."""
+ROWS_PER_FACE, ROWS_PER_STREET, ROWS_PER_DISTRICT, ROWS_PER_SECTOR = 8, 41, 170, 288
+NEIGHBOURS_SHARE = 0.22
+"""Of the filler, what lies in the district of a generated street and so is read."""
 
-_SPECIES_WEIGHTS = (816, 1, 36, 2, 2, 105, 32, 6)
+_PART_ROWS = 50_000
+_SPECIES_WEIGHTS = (22187, 8, 171, 46, 111, 3462, 970, 88)
 _LEVEL_WEIGHTS = (900, 70, 20, 8, 1, 1)
+_MODIFIERS = {"": 24135, "SN": 2270, "KM": 150, "FUNDOS": 134, "A": 67, "B": 54, "FRENTE": 51}
+_FLATS_SHARE = 0.2
+_DECOY_SHARE = 0.005
 _BUSINESSES = (
     "BAR",
     "MERCADO",
@@ -48,15 +60,32 @@ def write_cnefe(
     municipalities: Sequence[str] = (),
     homes: Iterable[CnefePoint] = (),
     streets: Mapping[str, Sequence[Street]] | None = None,
+    names: Iterator[StreetName] | None = None,
 ) -> None:
-    """The filler is shared among `municipalities`, by default those of the planted rows."""
-    codes = municipalities or sorted(point.municipality_ibge for point in planted)
-    distinct = min(filler_rows, DISTINCT_FILLER_ROWS)
-    pool = list(islice(_filler(random.Random(seed), codes, distinct, streets or {}), distinct))
-    rows = [*map(planted_row, planted), *(planted_row(home, species=1) for home in homes)]
-    rows.sort(key=lambda row: row.split(b";", 3)[2])
-    blocks = interleaved(rows, pool, filler_rows)
-    write_zip(path, f"{path.stem}.csv", chain([HEADER], blocks))
+    """The filler is shared among `municipalities`, by default those of the planted rows.
+
+    Files that are given the same `names` have no street in common.
+    """
+    shares = Counter(municipalities or [point.municipality_ibge for point in planted])
+    filler = _Filler(seed, names or invented_streets(random.Random(seed)))
+    given = defaultdict(list)
+    for species, points in ((6, planted), (1, homes)):
+        for point in points:
+            given[point.municipality_ibge].append(planted_row(point, species))
+
+    def blocks() -> Iterator[bytes]:
+        yield HEADER
+        rows_left, shares_left = filler_rows, shares.total()
+        for code in sorted({*shares, *given}):
+            rows = rows_left * shares[code] // max(shares_left, 1)
+            rows_left, shares_left = rows_left - rows, shares_left - shares[code]
+            yield b"".join(given[code])
+            for start in range(0, rows, _PART_ROWS):
+                yield filler.text(
+                    code, min(rows - start, _PART_ROWS), (streets or {}).get(code, ())
+                )
+
+    write_zip(path, f"{path.stem}.csv", blocks())
 
 
 def planted_row(point: CnefePoint, species: int = 6) -> bytes:
@@ -78,41 +107,79 @@ def _area(code: str, sector: int) -> str:
     return f"{code[:2]};{code};{code}05;{code}0500;{code}0500{sector:04}P"
 
 
-def _filler(
-    rng: random.Random, codes: Sequence[str], rows: int, streets: Mapping[str, Sequence[Street]]
-) -> Iterator[bytes]:
-    """Block faces of a few addresses each, so that the text is not too easy to compress."""
-    made = 0
-    while True:
-        code = codes[made * len(codes) // rows]
-        area = f"{rng.randrange(10**7, 10**8)};JARDIM {invented(rng, 1)}"
-        origin = rng.uniform(-30, -3), rng.uniform(-60, -38)
-        if code in streets and rng.random() < NEIGHBOURS_SHARE:
-            street = rng.choice(streets[code])
-            area = f"{street.postal_code};{ascii_upper(street.district)}"
-            origin = street.point_at(rng.random() * BLOCKS)
-        face = (
-            f"{_area(code, rng.randrange(999))};{rng.randint(1, 30)};{rng.randint(1, 8)};"
-            f"{area};"
-            f"{rng.choice(('RUA', 'RUA', 'AVENIDA'))};{rng.choice(('', '', 'DOUTOR'))};"
-            f"{invented(rng)}"
+class _Filler:
+    """Makes columns rather than rows, since a country has a hundred million."""
+
+    def __init__(self, seed: int, names: Iterator[StreetName]) -> None:
+        self._names, self._rng, self._draw = names, random.Random(seed), np.random.default_rng(seed)
+        self._businesses = pa.array([self._business() for _ in range(5000)])
+
+    def text(self, code: str, rows: int, streets: Sequence[Street]) -> bytes:
+        """Runs of one block face each, district by district."""
+        draw = self._draw
+        starts_face = draw.random(rows) < 1 / ROWS_PER_FACE
+        starts_face[0] = True
+        face, first_row = np.cumsum(starts_face) - 1, np.flatnonzero(starts_face)
+        door = np.arange(rows) - first_row[face]
+        labels, corners = self._faces(code, first_row, streets)
+        points = corners[face] + door[:, None] * 1e-4 + draw.random((rows, 2)) * 1e-4
+        modifier = self._weighted(list(_MODIFIERS.values()), rows)
+        number = draw.exponential(400, len(first_row)).astype(int)[face] + 10 * door + 1
+        species = self._weighted(_SPECIES_WEIGHTS, rows) + 1
+        is_flat = draw.random(rows) < _FLATS_SHARE
+        lines = _joined(
+            draw.integers(3 * 10**8, 10**9, rows),
+            labels.take(face),
+            np.where(modifier == list(_MODIFIERS).index("SN"), 0, number),
+            pa.array(list(_MODIFIERS)).take(modifier),
+            pc.if_else(is_flat, _joined("APARTAMENTO", draw.integers(1, 400, rows)), ";"),
+            ";;;;;;;",
+            *points.round(6).T,
+            self._weighted(_LEVEL_WEIGHTS, rows) + 1,
+            species,
+            pc.if_else(species == 6, self._businesses.take(draw.integers(0, 5000, rows)), ""),
+            pc.if_else(species == 1, ";;;101\r\n", "1;;;\r\n"),
         )
-        first_number = int(rng.expovariate(1 / 400))
-        for door in range(rng.randint(1, 9)):
-            made += 1
-            address_id = rng.randrange(3 * 10**8, 10**9)
-            yield f"{address_id};{face};{_door(rng, origin, first_number + 10 * door)}\r\n".encode()
+        return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()].to_pybytes()
+
+    def _faces(
+        self, code: str, first_row: np.ndarray, streets: Sequence[Street]
+    ) -> tuple[pa.Array, np.ndarray]:
+        """Each face's columns from the state to the street's name, and its first corner."""
+        draw, count = self._draw, len(first_row)
+        district, sector = first_row // ROWS_PER_DISTRICT, first_row // ROWS_PER_SECTOR
+        # The faces of a block lie on different streets, and a street crosses districts.
+        street = first_row // ROWS_PER_STREET + draw.integers(0, 6, count)
+        names = [";".join(name) for name in islice(self._names, int(street.max()) + 1)]
+        districts, centres = zip(
+            *(self._district(streets) for _ in range(district[-1] + 1)), strict=True
+        )
+        labels = _joined(
+            pa.array([_area(code, number) for number in range(sector[-1] + 1)]).take(sector),
+            np.arange(count) // 4 % 30 + 1,
+            np.arange(count) % 4 + 1,
+            draw.integers(10**7, 10**8, len(names))[street],
+            pa.array(districts).take(district),
+            pa.array(names).take(street),
+        )
+        return labels, np.array(centres)[district] + draw.normal(0, 0.002, (count, 2))
+
+    def _district(self, streets: Sequence[Street]) -> tuple[str, tuple[float, float]]:
+        rng = self._rng
+        if streets and rng.random() < NEIGHBOURS_SHARE:
+            street = rng.choice(streets)
+            return ascii_upper(street.district), street.point_at(rng.random() * BLOCKS)
+        words = rng.choice(("JARDIM", "VILA", "PARQUE")), *next(self._names)[2].split()[-2:]
+        return " ".join(words), (rng.uniform(-30, -3), rng.uniform(-60, -38))
+
+    def _business(self) -> str:
+        kinds = _DECOYS if self._rng.random() < _DECOY_SHARE else _BUSINESSES
+        return f"{self._rng.choice(kinds)} {invented(self._rng, 1)}"
+
+    def _weighted(self, weights: Sequence[int], count: int) -> np.ndarray:
+        return self._draw.choice(len(weights), count, p=np.divide(weights, sum(weights)))
 
 
-def _door(rng: random.Random, origin: tuple[float, float], number: int) -> str:
-    species = rng.choices(range(1, 9), _SPECIES_WEIGHTS)[0]
-    level = rng.choices(range(1, 7), _LEVEL_WEIGHTS)[0]
-    numbered = f"{number + rng.randrange(10)};" if rng.random() < 0.76 else "0;SN"
-    complement = f"APARTAMENTO;{rng.randrange(400)}" if rng.random() < 0.25 else ";"
-    point = ";".join(f"{degrees + rng.random() / 500:.6f}" for degrees in origin)
-    name = ""
-    if species == 6:
-        is_decoy = rng.random() < 0.005
-        name = f"{rng.choice(_DECOYS if is_decoy else _BUSINESSES)} {invented(rng, 1)}"
-    indicators = ";;;101" if species == 1 else "1;;;"
-    return f"{numbered};{complement};;;;;;;;;{point};{level};{species};{name};{indicators}"
+def _joined(*columns: str | np.ndarray | pa.Array) -> pa.Array:
+    texts = (pa.array(c).cast(pa.string()) if isinstance(c, np.ndarray) else c for c in columns)
+    return pc.binary_join_element_wise(*texts, ";")

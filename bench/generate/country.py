@@ -69,6 +69,8 @@ class Plan:
     stale_brand_share: float = 0.1
     other_district_share: float = 0.1
     """Of the stations, those that the registry puts in a district which the census never names."""
+    real_street_names: bool = False
+    """If they are at hand. Stations then share surnames with their towns' other streets."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,7 @@ class _Generator:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._rng = plan, random.Random(plan.seed)
         self._country = Country(seed=plan.seed)
+        self._street_name = places.street_namer(plan.real_street_names)
         self._evidence, self._planted = self._country.evidence, self._country.planted
         self._streets_by_name: dict[tuple[str, str], list[Street]] = defaultdict(list)
 
@@ -166,7 +169,7 @@ class _Generator:
         rng, side = self._rng, town.side_degrees
         box = shapely.box(town.west, town.south, town.west + side, town.south + side)
         self._evidence.boundaries_wkb[town.ibge] = box.wkb
-        self._country.streets[town.ibge] = lay_out_streets(town, rng)
+        self._country.streets[town.ibge] = lay_out_streets(town, rng, self._street_name)
         for street in self._country.streets[town.ibge]:
             self._streets_by_name[town.ibge, street.name].append(street)
         stations: list[tuple[str, _Plot]] = []

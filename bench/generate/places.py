@@ -2,10 +2,15 @@
 
 import math
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 
+from bench.generate.words import real_streets
 from postos.domain.addresses.municipality import bundled_table
 from postos.locate.geometry import UF_BOXES
+
+StreetNamer = Callable[[random.Random], str]
 
 DEGREE_M = 111_195.0
 _CELL_DEGREES = 0.125
@@ -117,6 +122,15 @@ def street_name(rng: random.Random) -> str:
         return f"{kind} {rng.choice(_COMMON_STREETS)}"
     title = f"{rng.choice(_TITLES)} " if rng.random() < 0.3 else ""
     return f"{kind} {title}{rng.choice(_FIRST_NAMES)} {surname(rng)}"
+
+
+def street_namer(is_real: bool) -> StreetNamer:
+    """A real street is drawn by its length, as a station's is."""
+    lengths = real_streets() if is_real else {}
+    named = {" ".join(filter(None, parts)): rows for parts, rows in lengths.items()}
+    names = [name for name in named if name.startswith(("RUA ", "AVENIDA "))]
+    weights = list(accumulate(named[name] for name in names))
+    return (lambda rng: rng.choices(names, cum_weights=weights)[0]) if names else street_name
 
 
 def highway_name(rng: random.Random) -> str:

@@ -47,12 +47,14 @@ class Street:
         return round(low + blocks % 1 * (high - low))
 
 
-def lay_out_streets(town: Town, rng: random.Random) -> list[Street]:
+def lay_out_streets(
+    town: Town, rng: random.Random, street_name: places.StreetNamer
+) -> list[Street]:
     districts = places.districts(town, rng)
     streets: list[Street] = []
     for _ in range(town.stations + 2):
         is_highway = rng.random() < 0.15
-        name = places.highway_name(rng) if is_highway else places.street_name(rng)
+        name = places.highway_name(rng) if is_highway else street_name(rng)
         if streets and not is_highway and rng.random() < NAMESAKE_SHARE:
             other = rng.choice(streets)
             name = name if other.is_highway else other.name
