@@ -76,7 +76,7 @@ def test_along_equals_brute_force(any_site, tmp_path):
         assert directory.along(shapely.LineString(line + line[::-1]), 50_000) == found
         with pytest.raises(postos.PostosError, match="0 to 50,000 metres"):
             directory.along(route, float("nan"))
-        with pytest.raises(postos.PostosError, match="on this route"):
+        with pytest.raises(postos.PostosError, match="in this answer"):
             directory.along(route, after=cnpj(99))
 
 
@@ -105,7 +105,7 @@ def test_a_gap_between_lines_is_not_travelled(site, tmp_path, monkeypatch):
     assert [(s["cnpj"], s["route_km"]) for s in found] == [(cnpj(3), 0.535), (cnpj(1), 1.606)]
     assert cnpj(3) in site.run("along", path).out
     assert "cannot read the route" in site.error("along", tmp_path / "absent.gpx")
-    monkeypatch.setattr("postos.directory.queries.along.MAX_COMPARISONS", 5)
+    monkeypatch.setattr("postos.directory.queries.selecting.MAX_COMPARISONS", 5)
     assert "simplify it" in site.run("along", path, code=1).err
 
 

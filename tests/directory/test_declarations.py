@@ -3,23 +3,26 @@
 from typing import get_type_hints
 
 import msgspec
-import pytest
 
-from postos.directory.queries.conditions import conditions
+from postos.directory.queries.view import Reader
 from postos.domain.filters import FILTERS, FilterKeywords, StationFilter
 from postos.domain.station import FIELDS
+from tests.reference import ROOT
 
 
 def test_type_checkers_see_every_filter():
     assert get_type_hints(FilterKeywords) == get_type_hints(StationFilter)
 
 
-@pytest.mark.parametrize("name", FILTERS)
-def test_every_filter_selects(name):
-    def as_sql(**values):
-        return [str(condition) for condition in conditions(None, StationFilter(**values), ["GNV"])]
+def test_every_filter_selects(site):
+    site.run("build", ROOT / "examples")
+    with site.workspace() as workspace, Reader(workspace.store).view() as view:
 
-    assert as_sql(**{name: FILTERS[name].example}) != as_sql()
+        def as_sql(**values):
+            return [str(condition) for condition in view.where(StationFilter(**values))]
+
+        for name, declared in FILTERS.items():
+            assert as_sql(**{name: declared.example}) != as_sql(), name
 
 
 def test_every_example_has_its_fields_type():

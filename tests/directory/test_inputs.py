@@ -201,7 +201,6 @@ def test_changes_between_two_days(three_editions, tmp_path):
     january = "--from", "2025-01-01"
     assert kinds(*january, "--to", "2025-02-15") == {
         "added": [cnpj(13)],
-        "absent": [cnpj(3)],
         "succeeded": [cnpj(3)],
     }
     assert (
@@ -211,7 +210,7 @@ def test_changes_between_two_days(three_editions, tmp_path):
     for name in ("c.csv", "c.json"):
         three_editions.run("changes", *january, "--out", tmp_path / name)
     written = csv.DictReader((tmp_path / "c.csv").read_text().splitlines())
-    assert [line["change"] for line in written] == ["added", "changed", "absent", "succeeded"]
+    assert [line["change"] for line in written] == ["added", "succeeded", "changed"]
     assert json.loads((tmp_path / "c.json").read_text())["from"] == "2025-01-01"
     assert "one of each" in three_editions.error("changes", *january, "--to", 2)
     assert "earlier day" in three_editions.error("changes", *january, "--to", "2024-01-01")

@@ -8,8 +8,9 @@ from sqlalchemy import event
 
 import postos
 from bench.generate.cnefe import HEADER, planted_row
+from postos.directory.queries.selecting import answer
 from postos.directory.queries.view import Reader
-from postos.domain.filters import StationFilter
+from postos.domain.filters import Circle, Selection
 from tests.compatibility.store_sample import SAMPLES
 from tests.evidence.samples import census_point
 from tests.reference import ROOT
@@ -55,7 +56,7 @@ def plan_of_near(site):
     with site.workspace() as workspace, Reader(workspace.store).view() as view:
         connection = view.connection
         event.listen(connection, "before_cursor_execute", lambda *call: sent.append(call[2:4]))
-        view.near(-15.6, -56.1, 1000, StationFilter(), approximate=True)
+        answer(view, Selection(place=Circle(-15.6, -56.1, 1000, approximate=True)))
         statement, values = sent[-1]
         if site.database_url:  # three rows would be scanned whatever the indexes
             connection.exec_driver_sql("SET LOCAL enable_seqscan = off")

@@ -40,18 +40,17 @@ def test_cheapest_first_with_filters_area_and_pages(any_site, tmp_path):
     assert (result["changed"], result["inputs"][0]["edition"]) == (False, "2024-04-15")
     s10 = [(n, "DIESEL S10", p) for n, p in ((5, 5.0), (2, 5.799), (3, 5.799), (1, 6.1))]
     # The registry lists only petrol at these stations; the price is the better witness.
-    assert listed(any_site, "--product", "diesel s-10") == s10
-    assert listed(any_site, "--product", "diesel s10", "--since", "01/04/2024") == s10[1:]
+    assert listed(any_site, "--product", "diesel s-10") == s10[1:]
+    assert listed(any_site, "--product", "diesel s10", "--since", "01/01/2024") == s10
     assert listed(any_site, "--product", "s500,cng") == [(2, "GNV", 4.5), (3, "DIESEL S500", 5.2)]
     # A search of few stations is joined the other way round.
-    assert listed(any_site, "--cnpj", f"{cnpj(1)},{cnpj(5)}") == [s10[0], s10[3]]
-    assert "--since" in any_site.run("prices").err
+    assert listed(any_site, "--cnpj", f"{cnpj(1)},{cnpj(5)}") == [s10[3]]
     assert "choose among" in any_site.error("prices", "--product", "querosene")
     assert "both lat and lon" in any_site.error("prices", "--radius", "10", code=2)
 
     from_south = ("--lat", "-15.64", "--lon", "-56.1", "--radius", "2500", "--product", "s10")
-    assert listed(any_site, *from_south) == [s10[0], s10[2], s10[1]]
-    assert "1 of the 4 stations searched have no" in any_site.run("prices", *from_south).out
+    assert listed(any_site, *from_south) == [s10[2], s10[1]]
+    assert "2 of the 4 stations searched have no" in any_site.run("prices", *from_south).out
     assert "may be cheaper" not in any_site.run("prices", "--cnpj", cnpj(1)).out
     for area in ((), HERE):
         everything, after = any_site.json("prices", *area), ()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from postos.domain.reports import CHANGE_KINDS
 from tests.reference import contract_fixture, real_data
 from tests.site import Site
 
@@ -41,8 +42,12 @@ def test_two_editions_of_paraiba(any_site):
     assert any_site.json("build", real_data("pb"))["new_generations"] == [1, 2]
     changes = any_site.json("changes")
     added = {station["station_id"] for station in changes["added"]}
-    assert (len(added), len(changes["absent"])) == (9, 5)
-    assert all(station["succeeded_by"] in added for station in changes["absent"])
+    assert (len(added), len(changes["succeeded"]), changes["absent"]) == (9, 5, [])
+    assert all(station["succeeded_by"] in added for station in changes["succeeded"])
+    listed = [c["cnpj"] for kind in CHANGE_KINDS for c in changes[kind]]
+    assert len(listed) == len(set(listed))
+    assert (len(changes["located"]), changes["moved"]) == (123, [])
+    assert "123 given a point" in any_site.run("changes").out
     assert (len(any_site.json("list")), len(any_site.stations())) == (865, 870)
 
     first = {s["cnpj"]: s["station_id"] for s in any_site.json("changes", "--to", 1)["added"]}

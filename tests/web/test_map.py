@@ -164,7 +164,7 @@ def test_search_and_filters_speak_as_drivers_do(visit, url):
     page.locator("[name=product]").select_option(label="Natural gas (GNV)")
     expect(listed(page)).to_have_text(names(at.REBRANDED))
     expect(page.locator(".station-list .tag")).to_have_text("Shell")
-    expect(page.locator("#no-fuel-data")).to_contain_text("lack of any fuel data: 1.")
+    expect(page.locator("#view .notice")).to_contain_text("lack of any fuel data: 1.")
 
 
 def test_near_me_and_near_a_point_give_distances_and_prices(visit, url):
@@ -313,19 +313,12 @@ def test_both_languages_have_the_same_words_and_every_review_reason():
     assert set(REASONS) <= set(english)
 
 
-def test_the_server_still_says_each_phrase_that_the_page_translates():
-    table = (SOURCE / "web/static/problems.js").read_text("utf-8")
-    phrases = re.findall(r'^  \w+: "(.+)",$', table, re.MULTILINE)
-    source = "".join(path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
-    assert phrases
-    assert [phrase for phrase in phrases if phrase not in source] == []
-
-
-@pytest.mark.parametrize(
-    ("query", "numbers"),
-    [("brand=shell", [at.REBRANDED]), ("bbox=-56.3,-15.701,-56.15,-15.6", [at.WEST, at.EAST])],
-)
-def test_a_download_holds_what_the_list_does(region, query, numbers):
+def test_the_cheapest_are_of_the_area_in_view_and_the_download_holds_them(region, visit):
     with hosting(postos.asgi(region.root)) as running:
-        features = running.json(f"/map/download?suffix=geojson&{query}")["features"]
-    assert [each["properties"]["cnpj"] for each in features] == [*map(cnpj, numbers)]
+        page = visit(f"{running.url}/#stations?at=-15.7,-56.2,17")
+        page.locator("#menu-order").select_option("price")
+        # The region's cheapest lies a kilometre away.
+        expect(listed(page)).to_have_text(names(at.WEST))
+        link = page.locator("a[download]", has_text="GeoJSON").get_attribute("href")
+        (feature,) = running.json(f"/{link}")["features"]
+    assert (feature["properties"]["cnpj"], feature["properties"]["price"]) == (cnpj(at.WEST), 6.49)

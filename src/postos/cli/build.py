@@ -16,6 +16,7 @@ from postos.cli.present import (
     say,
     warn,
 )
+from postos.domain.reports import CHANGE_KINDS
 
 if TYPE_CHECKING:
     from postos.domain.reports import BuildResult, EvidenceReport, InputReport
@@ -73,7 +74,8 @@ def print_summary(result: "BuildResult", prices_changed: bool = False) -> None:
     if result.changed:
         verb = "Would publish" if result.dry_run else "Published"
         numbers = ", ".join(map(str, result.new_generations))
-        say(f"{verb} generation {numbers}: {counted(result.changes) or 'no field changed'}.")
+        changes = {CHANGE_KINDS[kind]: count for kind, count in result.changes.items()}
+        say(f"{verb} generation {numbers}: {counted(changes) or 'no field changed'}.")
     elif prices_changed or any((r.kind, r.outcome) == ("prices", "applied") for r in result.inputs):
         say("No station changed; prices make no generation.")
     elif not result.ended_rollback:

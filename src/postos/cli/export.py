@@ -8,7 +8,7 @@ import typer
 
 from postos.cli import options as opt
 from postos.cli.present import counted, print_json, print_table, say, warn
-from postos.domain.filters import FILTERS, StationFilter
+from postos.domain.filters import FILTERS, Selection, StationFilter
 
 if TYPE_CHECKING:
     from postos.domain.fields import Attribution
@@ -20,6 +20,7 @@ def export(
     workspace: opt.WorkspaceOption = None,
     *,
     wanted: StationFilter,
+    bbox: opt.Bbox = None,
     generation: Annotated[
         int | None, typer.Option(metavar="N", help="Else the one that readers see.")
     ] = None,
@@ -32,8 +33,9 @@ def export(
     """Write the stations to a CSV, GeoJSON, Excel or GeoParquet file."""
     from postos.pipeline.reading.export import export_stations
 
+    selection = Selection(wanted, opt.place(bbox=bbox), "cnpj", generation=generation, as_of=as_of)
     with opt.open_workspace(workspace) as opened:
-        report = export_stations(opened, file, wanted, generation, candidates, as_of)
+        report = export_stations(opened, file, selection, candidates)
     if as_json:
         print_json(report)
         return

@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from postos.domain.errors import InputError
-from postos.domain.filters import FILTERS, TAKE_SEVERAL, StationFilter
+from postos.domain.filters import (
+    EVERYTHING,
+    FILTERS,
+    TAKE_SEVERAL,
+    Place,
+    Selection,
+    StationFilter,
+    place_of,
+)
 
 if TYPE_CHECKING:
     from postos.directory.queries.view import View
@@ -47,6 +55,15 @@ def _degrees(text: str) -> float:
     return parsed(text, parse_degrees)
 
 
+def place(
+    lat: float | None = None,
+    lon: float | None = None,
+    radius_m: float | None = None,
+    bbox: str | None = None,
+) -> Place | None:
+    return parsed("", lambda _: place_of(lat, lon, radius_m, bbox))
+
+
 def duration(text: str) -> timedelta:
     found = _DURATION.fullmatch(text.strip().lower())
     if not found:
@@ -71,7 +88,17 @@ AsOf = Annotated[
     typer.Option(parser=_date, metavar="DATE", help="From the editions up to that day only."),
 ]
 Since = Annotated[
-    str | None, typer.Option(parser=_date, metavar="DATE", help="Leave out older prices.")
+    str | None,
+    typer.Option(
+        parser=_date, metavar="DATE", help="Prices from this day on; else the current ones."
+    ),
+]
+Bbox = Annotated[
+    str | None, typer.Option(metavar="W,S,E,N", help="Only pins in this box, in degrees.")
+]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Write them to a .csv, .xlsx, .geojson or .parquet file."),
 ]
 AcceptHeld = Annotated[bool, typer.Option("--accept-held", help="Apply a file that is held.")]
 
@@ -126,8 +153,8 @@ def open_workspace(root: Path | None) -> "Workspace":
 
 
 @contextmanager
-def open_view(root: Path | None, as_of: str | None = None) -> Iterator["View"]:
+def open_view(root: Path | None, selection: Selection = EVERYTHING) -> Iterator["View"]:
     from postos.pipeline.reading import answers
 
-    with open_workspace(root) as workspace, answers.open_view(workspace, as_of=as_of) as view:
+    with open_workspace(root) as workspace, answers.open_view(workspace, selection) as view:
         yield view

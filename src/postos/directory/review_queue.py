@@ -8,6 +8,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Row, and_, case, func, literal_column, or_, select
 
 from postos.directory import review_log
+from postos.directory.queries.conditions import HAS_NO_SUCCESSOR
 from postos.directory.queries.view import EVERY_STATION, Explained, View, checked_limit
 from postos.directory.stores import schema
 from postos.directory.stores.store import in_parts, may
@@ -118,7 +119,7 @@ def rival_pins(
         is_rival = or_(is_rival, _versions.candidates.contains(f'"{site_key}"', autoescape=True))
     return [
         (station, candidate)
-        for station, candidates, _ in view.explained(StationFilter(), is_rival)
+        for station, candidates, _ in view.explained(EVERY_STATION, HAS_NO_SUCCESSOR, is_rival)
         for candidate in candidates
         if candidate.outcome == "pin"
     ]

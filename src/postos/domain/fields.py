@@ -1,15 +1,18 @@
 """How a record's fields describe themselves to the store, the exports and the reference."""
 
+from decimal import Decimal
+from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 
-Kind = Literal["text", "code", "uuid", "date", "number", "integer", "boolean", "list"]
+Kind = Literal["text", "code", "uuid", "date", "number", "decimal", "integer", "boolean", "list"]
 """A code, a UUID and a date are `str` in Python. A code is text that may look like a number."""
 
 _KINDS: dict[type, Kind] = {
     str: "text",
     float: "number",
+    Decimal: "decimal",
     int: "integer",
     bool: "boolean",
     tuple: "list",
@@ -33,6 +36,7 @@ def described(meaning: str) -> msgspec.Meta:
     return msgspec.Meta(description=meaning)
 
 
+@cache
 def fields_of(record: type[msgspec.Struct]) -> dict[str, Field]:
     """In order, by name. Each must be declared as `Annotated[type, about(...)]`."""
     fields = {}

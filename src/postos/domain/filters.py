@@ -1,18 +1,22 @@
-"""Which stations a reader asks for. Flags and HTTP parameters are made from `StationFilter`."""
+"""What a reader asks for, as one value. Flags and HTTP parameters are made from its filters."""
 
 from collections.abc import Collection, Iterable
-from typing import Annotated, TypedDict
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, TypedDict
 
 import msgspec
 
 from postos.domain.errors import InputError
 from postos.domain.fields import about, fields_of
 
+if TYPE_CHECKING:
+    from postos.domain.places.route import Route
+
 Values = str | Collection[str] | None
 """One value or several. None and "" ask for nothing, while an empty list matches no station."""
 
 # All filters together stay under SQLite's 32,766 values to a statement.
 MAX_VALUES = 5000
+DEFAULT_RADIUS_M = 5000
 
 
 class StationFilter(msgspec.Struct, frozen=True):
@@ -30,7 +34,7 @@ class StationFilter(msgspec.Struct, frozen=True):
         about("reviewed, osm-mapped, anp-reported, address-point or unknown.", "anp-reported"),
     ] = None
     current: Annotated[bool, about("Only those in their UF's latest snapshot.", True)] = False
-    all: Annotated[bool, about("Also those that have a successor.", True)] = False
+    all: Annotated[bool, about("Also the closed, revoked and taken over.", True)] = False
     company: Annotated[
         Values, about("Companies, by the first 8 characters of their CNPJs.", "11222333")
     ] = None
@@ -39,6 +43,7 @@ class StationFilter(msgspec.Struct, frozen=True):
         False
     )
     in_doubt: Annotated[bool, about("Only those whose pin has a `location_doubt`.", True)] = False
+    unpinned: Annotated[bool, about("Only those without a pin.", True)] = False
 
     def __post_init__(self) -> None:
         # As tuples, equal requests are equal and can key a cache.
@@ -62,10 +67,83 @@ class FilterKeywords(TypedDict, total=False):
     cnpj: Values
     road: bool
     in_doubt: bool
+    unpinned: bool
 
 
 FILTERS = fields_of(StationFilter)
 TAKE_SEVERAL = tuple(name for name, declared in FILTERS.items() if declared.type == Values)
+
+
+class Circle(NamedTuple):
+    latitude: float
+    longitude: float
+    radius_m: float
+    approximate: bool = False
+    """Stations without a pin count too, by their approximate position."""
+
+
+class Box(NamedTuple):
+    west: float
+    south: float
+    east: float
+    north: float
+
+
+class Corridor(NamedTuple):
+    route: "Route"
+    within_m: float
+
+
+Place = Circle | Box | Corridor
+Order = Literal["best", "cnpj", "price"]
+
+
+class Selection(NamedTuple):
+    """A whole question. Commands, Python, HTTP and the map each build one, and only that."""
+
+    filters: StationFilter = StationFilter()
+    place: Place | None = None
+    order: Order = "best"
+    """`best` is nearest first in a circle, travel order on a route, else the best match of a
+    search, else by CNPJ. `price` gives a row for each station and fuel, cheapest first."""
+    since: str | None = None
+    """The first day of the prices that count, in place of that of the current ones."""
+    generation: int | None = None
+    as_of: str | None = None
+
+    def with_filters(self, **changes: object) -> "Selection":
+        return self._replace(filters=msgspec.structs.replace(self.filters, **changes))
+
+
+EVERYTHING = Selection()
+
+
+def place_of(
+    lat: float | None = None,
+    lon: float | None = None,
+    radius_m: float | None = None,
+    bbox: str | Iterable[float] | None = None,
+    approximate: bool = False,
+) -> Circle | Box | None:
+    """From the options that every surface takes."""
+    if (lat, lon, radius_m) == (None, None, None):
+        return None if bbox is None else _box(bbox)
+    if bbox is not None:
+        raise InputError("a point and a box each say where to search", "give one of them")
+    if lat is None or lon is None:
+        raise InputError("a search around a point needs both lat and lon")
+    return Circle(lat, lon, DEFAULT_RADIUS_M if radius_m is None else radius_m, approximate)
+
+
+def _box(bbox: str | Iterable[float]) -> Box:
+    fault = InputError("bbox must be west,south,east,north in degrees, the lesser ones first")
+    try:
+        west, south, east, north = map(float, bbox.split(",") if isinstance(bbox, str) else bbox)
+    except (TypeError, ValueError):
+        raise fault from None
+    if not (-180 <= west <= east <= 180 and -90 <= south <= north <= 90):
+        raise fault
+    return Box(west, south, east, north)
 
 
 def split_values(values: Iterable[str]) -> list[str]:

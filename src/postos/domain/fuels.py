@@ -1,7 +1,8 @@
 """Fuels as people ask for them, and what ANP's agents saw of them: pump prices and samples."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated, NamedTuple
@@ -29,7 +30,7 @@ PER_LITRE, PER_M3, PER_BOTTLE = "R$ / litro", "R$ / m³", "R$ / 13 kg"
 BOTTLED_GAS = "GLP"
 """Few of its sellers are stations, and only their prices are ever shown."""
 CURRENT_DAYS = 35
-"""Prices further apart than this are not compared. ANP's rolling files hold four weeks."""
+"""A price is current within this many days of the newest. ANP's rolling files hold four weeks."""
 
 MONITORING_NOTE = (
     "PMQC is ANP's monitoring of fuel quality: a nonconforming sample is an indicator, "
@@ -88,7 +89,7 @@ FUELS = {
 _Product = Annotated[str, about("The fuel, as ANP's weekly survey names it", "ETANOL")]
 _Reais = Annotated[Decimal, about("In reais for one `unit`, digit for digit", 4.29)]
 _Unit = Annotated[str, about("What the price buys", PER_LITRE)]
-_CollectedOn = Annotated[str, about("The day on which ANP's agent saw it", "2026-06-02")]
+_CollectedOn = Annotated[str, about("The day on which ANP's agent saw it", "2026-06-02", "date")]
 
 
 class Price(msgspec.Struct, frozen=True, kw_only=True):
@@ -101,7 +102,7 @@ class Price(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class PricedStation(Station, frozen=True, gc=False, kw_only=True):
-    """A station with its latest price of one fuel."""
+    """A station with its current price of one fuel."""
 
     product: _Product
     price: _Reais
@@ -112,11 +113,28 @@ class PricedStation(Station, frozen=True, gc=False, kw_only=True):
     ] = None
 
 
+class PriceWindow(msgspec.Struct, frozen=True, kw_only=True):
+    """The days whose prices an answer holds."""
+
+    since: Annotated[str, about("The first of them", "2026-05-08", "date")]
+    until: Annotated[str, about("The day of the newest price, or that asked", "2026-06-12", "date")]
+    is_old: Annotated[bool, about("Whether even the newest is over 35 days old today", False)]
+
+    def __str__(self) -> str:
+        return f"Prices collected from {self.since} to {self.until}"
+
+
+def first_current_day(newest: str) -> str:
+    return date.fromordinal(
+        max(date.fromisoformat(newest).toordinal() - CURRENT_DAYS, 1)
+    ).isoformat()
+
+
 class PriceCoverage(msgspec.Struct, frozen=True, kw_only=True):
     """How many of the stations that were searched have a price. The survey visits a minority."""
 
     stations: Annotated[int, about("How many the filters and the area hold", 84)]
-    with_price: Annotated[int, about("Those with a price of a fuel and day asked for", 19)]
+    with_price: Annotated[int, about("Those with a price of a fuel asked for, in the window", 19)]
     without_price: Annotated[int, about("The others", 65)]
 
 
@@ -127,8 +145,8 @@ class MedianPrice(msgspec.Struct, frozen=True, kw_only=True):
     price: _Reais
     unit: _Unit
     stations: Annotated[int, about("How many stations' prices it is the median of", 19)]
-    collected_from: Annotated[str, about("The day of the oldest of them", "2026-05-11")]
-    collected_to: Annotated[str, about("The day of the newest", "2026-06-02")]
+    collected_from: Annotated[str, about("The day of the oldest of them", "2026-05-11", "date")]
+    collected_to: Annotated[str, about("The day of the newest", "2026-06-02", "date")]
 
 
 class RejectedPrice(NamedTuple):
@@ -168,12 +186,20 @@ def reais(millireais: int | Decimal) -> Decimal:
     return amount if millireais % 10 else amount.quantize(Decimal("0.01"))
 
 
-def fuels_named(requests: Iterable[str]) -> list[str]:
-    """The surveyed fuels that any request asks for, in the words that `--product` takes."""
+def price_of(fuel: str, millireais: int, collected_on: str) -> Price:
+    unit = FUELS[fuel].unit
+    return Price(product=fuel, price=reais(millireais), unit=unit, collected_on=collected_on)
+
+
+def surveyed_fuels(requests: Iterable[str]) -> list[str]:
+    """Those that any request asks for, in the words that `--product` takes."""
     by_full_name = {fuel.full_name: name for name, fuel in FUELS.items()}
-    requests = list(requests)
-    found = [by_full_name[name] for name in products_named(requests, list(by_full_name))]
-    if requests and not found:
+    return [by_full_name[name] for name in products_named(requests, list(by_full_name))]
+
+
+def fuels_named(requests: Collection[str]) -> list[str]:
+    """The same where a price is wanted, so that to name no surveyed fuel is a mistake."""
+    if not (found := surveyed_fuels(requests)) and requests:
         raise InputError(
             f"the survey has no fuel named {', '.join(requests)[:60]!r}",
             f"choose among {', '.join(FUELS).lower()}",
@@ -193,7 +219,7 @@ class Sample(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     """A fuel sample of ANP's monitoring programme, which is no inspection and brings no penalty."""
 
     sample_ref: Annotated[str, about("ANP's number for the sample", "463")]
-    collected_on: Annotated[str, about("The day on which it was taken", "2026-06-02")]
+    collected_on: Annotated[str, about("The day on which it was taken", "2026-06-02", "date")]
     product: Annotated[str | None, about("The fuel, if the file names it", "GASOLINA C COMUM")]
     conforming: Annotated[
         bool | None,

@@ -8,6 +8,18 @@ import msgspec
 Progress = Callable[[str, int, int], None]
 """Called with a task's label, the units done and the units in all (0 if unknown)."""
 
+CHANGE_KINDS = {
+    "added": "added",
+    "absent": "absent",
+    "succeeded": "succeeded",
+    "moved": "moved",
+    "located": "given a point",
+    "unlocated": "left without a point",
+    "changed": "changed",
+    "removed": "removed",
+}
+"""The headings of a station's change, and the words for each."""
+
 
 def no_progress(label: str, done: int, total: int) -> None:
     """The default listener."""
@@ -79,7 +91,7 @@ class BuildResult(msgspec.Struct, frozen=True, kw_only=True):
     pinned: int = 0
     tiers: dict[str, int] = {}
     changes: dict[str, int] = {}
-    """Stations added, changed, absent, succeeded, moved and removed by this build."""
+    """How many stations this build put under each of `CHANGE_KINDS`."""
     inputs: tuple[InputReport, ...] = ()
     evidence: tuple[EvidenceReport, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -190,7 +190,7 @@ LATER_FIELDS = tuple(FIELDS)[tuple(FIELDS).index("approx_latitude") :]
 
 def as_station_field(name: str) -> msgspec.Meta:
     """For a field of another record that means the same."""
-    return about(FIELDS[name].meaning, FIELDS[name].example)
+    return about(FIELDS[name].meaning, FIELDS[name].example, FIELDS[name].kind)
 
 
 def station_id(cnpj: str) -> str:

@@ -1,4 +1,4 @@
-"""Stations as GeoParquet 1.1, with typed columns and their credits in the file's metadata."""
+"""Rows as GeoParquet 1.1, with typed columns and their credits in the file's metadata."""
 
 from pathlib import Path
 
@@ -7,12 +7,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from postos.domain.places.geo import geo_metadata, wkb_point
-from postos.domain.station import LATER_FIELDS, Product, Station
-from postos.export.text_formats import Selection
+from postos.domain.station import Product
+from postos.export.text_formats import Table, point_of
 from postos.runtime.atomic import replacing
 
 _PRODUCT = pa.struct({"name": pa.string(), "tank_m3": pa.float64(), "nozzles": pa.int32()})
-_TYPES = {"number": pa.float64(), "integer": pa.int64(), "boolean": pa.bool_()}
+_TYPES = {
+    "number": pa.float64(),
+    "integer": pa.int64(),
+    "boolean": pa.bool_(),
+    # A median of two prices can have a fourth decimal.
+    "decimal": pa.decimal128(9, 4),
+}
 _LIST_TYPES = {tuple[Product, ...]: pa.list_(_PRODUCT), tuple[str, ...]: pa.list_(pa.string())}
 _GEO = geo_metadata("geometry", ["Point"])
 _GEOARROW = {
@@ -21,39 +27,36 @@ _GEOARROW = {
 }
 
 
-def write_geoparquet(selection: Selection, path: Path) -> None:
-    table = _table(selection)
+def write_geoparquet(table: Table, path: Path) -> None:
+    columns = _columns(table)
     with replacing(path) as scratch, scratch.open("wb") as stream:
-        pq.write_table(table, stream, compression="zstd")
+        pq.write_table(columns, stream, compression="zstd")
 
 
-def arrow_table(selection: Selection) -> pa.Table:
+def arrow_table(table: Table) -> pa.Table:
     """In memory, readers know the geometry by GeoArrow's mark on its column."""
-    table = _table(selection)
-    index = table.schema.get_field_index("geometry")
-    return table.set_column(index, table.field(index).with_metadata(_GEOARROW), table[index])
+    columns = _columns(table)
+    if (index := columns.schema.get_field_index("geometry")) < 0:
+        return columns
+    return columns.set_column(index, columns.field(index).with_metadata(_GEOARROW), columns[index])
 
 
-def _table(selection: Selection) -> pa.Table:
-    columns = {
-        name: _column(selection, name) for name in selection.fields if name not in LATER_FIELDS
-    }
-    columns["geometry"] = pa.array(map(_wkb, selection.stations), pa.binary())
-    columns |= {name: _column(selection, name) for name in LATER_FIELDS}
-    notes = {"geo": _GEO, "generation": selection.generation, "attribution": selection.attribution}
+def _columns(table: Table) -> pa.Table:
+    columns, notes = {name: _column(table, name) for name in table.fields}, table.notes()
+    if "latitude" in columns:
+        columns["geometry"] = pa.array(map(_wkb, table.rows), pa.binary())
+        notes["geo"] = _GEO
     return pa.table(columns, metadata={key: msgspec.json.encode(notes[key]) for key in notes})
 
 
-def _column(selection: Selection, name: str) -> pa.Array:
-    values = msgspec.to_builtins([getattr(station, name) for station in selection.stations])
-    field = selection.fields[name]
+def _column(table: Table, name: str) -> pa.Array:
+    values, field = [getattr(row, name) for row in table.rows], table.fields[name]
     if field.kind == "list":
-        return pa.array(values, _LIST_TYPES[field.type])
+        return pa.array(msgspec.to_builtins(values), _LIST_TYPES[field.type])
     column = pa.array(values, _TYPES.get(field.kind, pa.string()))
     return column.cast(pa.date32()) if field.kind == "date" else column
 
 
-def _wkb(station: Station) -> bytes | None:
-    if station.latitude is None or station.longitude is None:
-        return None
-    return wkb_point(station.latitude, station.longitude)
+def _wkb(row: object) -> bytes | None:
+    latitude, longitude = point_of(row)
+    return None if latitude is None or longitude is None else wkb_point(latitude, longitude)

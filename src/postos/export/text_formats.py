@@ -2,22 +2,26 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
 from postos.domain.fields import Attribution, Field, about, fields_of
+from postos.domain.fuels import PriceWindow
 from postos.domain.places.location import Candidate
 from postos.domain.station import FIELDS, Station
 from postos.runtime.atomic import replacing
 
-Cell = str | float | bool | None
+Cell = str | float | Decimal | bool | None
 
 BEFORE_FORMULA = r'(?=[\s"]*[-=+@－＝＋＠])'
 # A Brazilian spreadsheet splits any CSV at semicolons, so a cell can also begin after one.
 _FORMULA_START = re.compile(rf"(?:^|(?<=[;\t\r\n])){BEFORE_FORMULA}")
+# A price is written digit for digit, as a number.
+encode_json = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class FlaggedStation(Station, frozen=True, gc=False, kw_only=True):
@@ -31,13 +35,30 @@ def flagged_fields() -> dict[str, Field]:
     return {name: fields[name] for name in names}
 
 
-class Selection(NamedTuple):
-    """It holds no time of day, so the same generation always gives the same bytes."""
+class Table(NamedTuple):
+    """Any rows to write. It holds no time of day, so the same rows give the same bytes."""
 
     generation: int
-    stations: Sequence[Station]
+    rows: Sequence[Any]
+    """Records with these `fields`. Those with a `latitude` and a `longitude` get a geometry."""
     attribution: list[Attribution]
     fields: Mapping[str, Field] = FIELDS
+    price_window: PriceWindow | None = None
+    name: str = "stations"
+
+    def notes(self) -> dict[str, object]:
+        """What a file says of itself beside its rows."""
+        window = {"price_window": self.price_window} if self.price_window else {}
+        return {"attribution": self.attribution, "generation": self.generation, **window}
+
+    def credit_lines(self) -> list[str]:
+        title = f"Station data from generation {self.generation} of a postos directory."
+        window = [f"{self.price_window}."] if self.price_window else []
+        return [title, *window, *map(str, self.attribution)]
+
+
+def point_of(row: object) -> tuple[float | None, float | None]:
+    return getattr(row, "latitude", None), getattr(row, "longitude", None)
 
 
 def with_candidate(
@@ -61,13 +82,8 @@ def with_candidate(
     )
 
 
-def credit_lines(generation: int, credits: Iterable[Attribution]) -> list[str]:
-    title = f"Station data from generation {generation} of a postos directory."
-    return [title, *map(str, credits)]
-
-
-def flat_cells(station: Station, fields: Iterable[str]) -> list[Cell]:
-    values = (getattr(station, name) for name in fields)
+def flat_cells(row: object, fields: Iterable[str]) -> list[Cell]:
+    values = (getattr(row, name) for name in fields)
     return [_list_cell(value) if type(value) is tuple else value for value in values]
 
 
@@ -78,18 +94,13 @@ def _list_cell(items: tuple[Any, ...]) -> str | None:
     return msgspec.json.encode(items).decode()
 
 
-def write_csv(selection: Selection, path: Path) -> None:
+def write_csv(table: Table, path: Path) -> None:
     with replacing(path) as scratch:
-        rows = (flat_cells(station, selection.fields) for station in selection.stations)
-        write_rows(scratch, selection.fields, rows)
-        write_credits_beside(path, selection.generation, selection.attribution)
-
-
-def write_rows(path: Path, header: Iterable[str], rows: Iterable[Iterable[Cell]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as stream:
-        writer = csv.writer(stream)
-        writer.writerow(header)
-        writer.writerows(map(csv_text, row) for row in rows)
+        with scratch.open("w", encoding="utf-8", newline="") as stream:
+            writer = csv.writer(stream)
+            writer.writerow(table.fields)
+            writer.writerows(map(csv_text, flat_cells(row, table.fields)) for row in table.rows)
+        write_credits_beside(path, table)
 
 
 def csv_text(cell: Cell, decimal_mark: str = ".") -> str:
@@ -100,34 +111,33 @@ def csv_text(cell: Cell, decimal_mark: str = ".") -> str:
         return _FORMULA_START.sub("'", cell)
     if isinstance(cell, bool):
         return "true" if cell else "false"
-    return repr(cell).replace(".", decimal_mark)
+    return str(cell).replace(".", decimal_mark)
 
 
 def credits_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.attribution.txt")
 
 
-def write_credits_beside(path: Path, generation: int, credits: Iterable[Attribution]) -> None:
-    lines = credit_lines(generation, credits)
+def write_credits_beside(path: Path, table: Table) -> None:
     with replacing(credits_path(path)) as scratch:
-        scratch.write_bytes("".join(f"{line}\n" for line in lines).encode())
+        scratch.write_bytes("".join(f"{line}\n" for line in table.credit_lines()).encode())
 
 
-def write_geojson(selection: Selection, path: Path) -> None:
+def write_geojson(table: Table, path: Path) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(
-            feature_collection(
-                selection.stations, selection.attribution, generation=selection.generation
-            )
-        )
+        scratch.write_bytes(feature_collection(table))
 
 
-def feature_collection(
-    stations: Collection[Station], credits: list[Attribution], **members: object
-) -> bytes:
-    """With the stations' `attribution`, and any other `members`, at the top level."""
-    features = (feature(s.station_id, s.latitude, s.longitude, s) for s in stations)
-    return collection_of(features, attribution=credits, **members)
+def feature_collection(table: Table, **members: object) -> bytes:
+    """With the table's notes, and any other `members`, at the top level."""
+    features = (feature(_feature_id(row), *point_of(row), row) for row in table.rows)
+    return collection_of(features, **table.notes(), **members)
+
+
+def _feature_id(row: Any) -> str:
+    """A station or a group has a row for each fuel that has a price."""
+    own, fuel = getattr(row, "station_id", None) or row.key, getattr(row, "product", None)
+    return f"{own}:{fuel}" if fuel else own
 
 
 def feature(
@@ -138,5 +148,5 @@ def feature(
 
 
 def collection_of(features: Iterable[dict[str, object]], **members: object) -> bytes:
-    head = msgspec.json.encode({"type": "FeatureCollection", **members}).removesuffix(b"}")
-    return b'%b,"features":[\n%b\n]}\n' % (head, b",\n".join(map(msgspec.json.encode, features)))
+    head = encode_json({"type": "FeatureCollection", **members}).removesuffix(b"}")
+    return b'%b,"features":[\n%b\n]}\n' % (head, b",\n".join(map(encode_json, features)))

@@ -132,7 +132,7 @@ def _widened_row(
     return f"<{prefix}row{_SPANS.sub('', row['attributes'] or '')}>{body}</{prefix}row>"
 
 
-def _cell_xml(prefix: str, attributes: str, cell: str | float | bool) -> str:
+def _cell_xml(prefix: str, attributes: str, cell: Cell) -> str:
     """An inline string is never run, whatever it starts with."""
     if isinstance(cell, str):
         text = escape(_NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", cell))

@@ -1,4 +1,4 @@
-"""Stations as an Excel workbook: codes stay text, with sheets for the credits and the products."""
+"""Rows as an Excel workbook: codes stay text, with sheets for the credits and the products."""
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +9,7 @@ from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
 from postos.domain.fields import Kind
-from postos.export.text_formats import Cell, Selection, credit_lines, flat_cells
+from postos.export.text_formats import Cell, Table, flat_cells
 from postos.runtime.atomic import replacing
 
 VALUES_SHEET = "table"
@@ -35,14 +35,14 @@ _BESIDE_PRODUCTS = ("station_id", "cnpj", "legal_name", "brand", "municipality",
 _PRODUCT_KINDS: dict[str, Kind] = {"product": "text", "tank_m3": "number", "nozzles": "integer"}
 
 
-def write_workbook(selection: Selection, path: Path) -> None:
+def write_workbook(table: Table, path: Path) -> None:
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True, "default_date_format": "yyyy-mm-dd"}) as workbook:
         workbook.set_properties({"created": _CREATED})
-        _add_stations(workbook, selection)
-        _add_credits(workbook, selection)
-        # Last, so that the sheets of the first release keep their places.
-        _add_products(workbook, selection)
+        _add_rows(workbook, table)
+        _add_credits(workbook, table)
+        if "products" in table.fields and not table.price_window:
+            _add_products(workbook, table)
     with replacing(path) as scratch:
         scratch.write_bytes(content.getbuffer())
 
@@ -63,17 +63,17 @@ def workbook_of_values(rows: Iterable[Sequence[object]]) -> bytes:
     return content.getvalue()
 
 
-def _add_stations(workbook: Workbook, selection: Selection) -> None:
-    kinds = {name: field.kind for name, field in selection.fields.items()}
-    rows = (flat_cells(station, kinds) for station in selection.stations)
-    _add_table(workbook, "stations", kinds, rows)
+def _add_rows(workbook: Workbook, table: Table) -> None:
+    kinds = {name: field.kind for name, field in table.fields.items()}
+    rows = (flat_cells(row, kinds) for row in table.rows)
+    _add_table(workbook, table.name, kinds, rows)
 
 
-def _add_products(workbook: Workbook, selection: Selection) -> None:
-    kinds = {name: selection.fields[name].kind for name in _BESIDE_PRODUCTS} | _PRODUCT_KINDS
+def _add_products(workbook: Workbook, table: Table) -> None:
+    kinds = {name: table.fields[name].kind for name in _BESIDE_PRODUCTS} | _PRODUCT_KINDS
     rows = (
         [*flat_cells(station, _BESIDE_PRODUCTS), product.name, product.tank_m3, product.nozzles]
-        for station in selection.stations
+        for station in table.rows
         for product in station.products
     )
     _add_table(workbook, "products", kinds, rows)
@@ -110,7 +110,7 @@ def _write_text(sheet: Worksheet, row: int, column: int, text: str) -> None:
         sheet.write_string(row, column, text)
 
 
-def _add_credits(workbook: Workbook, selection: Selection) -> None:
+def _add_credits(workbook: Workbook, table: Table) -> None:
     sheet = workbook.add_worksheet("attribution")
-    for row, line in enumerate(credit_lines(selection.generation, selection.attribution)):
+    for row, line in enumerate(table.credit_lines()):
         sheet.write_string(row, 0, line)

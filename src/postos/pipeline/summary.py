@@ -6,11 +6,11 @@ from sqlalchemy import Connection
 
 from postos.directory.head import newest_generation, read_head
 from postos.directory.inputs import runs
-from postos.directory.queries.changes import KINDS, count_changes
+from postos.directory.queries.changes import count_changes
 from postos.directory.queries.view import read_generation
 from postos.domain.dates import last_possible_day
 from postos.domain.places.location import count_pinned, tier_totals
-from postos.domain.reports import BuildResult, InputReport
+from postos.domain.reports import CHANGE_KINDS, BuildResult, InputReport
 from postos.pipeline.publishing import Publisher
 from postos.pipeline.workspace import utc_now
 
@@ -47,7 +47,7 @@ def summarise(
         tiers=tiers,
         changes=count_changes(connection, made[0] - 1, made[-1])
         if made
-        else dict.fromkeys(KINDS, 0),
+        else dict.fromkeys(CHANGE_KINDS, 0),
         inputs=inputs,
         warnings=tuple(warnings),
     )

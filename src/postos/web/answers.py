@@ -25,13 +25,12 @@ from postos.domain.errors import (
 )
 from postos.domain.places.review import CaptureResult
 from postos.export.accuracy import AccuracyReport
+from postos.export.text_formats import encode_json
 from postos.pipeline.review import Rejected
 from postos.web import parameters, shapes
 from postos.web.shapes import Error, Failure
 
 JSON, GEOJSON = "application/json", "application/geo+json"
-# A price is written digit for digit, as a number.
-_encode = msgspec.json.Encoder(decimal_format="number").encode
 _NEVER_CACHED = {"Cache-Control": "no-store"}
 # Threads share one core, so more at once would add connections and memory, and no speed.
 ANSWERS_AT_ONCE = 4
@@ -82,7 +81,7 @@ _SHAPES = (
 def json_response(
     document: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    return Response(_encode(document), status, _NEVER_CACHED | dict(headers or {}), JSON)
+    return Response(encode_json(document), status, _NEVER_CACHED | dict(headers or {}), JSON)
 
 
 def reader_of(request: Request) -> Reader:
@@ -118,7 +117,8 @@ def from_view(
 
 def _entity_tag(view: View, release: str) -> str:
     """A rebuilt directory counts from 1 again and an upgrade may add fields, hence the digest."""
-    origin = f"{view.head.stamp}|{release}"
+    # Prices grow old with no change to the directory.
+    origin = f"{view.head.stamp}|{release}|{view.price_window()!r}"
     return f'"{view.generation.number}-{view.head.revision}-{zlib.crc32(origin.encode()):08x}"'
 
 

@@ -16,7 +16,7 @@ from postos.directory.queries.changes import (
     span,
 )
 from postos.directory.queries.history import editions_shown, freshness_of, generations_before
-from postos.directory.queries.view import View, read_generation
+from postos.directory.queries.view import View
 from postos.domain.errors import InputError
 from postos.domain.identity.cnpj import parse_cnpj
 from postos.export.accuracy import AccuracyReport, accuracy_report
@@ -30,7 +30,7 @@ router = APIRouter(prefix="/v1", tags=["Directory"])
 
 @router.get("/changes", responses=gives_tagged(ChangesPage))
 def changes(request: Request, query: Annotated[ChangesQuery, Query()]) -> Response:
-    """What was added, changed, absent, succeeded, moved or removed between two generations.
+    """What differs between two generations, each station under one heading.
 
     To keep a copy, ask with `full=true` and `since` set to the last `checkpoint`, at first 0.
     """
@@ -54,10 +54,10 @@ def generations(request: Request, query: Annotated[GenerationsQuery, Query()]) -
 def _page_of_changes(view: View, query: ChangesQuery) -> ChangesPage:
     (start, end), wanted = _span(view, query), query.wanted()
     after = parse_cnpj(query.after) if query.after else ""
-    replacements, cursor = Comparison(view.connection, start, end, wanted).page(after, query.limit)
-    target = read_generation(view.connection, end)
-    whole = records(view, target, replacements) if query.full else []
-    credits = attributions_of([record.station for record in whole])
+    replacements, cursor = Comparison(view, start, end, wanted).page(after, query.limit)
+    target = view.at(end)
+    whole = records(target, replacements) if query.full else []
+    credits = attributions_of(view, [record.station for record in whole])
     # A change shows the pins before and after, whether or not its record comes with it.
     licenses = (row["location_license"] for r in replacements for row in (r.old, r.new) if row)
     credits += [credit for credit in attributions(licenses, ()) if credit not in credits]
@@ -72,8 +72,8 @@ def _page_of_changes(view: View, query: ChangesQuery) -> ChangesPage:
         reset=start == 0,
         records=whole,
         dropped=[r.cnpj for r in replacements if query.full and not r.is_selected],
-        editions={uf: day or None for uf, day in target.editions.items()},
-        errors_p95_m=errors_by_key(target),
+        editions={uf: day or None for uf, day in target.generation.editions.items()},
+        errors_p95_m=errors_by_key(target.generation),
     )
 
 

@@ -9,20 +9,17 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from postos.directory.queries import map_points
+from postos.directory.queries import map_points, selecting
 from postos.directory.queries.changes import between_editions
 from postos.directory.queries.view import View
 from postos.domain.addresses.municipality import UF_CODES
-from postos.domain.filters import StationFilter
-from postos.domain.station import Station
+from postos.domain.filters import EVERYTHING, Order, Selection, place_of
 from postos.domain.text import parse_point
-from postos.export.text_formats import Selection
 from postos.pipeline.given_evidence import town_outline
-from postos.pipeline.reading.answers import attributions, attributions_of
-from postos.pipeline.reading.export import writer_for
+from postos.pipeline.reading.answers import attributions, table_of
+from postos.pipeline.reading.export import write_table
 from postos.web.answers import JSON, from_view, json_response, reader_of, turn
-from postos.web.parameters import MAX_RADIUS_M, Filters, ListQuery, Paging, Text
-from postos.web.shapes import cut
+from postos.web.parameters import MAX_RADIUS_M, Bbox, Filters, SelectionQuery, Text
 
 router = APIRouter(prefix="/map", include_in_schema=False)
 
@@ -31,22 +28,32 @@ _DOWNLOADING = threading.Lock()
 _Edition = Annotated[str | None, Field(pattern=r"^(\d{4}-\d\d-\d\d)?$")]
 
 
-class UnpinnedQuery(Paging, Filters):
-    pass
+class MapQuery(SelectionQuery):
+    """The page sends the same for its list, its pins and its download."""
+
+    bbox: Bbox = None
+    near: Text | None = None
+    radius: float | None = Field(None, ge=0, le=MAX_RADIUS_M)
+    order: Order = "best"
+
+    def selection(self) -> Selection:
+        lat, lon = parse_point(self.near) if self.near else (None, None)
+        place = place_of(lat, lon, self.radius, self.bbox, approximate=True)
+        return Selection(self.wanted(), place, self.order)
+
+
+class ListQuery(MapQuery):
+    fuel: Text | None = None
+    """Whose price to show beside each station of a list that is not by price."""
+
+
+class DownloadQuery(MapQuery):
+    suffix: Literal["csv", "xlsx", "geojson"]
 
 
 class EditionsQuery(Filters):
     start: _Edition = None
     end: _Edition = None
-
-
-class DownloadQuery(ListQuery):
-    """The filters, and at most one of `unpinned`, `near` and `bbox`."""
-
-    suffix: Literal["csv", "xlsx", "geojson"]
-    unpinned: bool = False
-    near: Text | None = None
-    radius: float = Field(0, ge=0, le=MAX_RADIUS_M)
 
 
 @router.get("/settings")
@@ -58,14 +65,14 @@ async def map_settings(request: Request) -> Response:
 
 
 @router.get("/points")
-def points(request: Request, query: Annotated[Filters, Query()]) -> Response:
+def points(request: Request, query: Annotated[MapQuery, Query()]) -> Response:
     def present(view: View) -> Response:
         def encoded() -> bytes:
-            return msgspec.json.encode(map_points.map_points(view, wanted, attributions))
+            return msgspec.json.encode(map_points.map_points(view, selection, attributions))
 
-        wanted = query.wanted()
+        selection = query.selection()
         # Every visit starts with all the pins.
-        body = view.kept("map", encoded) if wanted == StationFilter() else encoded()
+        body = view.kept("map", encoded) if selection == EVERYTHING else encoded()
         return Response(body, media_type=JSON)
 
     return from_view(request, present)
@@ -79,16 +86,21 @@ def choices(request: Request) -> Response:
     return from_view(request, present)
 
 
-@router.get("/unpinned")
-def unpinned(request: Request, query: Annotated[UnpinnedQuery, Query()]) -> Response:
+@router.get("/list")
+def listing(request: Request, query: Annotated[ListQuery, Query()]) -> Response:
     def present(view: View) -> Response:
-        found = map_points.unpinned(view, query.wanted(), query.limit + 1, query.after)
-        _, cursor = cut([each.station for each in found], query.limit)
-        stations = [
-            msgspec.structs.asdict(station) | {"candidates": candidates}
-            for station, candidates, _ in found[: query.limit]
-        ]
-        return json_response({"stations": stations, "next": cursor})
+        selection = query.selection()
+        rows, cursor = selecting.answer(view, selection, query.limit, query.after)
+        is_by_price = selection.order == "price"
+        page = {
+            "stations": map_points.as_listed(view, rows, None if is_by_price else query.fuel),
+            "next": cursor,
+            "coverage": selecting.coverage(view, selection) if is_by_price else None,
+            "price_window": view.price_window(),
+            "without_fuel_data": selecting.without_fuel_data(view, selection),
+            "why_empty": None if rows else selecting.why_empty(view, selection).code,
+        }
+        return json_response(page)
 
     return from_view(request, present)
 
@@ -107,10 +119,10 @@ def edition_changes(request: Request, query: Annotated[EditionsQuery, Query()]) 
 def download(request: Request, query: Annotated[DownloadQuery, Query()]) -> Response:
     with _DOWNLOADING, tempfile.TemporaryDirectory(prefix="postos-") as folder:
         with turn(request), reader_of(request).view() as view:
-            stations = _selected(view, query)
-            selection = Selection(view.generation.number, stations, attributions_of(stations))
+            selection = query.selection()
+            table = table_of(view, selection, selecting.answer(view, selection).rows)
         path = Path(folder, f"postos.{query.suffix}")
-        writer_for(path)(selection, path)
+        write_table(table, path)
         headers = {
             "Content-Disposition": f'attachment; filename="{path.name}"',
             "Cache-Control": "no-store",
@@ -130,13 +142,3 @@ def boundary(request: Request, city: Annotated[Text, Query()]) -> Response:
     """A GeoJSON geometry, or null if the workspace has none for this IBGE code."""
     workspace = request.app.state.workspace
     return from_view(request, lambda _: json_response(town_outline(workspace, city)))
-
-
-def _selected(view: View, query: DownloadQuery) -> list[Station]:
-    wanted = query.wanted()
-    if query.unpinned:
-        return [found.station for found in map_points.unpinned(view, wanted)]
-    if query.near:
-        return [*view.near(*parse_point(query.near), query.radius, wanted, approximate=True)]
-    box = query.box()
-    return view.in_box(box, wanted) if box else view.page(wanted)

@@ -8,9 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from starlette.requests import ClientDisconnect
 
 from postos.directory.queries.changes import CHECKPOINT_PATTERN
+from postos.domain.dates import iso_date
 from postos.domain.errors import InputError
 from postos.domain.fields import about
-from postos.domain.filters import FILTERS, TAKE_SEVERAL, StationFilter
+from postos.domain.filters import FILTERS, TAKE_SEVERAL, Circle, Selection, StationFilter, place_of
 from postos.domain.groups import Grouping
 from postos.domain.places.geo import MAX_WITHIN_M
 from postos.domain.places.review import Fix
@@ -25,6 +26,8 @@ Text = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 Texts = list[Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]]
 GenerationNumber = Annotated[int, Field(ge=0, le=_MAX_GENERATION)]
 Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT, description="The most in a page.")]
+Bbox = Annotated[Text | None, Field(description="west,south,east,north in degrees.")]
+Since = Annotated[Text | None, Field(description="Prices from this day on; else the current ones.")]
 
 MAX_BODY_BYTES = 16 * 1024
 # Enough for a route's 100,000 points as GeoJSON.
@@ -65,27 +68,28 @@ class Filters(_FilterParameters):  # type: ignore[misc, valid-type]
         return StationFilter(**{name: getattr(self, name) for name in FILTERS})
 
 
-class PageQuery(Paging, Filters):
+class SelectionQuery(Paging, Filters):
+    """Each route adds the parameters that it takes, and says how they change the selection."""
+
+    def selection(self) -> Selection:
+        return Selection(self.wanted())
+
+
+class PageQuery(SelectionQuery):
     format: Literal["json", "geojson"] = Field("json", description="`geojson` gives features.")
     generation: GenerationNumber | None = Field(
         None, description="Keeps every page on one generation; else the current one."
     )
 
+    def selection(self) -> Selection:
+        return super().selection()._replace(generation=self.generation)
+
 
 class ListQuery(PageQuery):
-    bbox: Text | None = Field(None, description="west,south,east,north in degrees.")
+    bbox: Bbox = None
 
-    def box(self) -> tuple[float, float, float, float] | None:
-        if self.bbox is None:
-            return None
-        fault = InputError("bbox must be west,south,east,north in degrees, the lesser ones first")
-        try:
-            west, south, east, north = map(float, self.bbox.split(","))
-        except ValueError:
-            raise fault from None
-        if not (-180 <= west <= east <= 180 and -90 <= south <= north <= 90):
-            raise fault
-        return west, south, east, north
+    def selection(self) -> Selection:
+        return super().selection()._replace(place=place_of(bbox=self.bbox))
 
 
 class NearQuery(PageQuery):
@@ -98,21 +102,36 @@ class NearQuery(PageQuery):
         "`approx_method`, and their `distance_m` may be off by `approx_radius_m`.",
     )
 
+    def selection(self) -> Selection:
+        place = Circle(self.lat, self.lon, self.radius, self.approximate)
+        return super().selection()._replace(place=place)
+
 
 class AlongQuery(PageQuery):
     within: float = Field(1000, ge=0, le=MAX_WITHIN_M, description="Metres from the route.")
 
 
-class SummaryQuery(Paging, Filters):
+class SummaryQuery(SelectionQuery):
     by: Grouping = Field("uf", description="What the stations of a group share.")
     generation: GenerationNumber | None = Field(None, description="Else the current one.")
+    since: Since = None
+
+    def selection(self) -> Selection:
+        since = iso_date(self.since or "") or None
+        return Selection(self.wanted(), since=since, generation=self.generation)
 
 
-class PricesQuery(Paging, Filters):
+class PricesQuery(SelectionQuery):
     lat: float | None = Field(None, ge=-90, le=90, description="Latitude in degrees.")
     lon: float | None = Field(None, ge=-180, le=180, description="Longitude in degrees.")
     radius: float | None = Field(None, ge=0, le=MAX_RADIUS_M, description="Metres; else 5,000.")
-    since: Text | None = Field(None, description="Leaves out prices from before this day.")
+    bbox: Bbox = None
+    since: Since = None
+    format: Literal["json", "geojson"] = Field("json", description="`geojson` gives features.")
+
+    def selection(self) -> Selection:
+        place = place_of(self.lat, self.lon, self.radius, self.bbox)
+        return Selection(self.wanted(), place, "price", iso_date(self.since or "") or None)
 
 
 class ChangesQuery(Paging, Filters):

@@ -51,7 +51,7 @@ def waiting(request: Request, query: Annotated[QueueQuery, Query()]) -> Response
     with turn(request), reader_of(request).view() as view:
         page = review_queue.page(view, asked, query.limit + 1, query.after)
         items, cursor = cut(review_items(view, page.cnpjs), query.limit)
-    credits = attributions_of(items, [candidate for item in items for candidate in item.candidates])
+        credits = attributions_of(view, items, [each for item in items for each in item.candidates])
     queue = ReviewQueue(cursor is not None, cursor, credits, items, page.total, page.by_reason)
     return json_response(queue)
 
@@ -64,7 +64,7 @@ def case(
     """Any station as a reviewer sees it, with its revision and its log."""
     with turn(request), reader_of(request).view() as view:
         item, said = review_item(view, key)
-    return json_response(ReviewCase(item, said, attributions_of([item], item.candidates)))
+        return json_response(ReviewCase(item, said, attributions_of(view, [item], item.candidates)))
 
 
 @router.get("/log", responses=gives(ReviewLog))

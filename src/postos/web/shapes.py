@@ -10,7 +10,7 @@ from postos.directory.queries.history import LocationRevision, PublishedGenerati
 from postos.directory.review_queue import ReviewItem
 from postos.directory.stations.records import RegistryRevision
 from postos.domain.fields import Attribution, about, described
-from postos.domain.fuels import Price, PriceCoverage, PricedStation, Sample
+from postos.domain.fuels import Price, PriceCoverage, PricedStation, PriceWindow, Sample
 from postos.domain.groups import Group
 from postos.domain.places.location import Candidate
 from postos.domain.places.review import LogEntry
@@ -28,6 +28,7 @@ RolledBack = Annotated[bool, about("Whether readers are held on it by a rollback
 Truncated = Annotated[bool, about("Whether there is another page", True)]
 Next = Annotated[str | None, about("The `after` of the next page, if any", "11222333000181")]
 Credits = Annotated[list[Attribution], described("The credits to show with this answer")]
+Window = Annotated[PriceWindow | None, described("The days of its prices; null without any")]
 Editions = Annotated[
     dict[str, str | None],
     about("By UF, the edition of its latest whole snapshot", {"RJ": "2026-06-01"}),
@@ -75,12 +76,14 @@ class PricePage(StationPage):
 
     stations: Annotated[Sequence[PricedStation], described("The stations of this answer")]
     coverage: Annotated[PriceCoverage, described("How many of the stations searched have a price")]
+    price_window: Window
 
 
 class SummaryPage(Page):
     """The largest group first. While `truncated`, ask again with `after` set to `next`."""
 
     groups: Annotated[list[Group], described("The groups of this page")]
+    price_window: Window
 
 
 class Point(msgspec.Struct):
@@ -127,10 +130,8 @@ class StationDetail(Station, frozen=True, gc=False, kw_only=True):
     registry_history: Annotated[
         list[RegistryRevision], described("What ANP said, edition by edition")
     ]
-    prices: Annotated[
-        list[Price],
-        described("Each fuel's latest price and those of the weeks before it, newest first"),
-    ]
+    prices: Annotated[list[Price], described("Its current prices, newest first")]
+    price_window: Window
     samples: Annotated[list[Sample], described("What ANP's monitoring found, newest first")]
     explanation: Annotated[
         str,
@@ -142,7 +143,7 @@ class StationDetail(Station, frozen=True, gc=False, kw_only=True):
 
 
 class ChangesPage(Changes, frozen=True, kw_only=True):
-    """A station may be under several headings, and is on one page only."""
+    """Each station is under one heading, and its `fields` hold all that differs."""
 
     from_generation: Annotated[int, about("The generation compared from; 0 is the empty one", 6)]
     to_generation: Annotated[int, about("Pass it as `to` when asking for the next page", 7)]

@@ -1,6 +1,5 @@
 """Routes that find stations and prices, and the capture check."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated
@@ -9,18 +8,15 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from msgspec.structs import asdict
 
-from postos.directory.queries import prices
-from postos.directory.queries.along import stations_along
 from postos.directory.queries.groups import groups_page, ranked_keys
 from postos.directory.queries.history import dossier, station_history
 from postos.directory.queries.prices import observations
+from postos.directory.queries.selecting import answer, coverage
 from postos.directory.queries.view import View, look_up
-from postos.domain.dates import iso_date
-from postos.domain.filters import StationFilter
+from postos.domain.filters import Corridor, Selection, StationFilter
 from postos.domain.places import review
-from postos.domain.station import Station
 from postos.export.text_formats import feature_collection
-from postos.pipeline.reading.answers import attributions_of, load_route
+from postos.pipeline.reading.answers import attributions, attributions_of, load_route, table_of
 from postos.web.answers import (
     GEOJSON,
     from_view,
@@ -52,7 +48,6 @@ from postos.web.shapes import (
     StationDetail,
     StationPage,
     SummaryPage,
-    cut,
 )
 
 router = APIRouter(prefix="/v1", tags=["Stations"])
@@ -67,13 +62,9 @@ _ROUTE_FORMATS = {
 @router.get("/stations/near", responses=gives_tagged(NearbyPage, geojson=True))
 async def nearby_stations(request: Request, query: Annotated[NearQuery, Query()]) -> Response:
     """The pinned stations around a point, nearest first."""
-
-    def present(view: View) -> Response:
-        circle = query.lat, query.lon, query.radius
-        selection = query.wanted(), query.limit + 1, query.after
-        return _page(view, view.near(*circle, *selection, query.approximate), query)
-
-    if request.app.state.workspace.database_url:
+    present = partial(_page, query.selection(), query)
+    # The first search reads the whole directory.
+    if request.app.state.workspace.database_url or query.search:
         return await run_in_threadpool(from_view, request, present, query.generation)
     # SQLite answers this sooner than a thread takes it over, and never makes a reader wait.
     return from_view(request, present, query.generation, on_event_loop=True)
@@ -81,13 +72,14 @@ async def nearby_stations(request: Request, query: Annotated[NearQuery, Query()]
 
 @router.get("/stations", responses=gives_tagged(StationPage, geojson=True))
 def list_stations(request: Request, query: Annotated[ListQuery, Query()]) -> Response:
-    """Stations in CNPJ order: by city, search, bounding box or any other filter."""
-    box, selection = query.box(), (query.wanted(), query.limit + 1, query.after)
+    """Stations by city, box or any other filter: in CNPJ order, or the best match first."""
+    return from_view(request, partial(_page, query.selection(), query), query.generation)
 
-    def present(view: View) -> Response:
-        return _page(view, view.in_box(box, *selection) if box else view.page(*selection), query)
 
-    return from_view(request, present, query.generation)
+@router.get("/prices", responses=gives_tagged(PricePage, geojson=True))
+def list_prices(request: Request, query: Annotated[PricesQuery, Query()]) -> Response:
+    """Each station's current price of each fuel, cheapest first; around a point or in a box."""
+    return from_view(request, partial(_page, query.selection(), query))
 
 
 @router.post(
@@ -101,10 +93,9 @@ def stations_along_route(
     body: Annotated[bytes, Depends(route_body)],
 ) -> Response:
     """The pinned stations beside the GeoJSON or GPX line in the body, in travel order."""
-    selection = query.wanted(), query.limit + 1, query.after
     with turn(request), reader_of(request).view(query.generation) as view:
-        route = load_route(body)
-        return _page(view, stations_along(view, route, query.within, *selection), query)
+        place = Corridor(load_route(body), query.within)
+        return _page(query.selection()._replace(place=place), query, view)
 
 
 @router.post("/stations/lookup", responses=gives(Lookup), openapi_extra=takes(LookupRequest))
@@ -114,7 +105,7 @@ def look_up_stations(
     """Up to 1,000 stations by CNPJ or id. A key that finds none does not fail the others."""
     with turn(request), reader_of(request).view(body.generation) as view:
         found, missing, invalid = look_up(view, body.keys)
-        credits = attributions_of(found)
+        credits = attributions_of(view, found)
         return json_response(Lookup(view.generation.number, credits, found, missing, invalid))
 
 
@@ -124,16 +115,16 @@ def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Respon
 
     def present(view: View) -> Response:
         # The largest groups are known only once all are counted.
-        by, wanted, span = query.by, query.wanted(), (query.limit + 1, query.after)
-        slot = by, wanted == StationFilter()
-        rank = partial(ranked_keys, view, by, wanted)
-        ranked = view.kept(("ranks", slot), rank, wanted)
-        describe = partial(groups_page, view, by, wanted, ranked, *span)
-        found = view.kept(("groups", slot), describe, (wanted, span))
+        by, selection, span = query.by, query.selection(), (query.limit + 1, query.after)
+        slot = by, selection.filters == StationFilter()
+        rank = partial(ranked_keys, view, by, selection)
+        ranked = view.kept(("ranks", slot), rank, selection)
+        describe = partial(groups_page, view, by, selection, ranked, *span)
+        found = view.kept(("groups", slot), describe, (selection, span))
         groups, truncated = found[: query.limit], len(found) > query.limit
         cursor = groups[-1].key if truncated else None
-        page = SummaryPage(view.generation.number, truncated, cursor, attributions_of([]), groups)
-        return json_response(page)
+        page = view.generation.number, truncated, cursor, attributions((), ()), groups
+        return json_response(SummaryPage(*page, view.price_window(selection.since)))
 
     return from_view(request, present, query.generation)
 
@@ -144,13 +135,13 @@ def show_station(
     request: Request,
     key: Annotated[str, Path(max_length=64, description="A CNPJ, masked or not, or a station id.")],
 ) -> Response:
-    """One station: its facts, recent prices, fuel samples, history and every candidate point."""
+    """One station: its facts, current prices, fuel samples, history and every candidate point."""
 
     def present(view: View) -> Response:
         found = view.get(key)
         known = dossier(found, station_history(view, found.station.cnpj))
         known |= asdict(observations(view, found.station.cnpj))
-        credits = attributions_of([found.station], found.candidates)
+        credits = attributions_of(view, [found.station], found.candidates)
         detail = StationDetail(**known, generation=view.generation.number, attribution=credits)
         return json_response(detail)
 
@@ -169,36 +160,14 @@ def check_capture(
     return json_response(review.check_capture(station, fix, datetime.now(UTC)))
 
 
-def _page(view: View, found: Sequence[Station], query: PageQuery) -> Response:
-    stations, cursor = cut(found, query.limit)
-    generation, truncated = view.generation.number, cursor is not None
-    credits = attributions_of(stations)
+def _page(selection: Selection, query: PageQuery | PricesQuery, view: View) -> Response:
+    rows, cursor = answer(view, selection, query.limit, query.after)
+    table, truncated = table_of(view, selection, rows), cursor is not None
     if query.format == "geojson":
-        body = feature_collection(
-            stations, credits, generation=generation, truncated=truncated, next=cursor
+        return Response(
+            feature_collection(table, truncated=truncated, next=cursor), 200, None, GEOJSON
         )
-        return Response(body, media_type=GEOJSON)
-    return json_response(StationPage(generation, truncated, cursor, credits, stations))
-
-
-@router.get("/prices", responses=gives_tagged(PricePage))
-def list_prices(request: Request, query: Annotated[PricesQuery, Query()]) -> Response:
-    """Each station's latest price of each fuel, cheapest first; around a point if one is given."""
-    area = prices.area_of(query.lat, query.lon, query.radius)
-    search = prices.PriceSearch(query.wanted(), area, iso_date(query.since or ""))
-
-    def present(view: View) -> Response:
-        found = prices.cheapest(view, search, query.limit + 1, query.after)
-        page, is_truncated = found[: query.limit], len(found) > query.limit
-        return json_response(
-            PricePage(
-                generation=view.generation.number,
-                truncated=is_truncated,
-                next=prices.cursor_of(page[-1]) if is_truncated else None,
-                attribution=attributions_of(page),
-                stations=page,
-                coverage=prices.coverage(view, search),
-            )
-        )
-
-    return from_view(request, present)
+    page = table.generation, truncated, cursor, table.attribution, rows
+    if selection.order == "price":
+        return json_response(PricePage(*page, coverage(view, selection), table.price_window))
+    return json_response(StationPage(*page))

@@ -1,21 +1,18 @@
-"""What differs between two generations or two editions, and what a copy needs to follow.
-
-`last_seen` and `error_p95_m` are looked up, and move without a change to the station. So a record
-says how to look them up, and each page carries the two small tables.
-"""
+"""What differs between two generations or two editions, and what a copy needs to follow."""
 
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select, true
 
 from postos.directory.head import newest_generation, require_generation
-from postos.directory.queries.conditions import conditions, in_generation
+from postos.directory.queries.conditions import conditions, in_generation, sellers_by_price_alone
 from postos.directory.queries.map_points import NAME
-from postos.directory.queries.view import EVERY_STATION, Generation, View, read_generation
+from postos.directory.queries.view import EVERY_STATION, Generation, View, view_within
 from postos.directory.stations.records import Differences, RegistryRevision, decode_revisions
 from postos.directory.stores import schema
 from postos.domain.errors import InputError
@@ -23,9 +20,8 @@ from postos.domain.fields import about, described
 from postos.domain.filters import StationFilter
 from postos.domain.places.geo import haversine_m
 from postos.domain.policy import MIN_MOVE_M
+from postos.domain.reports import CHANGE_KINDS
 from postos.domain.station import FIELDS, Station, as_station_field
-
-KINDS = ("added", "changed", "absent", "succeeded", "moved", "removed")
 
 Version = Mapping[str, Any]
 """The stored fields of a row of `station_versions`."""
@@ -37,11 +33,6 @@ FieldChanges = Annotated[
 _versions = schema.station_versions.c
 _COMPARED = [name for name in schema.STORED_FIELDS if name != "last_seen"]
 _NAMED = "station_id cnpj legal_name municipality uf succeeded_by latitude longitude".split()
-_POINT = {"latitude", "longitude", "anp_point"}
-# A pin that comes or goes takes these with it.
-_OF_THE_PIN = {*_POINT, "tier", "rule", "reason", "confirmed_by"} | {
-    name for name in FIELDS if name.startswith(("location_", "approx_"))
-}
 _STATIONS_PER_STATEMENT = 2000
 
 _stations = schema.stations.c
@@ -73,16 +64,18 @@ class Change(msgspec.Struct, frozen=True, kw_only=True):
 class Changes(
     msgspec.Struct, frozen=True, rename={"from_generation": "from", "to_generation": "to"}
 ):
-    """A station may be under several headings."""
+    """Each station is under one heading, and its `fields` hold all that differs."""
 
     from_generation: int | str
     """A generation, or a day where two days are compared."""
     to_generation: int | str
     added: Annotated[list[Change], described("New to the directory")] = []
     changed: Annotated[list[Change], described("With a change that no other heading covers")] = []
-    absent: Annotated[list[Change], described("No longer in their UF's latest snapshot")] = []
+    absent: Annotated[list[Change], described("No longer in their UF's snapshot, and no heir")] = []
     succeeded: Annotated[list[Change], described("Whose site another station took over")] = []
-    moved: Annotated[list[Change], described("Whose pin came, went or moved a metre or more")] = []
+    moved: Annotated[list[Change], described("Whose pin moved a metre or more")] = []
+    located: Annotated[list[Change], described("Given a point, having had no pin")] = []
+    unlocated: Annotated[list[Change], described("That lost their pin")] = []
     removed: Annotated[
         list[Change], described("No longer in the directory, after a retraction or a rollback")
     ] = []
@@ -107,9 +100,10 @@ class Comparison:
     """
 
     def __init__(
-        self, connection: Connection, start: int, end: int, wanted: StationFilter = EVERY_STATION
+        self, view: View, start: int, end: int, wanted: StationFilter = EVERY_STATION
     ) -> None:
-        self._connection, self._start, self._end, self._wanted = connection, start, end, wanted
+        self._view, self._start, self._end, self._wanted = view, start, end, wanted
+        self._connection, self._selecting = view.connection, cache(self._conditions)
 
     def page(self, after: str, limit: int) -> tuple[list[Replacement], str | None]:
         """In CNPJ order, with the CNPJ to go on after if there are more."""
@@ -150,10 +144,8 @@ class Comparison:
         query = select(_versions.cnpj).where(*where).order_by(_versions.cnpj).limit(limit)
         return list(self._connection.scalars(query))
 
-    def _selecting(self, number: int, wanted: StationFilter) -> list[ColumnElement[bool]]:
-        needs_names = wanted.product is not None or wanted.road
-        names = read_generation(self._connection, number).product_names if needs_names else []
-        return conditions(self._connection, wanted, names)
+    def _conditions(self, number: int, wanted: StationFilter) -> list[ColumnElement[bool]]:
+        return [] if wanted == EVERY_STATION else conditions(self._view.at(number), wanted)
 
     def _rows(
         self, number: int, cnpjs: list[str], *extra: ColumnElement[Any]
@@ -183,25 +175,40 @@ def changes_in(
     end: int | None = None,
     wanted: StationFilter = EVERY_STATION,
 ) -> Changes:
-    return Comparison(view.connection, *span(view, start, end), wanted).whole()
+    return Comparison(view, *span(view, start, end), wanted).whole()
+
+
+def pin_licenses(view: View) -> list[str | None]:
+    """Of every generation, since a change shows the pin before it too."""
+    return list(view.connection.scalars(select(_versions.location_license).distinct()))
 
 
 def count_changes(connection: Connection, start: int, end: int) -> dict[str, int]:
     if start == 0:
         added = connection.scalar(select(func.count()).where(in_generation(end)))
-        return dict.fromkeys(KINDS, 0) | {"added": added or 0}
-    found = Comparison(connection, start, end).whole()
-    return {kind: len(getattr(found, kind)) for kind in KINDS}
+        return dict.fromkeys(CHANGE_KINDS, 0) | {"added": added or 0}
+    found = Comparison(view_within(connection), start, end).whole()
+    return {kind: len(getattr(found, kind)) for kind in CHANGE_KINDS}
 
 
 def by_kind(replacements: Iterable[Replacement]) -> dict[str, list[Change]]:
     """A row that differs only in what no station field shows is under no heading."""
-    found: dict[str, list[Change]] = {kind: [] for kind in KINDS}
+    found: dict[str, list[Change]] = {kind: [] for kind in CHANGE_KINDS}
     for replacement in replacements:
-        change, (_, old, new) = _change(replacement), replacement
-        for kind in kinds_of(change.fields, change.moved_m, bool(old), bool(new)):
-            found[kind].append(change)
+        _, old, new = replacement
+        fields, before, after = differences(old, new) if old and new else {}, _pin(old), _pin(new)
+        pin = {"pin": (before, after)} if before != after else {}
+        if kind := kind_of(fields | pin, bool(old), bool(new)):
+            moved_m = round(haversine_m(*before, *after), 1) if pin and before and after else None
+            named = {name: (new or old or {})[name] for name in _NAMED}
+            found[kind].append(
+                Change(**named, moved_m=moved_m, fields=fields, selected=replacement.is_selected)
+            )
     return found
+
+
+def _pin(row: Version | None) -> tuple[float, float] | None:
+    return (row["latitude"], row["longitude"]) if row and row["latitude"] is not None else None
 
 
 def differences(old: Version, new: Version) -> dict[str, tuple[Any, Any]]:
@@ -214,36 +221,22 @@ def differences(old: Version, new: Version) -> dict[str, tuple[Any, Any]]:
     }
 
 
-def _change(replacement: Replacement) -> Change:
-    _, old, new = replacement
-    fields, moved_m = differences(old, new) if old and new else {}, None
-    if old and new and fields.keys() & _POINT and None not in (old["latitude"], new["latitude"]):
-        ends = (old["latitude"], old["longitude"], new["latitude"], new["longitude"])
-        moved_m = round(haversine_m(*ends), 1)
-    last = new or old or {}
-    named = {name: last[name] for name in _NAMED}
-    return Change(**named, moved_m=moved_m, fields=fields, selected=replacement.is_selected)
-
-
-def kinds_of(
-    fields: Differences, moved_m: float | None, was_there: bool, is_there: bool = True
-) -> list[str]:
-    """The headings of a station's change, the weightiest first, for generations and editions."""
+def kind_of(fields: Differences, was_there: bool = True, is_there: bool = True) -> str | None:
+    """A station's one heading, between generations and between editions: the weightiest."""
     if not is_there:
-        return ["removed"]
-    kinds, rest = [], set(fields)
+        return "removed"
     if fields.get("succeeded_by", (None, None))[1]:
-        kinds.append("succeeded")
-        rest.remove("succeeded_by")
+        return "succeeded"
     if fields.get("in_latest_snapshot") == (True, False):
-        kinds.append("absent")
-        rest.remove("in_latest_snapshot")
+        return "absent"
     if not was_there:
-        return [*kinds, "added"]
-    if rest & _POINT and (moved_m is None or moved_m >= MIN_MOVE_M):
-        kinds.append("moved")
-        rest -= _OF_THE_PIN
-    return [*kinds, "changed"] if rest else kinds
+        return "added"
+    before, after = fields.get("anp_point") or fields.get("pin") or (None, None)
+    if bool(before) != bool(after):
+        return "located" if after else "unlocated"
+    if before and after and haversine_m(*before, *after) >= MIN_MOVE_M:
+        return "moved"
+    return "changed" if fields else None
 
 
 class EditionChange(msgspec.Struct, gc=False):
@@ -264,7 +257,7 @@ class EditionChanges(msgspec.Struct):
     end: str
     counts: dict[str, int]
     stations: list[EditionChange]
-    """Each once, in the order of `KINDS`."""
+    """Each once, in the order of `CHANGE_KINDS`."""
     location_licenses: set[str | None]
 
 
@@ -287,10 +280,10 @@ def between_editions(
     for row, history in histories:
         steps = [step for step in history if start < (step.edition or "") <= end]
         fields, is_new = _net(steps), bool(steps and not steps[0].fields)
-        if kinds := kinds_of(fields, None, was_there=not is_new):
+        if kind := kind_of(fields, was_there=not is_new):
             shown = {name: getattr(row, name) for name in (*_SHOWN, "name")}
-            changes.append(EditionChange(**shown, kind=kinds[0], fields=fields))
-    changes.sort(key=lambda change: KINDS.index(change.kind))
+            changes.append(EditionChange(**shown, kind=kind, fields=fields))
+    changes.sort(key=lambda change: list(CHANGE_KINDS).index(change.kind))
     counts = Counter(change.kind for change in changes)
     licenses = {row.location_license for row, _ in histories}
     return EditionChanges(editions, start, end, counts, changes, licenses)
@@ -337,10 +330,14 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     ]
 
 
-def checkpoint(generation: Generation, wanted: StationFilter) -> str:
+def checkpoint(view: View, wanted: StationFilter) -> str:
     """Names a copy's content. A restored or rebuilt directory reuses numbers, hence the digest."""
+    generation = view.generation
     made = generation.published_at, generation.cause, generation.editions, generation.coverage
-    content = msgspec.json.encode([made, wanted, list(FIELDS)])
+    # A price can bring a station under `product`, or take it out, and change none of its fields.
+    content = msgspec.json.encode(
+        [made, wanted, list(FIELDS), sellers_by_price_alone(view, wanted)]
+    )
     return f"{generation.number}-{zlib.crc32(content):08x}"
 
 
@@ -349,15 +346,12 @@ def generation_held(view: View, held: str, wanted: StationFilter) -> int:
     number = int(held.partition("-")[0])
     if not 1 <= number <= newest_generation(view.connection):
         return 0
-    return number if checkpoint(read_generation(view.connection, number), wanted) == held else 0
+    return number if checkpoint(view.at(number), wanted) == held else 0
 
 
-def records(
-    view: View, generation: Generation, replacements: Sequence[Replacement]
-) -> list[Record]:
+def records(view: View, replacements: Sequence[Replacement]) -> list[Record]:
     floors = {r.cnpj: r.new["last_seen"] for r in replacements if r.new and r.is_selected}
-    as_published = View(view.connection, view.head, generation, view.cache, is_live=False)
-    stations = as_published.by_cnpj(list(floors))
+    stations = view.by_cnpj(list(floors))
     return [Record(stations[c], floor, _error_key(stations[c])) for c, floor in floors.items()]
 
 

@@ -3,9 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Iterable, Sequence
-from functools import reduce
-from operator import add
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from sqlalchemy import (
@@ -14,6 +12,7 @@ from sqlalchemy import (
     Double,
     Text,
     and_,
+    any_,
     bindparam,
     false,
     func,
@@ -22,7 +21,7 @@ from sqlalchemy import (
     select,
 )
 
-from postos.directory.stores.schema import station_versions
+from postos.directory.stores.schema import latest_prices, station_versions
 from postos.domain.addresses.municipality import (
     UF_CODES,
     bundled_table,
@@ -31,29 +30,17 @@ from postos.domain.addresses.municipality import (
 )
 from postos.domain.errors import InputError
 from postos.domain.filters import StationFilter, split_values
-from postos.domain.fuels import is_aviation_or_marine, products_named
+from postos.domain.fuels import is_aviation_or_marine, products_named, surveyed_fuels
 from postos.domain.identity.brands import brand_key
-from postos.domain.identity.cnpj import is_valid, parse_cnpj, parse_cnpj_root
+from postos.domain.identity.cnpj import parse_cnpj, parse_cnpj_root
 from postos.domain.places.geo import EARTH_RADIUS_M, unit_vector
 from postos.domain.places.location import QUALITIES
-from postos.domain.text import ascii_upper, compact, fold, split_words
+from postos.domain.text import compact, fold
 
-MAX_SEARCH_WORDS, MAX_SEARCH_CHARACTERS = 20, 500
+if TYPE_CHECKING:
+    from postos.directory.queries.view import View
 
-_versions = station_versions.c
-_PUNCTUATED_NUMBER = re.compile(
-    r"\b(?=\S*\d)\w{2}\.\w{3}\.\w{3}\b(?:/\w{1,4}(?:-\d{1,2})?)?"  # a CNPJ, or its start
-    r"|\b\d{8}/\d{1,4}(?:-\d{1,2})?"  # the same without dots
-    r"|\b\d{2}\.?\d{3}-\d{3}\b"  # a CEP
-    r"|\b\d{1,2}\.\d{3}\b"  # thousands
-)
-_NUMBER_SIGN = re.compile(r"\b(?:N|NO|NUM|NUMERO)\.? ?(?=\d+\b)")
-# Longer runs of digits can only be parts of a CNPJ or a CEP.
-_HOUSE_NUMBER = re.compile(r"(\d{1,5})([A-Z]?)")
-_CEP_PREFIX_DIGITS = 5
-# `search_text` has lost the dot that tells 1.120 from 120, and holds the CNPJ and the CEP.
-_NUMBERED_FIELDS = ("address", "complement", "district", "legal_name", "trade_name", "brand")
-_AS_PUBLISHED = reduce(add, [func.coalesce(_versions[name], "") + " " for name in _NUMBERED_FIELDS])
+_versions, _latest = station_versions.c, latest_prices.c
 
 MAX_RADIUS_M = 5_000_000
 _ANY_UF = "|".join(UF_CODES)
@@ -62,39 +49,8 @@ _NO_TANK_OR_NOZZLE = (("0.0", "0"), ("null", "0"), ("0.0", "null"))
 
 # Not the field `cnpj_root`, which is empty in the generations of the first release.
 COMPANY = func.substr(_versions.cnpj, literal_column("1"), literal_column("8"))
-
-
-def mentions(search: str) -> list[ColumnElement[bool]]:
-    """Every word is in the station's names, address, brand or CNPJ."""
-    if len(search) > MAX_SEARCH_CHARACTERS or len(words := _words(search)) > MAX_SEARCH_WORDS:
-        raise InputError(
-            f"a search takes at most {MAX_SEARCH_WORDS} words and "
-            f"{MAX_SEARCH_CHARACTERS} characters"
-        )
-    if is_valid(cnpj := compact(search)):
-        return [_versions.cnpj == cnpj]
-    if len(words) == 1 and len(digits := words[0]) == _CEP_PREFIX_DIGITS and digits.isdigit():
-        starts = (_versions[name].startswith(digits) for name in ("cnpj", "postal_code"))
-        return [or_(_has_word(digits), *starts)]
-    # Numbers cost more, so they are tried on the stations that the words leave.
-    return [_has_word(word) for word in sorted(words, key=str.isdigit)] or [false()]
-
-
-def _words(search: str) -> list[str]:
-    text = _PUNCTUATED_NUMBER.sub(lambda found: compact(found[0]), ascii_upper(search))
-    return split_words(_NUMBER_SIGN.sub("", text))
-
-
-def _has_word(word: str) -> ColumnElement[bool]:
-    number = _HOUSE_NUMBER.fullmatch(word)
-    if number is None:
-        return _versions.search_text.contains(word)
-    digits, letter = str(int(number[1])), number[2]
-    thousands, units = digits[:-3], digits[-3:]
-    spelled = f"{thousands}[.]?{units}" if thousands else units
-    whole = f"(?<![0-9])(?<![0-9][.])0*{spelled}(?![0-9]|[.][0-9]{{3}})"
-    suffix = f"[ -]?[{letter}{letter.lower()}]" if letter else ""
-    return _versions.search_text.contains(units) & _AS_PUBLISHED.regexp_match(whole + suffix)
+HAS_NO_SUCCESSOR = _versions.succeeded_by.is_(None)
+_IS_OPEN = (_versions.operation != "closed") & (_versions.authorization != "revoked")
 
 
 def in_generation(number: Any) -> ColumnElement[bool]:
@@ -103,27 +59,62 @@ def in_generation(number: Any) -> ColumnElement[bool]:
     return and_(_versions.from_generation + literal_column("0") <= number, is_open)
 
 
-def conditions(
-    connection: Connection, wanted: StationFilter, product_names: Sequence[str]
-) -> list[ColumnElement[bool]]:
-    found = _place_and_owner(connection, wanted)
+def conditions(view: "View", wanted: StationFilter) -> list[ColumnElement[bool]]:
+    found, names = _place_and_owner(view.connection, wanted), view.generation.product_names
+    named = None
+    if wanted.search is not None:
+        from postos.directory.queries.search import whole_cnpj  # slow to import
+
+        named = whole_cnpj(search := " ".join(wanted.search))
+        found.append(is_among(view, [named] if named else view.search_index().matching(search)))
     if wanted.min_quality:
         found.append(_versions.location_quality.in_(_qualities_from(wanted.min_quality)))
     if wanted.current:
         found.append(_versions.in_latest_snapshot)
     if wanted.in_doubt:
         found.append(_versions.location_doubt.is_not(None))
+    if wanted.unpinned:
+        found.append(_versions.latitude.is_(None))
+    # An old receipt bears the former owner's CNPJ, and leads to the successor.
+    if not (wanted.all or named):
+        found.append(HAS_NO_SUCCESSOR)
     if not wanted.all:
-        found.append(_versions.succeeded_by.is_(None))
+        found.append(_IS_OPEN)
     # SQLite tries conditions in order, and these read long text.
-    if wanted.search is not None:
-        found += mentions(" ".join(wanted.search))
     if wanted.product is not None:
-        found.append(_sells(products_named(wanted.product, product_names)))
+        equipped = _sells(products_named(wanted.product, names))
+        surveyed = sellers_by_price_alone(view, wanted)
+        found.append(is_among(view, surveyed) | equipped if surveyed else equipped)
     if wanted.road:
-        off_road = set(filter(is_aviation_or_marine, product_names))
-        found.append(or_(~_sells(off_road), _sells(set(product_names) - off_road)))
+        off_road = set(filter(is_aviation_or_marine, names))
+        found.append(or_(~_sells(off_road), _sells(set(names) - off_road)))
     return found
+
+
+def sellers_by_price_alone(view: "View", wanted: StationFilter) -> list[str]:
+    """The CNPJs with a current price of a fuel asked for, which the registry does not give them."""
+    fuels = surveyed_fuels(wanted.product or ())
+    if not (fuels and (window := view.price_window())):
+        return []
+    names = products_named(wanted.product or (), view.generation.product_names)
+
+    def find() -> list[str]:
+        priced = select(_latest.cnpj).where(
+            _latest.product.in_(fuels), _latest.collected_on >= window.since
+        )
+        query = select(_versions.cnpj).where(in_generation(view.generation.number))
+        query = query.where(_versions.cnpj.in_(priced), ~_sells(names))
+        return sorted(view.connection.scalars(query))
+
+    return view.kept(("sellers", *fuels), find, tuple(names))
+
+
+def is_among(view: "View", cnpjs: Collection[str]) -> ColumnElement[bool]:
+    """Any number of them, as one bound value."""
+    if view.connection.dialect.name == "postgresql":
+        return _versions.cnpj == any_(func.string_to_array(",".join(cnpjs), ","))
+    listed = func.json_each(msgspec.json.encode(cnpjs).decode()).table_valued("value")
+    return _versions.cnpj.in_(select(listed.c.value))
 
 
 def _place_and_owner(connection: Connection, wanted: StationFilter) -> list[ColumnElement[bool]]:

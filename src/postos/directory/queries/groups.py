@@ -8,11 +8,12 @@ from sqlalchemy import ColumnElement, Row, func, select
 
 from postos.directory.queries.conditions import COMPANY
 from postos.directory.queries.prices import medians
+from postos.directory.queries.selecting import priced, selected
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores.schema import station_versions
 from postos.directory.stores.store import plain_rows
 from postos.domain.errors import InputError, NotFoundError
-from postos.domain.filters import StationFilter
+from postos.domain.filters import Selection
 from postos.domain.fuels import MedianPrice
 from postos.domain.groups import Group, Grouping
 from postos.domain.identity.brands import sign_of
@@ -46,16 +47,16 @@ def group_key(by: Grouping) -> ColumnElement[str]:
 
 
 def summarise(
-    view: View, by: Grouping, wanted: StationFilter, limit: int | None = None
+    view: View, by: Grouping, selection: Selection, limit: int | None = None
 ) -> list[Group]:
     """The largest group first."""
-    return groups_page(view, by, wanted, ranked_keys(view, by, wanted), limit)
+    return groups_page(view, by, selection, ranked_keys(view, by, selection), limit)
 
 
-def ranked_keys(view: View, by: Grouping, wanted: StationFilter) -> list[str]:
+def ranked_keys(view: View, by: Grouping, selection: Selection) -> list[str]:
     """Every group's key, the largest group first."""
     key = group_key(by)
-    counts = select(-func.count(), key).where(*view.where(wanted)).group_by(key)
+    counts = select(-func.count(), key).where(*selected(view, selection)).group_by(key)
     # Sorted here, since the two stores order text differently.
     return [key for _, key in sorted(plain_rows(view.connection, counts))]
 
@@ -63,7 +64,7 @@ def ranked_keys(view: View, by: Grouping, wanted: StationFilter) -> list[str]:
 def groups_page(
     view: View,
     by: Grouping,
-    wanted: StationFilter,
+    selection: Selection,
     ranked: list[str],
     limit: int | None,
     after: str | None = None,
@@ -73,7 +74,7 @@ def groups_page(
         raise NotFoundError(f"no group {after[:40]!r} to continue after")
     start = 0 if after is None else ranked.index(after) + 1
     keys = ranked[start : start + checked_limit(limit)]
-    key, where = group_key(by), view.where(wanted)
+    key, where = group_key(by), selected(view, selection)
     if len(keys) < min(len(ranked), _MAX_KEYS_PER_QUERY):
         where.append(key.in_(keys))
     labels = key.label("key"), _GROUPINGS[by].name.label("name")
@@ -82,7 +83,7 @@ def groups_page(
     spellings: dict[str, list[_Spelling]] = defaultdict(list)
     for row in view.connection.execute(statement).all():
         spellings[row.key].append(row)
-    prices = medians(view.connection, key, where)
+    prices = medians(view.connection, key, [*where, *priced(view, selection)])
     return [_group(spellings[key], _GROUPINGS[by].present, prices.get(key, [])) for key in keys]
 
 

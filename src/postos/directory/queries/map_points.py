@@ -1,17 +1,22 @@
-"""What the map asks for: pins and areas in the fewest columns, the unpinned, and its choices."""
+"""What the map asks for: pins and areas in the fewest columns, and its choices."""
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import func, select
 
-from postos.directory.queries.view import EVERY_STATION, Explained, View, checked_limit
+from postos.directory.queries.conditions import is_among
+from postos.directory.queries.selecting import answer, selected
+from postos.directory.queries.view import EVERY_STATION, View
 from postos.directory.stores import schema
 from postos.directory.stores.store import plain_rows
 from postos.domain.fields import Attribution
-from postos.domain.filters import StationFilter
+from postos.domain.filters import Selection, StationFilter
+from postos.domain.fuels import Price
 from postos.domain.identity.brands import sign_of
+from postos.domain.station import Station
 
 _versions = schema.station_versions.c
 NAME = func.coalesce(_versions.trade_name, _versions.legal_name).label("name")
@@ -25,7 +30,6 @@ _PINS = select(
 _AREAS = select(
     _versions.cnpj, NAME, *_versions["approx_latitude", "approx_longitude", "approx_radius_m"]
 )
-_IS_UNPINNED = _versions.latitude.is_(None)
 _UNBRANDED = "Bandeira branca"
 
 
@@ -54,8 +58,6 @@ class MapPoints(msgspec.Struct):
     pins: list[MapPin]
     areas: list[MapArea]
     unpinned: int
-    without_fuel_data: int
-    """Those that a fuel filter leaves out only because no source lists their fuels."""
     attribution: list[Attribution]
 
 
@@ -67,10 +69,10 @@ class Choices(msgspec.Struct):
 
 def map_points(
     view: View,
-    wanted: StationFilter,
+    selection: Selection,
     attributions: Callable[[Iterable[str | None], Iterable[str]], list[Attribution]],
 ) -> MapPoints:
-    where = view.where(wanted)
+    where = selected(view, selection)
     rows = plain_rows(view.connection, _PINS.where(*where))
     pins, licenses, witnesses = [], set(), set()
     for license_name, confirmed_by, *drawn in rows:
@@ -82,16 +84,21 @@ def map_points(
     areas = [MapArea(*row) for row in plain_rows(view.connection, approximate)]
     families = [family for listed in witnesses for family in msgspec.json.decode(listed)]
     credits = attributions(licenses, [*families, "cnefe"] if areas else families)
-    return MapPoints(pins, areas, len(rows) - len(pins), _without_fuel_data(view, wanted), credits)
+    return MapPoints(pins, areas, len(rows) - len(pins), credits)
 
 
-def unpinned(
-    view: View, wanted: StationFilter, limit: int | None = None, after: str | None = None
-) -> list[Explained]:
-    """In CNPJ order."""
-    page = select(_versions.cnpj).where(_IS_UNPINNED, _versions.cnpj > (after or ""))
-    page = page.where(*view.where(wanted)).order_by(_versions.cnpj).limit(checked_limit(limit))
-    return view.explained(EVERY_STATION, _versions.cnpj.in_(page.correlate(None)))
+def as_listed(view: View, rows: Sequence[Station], fuel: str | None) -> list[dict[str, object]]:
+    """Each with its current price of this fuel, and without a pin its candidates, which say why."""
+    listed = [msgspec.structs.asdict(row) for row in rows]
+    added: dict[str, dict[str, object]] = defaultdict(dict)
+    if fuel:
+        of_these = StationFilter(cnpj=[row.cnpj for row in rows], product=fuel, all=True)
+        for priced in answer(view, Selection(of_these, order="price")).rows:
+            added[priced.cnpj] = {name: getattr(priced, name) for name in Price.__struct_fields__}
+    if unpinned := [row.cnpj for row in rows if row.latitude is None]:
+        for station, candidates, _ in view.explained(EVERY_STATION, is_among(view, unpinned)):
+            added[station.cnpj]["candidates"] = candidates
+    return [fields | added[fields["cnpj"]] for fields in listed]
 
 
 def choices(view: View) -> Choices:
@@ -103,11 +110,3 @@ def choices(view: View) -> Choices:
         towns=sorted(f"{name}/{uf}" for name, uf in view.connection.execute(towns)),
         signs={brand: sign_of(brand) or _UNBRANDED for brand in view.connection.scalars(brands)},
     )
-
-
-def _without_fuel_data(view: View, wanted: StationFilter) -> int:
-    if wanted.product is None:
-        return 0
-    others = view.where(msgspec.structs.replace(wanted, product=None))
-    query = select(func.count()).where(_versions.products == "[]", *others)
-    return view.connection.scalar(query) or 0

@@ -1,25 +1,29 @@
-"""Read one generation: by key, by page, by distance and by box."""
+"""One generation as readers see it, and its stations by key."""
 
 import threading
 import uuid
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, select
 
 from postos.directory.head import Head, read_head, require_generation
-from postos.directory.queries.conditions import CHORD, circle, conditions, in_generation
+from postos.directory.queries.conditions import conditions, in_generation
 from postos.directory.stores import schema
-from postos.directory.stores.store import Store, backend, in_parts
+from postos.directory.stores.store import Store, in_parts, plain_rows
 from postos.domain.errors import InputError, NotFoundError, NothingPublishedError
 from postos.domain.filters import StationFilter
+from postos.domain.fuels import PriceWindow, first_current_day
 from postos.domain.identity.cnpj import parse_cnpj
-from postos.domain.places.geo import haversine_m
 from postos.domain.places.location import Candidate, MethodAccuracy, RuleAccuracy, stated_error_m
-from postos.domain.station import FIELDS, NearbyStation, Station
+from postos.domain.station import FIELDS, Station
+
+if TYPE_CHECKING:
+    from postos.directory.queries.search import SearchIndex
 
 _Statement = Select[*tuple[Any, ...]]
 _Kept = TypeVar("_Kept")
@@ -32,12 +36,20 @@ _LIST_DECODERS = {
     for name, field in FIELDS.items()
     if field.kind == "list"
 }
-_NO_LIMIT = 2**31 - 1
+_NO_LIMIT = 2**30 - 1
 _MAX_KEPT = 256
 _decode_reasons = msgspec.json.Decoder(tuple[str, ...]).decode
 _decode_candidates = msgspec.json.Decoder(tuple[Candidate, ...]).decode
 
-_stations = schema.stations.c
+_stations, _latest = schema.stations.c, schema.latest_prices.c
+# As a subquery it is read only for the rows of a page, and not for all that are sorted.
+_LAST_SEEN_TODAY = (
+    select(_stations.last_seen).where(_stations.cnpj == _versions.cnpj).label("last_seen_today")
+)
+# The survey also visits sellers of bottled gas, and states that the directory may not hold.
+_NEWEST_PRICE = select(func.max(_latest.collected_on)).where(
+    _latest.cnpj.in_(select(_versions.cnpj))
+)
 
 
 class Generation(NamedTuple):
@@ -87,7 +99,7 @@ class Cache:
     def __init__(self) -> None:
         self._entry = lru_cache(_MAX_KEPT)(lambda _: _Entry())
 
-    def get(self, key: Hashable, make: Callable[[], _Kept], question: Hashable) -> _Kept:
+    def get(self, key: Hashable, make: Callable[[], _Kept], question: object) -> _Kept:
         entry = self._entry(key)
         # Many requests that miss together wait for one to make it.
         with entry.making:
@@ -99,7 +111,7 @@ class Cache:
 class _Entry:
     def __init__(self) -> None:
         self.making = threading.Lock()
-        self.held: tuple[Hashable, object] | None = None
+        self.held: tuple[object, object] | None = None
 
 
 class Reader:
@@ -141,7 +153,9 @@ class View:
         is_live: bool,
     ) -> None:
         self.connection, self.head, self.generation = connection, head, generation
-        self.cache, self._is_live = cache, is_live
+        self._cache, self._is_live = cache, is_live
+        self.as_of: str | None = None
+        """The past day that it shows, if it is not today's directory."""
 
     def get(self, key: str) -> Explained:
         """By CNPJ or station id."""
@@ -150,101 +164,55 @@ class View:
             raise NotFoundError(f"no station {key[:40]!r} in generation {self.generation.number}")
         return found[0]
 
-    def page(
-        self, wanted: StationFilter, limit: int | None = None, after: str | None = None
-    ) -> list[Station]:
-        """In CNPJ order, starting after the station given by CNPJ or id."""
-
-        def make() -> _Statement:
-            statement = self._select(wanted).where(_versions.cnpj > bindparam("after"))
-            return statement.order_by(_versions.cnpj).limit(bindparam("limit"))
-
-        statement = self.kept(wanted, make)
-        values = {"after": self.cnpj_of(after) if after else "", "limit": checked_limit(limit)}
-        return [
-            Station(**self._fields(row)) for row in self.connection.execute(statement, values).all()
-        ]
-
     def by_cnpj(self, cnpjs: Collection[str]) -> dict[str, Station]:
         """Those that this generation has, of these bare CNPJs."""
+        is_asked = _versions.cnpj.in_(bindparam("cnpjs"))
         statement = self.kept(
             "by CNPJ",
-            lambda: self._select(EVERY_STATION).where(_versions.cnpj.in_(bindparam("cnpjs"))),
+            lambda: self.stations_where(*self.where(EVERY_STATION), is_asked),
         )
         return {
-            row.cnpj: Station(**self._fields(row))
+            row.cnpj: Station(**self.fields_of(row))
             for some in in_parts(cnpjs)
             for row in self.connection.execute(statement, {"cnpjs": some}).all()
         }
 
-    def kept(self, key: Hashable, make: Callable[[], _Kept], question: Hashable = None) -> _Kept:
+    def kept(self, key: Hashable, make: Callable[[], _Kept], question: object = None) -> _Kept:
         """Made once for this generation. Building a statement costs more than running it.
 
         An answer that may hold megabytes has one of a few keys, and the rest of what was asked
         as its `question`: a key keeps only its latest answer.
         """
-        return self.cache.get((self.generation.number, key), make, question)
+        number = self.generation.number
+        return self._cache.get((number == self.head.generation, key), make, (number, question))
 
-    def near(
-        self,
-        latitude: float,
-        longitude: float,
-        radius_m: float,
-        wanted: StationFilter,
-        limit: int | None = None,
-        after: str | None = None,
-        approximate: bool = False,
-    ) -> list[NearbyStation]:
-        """Nearest first, by great-circle distance to the pin or an approximate position."""
-        values = circle(latitude, longitude, radius_m) | {"limit": checked_limit(limit)}
+    def at(self, generation: int) -> "View":
+        """Another generation, as it was published."""
+        shown = read_generation(self.connection, generation)
+        return View(self.connection, self.head, shown, self._cache, is_live=False)
 
-        def make() -> _Statement:
-            around = backend(self.connection.dialect.name).around_point(approximate)
-            statement = self._select(wanted).where(around, bindparam("chord") >= CHORD)
-            return statement.order_by(CHORD, _versions.cnpj).limit(bindparam("limit"))
+    def search_index(self) -> "SearchIndex":
+        from postos.directory.queries.search import SEARCHED, SearchIndex  # slow to import
 
-        statement = self.kept(("near", approximate, wanted), make)
-        if after:
-            last = self.cnpj_of(after)
-            is_last = in_generation(self.generation.number) & (_versions.cnpj == last)
-            chord = self.connection.scalar(select(CHORD).where(is_last), values)
-            if chord is None:
-                raise NotFoundError(f"no pinned station {after[:40]!r} to continue after")
-            statement = statement.where(tuple_(CHORD, _versions.cnpj) > (chord, last))
-        nearby = []
-        for row in self.connection.execute(statement, values).all():
-            point = row.latitude, row.longitude
-            if row.latitude is None:
-                point = row.approx_latitude, row.approx_longitude
-            distance_m = haversine_m(latitude, longitude, *point)
-            nearby.append(NearbyStation(**self._fields(row), distance_m=round(distance_m, 1)))
-        return nearby
+        query = select(*_versions[SEARCHED]).where(in_generation(self.generation.number))
+        return self.kept("search", lambda: SearchIndex(plain_rows(self.connection, query)))
 
-    def in_box(
-        self,
-        box: tuple[float, float, float, float],
-        wanted: StationFilter,
-        limit: int | None = None,
-        after: str | None = None,
-    ) -> list[Station]:
-        """Inside (west, south, east, north), in CNPJ order."""
-        west, south, east, north = box
-        statement = self._select(
-            wanted,
-            _versions.latitude.between(south, north),
-            _versions.longitude.between(west, east),
-            _versions.cnpj > (self.cnpj_of(after) if after else ""),
-        )
-        statement = statement.order_by(_versions.cnpj).limit(checked_limit(limit))
-        return [Station(**self._fields(row)) for row in self.connection.execute(statement).all()]
+    def price_window(self, since: str | None = None) -> PriceWindow | None:
+        """That of the current prices, or from `since`. None if no station has any price."""
+        newest = self.kept("newest price", lambda: self.connection.scalar(_NEWEST_PRICE))
+        if newest is None:
+            return None
+        until, today = self.as_of or newest, datetime.now(UTC).date().isoformat()
+        is_old = not self.as_of and newest < first_current_day(today)
+        return PriceWindow(since=since or first_current_day(until), until=until, is_old=is_old)
 
     def explained(self, wanted: StationFilter, *extra: ColumnElement[bool]) -> list[Explained]:
         """Stations with their candidate points, in CNPJ order."""
-        statement = self._select(wanted).where(*extra).order_by(_versions.cnpj)
+        statement = self.stations_where(*self.where(wanted), *extra).order_by(_versions.cnpj)
         statement = statement.add_columns(_versions.candidates, _versions.review_reasons)
         return [
             Explained(
-                Station(**self._fields(row)),
+                Station(**self.fields_of(row)),
                 _decode_candidates(row.candidates),
                 _decode_reasons(row.review_reasons),
             )
@@ -263,26 +231,22 @@ class View:
         """The conditions on `station_versions` that select these stations."""
         return [
             in_generation(self.generation.number),
-            *conditions(self.connection, wanted, self.generation.product_names),
+            *conditions(self, wanted),
         ]
 
-    def _select(self, wanted: StationFilter, *tried_first: ColumnElement[bool]) -> _Statement:
-        stations = schema.stations
-        joined = schema.station_versions.outerjoin(stations, stations.c.cnpj == _versions.cnpj)
-        last_seen_today = stations.c.last_seen.label("last_seen_today")
-        every = select(*_COLUMNS, last_seen_today).select_from(joined)
-        return every.where(*tried_first, *self.where(wanted))
+    def stations_where(self, *conditions: ColumnElement[bool]) -> _Statement:
+        """A statement whose rows `fields_of` reads."""
+        return select(*_COLUMNS, _LAST_SEEN_TODAY).where(*conditions)
 
     def cnpj_of(self, key: str) -> str:
         with suppress(ValueError):
-            stations = schema.stations.c
-            is_it = stations.station_id == str(uuid.UUID(key.strip()))
-            if cnpj := self.connection.scalar(select(stations.cnpj).where(is_it)):
+            is_it = _stations.station_id == str(uuid.UUID(key.strip()))
+            if cnpj := self.connection.scalar(select(_stations.cnpj).where(is_it)):
                 return str(cnpj)
             raise NotFoundError(f"no station has the id {key[:40]!r}")
         return parse_cnpj(key)
 
-    def _fields(self, row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
+    def fields_of(self, row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
         fields = dict(zip(schema.STORED_FIELDS, row, strict=False))
         if self._is_live:
             fields["last_seen"] = row.last_seen_today or None

@@ -84,6 +84,14 @@ RESPELLED_WORDS = frozenset({*_LEADING, *_SHORT, *_TRAILING, *_NUMBERS, *_ORDINA
 """A name of whole words with none of these is spelled one way already."""
 
 
+def other_spellings(word: str) -> set[str]:
+    """AV, AVN and so on for AVENIDA; and AVENIDA too for any of those."""
+    tables = _KINDS, _SHORT, _LEADING
+    in_full = {word, *(table[word] for table in tables[:2] if word in table)}
+    short = {form for table in tables for form, full in table.items() if full in in_full}
+    return (in_full | short) - {word}
+
+
 def respelled(words: list[str], kinds: Collection[str]) -> list[str]:
     """`words` are in capitals, letters and digits apart; `kinds` are RUA, AVENIDA and so on."""
     words = _with_ordinals_as_figures(words)

@@ -10,6 +10,7 @@ from postos.domain.text import plain_digits
 _SHAPE = re.compile(r"[0-9A-Z]{12}[0-9]{2}")
 _MASK = re.compile(r"[./\-\s]")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE)
+_CPF_IN_TEXT = re.compile(r"(?<!\d)\d{3}([. ]?)\d{3}\1\d{3}[-./ ]?\d\d(?!\d)")
 _CPF = re.compile(r"\d{3}\.?\d{3}\.?\d{3}-\d\d")
 _SPREADSHEET_WRAPPING = re.compile(r"""^'|^="(.*)"$|^(\d{12,14})[.,]0+$""")
 _WEIGHTS = (6, 5, 4, 3, 2, 9, 8, 7, 6, 5, 4, 3, 2)
@@ -76,3 +77,8 @@ def parse_cnpj_root(text: str) -> str:
             "use search for a name",
         )
     return root
+
+
+def without_cpf(text: str) -> str:
+    """A sole trader's legal name ends with the owner's CPF, which is personal data."""
+    return _CPF_IN_TEXT.sub("***.***.***-**", text)

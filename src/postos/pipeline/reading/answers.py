@@ -1,19 +1,22 @@
 """What every answer needs: the view to read, the route asked for, and the credits that it owes."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from postos.directory.queries.selecting import row_type
 from postos.directory.queries.view import Reader, View
 from postos.domain.errors import InputError
-from postos.domain.fields import Attribution
+from postos.domain.fields import Attribution, fields_of
+from postos.domain.filters import EVERYTHING, Selection
 from postos.domain.places.location import Candidate
 from postos.domain.station import Station
+from postos.export.text_formats import Table
 from postos.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -21,19 +24,31 @@ if TYPE_CHECKING:
     from postos.sources.declaration import Credit
 
 
+@contextmanager
 def open_view(
-    workspace: Workspace,
-    generation: int | None = None,
-    as_of: str | None = None,
-    as_published: bool = False,
-) -> AbstractContextManager[View]:
-    if as_of is None:
-        return Reader(workspace.store).view(generation, as_published=as_published)
-    if generation is not None:
+    workspace: Workspace, selection: Selection = EVERYTHING, as_published: bool = False
+) -> Iterator[View]:
+    """Today's directory, one generation, or that of a past day."""
+    if selection.as_of is None:
+        with Reader(workspace.store).view(selection.generation, as_published=as_published) as view:
+            yield view
+        return
+    if selection.generation is not None:
         raise InputError("--as-of and --generation each choose a directory", "give one of them")
     from postos.pipeline.reading.past import view_as_of  # slow to import
 
-    return view_as_of(workspace, as_of)
+    with view_as_of(workspace, selection.as_of) as view:
+        view.as_of = selection.as_of
+        yield view
+
+
+def table_of(view: View, selection: Selection, rows: Sequence[Station]) -> Table:
+    """An answer's rows, with all that must travel with them."""
+    fields, credits = fields_of(row_type(selection)), attributions_of(view, rows)
+    if selection.order != "price":
+        return Table(view.generation.number, rows, credits, fields)
+    window = view.price_window(selection.since)
+    return Table(view.generation.number, rows, credits, fields, window, "prices")
 
 
 def load_route(source: object) -> "Route":
@@ -86,12 +101,13 @@ def attributions(
 
 
 def attributions_of(
-    stations: Collection[Station], candidates: Sequence[Candidate] = ()
+    view: View, stations: Collection[Station], candidates: Sequence[Candidate] = ()
 ) -> list[Attribution]:
     """`candidates` are the points that an answer shows beside the pins."""
     licenses = [station.location_license for station in stations]
     families = {family for station in stations for family in station.confirmed_by}
     for credit in _credits():
-        if credit.station_field and any(getattr(s, credit.station_field) for s in stations):
-            families.add(credit.attribution.family)
+        field, family = credit.station_field, credit.attribution.family
+        if field and any(getattr(s, field) for s in stations):
+            families.add(family)
     return attributions([*licenses, *(candidate.license for candidate in candidates)], families)

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from postos.directory.queries.selecting import answer
 from postos.directory.queries.view import EVERY_STATION, Reader
 from postos.domain.addresses.address import join_address, parse_address
 from postos.domain.addresses.municipality import (
@@ -18,11 +19,12 @@ from postos.domain.addresses.municipality import (
 )
 from postos.domain.errors import InputError
 from postos.domain.fields import Attribution
+from postos.domain.filters import Selection
 from postos.domain.identity.cnpj import parse_cnpj
 from postos.domain.places.location import Listing
 from postos.domain.station import Station
 from postos.domain.text import compact
-from postos.export.text_formats import Cell, credits_path, flat_cells, write_credits_beside
+from postos.export.text_formats import Cell, Table, credits_path, flat_cells, write_credits_beside
 from postos.export.widening import widened_records, widened_workbook
 from postos.export.workbook import VALUES_SHEET, workbook_of_values
 from postos.locate.lookup import StationFinder
@@ -180,16 +182,17 @@ def enrich_table(
     _check_destination(path, out, table)
     rows = {row: RowKey(**values) for row, values in table.values_by_row.items()}
     with Reader(workspace.store).view(as_published=True) as view:
-        generation, known = view.generation.number, view.page(EVERY_STATION)
-    matches = RowMatcher(known, workspace.towns, "city" in columns).match(rows.values())
-    stations = {match.station for match in matches.values() if match.station}
+        generation, known = view.generation.number, answer(view, Selection(EVERY_STATION)).rows
+        matches = RowMatcher(known, workspace.towns, "city" in columns).match(rows.values())
+        stations = {match.station for match in matches.values() if match.station}
+        credits = attributions_of(view, stations)
     added = (*_MATCH_COLUMNS, *(["matched_cnpj"] if "city" in columns else []), *STATION_FIELDS)
-    names, credits = _free_names(added, table.columns.names), attributions_of(stations)
+    names = _free_names(added, table.columns.names)
     cells = {key: _cells(match, added) for key, match in matches.items()}
     with replacing(out) as scratch:
         new_rows = {row: cells[key] for row, key in rows.items()}
         _write(table, {table.columns.header_row: names, **new_rows}, scratch)
-        write_credits_beside(out, generation, credits)
+        write_credits_beside(out, Table(generation, [], credits))
     used = {role: table.columns.names[at] for role, at in table.columns.positions.items()}
     return EnrichReport(
         files=[str(out), str(credits_path(out))],

@@ -1,33 +1,49 @@
-"""Write a generation, or what changed between two, in the format that a file's name asks for."""
+"""Write stations, prices, groups or changes in the format that a file's name asks for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
 from postos.directory.inputs import runs
-from postos.directory.queries.changes import KINDS, Changes, changes_in
-from postos.directory.queries.view import Reader, View
+from postos.directory.queries.changes import Changes, changes_in, pin_licenses
+from postos.directory.queries.selecting import answer, selected
+from postos.directory.queries.view import EVERY_STATION, Reader, View
 from postos.domain.dates import last_possible_day
 from postos.domain.errors import InputError
-from postos.domain.fields import Attribution
-from postos.domain.filters import StationFilter
+from postos.domain.fields import Attribution, about, fields_of
+from postos.domain.filters import Selection, StationFilter
+from postos.domain.groups import Group, GroupPrice, group_prices
+from postos.domain.reports import CHANGE_KINDS
+from postos.domain.station import as_station_field
 from postos.export.text_formats import (
     FlaggedStation,
-    Selection,
+    Table,
     credits_path,
     flagged_fields,
     with_candidate,
     write_csv,
     write_geojson,
-    write_rows,
 )
-from postos.pipeline.reading.answers import attributions_of, open_view
+from postos.pipeline.reading.answers import attributions, open_view, table_of
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.atomic import replacing
 
-_NAMED = ("station_id", "cnpj", "legal_name", "municipality", "uf", "succeeded_by", "moved_m")
+
+class ChangeRow(msgspec.Struct, frozen=True, kw_only=True):
+    change: Annotated[str, about("Its heading", "moved")]
+    station_id: Annotated[str, as_station_field("station_id")]
+    cnpj: Annotated[str, as_station_field("cnpj")]
+    legal_name: Annotated[str, as_station_field("legal_name")]
+    municipality: Annotated[str, as_station_field("municipality")]
+    uf: Annotated[str, as_station_field("uf")]
+    succeeded_by: Annotated[str | None, as_station_field("succeeded_by")]
+    moved_m: Annotated[float | None, about("Absent unless it had a pin before and after", 35.2)]
+    fields: Annotated[str | None, about("As JSON, the old and new values", '{"brand":["A","B"]}')]
+    latitude: Annotated[float | None, as_station_field("latitude")]
+    longitude: Annotated[float | None, as_station_field("longitude")]
 
 
 class ExportReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -41,42 +57,46 @@ class ExportReport(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def export_stations(
-    workspace: Workspace,
-    path: Path,
-    wanted: StationFilter,
-    generation: int | None = None,
-    candidates: bool = False,
-    as_of: str | None = None,
+    workspace: Workspace, path: Path, selection: Selection, candidates: bool = False
 ) -> ExportReport:
-    write = writer_for(path)
-    with open_view(workspace, generation, as_of, as_published=True) as view:
-        selection = _selection(view, wanted, candidates)
-    write(selection, path)
-    points = [station for station in selection.stations if station.latitude is not None]
+    writer_for(path)  # a wrong name is refused before the work
+    with open_view(workspace, selection, as_published=True) as view:
+        if candidates:
+            errors = view.generation.errors_p95_m
+            found = view.explained(EVERY_STATION, *selected(view, selection))
+            rows = [with_candidate(each.station, each.candidates, errors) for each in found]
+            table = table_of(view, selection, rows)._replace(fields=flagged_fields())
+        else:
+            table = table_of(view, selection, answer(view, selection).rows)
+    points = [station for station in table.rows if station.latitude is not None]
     unpublished = sum(isinstance(s, FlaggedStation) and not s.published for s in points)
     return ExportReport(
-        files=[str(path), str(credits_path(path))] if write is write_csv else [str(path)],
-        generation=selection.generation,
-        stations=len(selection.stations),
+        files=write_table(table, path),
+        generation=table.generation,
+        stations=len(table.rows),
         pinned=len(points) - unpublished,
         candidates=unpublished,
-        attribution=selection.attribution,
+        attribution=table.attribution,
     )
 
 
-def _selection(view: View, wanted: StationFilter, candidates: bool) -> Selection:
-    generation = view.generation
-    if not candidates:
-        page = view.page(wanted)
-        return Selection(generation.number, page, attributions_of(page))
-    stations = [
-        with_candidate(found.station, found.candidates, generation.errors_p95_m)
-        for found in view.explained(wanted)
-    ]
-    return Selection(generation.number, stations, attributions_of(stations), flagged_fields())
+def write_table(table: Table, path: Path) -> list[str]:
+    """Gives the files written, since a CSV has its credits beside it."""
+    write = writer_for(path)
+    write(table, path)
+    return [str(path), str(credits_path(path))] if write is write_csv else [str(path)]
 
 
-def writer_for(path: Path) -> Callable[[Selection, Path], None]:
+def summary_table(view: View, selection: Selection, groups: Iterable[Group]) -> Table:
+    rows, window = (
+        [row for g in groups for row in group_prices(g)],
+        view.price_window(selection.since),
+    )
+    credits = attributions((), ())
+    return Table(view.generation.number, rows, credits, fields_of(GroupPrice), window, "groups")
+
+
+def writer_for(path: Path) -> Callable[[Table, Path], None]:
     """The binary formats' libraries are slow to import, so only the one in use is."""
     if path.is_dir():
         raise InputError(f"{path} is a folder", "name a file, such as stations.csv")
@@ -104,8 +124,8 @@ def changes(
     out: Path | None = None,
 ) -> Changes:
     """A number is a generation, and text an ISO date."""
-    if out and (out.is_dir() or out.suffix.lower() not in (".csv", ".json")):
-        raise InputError(f"{out} names no format", "end it in .csv or .json")
+    if out and (out.is_dir() or out.suffix.lower() != ".json"):
+        writer_for(out)
     if not isinstance(start, str) and not isinstance(end, str):
         with Reader(workspace.store).view() as view:
             found = changes_in(view, start, end, wanted)
@@ -114,7 +134,9 @@ def changes(
     else:
         found = _between_days(workspace, start, end or last_possible_day(utc_now()[:10]), wanted)
     if out:
-        _write(found, out)
+        with Reader(workspace.store).view() as view:
+            credits = attributions(pin_licenses(view), ())
+            _write(found, end if isinstance(end, int) else view.generation.number, credits, out)
     return found
 
 
@@ -139,19 +161,19 @@ def _day_before_edition(workspace: Workspace, day: str) -> str:
     return (date.fromisoformat(standing) - timedelta(days=1)).isoformat()
 
 
-def _write(found: Changes, path: Path) -> None:
+def _write(found: Changes, generation: int, credits: list[Attribution], path: Path) -> None:
     if path.suffix.lower() == ".json":
         with replacing(path) as scratch:
             scratch.write_bytes(msgspec.json.format(msgspec.json.encode(found)))
         return
-    rows = (
-        (
-            kind,
-            *(getattr(change, name) for name in _NAMED),
-            msgspec.json.encode(change.fields).decode() if change.fields else None,
+    columns = fields_of(ChangeRow)
+    rows = [
+        ChangeRow(
+            change=kind,
+            fields=msgspec.json.encode(change.fields).decode() if change.fields else None,
+            **{name: getattr(change, name) for name in columns.keys() - {"change", "fields"}},
         )
-        for kind in KINDS
+        for kind in CHANGE_KINDS
         for change in getattr(found, kind)
-    )
-    with replacing(path) as scratch:
-        write_rows(scratch, ("change", *_NAMED, "fields"), rows)
+    ]
+    write_table(Table(generation, rows, credits, columns, name="changes"), path)

@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from postos.directory.queries import provenance
+from postos.directory.queries.conditions import HAS_NO_SUCCESSOR
 from postos.directory.queries.provenance import StationPoint
-from postos.directory.queries.view import Reader, View
-from postos.domain.filters import StationFilter
+from postos.directory.queries.view import EVERY_STATION, Reader, View
 from postos.domain.places.geo import geodesic_m
 from postos.domain.places.location import LocationPolicy
 from postos.domain.places.review import WITNESS_RADIUS_M, sign
@@ -51,7 +51,7 @@ def hand_off(
 def _located_stations(view: View) -> list[LocatedStation]:
     given, reviewers = provenance.anp_points(view.connection), provenance.reviewers(view)
     stations = []
-    for station, candidates, _ in view.explained(StationFilter()):
+    for station, candidates, _ in view.explained(EVERY_STATION, HAS_NO_SUCCESSOR):
         anp = LocatedStation(station, candidates).anp
         pin = StationPoint(station.cnpj, station.latitude, station.longitude)
         stations.append(

@@ -1,29 +1,37 @@
 """The directory as Python programs query it."""
 
 import builtins
+from collections.abc import Iterable
 from datetime import date
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from postos.directory.queries.groups import summarise
-from postos.directory.queries.prices import (
-    Area,
-    Observations,
-    PriceSearch,
-    area_of,
-    cheapest,
-    coverage,
-    observations,
-)
+from postos.directory.queries.prices import Observations, observations
+from postos.directory.queries.selecting import answer, coverage
 from postos.directory.queries.view import Reader
 from postos.domain.dates import iso_date
-from postos.domain.filters import FilterKeywords, StationFilter
-from postos.domain.fuels import PriceCoverage, PricedStation
+from postos.domain.filters import (
+    Circle,
+    Corridor,
+    FilterKeywords,
+    Order,
+    Place,
+    Selection,
+    StationFilter,
+    place_of,
+)
+from postos.domain.fuels import PriceCoverage, PricedStation, PriceWindow
 from postos.domain.groups import Group, Grouping
 from postos.domain.station import NearbyStation, RouteStation, Station
+from postos.pipeline.reading.answers import load_route, table_of
 from postos.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_Day = str | date | None
+_Box = str | Iterable[float] | None
+"""West, south, east and north, in degrees."""
 
 
 class Directory:
@@ -54,13 +62,13 @@ class Directory:
     def list(
         self,
         *,
+        bbox: _Box = None,
         limit: int | None = None,
         after: str | None = None,
         **filters: Unpack[FilterKeywords],
     ) -> builtins.list[Station]:
-        """In CNPJ order. For the next page, pass the last station's CNPJ as `after`."""
-        with self._reader.view() as view:
-            return view.page(StationFilter(**filters), limit, after)
+        """In CNPJ order, or the best match of a `search` first. `after` takes the last CNPJ."""
+        return self._rows(_selection(filters, place_of(bbox=bbox)), limit, after)
 
     def near(
         self,
@@ -78,8 +86,7 @@ class Directory:
         `approximate` adds those without a pin, by their approximate position. They are the ones
         with an `approx_method`, and their `distance_m` may be off by `approx_radius_m`.
         """
-        with self._reader.view() as view:
-            return view.near(lat, lon, radius, StationFilter(**filters), limit, after, approximate)
+        return self._rows(_selection(filters, Circle(lat, lon, radius, approximate)), limit, after)
 
     def along(
         self,
@@ -95,19 +102,19 @@ class Directory:
         The route is the path or the bytes of a GeoJSON or GPX file, a GeoJSON mapping, or a
         Shapely line or anything else with `__geo_interface__`.
         """
-        from postos.directory.queries.along import stations_along
-        from postos.pipeline.reading.answers import load_route
-
-        segments = load_route(route)
-        with self._reader.view() as view:
-            return stations_along(view, segments, within, StationFilter(**filters), limit, after)
+        return self._rows(_selection(filters, Corridor(load_route(route), within)), limit, after)
 
     def summary(
-        self, by: Grouping = "uf", *, limit: int | None = None, **filters: Unpack[FilterKeywords]
+        self,
+        by: Grouping = "uf",
+        *,
+        since: _Day = None,
+        limit: int | None = None,
+        **filters: Unpack[FilterKeywords],
     ) -> builtins.list[Group]:
         """Counts by `uf`, `city`, `brand` or `company`, the largest group first."""
         with self._reader.view() as view:
-            return summarise(view, by, StationFilter(**filters), limit)
+            return summarise(view, by, _selection(filters, since=since), limit)
 
     def prices(
         self,
@@ -115,19 +122,19 @@ class Directory:
         lon: float | None = None,
         radius: float | None = None,
         *,
-        since: str | date | None = None,
+        bbox: _Box = None,
+        since: _Day = None,
         limit: int | None = None,
         after: str | None = None,
         **filters: Unpack[FilterKeywords],
     ) -> builtins.list[PricedStation]:
-        """Each station's latest price of each fuel, cheapest first.
+        """Each station's current price of each fuel, or its latest `since` a day, cheapest first.
 
         With `lat` and `lon`, of those within `radius` metres, by default 5,000. For the next page,
         pass the last row's `CNPJ:PRODUCT` as `after`.
         """
-        search = _price_search(area_of(lat, lon, radius), since, filters)
-        with self._reader.view() as view:
-            return cheapest(view, search, limit, after)
+        selection = _selection(filters, place_of(lat, lon, radius, bbox), "price", since)
+        return self._rows(selection, limit, after)
 
     def price_coverage(
         self,
@@ -135,29 +142,41 @@ class Directory:
         lon: float | None = None,
         radius: float | None = None,
         *,
-        since: str | date | None = None,
+        bbox: _Box = None,
+        since: _Day = None,
         **filters: Unpack[FilterKeywords],
     ) -> PriceCoverage:
         """How many of the stations that `prices` would search have a price, and how many none."""
-        search = _price_search(area_of(lat, lon, radius), since, filters)
+        selection = _selection(filters, place_of(lat, lon, radius, bbox), "price", since)
         with self._reader.view() as view:
-            return coverage(view, search)
+            return coverage(view, selection)
+
+    def price_window(self) -> PriceWindow | None:
+        """The days whose prices are current, and whether they are old; None without prices."""
+        with self._reader.view() as view:
+            return view.price_window()
 
     def observations(self, key: str) -> Observations:
-        """The recent `prices` and the fuel `samples` of the station with this CNPJ or id."""
+        """The current `prices` and the fuel `samples` of the station with this CNPJ or id."""
         with self._reader.view() as view:
             return observations(view, view.get(key).station.cnpj)
 
     def to_arrow(self, **filters: Unpack[FilterKeywords]) -> "pa.Table":
         """The stations of `list` with the columns of the GeoParquet export."""
         from postos.export.geoparquet import arrow_table
-        from postos.export.text_formats import Selection
-        from postos.pipeline.reading.answers import attributions_of
 
+        selection = _selection(filters)
         with self._reader.view() as view:
-            stations, generation = view.page(StationFilter(**filters)), view.generation.number
-        return arrow_table(Selection(generation, stations, attributions_of(stations)))
+            return arrow_table(table_of(view, selection, answer(view, selection).rows))
+
+    def _rows(
+        self, selection: Selection, limit: int | None, after: str | None
+    ) -> builtins.list[Any]:
+        with self._reader.view() as view:
+            return answer(view, selection, limit, after).rows
 
 
-def _price_search(area: Area | None, since: str | date | None, by: FilterKeywords) -> PriceSearch:
-    return PriceSearch(StationFilter(**by), area, iso_date(str(since or "")))
+def _selection(
+    filters: FilterKeywords, place: Place | None = None, order: Order = "best", since: _Day = None
+) -> Selection:
+    return Selection(StationFilter(**filters), place, order, iso_date(str(since or "")) or None)

@@ -10,7 +10,7 @@ import { heading, keyEntry, labelled, muted, stateMenu } from "./parts.js";
 import { boundsOf, drawPins, makePin } from "./pins.js";
 import { amend, filters, state } from "./state.js";
 
-const KINDS = ["added", "absent", "succeeded", "moved", "changed"];
+const KINDS = ["added", "absent", "succeeded", "moved", "located", "unlocated", "changed"];
 const CLOSEST_ZOOM = 15;
 
 export async function showChanges(signal) {

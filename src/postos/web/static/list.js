@@ -33,7 +33,8 @@ export async function showList({ load, above, describe, view = "station" }, sign
     Object.assign(more, { value: next, hidden: !next });
   }
   append(firstPage);
-  show(above(firstPage), list, more, !firstPage.stations.length && muted(text.no_stations));
+  const whyEmpty = text.why_empty[firstPage.why_empty] ?? text.no_stations;
+  show(above(firstPage), list, more, !firstPage.stations.length && muted(whyEmpty));
   restorePlace(list);
   recordPlace(list, signal);
 }

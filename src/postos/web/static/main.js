@@ -20,7 +20,7 @@ import { selection, showStations } from "./stations.js";
 
 const TABS = ["stations", "changes", "coverage", "review"];
 const VIEWS = {
-  stations: { show: showStations, inputs: () => [selection(), state.order] },
+  stations: { show: showStations, inputs: () => [selection()] },
   station: { show: showCard, inputs: () => [] },
   changes: { show: showChanges, inputs: () => [filters(), state.start, state.end, state.kind] },
   coverage: { show: showCoverage, inputs: () => [] },

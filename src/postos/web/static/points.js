@@ -31,7 +31,7 @@ export async function showPoints(signal) {
   showTotals(pins.length, answer);
 }
 
-function showTotals(pinned, { unpinned, without_fuel_data: withoutFuels }) {
+function showTotals(pinned, { unpinned }) {
   const others = text.count_unpinned(formatNumber(unpinned));
   const toUnpinned = { unpinned: "true", near: "", order: "", row: "" };
   fill(
@@ -39,12 +39,10 @@ function showTotals(pinned, { unpinned, without_fuel_data: withoutFuels }) {
     `${text.count_pinned(formatNumber(pinned))} · `,
     unpinned ? link(others, toUnpinned) : others,
   );
-  fill(byId("no-fuel-data"), withoutFuels && text.no_fuel_data(formatNumber(withoutFuels)));
 }
 
 function clear() {
   drawPins([], []);
   drawAreas([]);
   fill(byId("count"));
-  fill(byId("no-fuel-data"));
 }

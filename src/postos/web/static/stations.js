@@ -10,6 +10,7 @@ import { nearRadiusM } from "./near.js";
 import {
   locationLabel,
   muted,
+  notice,
   stateMenu,
   stationName,
   stationPlace,
@@ -17,60 +18,46 @@ import {
   whyUnpinned,
 } from "./parts.js";
 import { tagPrices } from "./price-tags.js";
-import { filters, state } from "./state.js";
+import { FILTERS, filters, state } from "./state.js";
 
+const MARKED_STATES = ["suspended", "closed-temporarily"];
 const FORMATS = { xlsx: "Excel", csv: "CSV", geojson: "GeoJSON" };
-const CNPJS_PER_REQUEST = 100;
 
 /** What the list holds, which is also what is downloaded. */
 export function selection() {
   if (state.unpinned) return { ...filters(), unpinned: true };
-  if (state.near) return { ...filters(), near: state.near, radius: nearRadiusM() };
-  const followsMap = state.at && !state.order && !Object.keys(filters()).length;
-  return followsMap ? { bbox: visibleBox() } : filters();
+  const byPrice = state.order && { order: "price", product: pricedFuel() };
+  return { ...filters(), ...place(), ...byPrice };
+}
+
+/** A filter reaches beyond the view, but the cheapest are sought in it unless a place is named. */
+function place() {
+  if (state.near) return { near: state.near, radius: nearRadiusM() };
+  const reaching = state.order ? ["search", "uf", "city"] : FILTERS;
+  return state.at && !reaching.some((name) => state[name]) ? { bbox: visibleBox() } : {};
 }
 
 export function showStations(signal) {
   const selected = selection();
   const tags = layersUntil(signal);
   async function load(paging) {
-    const page = await loadPage(selected, paging, signal);
+    const page = await get("map/list", { ...selected, ...paging, fuel: pricedFuel() }, { signal });
     tagPrices(page.stations, tags);
     return page;
   }
   return showList({ load, above: (page) => toolbar(selected, page), describe }, signal);
 }
 
-async function loadPage({ unpinned, near, ...wanted }, paging, signal) {
-  const read = (path, more) => get(path, { ...wanted, ...paging, ...more }, { signal });
-  const [lat, lon] = near?.split(",") ?? [];
-  if (unpinned) return read("map/unpinned");
-  if (state.order) return read("v1/prices", { lat, lon, product: pricedFuel() });
-  const page = await (near
-    ? read("v1/stations/near", { lat, lon, approximate: true })
-    : read("v1/stations"));
-  return { ...page, stations: await withPrices(page.stations, signal) };
-}
-
 function pricedFuel() {
   return FUELS.includes(state.product) ? state.product : FUELS[0];
 }
 
-async function withPrices(stations, signal) {
-  const prices = new Map();
-  for (let start = 0; start < stations.length; start += CNPJS_PER_REQUEST) {
-    const cnpj = stations.slice(start, start + CNPJS_PER_REQUEST).map((station) => station.cnpj);
-    const page = await get("v1/prices", { cnpj, product: pricedFuel() }, { signal });
-    for (const priced of page.stations) prices.set(priced.cnpj, priced);
-  }
-  return stations.map((station) => ({ ...prices.get(station.cnpj), ...station }));
-}
-
-function toolbar(selected, { coverage, stations }) {
+function toolbar(selected, page) {
+  const { coverage, stations, price_window: days } = page;
   const { unpinned, near, bbox } = selected;
   const title = unpinned ? term("no_pin") : near ? text.nearby : bbox ? text.in_view : text.matches;
   const orders = [
-    ["", near ? text.nearest_first : text.by_cnpj],
+    ["", near ? text.nearest_first : state.search ? text.best_first : text.by_cnpj],
     ["price", text.cheapest_first],
   ];
   const order = Object.assign(stateMenu("order", orders), { ariaLabel: text.order });
@@ -83,15 +70,15 @@ function toolbar(selected, { coverage, stations }) {
       !unpinned && order,
       downloads(selected),
     ),
-    coverage
-      ? muted(
-          text.price_coverage(
-            fuel,
-            formatNumber(coverage.with_price),
-            formatNumber(coverage.stations),
-          ),
-        )
-      : stations.some(({ price }) => price) && muted(text.prices_of(fuel)),
+    coverage &&
+      muted(
+        text.price_coverage(fuel, formatNumber(coverage.with_price), formatNumber(coverage.stations)),
+      ),
+    stations.some(({ price }) => price) && [
+      muted(text.prices_of(fuel, formatDay(days.since), formatDay(days.until))),
+      days.is_old && notice(text.old_prices),
+    ],
+    page.without_fuel_data && notice(text.no_fuel_data(formatNumber(page.without_fuel_data))),
   ];
 }
 
@@ -107,10 +94,16 @@ function downloads(selected) {
   );
 }
 
+function marks({ succeeded_by, in_latest_snapshot, authorization, operation }) {
+  const states = [authorization, operation].filter((each) => MARKED_STATES.includes(each));
+  const gone = succeeded_by ? ["succeeded"] : in_latest_snapshot ? [] : ["absent"];
+  return [...states, ...gone].map(term);
+}
+
 function describe(station) {
   const { distance_m: gap, approx_method: isApproximate, price, collected_on: day } = station;
   const distance = typeof gap === "number" && `${isApproximate ? "≈ " : ""}${formatDistance(gap)}`;
-  const facts = [distance, stationSign(station)].filter(Boolean);
+  const facts = [distance, stationSign(station), ...marks(station)].filter(Boolean);
   return [
     element("b", {}, stationName(station)),
     element("span", { className: "muted" }, stationPlace(station)),
