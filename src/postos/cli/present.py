@@ -4,6 +4,8 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from postos.domain.reports import Progress, no_progress
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 # Source text could otherwise move the cursor or recolour a terminal.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _MAX_CELL_WIDTH = 48
+_SHORTEST_SAMPLE_S = 0.1
 
 
 def say(line: str = "") -> None:
@@ -74,7 +77,7 @@ def counted(counts: dict[str, int]) -> str:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A bar for each task, on a terminal only."""
+    """A bar for each task under way, on a terminal only."""
     if not sys.stderr.isatty():
         yield no_progress
         return
@@ -84,18 +87,43 @@ def progress_bars() -> Iterator[Progress]:
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
-        bars.TaskProgressColumn(text_format_no_percentage="{task.completed:,.0f}"),
         bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.fields[pace]}"),
     )
-    tasks: dict[str, bars.TaskID] = {}
+    tasks: dict[str, tuple[bars.TaskID, float, int]] = {}
     with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
 
         def advance(label: str, done: int, total: int) -> None:
             if label not in tasks:
-                tasks[label] = display.add_task(_CONTROL.sub(" ", label), total=None)
-            display.update(tasks[label], completed=done, total=total or None)
+                task = display.add_task(_CONTROL.sub(" ", label), total=None, pace="")
+                # A resumed download starts with work that took no time.
+                tasks[label] = task, monotonic(), done
+            task, started_s, first_done = tasks[label]
+            rate = (done - first_done) / max(monotonic() - started_s, _SHORTEST_SAMPLE_S)
+            display.update(task, completed=done, total=total or None, pace=pace(done, total, rate))
+            if 0 < total <= done:
+                display.remove_task(tasks.pop(label)[0])
 
         yield advance
+
+
+def pace(done: int, total: int, per_second: float) -> str:
+    """Such as `1.2G of 3.7G, 48M/s, 0:00:52 left`. Files count in bytes."""
+    if not done:
+        return ""
+    parts = [f"{_short(done)} of {_short(total)}" if total else _short(done)]
+    if per_second > 0:
+        parts.append(f"{_short(per_second)}/s")
+        if total:
+            parts.append(f"{timedelta(seconds=round(max(total - done, 0) / per_second))} left")
+    return ", ".join(parts)
+
+
+def _short(count: float) -> str:
+    for prefix, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if count >= 0.9995 * size:
+            return f"{count / size:.3g}{prefix}"
+    return f"{count:.3g}"
 
 
 def _cut(text: str) -> str:

@@ -9,10 +9,11 @@ only the blocks that can matter (`bench/evidence_pbf.py`). Below 1.3 it would no
 
 import io
 import struct
-from collections.abc import Collection, Generator, Iterator
+from bisect import bisect_left
+from collections.abc import Collection, Generator, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import accumulate, chain, compress
+from itertools import accumulate, chain, compress, product
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -221,6 +222,14 @@ class Block:
             if way.id in way_ids:
                 yield self._way(way)
 
+    def sorted_ways(self, way_ids: Iterable[int]) -> Iterator[Element]:
+        """By bisection, which may miss a way if the file is not sorted."""
+        parse = MESSAGES["Way"].FromString
+        for way_id, group in product(way_ids, self._ways):
+            place = bisect_left(group, way_id, key=lambda encoded: parse(encoded).id)
+            if place < len(group) and (way := parse(group[place])).id == way_id:
+                yield self._way(way)
+
     def node_points(self, sorted_ids: NDArray[np.int64]) -> Iterator[tuple[int, Point]]:
         for nodes in self._dense:
             ids = delta_decoded(nodes.id)
@@ -344,11 +353,11 @@ def _read(stream: IO[bytes], file_name: str, progress: Progress) -> Reading[OsmS
     header, extents = read_layout(stream)
 
     def blocks() -> Iterator[Block]:
-        done = 0
+        done, read_bytes = 0, [0, *accumulate(extent.size_bytes for extent in extents[::-1])]
         for batch in read_ahead(_inflated(stream, extents[::-1])):
             yield from map(Block, batch)
             done += len(batch)
-            progress(file_name, done, len(extents))
+            progress(file_name, read_bytes[done], read_bytes[-1])
 
     search = _BlockSearch(file_name)
     elements = 0
@@ -390,8 +399,9 @@ class _BlockSearch(SiteSearch):
     def take_in_reverse(self, block: Block) -> None:
         for element in block.fuel_elements():
             self.take_if_fuel(element)
-        if (way_ids := block.way_id_range) and any(map(way_ids.__contains__, self.missing_ways)):
-            self.take_ways(block)
+        if way_ids := block.way_id_range:
+            for way in block.sorted_ways(filter(way_ids.__contains__, self.missing_ways)):
+                self.take_way(way)
         if self._may_hold_wanted_node(block):
             self.take_nodes(block)
 
