@@ -119,7 +119,7 @@ def test_a_packed_list_of_cnpjs_is_a_table(enrich):
         (
             f"CNPJ,nome\n{ONE},São\n",
             "out.csv",
-            "line 2 is not UTF-8 text; pass --encoding cp1252",
+            "line 2, is not UTF-8 text; pass --encoding cp1252",
         ),
         (f"CNPJ,a,b\n{ONE},1,2\n{TWO},1", "out.csv", "is cut"),
         (f'CNPJ,a,b\n{ONE},"x,2\n{TWO},y",2\n', "out.csv", "quote opened on line 2"),

@@ -95,6 +95,10 @@ def test_undecodable_text_names_the_other_encodings(built, tmp_path, name, tried
         assert "leave out" not in message
 
 
+def test_pmqc_as_json_asks_for_the_csv(built):
+    assert "the same month's CSV" in built.error("build", hard_file("pmqc-json.json"))
+
+
 def test_a_dos_table_is_enriched_as_declared(built, tmp_path):
     options = ("--out", tmp_path / "out.csv", "--encoding", "cp850")
     report = built.json("enrich", hard_file("dos-code-page.csv"), *options)
@@ -110,14 +114,16 @@ def test_a_web_page_is_no_workbook(built, tmp_path, encoding):
 
 
 def test_enrich_adds_no_formula_and_reads_a_number_as_build_does(site, tmp_path):
-    stations = [row(1, RAZAOSOCIAL="A,=2+2,B", ENDERECO="RUA DO SOL, 1200"), row(2)]
+    stations = [row(1, RAZAOSOCIAL="A,=2+2,B", ENDERECO="RUA DO SOL, 1200")]
+    stations += [row(2, ENDERECO="RUA DO SOL, 1"), row(3, ENDERECO="RUA DO SOL, 2")]
     site.run("build", write_registry(tmp_path / "r.csv", stations))
     path, out = tmp_path / "in.csv", tmp_path / "out.csv"
-    path.write_text("rua;n;cidade\nRua do Sol;1,200E+03;5103403.0\n")
+    path.write_text("rua;n;cidade\nRua do Sol;1,200000E+03;5103403.0\nRua do Sol;1.2E+03;Cuiabá\n")
     columns = ("--address-column", "rua", "--number-column", "n", "--city-column", "cidade")
     site.run("enrich", path, "--out", out, *columns)
-    (found,) = csv.DictReader(out.read_text().splitlines(), delimiter=";")
+    found, rounded = csv.DictReader(out.read_text().splitlines(), delimiter=";")
     assert (found["matched_cnpj"], found["legal_name"]) == (cnpj(1), "A,'=2+2,B")
+    assert rounded["matched_cnpj"] == ""
 
 
 def passed(site, route):

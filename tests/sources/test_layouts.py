@@ -57,6 +57,7 @@ def test_normalised_layout(site, tmp_path):
         f"{cnpj(1)},POSTO UM LTDA,Posto Um,RUA A,12.0,5103403,MT,Suspensa,GNV/ETANOL\n"
         f"{cnpj(2)},POSTO DOIS LTDA,,RUA A,14,5103403,MT,DESCONHECIDA,\n"
         f"{cnpj(3)},POSTO TRES LTDA,,RUA A,16,3550308,MT,ATIVA,\n"
+        f"{cnpj(4)},POSTO QUATRO LTDA,,RUA A,1.2E+03,5103403,MT,ATIVA,\n"
     )
     site.run("build", tmp_path / "n.csv", "--accept-held")
     (station,) = site.json("list", "--product", "gás natural")
@@ -65,6 +66,7 @@ def test_normalised_layout(site, tmp_path):
     assert [r["reason"] for r in site.json("quarantine")] == [
         "invalid_field",
         "ambiguous_municipality",
+        "invalid_field",
     ]
 
 

@@ -60,6 +60,7 @@ def text(tmp_path):
         lambda text: text.replace(cnpj(1), "00.000.001/0001-" + cnpj(1)[-2:]),
         lambda text: text.replace("1001;", "1001.0;").replace("1002;", "1.002;"),
         lambda text: text.replace("1001;", "1.001E+03;").replace("78005000", "7.8005000E+07"),
+        lambda text: text.replace("1001;", "\uff11001;").replace("78005000", "7800500\uff10"),
         lambda text: text.replace("POSTO ", "POSTO\xa0"),
         lambda text: text.replace("Á", "A\u0301"),
     ],

@@ -39,9 +39,9 @@ def assertion_of(row: RegistryRow, towns: MunicipalityTable, contract: Contract)
         detail = f"brand link of {linked_at} precedes publication; contract v2 accepts this"
         raise RejectedRowError("date_reversal", detail, cnpj)
     cep = row.postal_code
-    if len(cep) != 8 or not cep.isdigit():
+    if len(cep) != 8 or not (cep.isascii() and cep.isdigit()):
         cep = postal_code(plain_digits(cep)) or cep
-    simp_ref = row.simp_ref if row.simp_ref.isdigit() else plain_digits(row.simp_ref)
+    simp_ref = plain_digits(row.simp_ref)
     values = (
         cnpj, simp_ref, row.authorization_ref, row.legal_name, row.address, row.complement,
         row.district, cep, uf, town, row.brand, published_at, linked_at,

@@ -9,6 +9,7 @@ from postos.domain.errors import InputError
 
 _MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 _MARKS_AS_SPACES = bytes.maketrans(_MARKS, b" " * len(_MARKS))
+_FULL_WIDTH_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)}
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
 _WEB_PAGE = re.compile(
     rb"[\xef\xbb\xbf\xfe\xff]*\s*<(?:!doctype html|!--|(?:html|head|body|meta|link|title|style"
@@ -19,7 +20,7 @@ _WEB_PAGE = re.compile(
 _DECIMAL = re.compile(r"[+-]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE](?:-\d\d?|\+?0?\d))?", re.ASCII)
 _SEXAGESIMAL = re.compile(r"([+-]?)(\d{1,3}):(\d\d?):(\d\d?(?:[.,]\d+)?)", re.ASCII)
 _FORMATTED_CODE = re.compile(r"(\d+)[.,]0{1,2}|(\d{1,3}(?:[.,\s]\d{3})+)")
-_SCIENTIFIC = re.compile(r"(\d)[.,](\d+)E\+(\d\d?)", re.IGNORECASE)
+_SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?E\+(\d\d?)", re.IGNORECASE)
 _COMPASS = re.compile(
     r"(\d{1,3}(?:[.,]\d+)?) ?[°º]? ?(?:(\d\d?(?:[.,]\d+)?) ?['\u2019\u2032] ?)?"
     r"(?:(\d\d?(?:[.,]\d+)?) ?(?:[\"\u201d\u2033]|'') ?)?([NSEWLO])",
@@ -70,10 +71,17 @@ def is_web_page(head: bytes) -> bool:
 
 def plain_digits(code: str) -> str:
     """A numeric code without a spreadsheet's 12.0, 1.234 or unrounded 1.23E+2; other text stays."""
-    if (found := _SCIENTIFIC.fullmatch(code)) and len(found[2]) == int(found[3]):
-        return found[1] + found[2]
+    code = code if code.isascii() else code.translate(_FULL_WIDTH_DIGITS)
+    if found := _SCIENTIFIC.fullmatch(code):
+        digits, length = found[1] + (found[2] or ""), int(found[3]) + 1
+        return digits[:length] if len(digits.rstrip("0")) <= length <= len(digits) else code
     found = _FORMATTED_CODE.fullmatch(code)
     return re.sub(r"\D", "", found[1] or found[2]) if found else code
+
+
+def is_rounded_code(code: str) -> bool:
+    """Like 1.2E+03, which may have been 1200 or 1234."""
+    return bool(_SCIENTIFIC.fullmatch(plain_digits(code)))
 
 
 def parse_decimal(text: str) -> float:

@@ -8,6 +8,7 @@ from postos.domain.identity.cnpj import parse_cnpj
 from postos.domain.states import NEXT_STATES, Machine, Source, Transition
 from postos.domain.text import fold
 from postos.sources.archives import SourceFile
+from postos.sources.declaration import tidy
 from postos.sources.layouts import Layout, open_table
 
 LAYOUT = Layout(
@@ -79,5 +80,5 @@ def _transition(
         state,
         iso_date(date),
         _SOURCES[kind],
-        " ".join(reference.split()),
+        tidy(reference),
     )

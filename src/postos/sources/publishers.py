@@ -52,6 +52,10 @@ def recognise(source: SourceFile, encoding: str | None = None) -> str:
     for form in sorted(FORMATS.values(), key=lambda form: form.is_generic):
         if form.signature and form.signature(head):
             return form.kind
+    if anp.is_pmqc_json(head):
+        raise InputError(
+            f"{source.name} is PMQC as JSON, which is not read", "give the same month's CSV"
+        )
     if JSON_OPENING.match(head):
         raise UnknownFormatError(f"{source.name} is JSON of no layout that postos knows")
     if not head.strip():

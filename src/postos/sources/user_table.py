@@ -13,7 +13,7 @@ from typing import NamedTuple
 from postos.domain.errors import InputError, LimitError
 from postos.domain.identity.cnpj import parse_cnpj
 from postos.domain.policy import MAX_TABLE_BYTES, MAX_TABLE_ROWS
-from postos.domain.text import compact, plain_digits
+from postos.domain.text import compact, is_rounded_code, plain_digits
 from postos.sources.archives import SourceFile, only_file
 from postos.sources.tables import (
     NOT_TEXT,
@@ -55,6 +55,8 @@ class Columns(NamedTuple):
 
     def values(self, cells: list[str]) -> dict[str, str]:
         values = {role: _cell(cells, position) for role, position in self.positions.items()}
+        if is_rounded_code(values.get("number", "")):
+            values["number"] = ""  # its first digit would pass for the whole
         return values | {role: plain_digits(values[role]) for role in _CODES & values.keys()}
 
 
@@ -125,7 +127,8 @@ def _refuse_unfit(text: str, file_name: str, encoding: str | None) -> None:
         )
     if found := NOT_TEXT.search(text):
         line = _count_line_breaks(text[: found.start()]) + 1
-        raise undecodable(f"{file_name}, line {line}", encoding)
+        what = "a NUL byte" if found[0] == "\0" else "an invalid byte"
+        raise undecodable(f"{file_name}, with {what} on line {line},", encoding)
 
 
 def _count_line_breaks(text: str) -> int:

@@ -9,6 +9,7 @@ REGISTRY = Format("registry", layouts=registry.LAYOUTS)
 API = Format("anp-api", json_with(b'"succeeded"', b'"searchPageFilter"', b'"razaoSocial"'))
 PMQC = Format("pmqc", layouts=[surveys.SAMPLES_LAYOUT])
 PRICES = Format("prices", layouts=[surveys.PRICES_LAYOUT, surveys.AVERAGES])
+is_pmqc_json = json_with(b'"amostras"')
 
 _ATTRIBUTION = Attribution(
     "anp",
@@ -19,6 +20,6 @@ _ATTRIBUTION = Attribution(
 )
 DATASETS = (
     Dataset("registry", (REGISTRY, API), credit=Credit(attribution=_ATTRIBUTION, always=True)),
-    Dataset("pmqc", (PMQC,), companion=json_with(b'"amostras"')),
+    Dataset("pmqc", (PMQC,)),
     Dataset("prices", (PRICES,)),
 )

@@ -16,7 +16,14 @@ from postos.domain.places.geo import haversine_m
 from postos.domain.policy import MAX_MOVE_M
 from postos.domain.registry import Facts, Fault, RegistryRow
 from postos.domain.station import Product
-from postos.domain.text import compact, fold, parse_decimal, parse_degrees, plain_digits
+from postos.domain.text import (
+    compact,
+    fold,
+    is_rounded_code,
+    parse_decimal,
+    parse_degrees,
+    plain_digits,
+)
 from postos.sources.archives import SourceFile
 from postos.sources.layouts import Layout, Row, Table, open_table
 
@@ -218,6 +225,9 @@ def _normalised_rows(table: Table) -> Iterator[RegistryRow]:
         status = _AUTHORIZATION_BY_STATUS.get(fold(cell["SITUACAO"]))
         if cell["SITUACAO"] and not status:
             detail = f"SITUACAO {cell['SITUACAO'][:40]!r} is not ATIVA, SUSPENSA or CANCELADA"
+            fault = fault or Fault("invalid_field", detail)
+        if is_rounded_code(cell["NUMERO"]):
+            detail = f"NUMERO {cell['NUMERO'][:40]!r} was rounded by a spreadsheet"
             fault = fault or Fault("invalid_field", detail)
         yield RegistryRow(
             locator=row.locator,
