@@ -1,10 +1,12 @@
 """Verdicts over HTTP: the token, the gate, and what stays private."""
 
+import shutil
 from datetime import UTC, datetime
 
 import pytest
 
-from tests.web.serving import TOKEN
+import postos
+from tests.web.serving import TOKEN, hosting
 
 IPE, JATOBA, AROEIRA, UNPINNED = (
     "EXEMP001000101 EXEMP002000156 EXEMP005000190 EXEMP011000147".split()
@@ -84,3 +86,33 @@ def test_a_stale_verdict_gets_409_and_a_mistake_is_previewed_logged_and_undone(r
     newest = get(f"log?station={AROEIRA}&limit=1")
     (older,) = get(f"log?station={AROEIRA}&after={newest['next']}")["entries"]
     assert (older["action"], older["undone_by"]) == ("reject", newest["entries"][0]["id"])
+
+
+def test_the_reference_s_examples_succeed_on_the_example_town(town, tmp_path, monkeypatch):
+    """In the page's order, each filled in as the page does it."""
+    monkeypatch.setenv("POSTOS_REVIEW_TOKEN", TOKEN)
+    with hosting(postos.asgi(shutil.copytree(town.root, tmp_path / "copy"))) as server:
+        document, statuses = server.json("/openapi.json"), {}
+        for path, operations in document["paths"].items():
+            for operation in operations.values():
+                required = [each for each in operation.get("parameters", ()) if each["required"]]
+                values = {each["name"]: _parameter_example(each) for each in required}
+                query = {name: value for name, value in values.items() if f"{{{name}}}" not in path}
+                body = _body_example(operation, document) if "requestBody" in operation else None
+                answer = server.request(path.format(**values), body, TOKEN, params=query)
+                statuses[path] = answer.status_code
+    assert statuses == dict.fromkeys(document["paths"], 200)
+
+
+def _parameter_example(parameter):
+    if "examples" in parameter:
+        return next(iter(parameter["examples"].values()))["value"]
+    return parameter["schema"]["example"]
+
+
+def _body_example(operation, document):
+    content = next(iter(operation["requestBody"]["content"].values()))
+    if "example" in content:
+        return content["example"]
+    shape = document["components"]["schemas"][content["schema"]["$ref"].rpartition("/")[2]]
+    return {name: field["examples"][0] for name, field in shape["properties"].items()}

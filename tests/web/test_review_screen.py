@@ -3,21 +3,34 @@
 import re
 
 import pytest
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
 from playwright.sync_api import expect
 
-import postos
+from postos.web.app import create_app
+from postos.web.middleware import parse_tiles
 from tests.reference import ROOT
 from tests.samples import cnpj, row, write_registry
-from tests.web.serving import PHONE, SCRIPT_NAME, TOKEN, fits_phone, hosting, tab_to
+from tests.web.serving import (
+    PHONE,
+    SCRIPT_NAME,
+    TOKEN,
+    accessibility_faults,
+    fits_phone,
+    hosting,
+    tab_to,
+)
 
 IPE, JATOBA, TUIUIU, UNPINNED = (
     "EXEMP001000101 EXEMP002000156 EXEMP004000145 EXEMP030000173".split()
 )
+ARARA, WITHHELD, CUMBARU = "EXEMP008000123", "EXEMP011000147", "EXEMP015000125"
+STATIC = ROOT / "src/postos/web/static"
 
 
-def sign_in(page, token=TOKEN):
+def sign_in(page, token=TOKEN, name="first"):
     expect(page.locator("[name=reviewer]")).to_be_focused()
-    page.keyboard.insert_text("first")
+    page.keyboard.insert_text(name)
     page.keyboard.press("Tab")
     page.keyboard.insert_text(token)
     page.keyboard.press("Enter")
@@ -26,8 +39,8 @@ def sign_in(page, token=TOKEN):
 
 @pytest.fixture
 def review(visit, review_server):
-    def open_screen(place="", token=TOKEN, **options):
-        return sign_in(visit(f"{review_server.url}/#review{place}", **options), token)
+    def open_screen(place="", token=TOKEN, name="first", **options):
+        return sign_in(visit(f"{review_server.url}/#review{place}", **options), token, name)
 
     return open_screen
 
@@ -41,8 +54,28 @@ def published(review_server):
     return location
 
 
+@pytest.fixture
+def logged(review_server):
+    def actions(query=""):
+        entries = review_server.json(f"/v1/review/log?{query}", token=TOKEN)["entries"]
+        return [entry["action"] for entry in entries]
+
+    return actions
+
+
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
+
+
+def press(page, key, name):
+    """A key, once the button that it works is ready."""
+    expect(button(page, name)).to_be_enabled()
+    page.keyboard.press(key)
+
+
+def drawn_stations(page):
+    counts = page.locator(".pin, .cluster").all_text_contents()
+    return sum(int(count or 1) for count in counts)
 
 
 def test_a_wrong_token_or_none_has_a_way_forward(review, server):
@@ -77,12 +110,20 @@ def test_the_queue_is_counted_filtered_and_worked_through_by_keyboard(review, pu
     expect(rows).to_contain_text(["IPE AMARELO", "BURITI", "PIUVA"])
     expect(page.locator("h2")).to_have_text("3 waiting for review")
 
+    expect(page.locator(".pin, .cluster").first).to_be_visible()
+    assert drawn_stations(page) == 3
+    assert accessibility_faults(page) == {}
+
     tab_to(rows.first.locator("a")).press("Enter")
     expect(page.locator("h2")).to_have_text("POSTO EXEMPLO IPE AMARELO LTDA")
-    tab_to(page.get_by_role("radio").first).press("ArrowDown")
-    tab_to(button(page, "Accept B")).press("Enter")
+    for key, place in (("n", "2 of 3"), ("p", "1 of 3")):
+        page.keyboard.press(key)
+        expect(page.locator("#place")).to_have_text(place)
+    page.keyboard.press("b")
+    press(page, "Enter", "Accept B")
     expect(page.locator("#verdict")).to_contain_text("Accepted: POSTO EXEMPLO IPE AMARELO LTDA")
     expect(page.locator("h2:focus")).to_have_text("POSTO EXEMPLO BURITI LTDA")
+    expect(page.locator("#place")).to_have_text("1 of 2")
     assert published(IPE)[0] == "reviewed"
     page.keyboard.press("Escape")
     expect(page.locator("h2")).to_have_text("2 waiting for review")
@@ -93,85 +134,166 @@ def test_the_queue_is_counted_filtered_and_worked_through_by_keyboard(review, pu
     expect(page.locator("h2")).to_have_text("0 waiting for review")
 
 
-def test_a_rejection_is_foreseen_logged_and_undone(review, published):
+def test_a_case_shows_what_decides_it_and_a_letter_on_the_map_selects(review):
+    page = review(f"/{ARARA}")
+    page.locator("#map .letter", has_text="B").click()
+    expect(button(page, "Accept B")).to_be_visible()
+    expect(page.locator(".record")).to_contain_text("EX.EMP.008/0001-23")
+    selected = page.locator(".point:has(:checked)")
+    for shown in ("Witness: A, C", "A: 9", "Within 150 m in 100% of"):
+        expect(selected).to_contain_text(shown)
+    links = selected.get_by_role("link").evaluate_all("all => all.map((one) => one.href)")
+    assert all(map(re.search, ("openstreetmap.org/node/8", "satellite", "pano"), links))
+    assert len(links) == 3
+    expect(page.locator("path.boundary")).to_be_attached()
+    assert accessibility_faults(page) == {}
+
+    page.goto(page.url.split("#")[0] + f"#review/{WITHHELD}")
+    expect(page.locator(".point:has(:checked)")).to_contain_text("Needs evidence")
+    expect(button(page, "Accept A")).to_be_visible()
+
+
+def test_a_rejection_is_foreseen_stays_open_and_is_undone(review, published):
     before = published(JATOBA)
     page = review(f"/{JATOBA}")
-    button(page, "Reject A").click()
+    press(page, "x", "Reject A")
     expect(page.locator("#actions .notice")).to_contain_text(
         re.compile(r"Another point becomes the pin: OpenStreetMap, [78]\S* m away")
     )
     assert published(JATOBA) == before
-    button(page, "Confirm the rejection").click()
-    expect(page.locator("#verdict")).to_contain_text("Rejected")
+    press(page, "Enter", "Confirm the rejection")
+    expect(page.locator("#view")).to_contain_text("Its pin was rejected, and another point remains")
     assert published(JATOBA)[0] == "osm-mapped"
 
-    button(page, "Undo").click()
-    expect(page.locator(".history del")).to_have_text("first rejected a point (ANP)")
-    expect(page.locator(".history li").first).to_contain_text("first undid a verdict")
+    press(page, "u", "Undo")
+    expect(page.locator(".log del")).to_have_text("first rejected a point (ANP)")
     assert published(JATOBA) == before
 
 
-def test_the_second_reviewer_is_told_what_changed(review, review_server, published):
+def test_a_colleague_s_verdict_is_told_and_named_before_it_is_undone(
+    review, review_server, published
+):
     page = review(f"/{TUIUIU}")
-    page.get_by_label("Evidence").fill("seen on site")
+    page.get_by_label("Evidence: how").fill("seen on site")
     review_server.json("/v1/review/reject", {"station": TUIUIU, "reviewer": "second"}, TOKEN)
     button(page, "Accept A").click()
     expect(page.get_by_role("alert")).to_contain_text("second rejected a point (OpenStreetMap)")
-    expect(page.get_by_label("Evidence")).to_have_value("seen on site")
+    expect(page.locator("#verdict")).to_contain_text("is not saved")
+    expect(page.get_by_label("Evidence: how")).to_have_value("seen on site")
+    page.get_by_role("radio").first.check()
+    button(page, "Accept A").click()
+    expect(page.locator("#actions")).to_contain_text("Your verdict will stand over theirs")
     assert published(TUIUIU)[0] == "unknown"
+
+    page.get_by_text("← Queue").click()
+    page.get_by_text("Team log").click()
+    expect(page.locator(".log li").first).to_contain_text("TUIUIU")
+    assert accessibility_faults(page) == {}
+    button(page, "Undo the verdict of second").click()
+    expect(page.locator(".log li").first).to_contain_text("first undid a verdict")
+    assert published(TUIUIU)[0] == "osm-mapped"
+
+
+def test_a_verdict_whose_answer_is_lost_is_saved_and_says_so(review, logged):
+    def lose_the_answer(route):
+        route.fetch()
+        route.abort()
+
+    page = review(f"/{CUMBARU}")
+    page.get_by_label("Evidence: how").fill("seen on site")
+    for handler, outcome in (
+        (lambda route: route.abort(), "not saved"),
+        (lose_the_answer, "Saved."),
+    ):
+        page.route("**/v1/review/accept", handler, times=1)
+        button(page, "Accept A").click()
+        expect(page.locator("#verdict")).to_contain_text(outcome)
+    assert logged(f"station={CUMBARU}") == ["accept"]
+
+
+def test_a_double_click_is_one_verdict_and_signing_out_leaves_nothing(review, logged):
+    page = review("/EXEMP013000136?reason=l1_match", name="clicker")
+    button(page, "Accept A").click()
+    following = page.locator("h2", has_text="TAMANDUA")
+    following.wait_for()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.get_by_label("Evidence: how").fill("half a thought")
+    page.get_by_text("← Queue").click()
+    page.get_by_text("Sign out").click()
+    assert logged("reviewer=clicker") == ["accept"]
+
+    sign_in(page, name="second").get_by_role("link", name="TAMANDUA").click()
+    expect(page.get_by_label("Evidence: how")).to_have_value("")
+    expect(page.locator("#verdict")).to_be_empty()
 
 
 def test_accepting_after_a_move_publishes_the_moved_point(review, published):
     page = review(f"/{cnpj(1)}")
     expect(page.locator("h2")).to_have_text(SCRIPT_NAME)
     page.get_by_label("Move the pin").check()
-    fields = page.get_by_label("Latitude", exact=True), page.get_by_label("Longitude", exact=True)
-    expect(fields[0]).to_have_value("-15.550000")
+    field = page.get_by_label("Coordinates")
+    expect(field).to_have_value("-15.550000, -56.050000")
     page.locator("#map").click(position={"x": 300, "y": 250})
-    expect(fields[0]).not_to_have_value("-15.550000")
-    clicked = [float(field.input_value()) for field in fields]
-    page.get_by_role("button", name="Accept").click()
+    expect(field).not_to_have_value("-15.550000, -56.050000")
+    clicked = map(float, field.input_value().split(","))
+    button(page, "Accept this point").click()
     expect(page.get_by_role("alert")).to_contain_text("needs written evidence")
-    page.get_by_label("Evidence").fill("seen on site")
-    page.get_by_role("button", name="Accept").click()
-    expect(page.locator("#verdict span")).to_have_text(f"Accepted: {SCRIPT_NAME}")
+    page.keyboard.type("a bold x-shaped canopy, seen on site")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#verdict span")).to_have_text(f"Saved. Accepted: {SCRIPT_NAME}")
     expect(page.locator(".own-point")).to_have_count(0)
     assert published(cnpj(1)) == ("reviewed", *clicked)
 
 
-def test_a_phone_places_a_point_whose_suggestion_needs_evidence(review, published):
+def test_a_phone_pastes_a_link_whose_suggestion_needs_evidence(review, published):
     page = review(f"/{UNPINNED}", locale="pt-BR", **PHONE)
-    page.get_by_label("Evidência").fill("visita")
     page.get_by_label("Marcar um ponto").tap()
-    expect(page.get_by_label("Evidência")).to_have_value("visita")
-    page.get_by_text("Mostrar o município: Cuiabá").tap()
-    expect(page.locator(".boundary")).to_be_in_viewport(ratio=0.99)
+    field = page.get_by_label("Coordenadas")
+    field.fill("https://www.openstreetmap.org/#map=11/-15.61/-56.06")
+    field.press("Tab")
+    expect(page.get_by_role("alert")).to_contain_text("não mostra um ponto")
+    field.fill(f"https://www.google.com/maps/place/{'Posto+' * 40}/data=!3d-15.61!4d-56.06")
+    field.press("Tab")
+    expect(field).to_have_value("-15.610000, -56.060000")
     assert fits_phone(page)
-
-    latitude, longitude = page.locator("[name=latitude]"), page.locator("[name=longitude]")
-    latitude.fill("-15.62, -56.06")
-    latitude.press("Tab")
-    expect(longitude).to_have_value("-56.060000")
-    expect(latitude).to_have_value("-15.620000")
-    latitude.fill("-15,61")
+    assert accessibility_faults(page) == {}
     button(page, "Apenas sugerir").tap()
     expect(page.locator("#verdict")).to_contain_text("Sugerido")
     expect(page).not_to_have_url(re.compile(UNPINNED))
 
     page.go_back()
-    page.get_by_label("-15.610000, -56.060000").tap()
+    page.get_by_label("first").tap()
     page.get_by_role("button", name="Aceitar").tap()
     expect(page.get_by_role("alert")).to_contain_text("exige evidência escrita")
     assert published(UNPINNED)[0] == "unknown"
 
 
-def test_placing_a_point_with_nothing_to_go_by_frames_the_town(visit, site, tmp_path, monkeypatch):
+def test_a_point_is_placed_only_from_close_by(visit, postgis_site, tmp_path, monkeypatch):
     registry = write_registry(tmp_path / "registry.csv", [row(1)])
-    site.run("build", registry, ROOT / "examples/boundaries.geojson")
+    postgis_site.run("build", registry, ROOT / "examples/boundaries.geojson")
     monkeypatch.setenv("POSTOS_REVIEW_TOKEN", TOKEN)
-    with hosting(postos.asgi(site.root)) as running:
-        page = sign_in(visit(f"{running.url}/#review/{cnpj(1)}"))
-        page.get_by_label("Place a pin").check()
-        expect(page).to_have_url(re.compile(r"at=-15\.\d+,-56\.\d+,1\d"))
-        expect(page.locator(".boundary")).to_be_in_viewport(ratio=0.99)
-        expect(page.locator(".own-point")).to_have_count(0)
+    tile_app = FastAPI()
+    tile_app.get("/{tile:path}")(lambda: FileResponse(STATIC / "icon.svg"))
+    with hosting(tile_app) as tile_server, postgis_site.workspace() as workspace:
+        tiles = parse_tiles(tile_server.url + "/{z}/{x}/{y}", "Test tiles")
+        with hosting(create_app(workspace, tiles)) as running:
+            page = sign_in(visit(f"{running.url}/#review/{cnpj(1)}"))
+            page.get_by_label("Place a pin").check()
+            expect(page.locator("path.boundary")).to_be_in_viewport(ratio=0.99)
+            expect(page.locator("#map")).to_contain_text("Test tiles")
+            page.locator("#map").click()
+            expect(page.get_by_role("alert")).to_contain_text("Zoom in")
+            expect(page.get_by_label("Coordinates")).to_have_value("")
+            page.goto(re.sub(r",\d+$", ",17", page.url))
+            page.locator("#map").click()
+            page.get_by_label("Evidence: how").fill("seen from above")
+            button(page, "Accept this point").click()
+            expect(page.locator("h2")).to_have_text("0 waiting for review")
+    assert postgis_site.stations()[cnpj(1)]["location_quality"] == "reviewed"
+
+
+def test_both_languages_have_the_same_words():
+    languages = (STATIC / "review/words.js").read_text("utf-8").split("const portuguese")
+    english, portuguese = (re.findall(r"^ +\w+:", words, re.MULTILINE) for words in languages)
+    assert english == portuguese

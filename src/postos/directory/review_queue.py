@@ -1,5 +1,6 @@
 """Which stations wait for a reviewer, in what order, and how a reviewer sees each."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Annotated, Any, NamedTuple
@@ -57,6 +58,8 @@ class Page(NamedTuple):
     total: int
     by_reason: dict[str, int]
     """Whichever reasons were asked for, so that a reviewer sees what else there is."""
+    passed: list[str]
+    """The CNPJs before this page."""
 
 
 class _Place(NamedTuple):
@@ -76,13 +79,34 @@ def page(view: View, asked: QueueFilter, limit: int | None, after: str | None) -
     rows = [r for r in rows if r.cnpj in waiting and (not wanted or wanted & {*waiting[r.cnpj]})]
     last = [_flags_of(view, view.get(after).station.cnpj)] if after else []
     places = _places(view, [*rows, *last])
-    ahead = sorted(
-        places[r.cnpj] for r in rows if not last or places[r.cnpj] > places[last[0].cnpj]
-    )
+    ordered = sorted(places[row.cnpj] for row in rows)
+    start = bisect_right(ordered, places[last[0].cnpj]) if last else 0
+    cnpjs = [place.cnpj for place in ordered]
     return Page(
-        cnpjs=[place.cnpj for place in ahead[: checked_limit(limit)]],
+        cnpjs=cnpjs[start:][: checked_limit(limit)],
         total=len(rows),
         by_reason={reason: counts[reason] for reason in sorted(counts, key=_rank)},
+        passed=cnpjs[:start],
+    )
+
+
+class Progress(msgspec.Struct):
+    number: int | None
+    """The station's place in the queue, from 1, if it is in it."""
+    total: int
+    previous: str | None
+    next: str | None
+    """After the last station, the first that was skipped."""
+
+
+def progress(view: View, asked: QueueFilter, cnpj: str) -> Progress:
+    found = page(view, asked, 1, cnpj)
+    earlier = [each for each in found.passed if each != cnpj]
+    return Progress(
+        number=len(found.passed) if cnpj in found.passed else None,
+        total=found.total,
+        previous=earlier[-1] if earlier else None,
+        next=next(iter([*found.cnpjs, *earlier]), None),
     )
 
 

@@ -183,8 +183,9 @@ def gives_tagged(shape: type, *, geojson: bool = False) -> Responses:
     return gives(shape, geojson=geojson) | {304: unchanged}
 
 
-def takes(shape: type) -> dict[str, Any]:
-    return {"requestBody": {"required": True, "content": _content(shape)}}
+def takes(shape: type, example: object = None) -> dict[str, Any]:
+    body = _content(shape)[JSON] | ({"example": example} if example else {})
+    return {"requestBody": {"required": True, "content": {JSON: body}}}
 
 
 def add_shapes(app: FastAPI) -> None:

@@ -131,8 +131,8 @@ def download(request: Request, query: Annotated[DownloadQuery, Query()]) -> Resp
 
 
 @router.get("/point")
-async def point(text: Annotated[Text, Query()]) -> Response:
-    """So that the page reads coordinates exactly as the commands do."""
+async def point(text: Annotated[str, Query(max_length=2000)]) -> Response:
+    """So that the page reads coordinates and links exactly as the commands do."""
     latitude, longitude = parse_point(text)
     return json_response({"latitude": latitude, "longitude": longitude})
 

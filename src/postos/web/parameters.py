@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, HTTPException, Path, Request
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from starlette.requests import ClientDisconnect
 
@@ -36,8 +36,13 @@ MAX_LOOKUP_KEYS = 1000
 # Enough for that many station ids, each on an indented line.
 MAX_LOOKUP_BYTES = 128 * 1024
 
-StationKey = Annotated[
-    str, msgspec.Meta(max_length=64), about("A CNPJ or a station id", "11222333000181")
+# The examples of requests work on a directory built from examples/.
+EXAMPLE_CNPJ = "EXEMP001000101"
+_KEY = "A CNPJ, masked or not, or a station id"
+StationKey = Annotated[str, msgspec.Meta(max_length=64), about(_KEY, EXAMPLE_CNPJ)]
+KeyInPath = Annotated[
+    str,
+    Path(max_length=64, description=_KEY, openapi_examples={"cnpj": {"value": EXAMPLE_CNPJ}}),
 ]
 _OWN_POINT = about("A point of your own, also as pasted from a map", "-22.8942, -43.1221")
 
@@ -93,8 +98,15 @@ class ListQuery(PageQuery):
 
 
 class NearQuery(PageQuery):
-    lat: float = Field(ge=-90, le=90, description="Latitude in degrees.")
-    lon: float = Field(ge=-180, le=180, description="Longitude in degrees.")
+    lat: float = Field(
+        ge=-90, le=90, description="Latitude in degrees.", json_schema_extra={"example": -15.6036}
+    )
+    lon: float = Field(
+        ge=-180,
+        le=180,
+        description="Longitude in degrees.",
+        json_schema_extra={"example": -56.0858},
+    )
     radius: float = Field(1000, ge=0, le=MAX_RADIUS_M, description="In metres.")
     approximate: bool = Field(
         False,
@@ -174,7 +186,7 @@ class LookupRequest(msgspec.Struct, forbid_unknown_fields=True):
     keys: Annotated[
         list[StationKey],
         msgspec.Meta(max_length=MAX_LOOKUP_KEYS),
-        about("CNPJs, masked or not, and station ids", ["11.222.333/0001-81"]),
+        about("CNPJs, masked or not, and station ids", ["EX.EMP.001/0001-01"]),
     ]
     generation: Annotated[int | None, about("Else the current one", None)] = None
 

@@ -1,19 +1,24 @@
 """Routes for reviewers. They are off without a review token, and need it when there is one."""
 
 import hmac
+from collections.abc import Sequence
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from postos.directory import review_log, review_queue
 from postos.directory.review_queue import review_item, review_items
+from postos.domain.places.location import Candidate
+from postos.domain.places.review import is_corroborated, witnesses
 from postos.domain.station import Station
 from postos.pipeline import review
 from postos.pipeline.reading.answers import attributions_of
 from postos.web.answers import gives, json_response, reader_of, takes, turn
 from postos.web.parameters import (
+    EXAMPLE_CNPJ,
     Acceptance,
+    KeyInPath,
     LogQuery,
     QueueQuery,
     Rejection,
@@ -23,6 +28,16 @@ from postos.web.parameters import (
     degrees,
 )
 from postos.web.shapes import ReviewCase, ReviewLog, ReviewQueue, Suggested, cut
+
+# Whole bodies, since the examples of the fields exclude each other.
+_OF_THE_PIN = {"station": EXAMPLE_CNPJ, "reviewer": "reviewer-1"}
+_OF_ANOTHER = _OF_THE_PIN | {"station": "EXEMP002000156", "candidate": "osm:node/2"}
+_OF_A_POINT = _OF_THE_PIN | {"point": "-15.6037, -56.0859", "evidence": "site visit 88"}
+
+_PIN_FIELDS = (
+    *("cnpj", "trade_name", "legal_name", "municipality", "uf"),
+    *("latitude", "longitude", "location_quality", "location_doubt"),
+)
 
 _bearer = HTTPBearer(scheme_name="ReviewToken", auto_error=False)
 
@@ -47,9 +62,8 @@ router = APIRouter(prefix="/v1/review", tags=["Review"], dependencies=[Depends(_
 @router.get("/queue", responses=gives(ReviewQueue), name="review_queue")
 def waiting(request: Request, query: Annotated[QueueQuery, Query()]) -> Response:
     """The stations that wait for a person, worst first, with counts and private suggestions."""
-    asked = review_queue.QueueFilter(query.wanted(), query.reason, query.withheld)
     with turn(request), reader_of(request).view() as view:
-        page = review_queue.page(view, asked, query.limit + 1, query.after)
+        page = review_queue.page(view, _asked(query), query.limit + 1, query.after)
         items, cursor = cut(review_items(view, page.cnpjs), query.limit)
         credits = attributions_of(view, items, [each for item in items for each in item.candidates])
     queue = ReviewQueue(cursor is not None, cursor, credits, items, page.total, page.by_reason)
@@ -57,10 +71,7 @@ def waiting(request: Request, query: Annotated[QueueQuery, Query()]) -> Response
 
 
 @router.get("/stations/{key:path}", responses=gives(ReviewCase))
-def case(
-    request: Request,
-    key: Annotated[str, Path(max_length=64, description="A CNPJ, masked or not, or a station id.")],
-) -> Response:
+def case(request: Request, key: KeyInPath) -> Response:
     """Any station as a reviewer sees it, with its revision and its log."""
     with turn(request), reader_of(request).view() as view:
         item, said = review_item(view, key)
@@ -78,7 +89,7 @@ def log(request: Request, query: Annotated[LogQuery, Query()]) -> Response:
     return json_response(ReviewLog(cursor is not None, cursor, found[: query.limit]))
 
 
-@router.post("/accept", responses=gives(Station), openapi_extra=takes(Acceptance))
+@router.post("/accept", responses=gives(Station), openapi_extra=takes(Acceptance, _OF_THE_PIN))
 def accept(request: Request, body: Annotated[Acceptance, body_as(Acceptance)]) -> Response:
     """Mark a location as reviewed. It needs another source family within 150 m, or evidence."""
     point = None if body.point is None else degrees(body.point)
@@ -87,13 +98,15 @@ def accept(request: Request, body: Annotated[Acceptance, body_as(Acceptance)]) -
     )
 
 
-@router.post("/reject", responses=gives(Station), openapi_extra=takes(Rejection))
+@router.post("/reject", responses=gives(Station), openapi_extra=takes(Rejection, _OF_ANOTHER))
 def reject(request: Request, body: Annotated[Rejection, body_as(Rejection)]) -> Response:
     """Bar a point from being a station's pin, until its address changes."""
     return json_response(review.reject(**_signed(request, body), candidate=body.candidate).station)
 
 
-@router.post("/reject/preview", responses=gives(review.Rejected), openapi_extra=takes(Rejection))
+@router.post(
+    "/reject/preview", responses=gives(review.Rejected), openapi_extra=takes(Rejection, _OF_ANOTHER)
+)
 def preview(request: Request, body: Annotated[Rejection, body_as(Rejection)]) -> Response:
     """What this rejection would lead to. Nothing is kept."""
     return json_response(
@@ -101,17 +114,62 @@ def preview(request: Request, body: Annotated[Rejection, body_as(Rejection)]) ->
     )
 
 
-@router.post("/suggest", responses=gives(Suggested), openapi_extra=takes(Suggestion))
+@router.post("/suggest", responses=gives(Suggested), openapi_extra=takes(Suggestion, _OF_A_POINT))
 def suggest(request: Request, body: Annotated[Suggestion, body_as(Suggestion)]) -> Response:
     """Propose a point, which stays private until it is accepted."""
     key = review.suggest(**_signed(request, body), point=degrees(body.point))
     return json_response(Suggested(key))
 
 
-@router.post("/undo", responses=gives(Station), openapi_extra=takes(Signed))
+@router.post("/undo", responses=gives(Station), openapi_extra=takes(Signed, _OF_THE_PIN))
 def undo(request: Request, body: Annotated[Signed, body_as(Signed)]) -> Response:
     """Take back the station's last verdict; a colleague's only with its `revision`."""
     return json_response(review.undo(**_signed(request, body))[0])
+
+
+# Only the review screen uses the routes under /page, and they change with it.
+
+
+@router.get("/page/pins", include_in_schema=False)
+def queue_pins(request: Request, query: Annotated[QueueQuery, Query()]) -> Response:
+    with turn(request), reader_of(request).view() as view:
+        queued = view.by_cnpj(review_queue.page(view, _asked(query), None, None).cnpjs).values()
+        pinned = [station for station in queued if station.latitude is not None]
+        credits = attributions_of(view, pinned)
+    pins = [{name: getattr(station, name) for name in _PIN_FIELDS} for station in pinned]
+    return json_response({"pins": pins, "attribution": credits})
+
+
+@router.get("/page/stations/{key:path}", include_in_schema=False)
+def case_in_full(
+    request: Request, key: KeyInPath, query: Annotated[QueueQuery, Query()]
+) -> Response:
+    with turn(request), reader_of(request).view() as view:
+        item, said = review_item(view, key)
+        shown = {
+            "station": item,
+            "log": said,
+            "place": review_queue.progress(view, _asked(query), item.cnpj),
+            "support": [_support(each, item.candidates) for each in item.candidates],
+            "rules": {measured.rule: measured.overall for measured in view.accuracy()},
+            "attribution": attributions_of(view, [item], item.candidates),
+            "records": {},
+        }
+    return json_response(shown)
+
+
+def _support(chosen: Candidate, candidates: Sequence[Candidate]) -> dict[str, object]:
+    """What the gate would find, with the witnesses by their places among the candidates."""
+    backing = witnesses(chosen, candidates)
+    families = {each.family for each in (chosen, *backing)}
+    return {
+        "witnesses": [candidates.index(each) for each in backing],
+        "is_corroborated": chosen.family != "review" and is_corroborated(families),
+    }
+
+
+def _asked(query: QueueQuery) -> review_queue.QueueFilter:
+    return review_queue.QueueFilter(query.wanted(), query.reason, query.withheld)
 
 
 def _signed(request: Request, body: Signed) -> dict[str, Any]:

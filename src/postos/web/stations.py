@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from msgspec.structs import asdict
 
@@ -31,6 +31,7 @@ from postos.web.parameters import (
     MAX_LOOKUP_BYTES,
     AlongQuery,
     CaptureRequest,
+    KeyInPath,
     ListQuery,
     LookupRequest,
     NearQuery,
@@ -133,7 +134,7 @@ def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Respon
 @router.get("/stations/{key:path}", responses=gives_tagged(StationDetail))
 def show_station(
     request: Request,
-    key: Annotated[str, Path(max_length=64, description="A CNPJ, masked or not, or a station id.")],
+    key: KeyInPath,
 ) -> Response:
     """One station: its facts, current prices, fuel samples, history and every candidate point."""
 

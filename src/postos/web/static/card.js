@@ -21,6 +21,7 @@ import {
   locationLabel,
   muted,
   notice,
+  ruleName,
   stationHeading,
   stationName,
   stationSign,
@@ -103,14 +104,6 @@ function whereabouts(station) {
 function howSure({ location_doubt: doubt, error_p95_m: error }) {
   if (doubt) return text.doubt(term(doubt));
   return error === null ? text.error_unknown : text.error(formatDistance(error));
-}
-
-/** Each further rule exists once for OSM and once for the census. */
-function ruleName(rule) {
-  const [, family, method] = /^(osm|cnefe)_(.+)/.exec(rule) ?? [];
-  return rule in text.terms || !family
-    ? term(rule)
-    : `${term(family)}: ${text.rules[method] ?? term(method)}`;
 }
 
 function facts(station) {

@@ -14,9 +14,9 @@ let lastOpened = null;
 
 /**
  * `load({ limit, after })` gives `{ stations, next }`, `above(firstPage)` what precedes the list,
- * and `describe(station)` a row's content. A row opens its station in `view`.
+ * and `describe(station)` a row's content.
  */
-export async function showList({ load, above, describe, view = "station" }, signal) {
+export async function showList({ load, above, describe }, signal) {
   const wanted = Math.ceil(Math.max(Number(state.row) || 0, 0)) + PAGE_SIZE;
   const firstPage = await load({ limit: Math.min(wanted, MAX_PAGE_SIZE) });
   const list = element("ul", { className: "station-list" });
@@ -29,7 +29,7 @@ export async function showList({ load, above, describe, view = "station" }, sign
     list.children[count]?.firstChild.focus();
   });
   function append({ stations, next }) {
-    list.append(...stations.map((station) => row(station, describe(station), view)));
+    list.append(...stations.map((station) => row(station, describe(station))));
     Object.assign(more, { value: next, hidden: !next });
   }
   append(firstPage);
@@ -39,8 +39,8 @@ export async function showList({ load, above, describe, view = "station" }, sign
   recordPlace(list, signal);
 }
 
-function row({ cnpj }, content, view) {
-  const anchor = link(content, toStation(cnpj, view));
+function row({ cnpj }, content) {
+  const anchor = link(content, toStation(cnpj));
   anchor.dataset.cnpj = cnpj;
   anchor.addEventListener("click", () => (lastOpened = cnpj));
   return element("li", {}, anchor);

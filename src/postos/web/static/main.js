@@ -10,11 +10,9 @@ import { text, useLanguage } from "./language.js";
 import { showBaseTiles, showControls, showPosition } from "./map.js";
 import { showNear } from "./near.js";
 import { link } from "./parts.js";
-import { showPoints } from "./points.js";
+import { hasOwnPins, showPoints } from "./points.js";
 import { clearProblem, reporting } from "./problems.js";
-import { showCase } from "./review/case.js";
-import { showQueue } from "./review/queue.js";
-import { signedIn } from "./review/session.js";
+import { showReview } from "./review/screen.js";
 import { amend, filters, follow, go, state, toList } from "./state.js";
 import { selection, showStations } from "./stations.js";
 
@@ -24,10 +22,7 @@ const VIEWS = {
   station: { show: showCard, inputs: () => [] },
   changes: { show: showChanges, inputs: () => [filters(), state.start, state.end, state.kind] },
   coverage: { show: showCoverage, inputs: () => [] },
-  review: {
-    show: signedIn((signal) => (state.key ? showCase(signal) : showQueue(signal))),
-    inputs: () => [filters(), state.reason],
-  },
+  review: { show: showReview, inputs: () => [filters(), state.reason] },
 };
 
 function showFrame() {
@@ -40,7 +35,6 @@ function showFrame() {
   fill(document.querySelector("nav"), tabs);
   byId(focused)?.focus();
   byId("totals").hidden = state.view !== "stations";
-  byId("verdict").hidden = state.view !== "review";
   fill(byId("view"));
   byId("panel").scrollTop = 0;
 }
@@ -78,7 +72,7 @@ follow(once, showControls);
 follow(() => [state.view, state.key, filters(), state.near], clearProblem);
 follow(() => [state.view, state.key], showFrame);
 follow(() => state.at, showPosition);
-follow(() => [state.view === "changes", filters()], reporting(showPoints));
+follow(() => [hasOwnPins(), filters()], reporting(showPoints));
 follow(() => [state.view, state.key, filters(), state.unpinned, state.near], showFilters);
 follow(() => [state.view, state.near, state.radius], showNear);
 follow(() => [state.view, state.key, VIEWS[state.view].inputs()], reporting(showView));

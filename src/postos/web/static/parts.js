@@ -109,6 +109,14 @@ export function candidateName({ source, family }) {
   return term(source === "pmqc" ? source : family);
 }
 
+/** Each further rule exists once for OSM and once for the census. */
+export function ruleName(rule) {
+  const [, family, method] = /^(osm|cnefe)_(.+)/.exec(rule) ?? [];
+  return rule in text.terms || !family
+    ? term(rule)
+    : `${term(family)}: ${text.rules[method] ?? term(method)}`;
+}
+
 export function candidateDetails(candidate, index) {
   const { outcome, reason, label, key, distance_m, observed_at, latitude, longitude } = candidate;
   const gap = distance_m && text.from_pin(formatDistance(distance_m));

@@ -11,9 +11,13 @@ import { filters, state } from "./state.js";
 
 const CLOSEST_ZOOM = 16;
 
+/** These views draw the stations that changed, or that wait for review, instead. */
+export function hasOwnPins() {
+  return state.view === "changes" || state.view === "review";
+}
+
 export async function showPoints(signal) {
-  // That view draws the stations that changed instead.
-  if (state.view === "changes") return clear();
+  if (hasOwnPins()) return clear();
   const answer = await get("map/points", filters(), { signal }).catch((error) => {
     if (!signal.aborted) clear();
     throw error;

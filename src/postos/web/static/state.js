@@ -60,7 +60,8 @@ export function amend(changes) {
   adopt(location.hash);
 }
 
-export function toStation(key, view = "station") {
+/** A reviewer stays on the review screen. */
+export function toStation(key, view = state.view === "review" ? "review" : "station") {
   return { view, key, at: "", row: "" };
 }
 

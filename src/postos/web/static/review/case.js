@@ -1,269 +1,232 @@
 // One station under review. The reviewer selects one point, and every verdict is about that point.
 
+import { get } from "../api.js";
 import { byId, element, fill, focusHeading, show } from "../dom.js";
-import { formatDistance, formatMoment, term, text } from "../language.js";
+import { formatDistance, formatNumber } from "../language.js";
 import { showCredits } from "../map.js";
 import {
   button,
-  candidateDetails,
   candidateName,
+  heading,
   labelled,
   letter,
   link,
-  locationLabel,
   muted,
   notice,
-  stationHeading,
   stationName,
+  stationPlace,
   whyUnpinned,
 } from "../parts.js";
-import { clearProblem } from "../problems.js";
-import { positionOf, spotlight } from "../spotlight.js";
-import { go, reload, state, toList, toStation } from "../state.js";
-import { placePoint, typedPoint } from "./own-point.js";
-import { nextInQueue, reasons } from "./queue.js";
-import { read, reviewerName, send } from "./session.js";
+import { state, toList, toStation } from "../state.js";
+import { candidateCard, isOpenToVerdict, registryRecord } from "./candidates.js";
+import { drawCase, positionOf } from "./drawing.js";
+import { describeEntry, stands, stationLog } from "./log.js";
+import { placePoint } from "./own-point.js";
+import { reasons } from "./queue.js";
+import { isMine, send, session } from "./session.js";
+import { decide, pauseVerdicts, readCase, refusal, verdictButton } from "./verdicts.js";
+import { words } from "./words.js";
 
 const OWN_POINT = "own";
+// Later letters are the keys of commands.
+const LAST_KEYED_LETTER = "L";
 
-/** By CNPJ, what is chosen and typed but not yet sent. It outlives every redrawing. */
-const drafts = new Map();
+let usesKeys = true;
 
 export async function showCase(signal) {
-  const { station, log, attribution } = await readCase(state.key, signal);
-  const draft = draftOf(station, log);
-  const news = log.slice(draft.entriesSeen).map(describeEntry).join("; ") || text.points_changed;
-  showCredits(attribution);
-  spotlight(station, signal);
+  const seen = await readCase(state.key, signal);
+  const { station, log } = seen;
+  seen.boundary = await get("map/boundary", { city: station.municipality_ibge }, { signal });
+  const draft = draftOf(seen);
+  const news = log.slice(draft.entriesSeen).map(describeEntry).join("; ") || words().points_changed;
+  const isStale = draft.revision !== station.revision;
+  const theirs = colleaguesVerdict(log);
+  const drawing = drawCase(seen, (index) => choose(byId(`point-${index}`)), signal);
+  pauseVerdicts();
+  showCredits(seen.attribution);
   show(
-    stationHeading(station),
-    element("p", { className: "note" }, locationLabel(station), reasons(station)),
+    steps(seen.place),
+    heading(stationName(station)),
+    muted(stationPlace(station)),
+    isStale && element("p", { className: "fault", role: "alert" }, words().stale(news)),
+    notice(reasons(station)),
     !positionOf(station) && muted(whyUnpinned(station)),
-    station.conflict && notice(`${term("conflicting_evidence")}: ${station.conflict}`),
-    draft.revision !== station.revision &&
-      element("p", { className: "fault", role: "alert" }, text.stale(news)),
-    verdictForm(station, draft, signal),
+    station.conflict && notice(station.conflict),
+    theirs && !isStale && notice(words().stands(describeEntry(theirs))),
+    registryRecord(station),
     element(
       "p",
-      { className: "toolbar" },
-      link(text.back_to_card, toStation(station.cnpj)),
-      button(text.skip, () => moveOn(station), "quiet"),
+      { className: "links" },
+      drawing.views,
+      link(words().see_card, toStation(station.cnpj, "station")),
     ),
-    logOf(station, log),
+    verdictForm(seen, draft, drawing, signal),
+    stationLog(seen),
+    keyHelp(),
   );
   Object.assign(draft, { revision: station.revision, entriesSeen: log.length });
+  addEventListener("keydown", pressKey, { signal });
   focusHeading();
 }
 
-function readCase(key, signal) {
-  return read(`stations/${encodeURIComponent(key)}`, {}, signal);
+function draftOf({ station: { cnpj, revision }, log }) {
+  const fresh = { choice: "", evidence: "", typed: "", revision, entriesSeen: log.length };
+  if (!session.drafts.has(cnpj)) session.drafts.set(cnpj, fresh);
+  return session.drafts.get(cnpj);
 }
 
-function draftOf({ cnpj, revision }, log) {
-  if (!drafts.has(cnpj)) {
-    drafts.set(cnpj, {
-      choice: "",
-      evidence: "",
-      typed: ["", ""],
-      revision,
-      entriesSeen: log.length,
-    });
-  }
-  return drafts.get(cnpj);
+function colleaguesVerdict(log) {
+  return log.findLast((entry) => stands(entry) && !isMine(entry));
 }
 
-function verdictForm(station, draft, signal) {
-  // Once ANP has moved a reviewed point, two share its key, and a verdict means the later.
-  const isNamed = (each) => each === station.candidates.findLast(({ key }) => key === each.key);
-  const placed = station.candidates.filter(positionOf).filter(isNamed);
-  if (draft.choice !== OWN_POINT && !placed.some(({ key }) => key === draft.choice)) {
-    draft.choice = placed.find(({ outcome }) => outcome === "pin")?.key ?? "";
-  }
-  const [ownFields, actions] = [element("div"), element("div", { id: "actions" })];
-  let placing;
-  function select(choice) {
-    draft.choice = choice;
-    placing?.abort();
-    placing = new AbortController();
-    const until = AbortSignal.any([signal, placing.signal]);
-    fill(ownFields, choice === OWN_POINT && placePoint(station, draft, until));
-    offerVerdicts(station, draft, actions);
-  }
-  const option = (value, ...content) => {
-    const radio = {
-      type: "radio",
-      name: "point",
-      checked: value === draft.choice,
-      onchange: () => select(value),
-    };
-    return element("label", { className: "candidate" }, element("input", radio), content);
-  };
-  const oninput = ({ target }) => (draft.evidence = target.value);
-  select(draft.choice);
+function steps({ number, total, previous, next }) {
+  const step = (label, cnpj, key) =>
+    cnpj && Object.assign(link(label, toStation(cnpj)), { ariaKeyShortcuts: key });
+  const count = number
+    ? words().place(formatNumber(number), formatNumber(total))
+    : words().unqueued;
   return element(
-    "form",
-    { onsubmit: (event) => event.preventDefault() },
-    element(
-      "fieldset",
-      {},
-      element("legend", {}, element("h3", {}, text.candidates)),
-      station.candidates.map((each, index) => {
-        const details = candidateDetails(each, index);
-        if (placed.includes(each)) return option(each.key, details);
-        return element("div", { className: "candidate" }, details);
-      }),
-      option(OWN_POINT, element("h4", {}, positionOf(station) ? text.move : text.place)),
-      ownFields,
-      labelled(
-        text.evidence,
-        element("textarea", { rows: 2, maxLength: 2000, value: draft.evidence, oninput }),
-      ),
-      actions,
-    ),
+    "div",
+    { className: "steps" },
+    link(words().to_queue, toList()),
+    element("b", { id: "place" }, count),
+    step(words().previous, previous, "P"),
+    step(words().next, next, "N"),
   );
 }
 
-function offerVerdicts(station, draft, actions) {
-  const row = (...buttons) => element("div", { className: "actions" }, buttons);
-  if (!draft.choice) return fill(actions, muted(text.choose_point));
-  if (draft.choice === OWN_POINT) {
-    const withPoint = (verdict) => async () =>
-      decide(verdict, station, { point: await typedPoint(draft) });
-    return fill(
-      actions,
-      row(
-        button(text.accept_point, withPoint("accept"), "primary"),
-        button(text.suggest_point, withPoint("suggest")),
+function verdictForm(seen, draft, drawing, signal) {
+  const { candidates } = seen.station;
+  const open = candidates.filter((each) => isOpenToVerdict(each, candidates));
+  if (draft.choice !== OWN_POINT && !open.some(({ key }) => key === draft.choice)) {
+    const left = open.filter(({ outcome }) => outcome !== "rejected");
+    const pin = left.find(({ outcome }) => outcome === "pin");
+    draft.choice = (pin ?? (left.length === 1 ? left[0] : null))?.key ?? "";
+  }
+  const [ownFields, actions] = [element("div"), element("div", { id: "actions" })];
+  let selecting;
+  function select(choice) {
+    draft.choice = choice;
+    selecting?.abort();
+    selecting = new AbortController();
+    const until = AbortSignal.any([signal, selecting.signal]);
+    const index = candidates.findLastIndex(({ key }) => key === choice);
+    drawing.select(index, until);
+    fill(ownFields, choice === OWN_POINT && placePoint(seen.station, draft, until));
+    fill(refusal);
+    offerVerdicts(seen, draft, index, actions);
+  }
+  const radio = (value, id, key) =>
+    element("input", {
+      id: `point-${id}`,
+      type: "radio",
+      name: "point",
+      checked: value === draft.choice,
+      ariaKeyShortcuts: key,
+      onchange: () => select(value),
+    });
+  const cards = candidates.map((each, index) => {
+    const key = letter(index) <= LAST_KEYED_LETTER ? letter(index) : null;
+    return candidateCard(seen, index, open.includes(each) && radio(each.key, index, key));
+  });
+  const own = element("b", {}, positionOf(seen.station) ? words().move : words().place_pin);
+  const oninput = ({ target }) => (draft.evidence = target.value);
+  const evidence = { id: "evidence", rows: 2, maxLength: 2000, value: draft.evidence, oninput };
+  select(draft.choice);
+  return [
+    element(
+      "fieldset",
+      {},
+      element("legend", {}, element("h3", {}, words().points)),
+      cards,
+      element(
+        "div",
+        { className: "point" },
+        element("label", {}, radio(OWN_POINT, OWN_POINT, "M"), own),
+        ownFields,
       ),
-    );
+    ),
+    labelled(words().evidence, element("textarea", evidence)),
+    element("div", { className: "verdict-bar" }, refusal, actions),
+  ];
+}
+
+/** `index` is the selected candidate's, or -1. */
+function offerVerdicts(seen, draft, index, actions) {
+  const row = (...buttons) => element("div", { className: "actions" }, buttons);
+  const chosen = seen.station.candidates[index];
+  const details = () => ({
+    evidence: draft.evidence,
+    ...(chosen ? { candidate: chosen.key } : { point: draft.typed }),
+  });
+  const verdict = (action) => () => decide(action, seen, details());
+  function confirm(question, label, action) {
+    pauseVerdicts();
+    const yes = verdictButton(label, verdict(action), "danger", "Enter");
+    const no = button(words().cancel, () => {
+      offerVerdicts(seen, draft, index, actions);
+      focusHeading();
+    });
+    fill(actions, element("p", { className: "notice", role: "status" }, question), row(yes, no));
+    yes.focus();
   }
-  const chosen = { candidate: draft.choice };
-  const name = letter(station.candidates.findLastIndex(({ key }) => key === draft.choice));
-  function cancel() {
-    offerVerdicts(station, draft, actions);
-    actions.querySelector("button").focus();
+  function accept() {
+    const theirs = chosen?.outcome !== "pin" && colleaguesVerdict(seen.log);
+    if (!theirs) return verdict("accept")();
+    return confirm(words().overrules(describeEntry(theirs)), words().accept_anyway, "accept");
   }
-  async function foresee() {
-    const outcome = await submit("reject/preview", station, chosen);
-    if (!outcome) return;
-    const confirm = button(
-      text.confirm_rejection,
-      () => decide("reject", station, chosen),
-      "danger",
-    );
-    fill(
-      actions,
-      element("p", { className: "notice", role: "status" }, consequences(outcome)),
-      row(confirm, button(text.cancel, cancel)),
-    );
-    confirm.focus();
+  async function reject() {
+    const { cnpj, revision } = seen.station;
+    const outcome = await send("reject/preview", { station: cnpj, revision, ...details() });
+    if (draft.choice === chosen.key) confirm(consequences(outcome), words().confirm, "reject");
   }
+  if (!draft.choice) return fill(actions, muted(words().choose_point));
+  const name = chosen ? letter(index) : words().this_point;
+  const other = chosen
+    ? verdictButton(`${words().reject} ${name}`, reject, "", "X")
+    : verdictButton(words().suggest, verdict("suggest"));
   return fill(
     actions,
-    row(
-      button(`${text.accept} ${name}`, () => decide("accept", station, chosen), "primary"),
-      button(`${text.reject} ${name}`, foresee),
-    ),
+    row(verdictButton(`${words().accept} ${name}`, accept, "primary", "Enter"), other),
   );
 }
 
 function consequences({ rejected, pin, moved_m: gap, others }) {
-  const successor = () => text.then_pinned(candidateName(pin), formatDistance(gap ?? 0));
+  const isMoved = rejected.outcome === "pin" || gap !== 0;
   const own = !pin
-    ? text.then_unpinned
-    : rejected.outcome === "pin" || gap !== 0
-      ? successor()
-      : text.then_same;
-  return [own, ...others.map((other) => text.then_also(stationName(other)))].join(" ");
+    ? words().then_unpinned
+    : isMoved
+      ? words().then_pinned(candidateName(pin), formatDistance(gap ?? 0))
+      : words().then_same;
+  return [own, ...others.map((other) => words().then_also(stationName(other)))].join(" ");
 }
 
-/** Gives nothing if the station has changed meanwhile, which the redrawn case then tells. */
-async function submit(path, { cnpj, revision }, details) {
-  const focused = document.activeElement;
-  clearProblem();
-  lockForm(true);
-  try {
-    const evidence = path === "undo" ? "" : drafts.get(cnpj).evidence;
-    return await send(path, { station: cnpj, revision, evidence, ...details });
-  } catch (error) {
-    if (error.code === "unauthorized") reload();
-    else if (error.code === "stale_revision") revisit(cnpj);
-    else throw error;
-    return null;
-  } finally {
-    lockForm(false);
-    focused.focus();
-  }
+/** A key works the control that declares it. */
+function pressKey(event) {
+  const { key, target } = event;
+  const isCommand = event.ctrlKey || event.metaKey;
+  const ownsKey = key === "Enter" ? "a, button, summary, textarea" : "textarea, [type=text]";
+  if (key === "Enter" && event.repeat) event.preventDefault();
+  if (!usesKeys || event.repeat || event.altKey) return;
+  if (isCommand ? key !== "Enter" : target.closest(`${ownsKey}, select, #own-point`)) return;
+  const name = key.length === 1 ? key.toUpperCase() : key;
+  const control = document.querySelector(`[aria-keyshortcuts="${CSS.escape(name)}"]`);
+  if (!control) return;
+  event.preventDefault();
+  choose(control);
 }
 
-function lockForm(isLocked) {
-  byId("view").querySelector("fieldset")?.toggleAttribute("disabled", isLocked);
+function choose(control) {
+  control?.focus();
+  control?.click();
 }
 
-async function decide(verdict, station, details) {
-  if (!(await submit(verdict, station, details))) return;
-  // Until the next station shows, another click would decide this one again.
-  lockForm(true);
-  drafts.delete(station.cnpj);
-  const { station: decided, log } = await readCase(station.cnpj);
-  // Someone else may have decided again in the same instant, and that is not ours to undo.
-  const canUndo = verdict !== "suggest" && log.at(-1).reviewer === reviewerName();
-  const takeBack = () => {
-    draftOf(decided, log);
-    return undo(decided);
-  };
-  announce(verdict, station, canUndo && button(text.undo, takeBack, "quiet"));
-  await moveOn(station);
-  reload();
-}
-
-async function undo(station) {
-  if (!(await submit("undo", station))) return;
-  drafts.delete(station.cnpj);
-  announce("undo", station);
-  revisit(station.cnpj);
-}
-
-function revisit(cnpj) {
-  if (state.key !== cnpj) go(toStation(cnpj, "review"));
-  reload();
-}
-
-async function moveOn({ cnpj }) {
-  const opened = state.key;
-  const next = await nextInQueue(cnpj);
-  if (opened && state.key === opened && state.view === "review")
-    go(next ? toStation(next, "review") : toList());
-}
-
-function announce(verdict, station, action) {
-  fill(
-    byId("verdict"),
-    element("span", {}, `${text.verdicts[verdict]}: ${stationName(station)}`),
-    action,
-  );
-}
-
-function describeEntry({ reviewer, action, candidate }) {
-  return text.logged[action](reviewer, candidateName(candidate));
-}
-
-function logOf(station, log) {
-  const stands = ({ action, undone_by }) => ["accept", "reject"].includes(action) && !undone_by;
-  const items = log.toReversed().map((entry) => {
-    return element(
-      "li",
-      {},
-      element("time", {}, formatMoment(entry.recorded_at)),
-      element(entry.undone_by ? "del" : "p", {}, describeEntry(entry)),
-      muted(entry.evidence),
-    );
-  });
-  return (
-    items.length > 0 && [
-      element("h3", {}, text.log),
-      element("ol", { className: "history" }, items),
-      log.some(stands) && button(text.undo_last, () => undo(station)),
-    ]
+function keyHelp() {
+  const onchange = ({ target }) => (usesKeys = target.checked);
+  return element(
+    "label",
+    { className: "key-help" },
+    element("input", { type: "checkbox", checked: usesKeys, onchange }),
+    element("span", {}, words().keys),
   );
 }

@@ -1,84 +1,64 @@
-// A point of the reviewer's own: clicked on the map, dragged, typed or pasted.
+// A point of the reviewer's own: clicked on the map, dragged, typed, or pasted as a link.
 
 import { get } from "../api.js";
-import { element } from "../dom.js";
-import { term, text } from "../language.js";
-import { frame, layersUntil, map, pickPoints } from "../map.js";
-import { button, labelled, muted } from "../parts.js";
+import { element, fill } from "../dom.js";
+import { layersUntil, map, pickPoints } from "../map.js";
+import { labelled, muted } from "../parts.js";
 import { reporting } from "../problems.js";
-import { positionOf } from "../spotlight.js";
+import { linksOut } from "./candidates.js";
+import { positionOf } from "./drawing.js";
+import { refusal, refusing } from "./verdicts.js";
+import { words } from "./words.js";
 
 const ICON = L.divIcon({ className: "own-point", iconSize: [28, 28] });
-const TOWN_ZOOM = 15;
-// A separator between two numbers. A lone comma may be the decimal mark.
-const PAIR = /\d.*(?:[\s;/].*|,[-+−])\d/;
+// About a metre to a pixel.
+const PLACING_ZOOM = 17;
+const ZOOM_STEP = 3;
 
-/** The fields, which write to `draft`. The marker and the boundary stay until `signal` aborts. */
+/** The field, which writes to `draft`. The marker stays until `signal` aborts. */
 export function placePoint(station, draft, signal) {
   const layers = layersUntil(signal);
-  const inputs = ["latitude", "longitude"].map((name) =>
-    element("input", { name, autocomplete: "off" }),
-  );
-  const marker = L.marker([0, 0], {
-    icon: ICON,
-    draggable: true,
-    keyboard: false,
-    zIndexOffset: 2000,
-  });
-  function place({ lat, lng }) {
-    marker.setLatLng([lat, lng]).addTo(layers);
-    draft.typed = [lat.toFixed(6), lng.toFixed(6)];
-    inputs.forEach((input, index) => (input.value = draft.typed[index]));
+  const input = element("input", { id: "own-point", autocomplete: "off", value: draft.typed });
+  const links = element("p", { className: "links" });
+  const look = { icon: ICON, draggable: true, keyboard: false, zIndexOffset: 2000 };
+  const marker = L.marker([0, 0], look);
+  let placed;
+  function place(position) {
+    placed = position;
+    marker.setLatLng(position).addTo(layers);
+    input.value = draft.typed = `${position.lat.toFixed(6)}, ${position.lng.toFixed(6)}`;
+    fill(links, linksOut(position));
+    fill(refusal);
+  }
+  function pick(position) {
+    if (map.getZoom() >= PLACING_ZOOM) return place(position);
+    if (placed) marker.setLatLng(placed);
+    map.setView(position, Math.min(map.getZoom() + ZOOM_STEP, PLACING_ZOOM), { animate: false });
+    return fill(refusal, words().zoom_in);
   }
   async function follow() {
     const { typed } = draft;
-    if (!typed.every(Boolean) && !typed.some((value) => PAIR.test(value))) return;
-    const position = positionOf(await typedPoint(draft));
-    if (typed !== draft.typed) return;
+    const position = typed && positionOf(await get("map/point", { text: typed }, { signal }));
+    if (!position || typed !== draft.typed) return;
     place(position);
-    if (!map.getBounds().contains(position)) map.panTo(position, { animate: false });
+    map.setView(position, Math.max(map.getZoom(), PLACING_ZOOM), { animate: false });
   }
-  inputs.forEach((input, index) => {
-    input.value = draft.typed[index];
-    input.onchange = reporting(follow);
-    input.oninput = ({ inputType }) => {
-      draft.typed = inputs.map(({ value }) => value.trim());
-      if (inputType === "insertFromPaste") input.onchange();
-    };
-  });
-  marker.on("dragend", () => place(marker.getLatLng()));
-  pickPoints(place, signal);
+  input.onchange = reporting(() => refusing(follow));
+  input.oninput = ({ inputType }) => {
+    draft.typed = input.value.trim();
+    if (inputType === "insertFromPaste") input.onchange();
+  };
+  marker.on("dragend", () => pick(marker.getLatLng()));
+  pickPoints(pick, signal);
 
   // An unpinned station starts empty, so that the middle of the map cannot pass for its place.
-  const isFresh = !draft.typed.some(Boolean);
-  if (isFresh && positionOf(station)) place(positionOf(station));
-  if (!isFresh) reporting(follow)();
-  const town = townBounds(station, layers, signal);
-  const showTown = async () => frame(await town, TOWN_ZOOM);
-  reporting(isFresh && !positionOf(station) && !station.approx_method ? showTown : () => town)();
-  return [
-    muted(text.move_note),
-    element(
-      "div",
-      { className: "fields" },
-      inputs.map((input) => labelled(term(input.name), input)),
-    ),
-    button(text.show_town(station.municipality), showTown, "quiet"),
-  ];
-}
-
-/** Either field may hold both numbers. */
-export function typedPoint({ typed }) {
-  return get("map/point", { text: typed.find((value) => PAIR.test(value)) ?? typed.join("; ") });
-}
-
-/** Draws the municipality's boundary. Without one, its stations show where it is. */
-async function townBounds({ municipality_ibge: city }, layers, signal) {
-  const outline = await get("map/boundary", { city }, { signal });
-  if (outline) {
-    const style = { className: "boundary", interactive: false };
-    return L.geoJSON(outline, { style }).addTo(layers).getBounds();
-  }
-  const { pins } = await get("map/points", { city }, { signal });
-  return L.latLngBounds(pins.map(([, , latitude, longitude]) => [latitude, longitude]));
+  if (draft.typed) input.onchange();
+  else if (positionOf(station)) place(positionOf(station));
+  return element(
+    "div",
+    { className: "details" },
+    muted(words().move_note),
+    labelled(words().own_point, input),
+    links,
+  );
 }

@@ -1,16 +1,32 @@
-// Who is reviewing, and the calls that need the token.
+// Who is reviewing, what they have in hand, and the calls that need the token.
 
 import { get, post } from "../api.js";
-import { element, show } from "../dom.js";
+import { element, fill, show } from "../dom.js";
 import { text } from "../language.js";
 import { heading, labelled, link, muted } from "../parts.js";
 import { reload, state, toStation } from "../state.js";
+import { words } from "./words.js";
 
-// In memory only: never in a URL, a cookie or the browser's storage.
-const session = { reviewer: "", token: "" };
+/** What became of the last verdict. */
+export const banner = element("p", { id: "verdict", role: "status" });
 
-export function reviewerName() {
-  return session.reviewer;
+/** In memory only: never in a URL, a cookie or the browser's storage. */
+export let session;
+startSession("");
+
+/** `drafts` has, by CNPJ, what is chosen and typed; `sent` is a verdict not yet seen in the log. */
+function startSession(reviewer) {
+  session = { reviewer, token: "", drafts: new Map(), sent: null };
+  fill(banner);
+}
+
+export function signOut() {
+  startSession("");
+  reload();
+}
+
+export function isMine({ reviewer }) {
+  return reviewer.toLowerCase() === session.reviewer.toLowerCase();
 }
 
 export function read(path, parameters, signal) {
@@ -21,36 +37,17 @@ export function send(path, body) {
   return post(`v1/review/${path}`, { reviewer: session.reviewer, ...body }, session.token);
 }
 
-/** The view, or the way in for someone whose token is missing or wrong. */
-export function signedIn(showView) {
-  return async (signal) => {
-    if (!session.token) return showEntrance(signal);
-    try {
-      await showView(signal);
-    } catch (error) {
-      if (!["unauthorized", "review_disabled"].includes(error.code)) throw error;
-      session.token = "";
-      await showEntrance(signal, text.problems.unauthorized);
-    }
-  };
-}
-
-export function signOut() {
-  session.token = "";
-  reload();
-}
-
-async function showEntrance(signal, fault) {
+export async function showEntrance(signal, fault) {
   const { review: isOn } = await get("map/settings", {}, { signal });
   const elsewhere = state.key
-    ? link(text.back_to_card, toStation(state.key))
-    : link(text.see_doubts, { view: "stations", in_doubt: "true", at: "", row: "" });
+    ? link(words().see_card, toStation(state.key, "station"))
+    : link(words().see_doubts, { view: "stations", in_doubt: "true", at: "", row: "" });
   const form = isOn && signInForm(fault);
   show(
     heading(text.review),
-    form || element("p", {}, text.review_off),
-    element("h3", {}, text.no_token),
-    muted(text.token_help),
+    form || element("p", {}, words().review_off),
+    element("h3", {}, words().no_token),
+    muted(words().token_help),
     element("pre", {}, "POSTOS_REVIEW_TOKEN=… postos serve"),
     element("p", {}, elsewhere),
   );
@@ -59,18 +56,19 @@ async function showEntrance(signal, fault) {
 
 function signInForm(fault) {
   const field = (name, more) =>
-    labelled(text[name], element("input", { name, required: true, ...more }));
+    labelled(words()[name], element("input", { name, required: true, ...more }));
   const onsubmit = (event) => {
     event.preventDefault();
     const { reviewer, token } = event.target.elements;
-    session.reviewer = reviewer.value.trim().replace(/\s+/g, " ");
+    const name = reviewer.value.trim().replace(/\s+/g, " ");
+    if (name !== session.reviewer) startSession(name);
     session.token = token.value.trim();
     reload();
   };
   return element(
     "form",
     { onsubmit },
-    muted(text.sign_in_note),
+    muted(words().sign_in_note),
     field("reviewer", {
       value: session.reviewer,
       maxLength: 120,
@@ -82,7 +80,7 @@ function signInForm(fault) {
     element(
       "div",
       { className: "actions" },
-      element("button", { className: "primary" }, text.open_queue),
+      element("button", { className: "primary" }, words().open_queue),
     ),
   );
 }
