@@ -4,7 +4,9 @@ import csv
 
 import pytest
 
+from postos.sources.anp.api import read_rows
 from postos.sources.anp.registry import WEB_EXPORT
+from postos.sources.archives import SourceFile
 from tests.samples import cnpj, row, rows, write_api_page, write_registry
 
 POINT = ("-15:36:00,000", "-56:06:00,000")
@@ -92,6 +94,11 @@ def test_only_whole_api_replies_judge_absence(site, tmp_path, pages, is_whole):
     result = site.json("build", *files, tmp_path / "end.json", "--edition", "2024-07-01")
     assert [report["partial"] for report in result["inputs"]] == [not is_whole]
     assert site.stations()[cnpj(10)]["in_latest_snapshot"] is not is_whole
+
+
+def test_accents_in_an_api_reply_are_composed(tmp_path):
+    page = write_api_page(tmp_path / "page.json", [row(1, BAIRRO="SA\u0303O JOSE\u0301")])
+    assert next(read_rows(SourceFile(page))).district == "SÃO JOSÉ"
 
 
 def test_two_ufs_with_equal_totals_are_both_whole(site, tmp_path):

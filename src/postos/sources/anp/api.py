@@ -1,5 +1,6 @@
 """Replies of ANP's reseller API. Free-text remarks can name people, so they are never read."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -113,7 +114,7 @@ def read_rows(source: SourceFile) -> Iterator[RegistryRow]:
             record.cnpj, record.endereco, record.complemento, record.bairro, record.cep,
             record.uf, record.municipio, record.distribuidora, record.data_vinculacao,
         )  # fmt: skip
-        values = [value.strip() if type(value) is str else _text(value) for value in fields]
+        values = list(map(_text, fields))
         row = RegistryRow(f"{source.name}:{number}", *values)  # type: ignore[arg-type]
         names = [product.produto or "" for product in record.produtos or ()]
         row.fault = text_fault("".join(values + names))
@@ -187,5 +188,5 @@ def _points(record: _Record) -> tuple[AnpPoint, ...]:
 
 def _text(value: _Value) -> str:
     if type(value) is str:
-        return value.strip()
+        return unicodedata.normalize("NFC", value.strip())
     return "" if value is None else cell_text(value)
