@@ -19,6 +19,7 @@ from contextlib import closing, contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 import psutil
 import requests
@@ -32,7 +33,7 @@ from bench.prices import survey_lines, surveyed
 from postos.domain.addresses.municipality import UF_CODES
 from tests.samples import SURVEY_HEADER
 
-MAX_TIMES_NEARBY, MAX_MB = 10, 400
+MAX_TIMES_NEARBY, MAX_SEARCH_TIMES_NEARBY, MAX_MB = 10, 5, 400
 CLIENTS, REQUESTS_EACH, EXTRA_RUNS = 64, 2, 160
 # Eight weeks of the survey, after which nearly every station that it visits has every price.
 PRICES = 160_000
@@ -95,6 +96,10 @@ def calls(workspace: Path) -> list[Call]:
         *("", "uf=RR", f"city={town}", "brand=nenhuma", f"product={rarest}", "road=true"),
         *("search=posto", "search=nenhures", "search=rua 98765", "min_quality=reviewed"),
         *(
+            f"search={quote(here.legal_name)}",
+            f"search={quote(here.address)}",
+            "search=avenida brasil",
+            "search=posto&uf=RR",
             f"company={here.cnpj_root}",
             f"product={rarest}&in_doubt=true",
             f"product={commonest}&bbox=0,0,1,1",
@@ -205,6 +210,8 @@ def run(workspace: Path) -> bool:
         largest = Call("/v1/changes?from=1&full=true&limit=1000"), Call("/map/points")
         withstood = [withstands_crowd(server, call) for call in (dearest.call, *largest)]
         withstood.append(withstands_crowd(server, *unlike_summaries()))
+    search_ms = max(each.later_ms for each in costs if "/v1/stations?search" in each.call.path)
+    withstood.append(search_ms <= MAX_SEARCH_TIMES_NEARBY * costs[0].later_ms)
     return all(withstood) and dearest.later_ms <= MAX_TIMES_NEARBY * costs[0].later_ms
 
 

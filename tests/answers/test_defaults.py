@@ -26,7 +26,13 @@ from tests.site import Site
 from tests.web.serving import hosting
 
 REAL_FILES = (
-    *("rj/anp-export-2025-03.xlsx", "rj/pmqc.csv", "rio-osm", "es-towns"),
+    *(
+        "rj/anp-export-2025-03.xlsx",
+        "rj/pmqc.csv",
+        "rio-osm",
+        "es-towns",
+        "pb/anp-export-2025-06.xlsx",
+    ),
     *("other/price-survey-2023-12.csv", "other/price-week-2026-06-07.xlsx"),
 )
 JUNE = {"since": "2026-05-07", "until": "2026-06-11"}
@@ -160,7 +166,7 @@ def test_closed_and_revoked_stations_show_only_with_all(site, tmp_path):
 
 def test_an_empty_answer_gives_its_real_cause(real, site, tmp_path):
     causes = {
-        "holds only ES, RJ": ("prices", "--uf", "SP"),
+        "holds only ES, PB, RJ": ("prices", "--uf", "SP"),
         "No pinned station matches in that area": ("prices", "--lat", "-10", "--lon", "-50"),
         "have no fuels listed": ("list", "--uf", "ES", "--product", "querosene"),
         "have no such price": ("prices", "--city", "Varre-Sai"),
@@ -194,7 +200,7 @@ def test_any_rows_are_written_in_any_format(real, tmp_path):
     for command in (
         ("prices", "--city", "niteroi"),
         ("summary",),
-        ("changes", "--city", "niteroi"),
+        ("changes", "--from", "0", "--city", "niteroi"),
     ):
         for suffix in ("csv", "xlsx", "geojson", "parquet"):
             real.run(*command, "--out", tmp_path / f"{command[0]}.{suffix}")
@@ -208,3 +214,22 @@ def test_any_rows_are_written_in_any_format(real, tmp_path):
     cheapest = real.json("prices", "--city", "niteroi")[0]["price"]
     assert pq.read_table(tmp_path / "prices.parquet")["price"][0].as_py() == Decimal(str(cheapest))
     assert "from 2026-05-07" in (tmp_path / "prices.csv.attribution.txt").read_text("utf-8")
+
+
+def test_show_claims_no_search_of_a_town_that_no_data_covers(real, directory):
+    unpinned = (s for s in directory.list(uf="PB", unpinned=True) if s.reason != "far_from_town")
+    towns = {s.municipality for s in directory.list(uf="PB", min_quality="address-point")}
+    station = next(s for s in unpinned if s.municipality in towns)
+    assert "No OpenStreetMap data covers this town" in real.run("show", station.cnpj).out
+
+
+def test_a_pin_that_osm_confirms_does_not_miss_osm(real, directory):
+    assert "missing_osm" not in real.run("show", "28543684000197").out
+    confirmed = [station for station in directory.list() if "osm" in station.confirmed_by]
+    assert "missing_osm" not in {station.reason for station in confirmed}
+
+
+def test_without_boundaries_a_point_far_from_its_town_is_set_aside(directory):
+    sousa = directory.list(city="Sousa/PB")
+    assert [station.reason for station in sousa].count("far_from_town") == 1
+    assert max(s.longitude for s in sousa if s.longitude) < -38

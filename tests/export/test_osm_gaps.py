@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from postos.directory.queries.view import Reader
+from postos.domain.filters import StationFilter
 from postos.domain.places.evidence import OsmSite
 from postos.evidence.store import EvidenceStore
 from postos.export.osm_gaps import Gaps, SiteMatch, find_gaps
@@ -39,6 +40,7 @@ def city(tmp_path_factory):
         row(6, point=(-15.56, -56.08)),
         row(7, point=(-15.58, -56.05), MUNICIPIO="VARZEA GRANDE"),
         row(8),
+        row(9, point=(-15.59, -56.09), products=["QUEROSENE DE AVIAÇÃO"]),
     ]
     complete = {"ref:vatin": f"BR{TAGGED}", "brand:wikidata": "Q4836468"}
     sites = [
@@ -64,7 +66,12 @@ def test_a_station_is_missing_only_where_an_extract_reaches(city, tmp_path):
     report = city.json("osm-gaps", tmp_path)
     (missing,) = listed(tmp_path, "missing-from-osm")
     assert missing["suggested_tags"] == {"amenity": "fuel", "ref:vatin": f"BR{UNMAPPED}"}
-    assert report["not_judged"] == {"no_usable_pin": 1, "outside_extracts": 2, "perhaps_mapped": 1}
+    assert report["not_judged"] == {
+        "no_usable_pin": 1,
+        "not_road_fuel": 1,
+        "outside_extracts": 2,
+        "perhaps_mapped": 1,
+    }
 
 
 def test_the_user_can_vouch_for_whole_states(city, tmp_path):
@@ -74,11 +81,23 @@ def test_the_user_can_vouch_for_whole_states(city, tmp_path):
     assert "no station in 'RJ'" in city.error("osm-gaps", tmp_path, "--covers", "MT,RJ")
 
 
-def test_a_site_lacks_a_station_only_where_the_directory_reaches(city, tmp_path):
-    city.run("osm-gaps", tmp_path)
-    (lone,) = listed(tmp_path, "osm-without-station")
-    assert lone["osm_url"] == "https://www.openstreetmap.org/node/20"
-    assert (lone["municipality_ibge"], lone["unpinned_in_municipality"]) == ("5103403", 1)
+def test_a_site_lacks_a_station_only_where_every_station_has_a_pin(city, tmp_path):
+    assert city.json("osm-gaps", tmp_path)["sites_not_judged"] == 1
+    assert listed(tmp_path, "osm-without-station") == []
+    with city.workspace() as place, Reader(place.store).view() as view:
+        evidence = EvidenceStore(place.evidence_dir).load()
+        pinned = [found[:2] for found in view.explained(StationFilter(min_quality="address-point"))]
+    (lone,) = places_by_list(find_gaps(pinned, evidence, [], ["5103403"]))["osm-without-station"]
+    assert (lone.id, lone.properties["municipality_ibge"]) == ("node/20", "5103403")
+
+
+def test_a_guess_is_not_listed_as_a_match(city):
+    with city.workspace() as place, Reader(place.store).view() as view:
+        station, candidates, _ = view.get(UNTAGGED)
+    guess = replace(candidates[0], outcome="withheld")
+    pair = SiteMatch(station, OsmSite("node", 1, -15.6, -56.1), guess)
+    lists = places_by_list(Gaps([], [], [pair], {}))
+    assert (len(lists["possible-matches"]), lists["probable-matches"]) == (1, [])
 
 
 def test_matches_suggest_absent_tags_and_never_replace_one(city, tmp_path):
@@ -151,7 +170,7 @@ def test_a_city_limits_every_list_and_an_empty_one_is_explained(city, tmp_path):
 
 
 def test_the_josm_layer_holds_new_nodes_and_cannot_be_uploaded(city, tmp_path):
-    path = city.json("osm-gaps", tmp_path)["files"][3]
+    path = city.json("osm-gaps", tmp_path)["files"][4]
     assert ElementTree.parse(path).getroot().get("upload") == "never"
     ((number, latitude, tags),) = ((n.id, n.lat, dict(n.tags)) for n in osmium.FileProcessor(path))
     assert (number, latitude) == (-1, -15.58)
@@ -169,6 +188,6 @@ def test_maproulette_gets_one_record_of_plain_text_for_each_place(city, tmp_path
     assert before == b"" and all(record.count(b"\n") == 1 for record in records)
     tasks = [task for record in records for task in json.loads(record)["features"]]
     assert len(tasks) == len(records) == sum(report["features"].values())
-    assert [task["id"] for task in tasks[1:]] == ["node/20", "node/1", "node/3"]
+    assert [task["id"] for task in tasks[1:]] == ["node/1", "node/3"]
     assert {type(value) for task in tasks for value in task["properties"].values()} == {str}
-    assert tasks[2]["properties"]["suggested:brand"] == "Shell"
+    assert tasks[1]["properties"]["suggested:brand"] == "Shell"

@@ -1,5 +1,10 @@
 """Generated requests, valid and not: no 500, and every answer as OpenAPI describes it."""
 
+import subprocess
+import sys
+from datetime import date
+from enum import Enum
+
 import jsonschema_rs
 import pytest
 import schemathesis
@@ -83,3 +88,22 @@ def test_the_reference_describes_every_field_with_an_example_that_fits(review_se
     for path, operations in document["paths"].items():
         for operation in operations.values():
             assert all(p.get("description") for p in operation.get("parameters", ())), path
+
+
+def test_a_generated_client_calls_the_server(review_server, tmp_path, monkeypatch):
+    (tmp_path / "openapi.json").write_bytes(review_server.request("/openapi.json").content)
+    (tmp_path / "config.json").write_text('{"post_hooks": []}')
+    command = [sys.executable, "-m", "openapi_python_client", "generate", "--fail-on-warning"]
+    command += ["--path", "openapi.json", "--config", "config.json", "--meta", "none"]
+    subprocess.run([*command, "--output-path", "generated"], cwd=tmp_path, check=True, timeout=120)
+    monkeypatch.syspath_prepend(tmp_path)
+    from generated import Client, models
+    from generated.api.stations import nearby_stations, show_station
+
+    with Client(review_server.url, httpx_args={"trust_env": False}) as client:
+        page = nearby_stations.sync(client=client, lat=-15.6, lon=-56.08, radius=9000)
+        station = show_station.sync(page.stations[0].cnpj, client=client)
+        failure = show_station.sync("123", client=client)
+    assert isinstance(station.first_seen, date)
+    assert isinstance(station.tier, Enum)
+    assert failure.error.code is models.ErrorCode.INVALID_REQUEST

@@ -121,6 +121,8 @@ def osm_gaps(
         say(f"No station is called missing: {report.why_none_missing}.")
     if report.not_judged:
         say(f"Stations not judged: {counted(report.not_judged)}.")
+    if report.sites_not_judged:
+        say(f"Sites that may be a station without a pin: {report.sites_not_judged:,}.")
     if "outside_extracts" in report.not_judged:
         say("If your extracts hold whole states, name them with --covers, as RJ,ES or BR.")
         say("If they hold one whole city, give --city, and its state as --covers.")

@@ -106,8 +106,8 @@ class Station(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     tier: Annotated[
         str,
         about(
-            "`L1` confirmed by OSM or a reviewer, `L2` an OSM site, `L3` ANP's point, `L4` a "
-            "census address, `L5` no pin",
+            "`L1` reviewed, or ANP's point at an OSM site with its CNPJ or address, `L2` an OSM "
+            "site, `L3` ANP's point, confirmed or not, `L4` a census address, `L5` no pin",
             "L3",
         ),
     ]

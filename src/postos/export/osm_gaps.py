@@ -29,7 +29,6 @@ class SiteMatch(NamedTuple):
 class UnmatchedSite(NamedTuple):
     site: OsmSite
     municipality_ibge: str
-    unpinned_in_municipality: int
 
 
 class Gaps(NamedTuple):
@@ -38,6 +37,8 @@ class Gaps(NamedTuple):
     pairs: list[SiteMatch]
     not_judged: dict[str, int]
     """Stations that are neither paired nor missing, by reason."""
+    sites_not_judged: int = 0
+    """Sites with no pin near, in a town where some station has no pin or a doubtful one."""
 
 
 def find_gaps(
@@ -45,12 +46,14 @@ def find_gaps(
     evidence: Evidence,
     whole_ufs: Collection[str],
     towns: Collection[str],
+    off_road: Collection[str] = (),
 ) -> Gaps:
     """The gaps in `towns`, by IBGE code. The extracts are known to hold all of `whole_ufs`.
 
-    Every station takes part, so that a site near a border is not cut off from its own.
+    Every open station takes part, so that a site near a border is not cut off from its own.
+    Those `off_road`, by CNPJ, sell only aviation or marine fuel, which is no `amenity=fuel`.
     """
-    located = [(station, _osm_candidates(found)) for station, found in located if _is_open(station)]
+    located = [(station, _osm_candidates(found)) for station, found in located]
     pairs = _pairs(located, evidence.osm)
     paired = {pair.station.cnpj for pair in pairs}
     extent = _ExtractExtent(evidence.osm, ((pair.station, pair.site) for pair in pairs))
@@ -60,16 +63,21 @@ def find_gaps(
         if station.cnpj in paired or station.municipality_ibge not in towns:
             continue
         bounds = None if station.uf in whole_ufs else extent
-        if reason := _why_not_missing(station, candidates, sites, bounds):
+        if station.cnpj in off_road:
+            not_judged["not_road_fuel"] += 1
+        elif reason := _why_not_missing(station, candidates, sites, bounds):
             not_judged[reason] += 1
         else:
             missing.append(station)
-    unmatched = _unmatched_sites(located, evidence)
+    unmatched = [s for s in _unmatched_sites(located, evidence) if s.municipality_ibge in towns]
+    unsure = {s.municipality_ibge for s, _ in located if s.latitude is None or s.location_doubt}
+    without_station = [site for site in unmatched if site.municipality_ibge not in unsure]
     return Gaps(
         missing=missing,
-        unmatched_sites=[site for site in unmatched if site.municipality_ibge in towns],
+        unmatched_sites=without_station,
         pairs=[pair for pair in pairs if pair.station.municipality_ibge in towns],
         not_judged=dict(sorted(not_judged.items())),
+        sites_not_judged=len(unmatched) - len(without_station),
     )
 
 
@@ -105,11 +113,6 @@ class _ExtractExtent:
             shapely.intersects_xy(self._hulls[extract], longitude, latitude)
             for extract in self._extracts_by_town.get(town, ())
         )
-
-
-def _is_open(station: Station) -> bool:
-    is_gone = station.operation == "closed" or station.authorization == "revoked"
-    return station.in_latest_snapshot and not is_gone
 
 
 def _osm_candidates(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -168,12 +171,7 @@ def _unmatched_sites(
         and not pins.any_near(site.latitude, site.longitude)
     ]
     towns = _towns_of_sites(unmatched, stations, evidence.boundaries_wkb)
-    unpinned = Counter(s.municipality_ibge for s in stations if s.latitude is None)
-    return [
-        UnmatchedSite(site, towns[site], unpinned[towns[site]])
-        for site in unmatched
-        if site in towns
-    ]
+    return [UnmatchedSite(site, towns[site]) for site in unmatched if site in towns]
 
 
 def _towns_of_sites(

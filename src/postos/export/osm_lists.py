@@ -17,8 +17,9 @@ from postos.export.text_formats import collection_of, feature
 NOTE = "For checking on the ground. Do not import into OpenStreetMap."
 INSTRUCTIONS = {
     "missing-from-osm": "ANP lists a fuel station here. If you find one, map it where it stands.",
-    "osm-without-station": "ANP lists no fuel station here. Check whether this one is still open.",
+    "osm-without-station": "No listed station is pinned here. Check whether this one is open.",
     "probable-matches": "Check the suggested tags and the conflicts against the station's signs.",
+    "possible-matches": "A guess: this may be the station named. Check its CNPJ before any tag.",
 }
 _FACTS = "cnpj legal_name trade_name address complement district postal_code municipality uf"
 _PIN_FIELDS = "location_quality error_p95_m location_source location_license"
@@ -59,10 +60,12 @@ class ListedPlace(NamedTuple):
 
 
 def places_by_list(gaps: Gaps) -> dict[str, list[ListedPlace]]:
+    pairs = list(filter(_is_worth_a_visit, gaps.pairs))
     return {
         "missing-from-osm": [_missing(station) for station in gaps.missing],
         "osm-without-station": [_unmatched(site) for site in gaps.unmatched_sites],
-        "probable-matches": [_probable(pair) for pair in gaps.pairs if _is_worth_a_visit(pair)],
+        "probable-matches": [_pair(p) for p in pairs if p.candidate.outcome != "withheld"],
+        "possible-matches": [_pair(p) for p in pairs if p.candidate.outcome == "withheld"],
     }
 
 
@@ -90,14 +93,10 @@ def _flat_suggestions(tags: dict[str, str]) -> dict[str, str]:
 
 
 def _unmatched(unmatched: UnmatchedSite) -> ListedPlace:
-    return _at_site(
-        unmatched.site,
-        municipality_ibge=unmatched.municipality_ibge,
-        unpinned_in_municipality=unmatched.unpinned_in_municipality,
-    )
+    return _at_site(unmatched.site, municipality_ibge=unmatched.municipality_ibge)
 
 
-def _probable(pair: SiteMatch) -> ListedPlace:
+def _pair(pair: SiteMatch) -> ListedPlace:
     return _at_site(
         pair.site,
         **_facts(pair.station),

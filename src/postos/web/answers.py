@@ -1,11 +1,12 @@
 """One request, one view, one cacheable answer; every failure in one shape; and both in OpenAPI."""
 
 import logging
+import re
 import threading
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from fastapi import FastAPI, Request, Response
@@ -23,7 +24,10 @@ from postos.domain.errors import (
     StaleError,
     StoreError,
 )
+from postos.domain.places.evidence import ApproxMethod
+from postos.domain.places.location import QUALITIES, Doubt, Tier
 from postos.domain.places.review import CaptureResult
+from postos.domain.states import NEXT_STATES
 from postos.export.accuracy import AccuracyReport
 from postos.export.text_formats import encode_json
 from postos.pipeline.review import Rejected
@@ -60,6 +64,16 @@ _log = logging.getLogger(__name__)
 
 Responses = dict[int | str, dict[str, Any]]
 
+_ENUMS: dict[str, Iterable[str]] = {
+    **{str(machine): states for machine, states in NEXT_STATES.items()},
+    "location_quality": QUALITIES,
+    "tier": get_args(Tier),
+    "approx_method": get_args(ApproxMethod),
+    "location_doubt": get_args(Doubt),
+    "code": [*_CODES.values(), StaleError.code],
+}
+_DAY_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d(T.+)?")
+_EMPTY_IF_UNDATED = ("observed_at", "effective_on")
 _REFERENCE = "#/components/schemas/{name}"
 _SHAPES = (
     *(shapes.StationPage, shapes.NearbyPage, shapes.FeatureCollection, shapes.StationDetail),
@@ -194,12 +208,24 @@ def add_shapes(app: FastAPI) -> None:
     def document() -> dict[str, Any]:
         described = without_shapes()
         _, schemas = msgspec.json.schema_components(_SHAPES, ref_template=_REFERENCE)
-        for field in (
-            f for shape in schemas.values() for f in shape.get("properties", {}).values()
-        ):
-            if field.get("format") == "decimal":
-                field["type"] = "number"  # as `json_response` writes it
+        for shape in schemas.values():
+            for name, field in shape.get("properties", {}).items():
+                _sharpen(name, field)
         described["components"].setdefault("schemas", {}).update(schemas)
         return described
 
     app.openapi = document  # type: ignore[method-assign]
+
+
+def _sharpen(name: str, field: dict[str, Any]) -> None:
+    """Say what a client's generator needs: Python has text for dates and codes, and tuples."""
+    own, example = field.get("anyOf", [field])[0], str(field.get("examples", [""])[0])
+    if field.get("format") == "decimal":
+        field["type"] = "number"  # as `json_response` writes it
+    elif name in _ENUMS:
+        own["enum"] = list(_ENUMS[name])
+    elif (day := _DAY_OR_TIME.fullmatch(example)) and name not in _EMPTY_IF_UNDATED:
+        own["format"] = "date-time" if day[1] else "date"
+    for array in (field, field.get("additionalProperties") or {}):
+        if "prefixItems" in array:
+            array["items"] = array.pop("prefixItems")[0]

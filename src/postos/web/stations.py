@@ -56,7 +56,8 @@ router = APIRouter(prefix="/v1", tags=["Stations"])
 _A_LINE = {"type": "LineString", "coordinates": [[-56.10, -15.60], [-56.07, -15.61]]}
 _ROUTE_FORMATS = {
     GEOJSON: {"schema": {"type": "object"}, "example": _A_LINE},
-    "application/gpx+xml": {"schema": {"type": "string"}},
+    # The content tells GPX from KML, and client generators know no XML type.
+    "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
 }
 
 

@@ -44,6 +44,7 @@ _ANP_FAULTS = {
     "out_of_brazil": "ANP's point lies outside Brazil",
     "srid_invalid": "ANP's point is in an unknown reference system",
     "outside_municipality": "ANP's point lies outside the municipality",
+    "far_from_town": "ANP's point lies outside the state or far from the town's other stations",
     "shared_point": "ANP gives five or more stations this same point",
     "rejected_by_reviewer": "a reviewer rejected ANP's point",
 }
@@ -60,7 +61,7 @@ _OBSTACLES = {
     ),
     "rejected_by_reviewer": ("no point is left that a reviewer has not rejected", _PLACE_IT),
     "no_api_point": (
-        "there is no OpenStreetMap or census evidence to search",
+        "no other source was searched. No OpenStreetMap data covers this town, nor any census file",
         "Give `postos build` an OpenStreetMap extract or the town's CNEFE file",
     ),
     "sources_disagree": ("OpenStreetMap and the census place it over 200 m apart", _CHOOSE),
@@ -76,7 +77,7 @@ _OBSTACLES = {
     "missing_number": ("its address has no number, and no site has its name", _MAP_IT),
     "missing_cnefe": ("no site in the evidence has its address or name", _MAP_IT),
     "missing_osm": (
-        "no OpenStreetMap site has its address or name",
+        "no site in the OpenStreetMap data given has its address or name",
         "Give `postos build` the town's CNEFE file, or place it with `postos review accept`",
     ),
 }

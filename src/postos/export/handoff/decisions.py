@@ -34,7 +34,11 @@ GEOCODE_FILE = "geocode-decisions.ndjson"
 CANDIDATES_FILE = "candidates.ndjson"
 
 _OUTSIDE_FORMAT = "outside_format"
-_POINT_FAILURES = {"suspect_swap": "out_of_brazil", "invalid_point": "out_of_brazil"}
+_POINT_FAILURES = {
+    "suspect_swap": "out_of_brazil",
+    "invalid_point": "out_of_brazil",
+    "far_from_town": "outside_municipality",
+}
 
 
 class MatchDecision(msgspec.Struct, kw_only=True, gc=False):
@@ -152,7 +156,8 @@ def _match_outcome(
     if pin and pin.rule in L2_TIERS and not _is_by_receita(located, pin, evidence.osm_site(pin)):
         return L2_TIERS[pin.rule], station.reason, pin
     if located.has_valid_anp_point:
-        return "L3_ANP", _OUTSIDE_FORMAT if station.rule == "review" else station.reason, None
+        reason = "missing_osm" if station.reason == "osm_without_address" else station.reason
+        return "L3_ANP", _OUTSIDE_FORMAT if station.rule == "review" else reason, None
     return "L5", _POINT_FAILURES.get(anp.reason, anp.reason) if anp else "no_api_point", None
 
 

@@ -55,6 +55,9 @@ def _pinned(
     families = {entry.family for entry in candidates if entry.outcome == "witness"}
     if station.review.accepted:
         families = families.union(station.review.accepted.confirmed_by) - {best.family}
+    if "osm" in families and best.reason == "missing_osm":
+        best = replace(best, reason="osm_without_address")
+        candidates = (best, *candidates[1:])
     doubt = doubt_about(station, pin, candidates, calibration)
     return Decision(
         tier=pin.tier,

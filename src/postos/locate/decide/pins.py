@@ -165,6 +165,8 @@ def why_unpinned(station: StationState, owners: Mapping[str, str]) -> str:
         return "site_taken"
     if obstacle := next(iter(unsettled_ties(station)), "") or _osm_outside_town(station, owners):
         return obstacle
+    if not (entry.has_cnefe or entry.osm_may_cover_town):
+        return "no_api_point"
     if not any(address.street for address in entry.profile.addresses):
         return "missing_address"
     if not any(address.number for address in entry.profile.addresses):

@@ -9,11 +9,13 @@ import msgspec
 from postos.domain.places.location import Listing
 from postos.locate.geometry import Point, distance_m, may_be_in_uf
 from postos.locate.profile.evidence_index import Overview, SiteRow, TaggedSite, TownName
-from postos.locate.profile.points import in_microdegrees, placeholders, read_anp_point
+from postos.locate.profile.points import (
+    MAX_FROM_TOWN_POINTS_M,
+    in_microdegrees,
+    placeholders,
+    read_anp_point,
+)
 from postos.locate.profile.records import in_chains
-
-MAX_FROM_TOWN_POINTS_M = 100_000.0
-"""Few municipalities reach so far from every one of their stations."""
 
 
 class StationSummary(msgspec.Struct, frozen=True, gc=False, array_like=True):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
-from itertools import combinations
+from itertools import chain, combinations
 
 import msgspec
 
@@ -12,9 +12,11 @@ from postos.domain.places.geo import point_fault
 from postos.domain.places.location import Listing
 from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.text import compact
-from postos.locate.geometry import Point, distance_m, outside_town_m
+from postos.locate.geometry import Point, distance_m, may_be_in_uf, outside_town_m
 
 MAX_OUTSIDE_TOWN_M = 2000.0
+MAX_FROM_TOWN_POINTS_M = 100_000.0
+"""Few municipalities reach so far from every one of their stations."""
 PMQC_CONFLICT_M = 1000.0
 PMQC_STALE_DAYS = 1095
 
@@ -45,7 +47,22 @@ def check_anp_points(
             checked[cnpj] = "outside_municipality"
         elif cnpj in on_placeholders:
             checked[cnpj] = "shared_point"
+    if not boundary_wkb:
+        checked |= dict.fromkeys(_far_from_town(listings, checked), "far_from_town")
     return checked
+
+
+def _far_from_town(listings: Sequence[Listing], checked: Mapping[str, Point | str]) -> list[str]:
+    """Without a boundary, the state's extent and the town's other points stand in for it."""
+    usable = [(s, point) for s in listings if isinstance(point := checked[s.cnpj], Point)]
+    fellows = [(s, point) for s, point in usable if s.is_present and may_be_in_uf(s.uf, point)]
+
+    def is_far(listing: Listing, point: Point) -> bool:
+        gaps_m = (distance_m(point, other) for s, other in fellows if s is not listing)
+        first_m = next(gaps_m, 0)
+        return all(gap_m > MAX_FROM_TOWN_POINTS_M for gap_m in chain([first_m], gaps_m))
+
+    return [s.cnpj for s, point in usable if not may_be_in_uf(s.uf, point) or is_far(s, point)]
 
 
 def read_anp_point(given: AnpPoint | None) -> Point | str:

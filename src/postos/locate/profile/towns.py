@@ -51,6 +51,7 @@ class CheckedListing(msgspec.Struct, gc=False, array_like=True):
     is_registration_closed: bool
     has_boundary: bool
     has_osm: bool
+    osm_may_cover_town: bool
     has_cnefe: bool
     osm_tagged: Sequence[Site]
     """The sites that bear its CNPJ, in or near its town."""
@@ -109,6 +110,8 @@ def _check(town: TownInputs, osm: Mapping[str, Site]) -> list[CheckedListing]:
     anp = check_anp_points(town.listings, context.on_placeholders, boundary_wkb)
     samples = check_pmqc_points(town.listings, town.samples, boundary_wkb)
 
+    is_placed = bool(boundary_wkb) or any(isinstance(point, Point) for point in anp.values())
+
     def sites(rows: Iterable[SiteRow] | None) -> list[Site]:
         return [osm.get(row.key) or row.parsed() for row in rows] if rows else []
 
@@ -126,6 +129,7 @@ def _check(town: TownInputs, osm: Mapping[str, Site]) -> list[CheckedListing]:
             is_registration_closed=company is not None and company.status not in ("", "ativa"),
             has_boundary=bool(boundary_wkb),
             has_osm=town.has_osm,
+            osm_may_cover_town=bool(osm) or (town.has_osm and not is_placed),
             has_cnefe=town.evidence.has_cnefe,
             osm_tagged=sites(context.tagged.get(cnpj)),
             osm_tagged_elsewhere=sites(context.tagged_elsewhere.get(cnpj)),

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import msgspec
 
+from postos.directory.queries.selecting import answer
 from postos.directory.queries.view import Reader
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.fields import Attribution
-from postos.domain.filters import StationFilter
+from postos.domain.filters import Selection, StationFilter
 from postos.export.osm_gaps import Gaps, find_gaps
 from postos.export.osm_lists import (
     JOSM_FILE,
@@ -23,6 +24,8 @@ from postos.pipeline.reading.answers import attributions
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
 
+_LISTED = StationFilter(current=True)
+
 
 class GapsReport(msgspec.Struct, frozen=True, kw_only=True):
     files: list[str]
@@ -31,6 +34,7 @@ class GapsReport(msgspec.Struct, frozen=True, kw_only=True):
     """By list."""
     not_judged: dict[str, int]
     """Stations that are neither paired with a site nor called missing, by reason."""
+    sites_not_judged: int
     attribution: list[Attribution]
     why_none_missing: str | None
 
@@ -41,7 +45,8 @@ def write_osm_gaps(
     """`covers` names the UFs that the extracts hold whole, as `RJ,ES`, or is `BR`."""
     with Reader(workspace.store).view(as_published=True) as view:
         generation = view.generation
-        located = [(found.station, found.candidates) for found in view.explained(StationFilter())]
+        located = [(each.station, each.candidates) for each in view.explained(_LISTED)]
+        on_road = answer(view, Selection(_LISTED).with_filters(road=True)).rows
         towns = {found.station.municipality_ibge for found in view.explained(wanted)}
     if not towns:
         raise NotFoundError("the directory has no station there", "check --uf and --city")
@@ -51,7 +56,8 @@ def write_osm_gaps(
             "this workspace has no OSM data",
             "give `postos build` an extract, or run `postos sync --with osm`",
         )
-    gaps = find_gaps(located, evidence, _whole_ufs(covers, generation.coverage), towns)
+    off_road = {station.cnpj for station, _ in located} - {station.cnpj for station in on_road}
+    gaps = find_gaps(located, evidence, _whole_ufs(covers, generation.coverage), towns, off_road)
     lists = places_by_list(gaps)
     credits = attributions((station.location_license for station in gaps.missing), ["osm"])
     geojson = {
@@ -70,6 +76,7 @@ def write_osm_gaps(
         generation=generation.number,
         features={name: len(features) for name, features in lists.items()},
         not_judged=gaps.not_judged,
+        sites_not_judged=gaps.sites_not_judged,
         attribution=credits,
         why_none_missing=None if gaps.missing else _why_none_missing(gaps, len(evidence.osm)),
     )
@@ -82,7 +89,7 @@ def _why_none_missing(gaps: Gaps, site_count: int) -> str:
             f"to reach; their reach is judged from their {site_count:,} fuel sites, of which "
             f"{len(gaps.pairs):,} match a station in the area asked for"
         )
-    return "every open station that has a usable pin is mapped, or has an OSM site nearby"
+    return "every open road station that has a usable pin is mapped, or has an OSM site nearby"
 
 
 def _whole_ufs(covers: str, known: Collection[str]) -> set[str]:
