@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from postos.domain.addresses.address import parse_address, parse_number, postal_code
+from postos.domain.addresses.address import cross_street, parse_address, parse_number, postal_code
 from postos.domain.addresses.street import parse_street
 from postos.domain.identity.cnpj import parse_cnpj
 from tests.reference import real_data
@@ -33,6 +33,9 @@ from tests.reference import real_data
         ("ROD DO SOL KM 28", "ROD DO SOL", "", ""),
         ("RODOVIA DO SOL,  KM22,5", "RODOVIA DO SOL", "", ""),
         ("ESTRADA DO SOL KM 31,  5996", "ESTRADA DO SOL", "5996", ""),
+        ("QI,  5", "QI 5", "", ""),
+        ("SIA TRECHO,  1", "SIA TRECHO 1", "", ""),
+        ("RUA DO TRECHO,  1", "RUA DO TRECHO", "1", ""),
     ],
 )
 def test_street_and_number(line, street, number, suffix):
@@ -53,6 +56,26 @@ def test_number_inside_the_name_is_only_a_weak_reading():
     assert (address.number, address.weak_street_key, address.weak_number) == ("", "ACACIAS", "15")
     assert parse_address("RODOVIA BR 282, S/N").weak_number == ""
     assert parse_address("RUA 44, S/N").weak_number == ""
+    assert parse_address("SETOR SHIS QI 13 LOTE 01, S/N").weak_number == ""
+    assert parse_address("QUADRA EQNL 10 / 12 BLOCO D, S/N").weak_number == ""
+
+
+@pytest.mark.parametrize("text", ["LOC  PRACA DO SOL", "ALD DO SOL", "RODV. DO SOL", "AVDA DO SOL"])
+def test_the_type_is_no_part_of_the_name(text):
+    assert parse_street(text).key == "SOL"
+
+
+@pytest.mark.parametrize(
+    ("line", "complement", "other"),
+    [
+        ("AVENIDA DO SOL, S/N", "ESQ. C/ RUA DA LUA QUADRA11", "RUA DA LUA"),
+        ("RUA DO SOL, ESQUINA COM A AVENIDA DA LUA, 10", "", "AVENIDA DA LUA"),
+        ("RUA DO SOL ESQ C RUA 16 E RUA 18, SN", "", "RUA 16"),
+        ("RODOVIA BR 101, S/N", "KM 4 - LADO ESQUERDO", ""),
+    ],
+)
+def test_the_second_street_of_a_corner(line, complement, other):
+    assert cross_street(line, complement) == other
 
 
 @pytest.mark.parametrize(

@@ -105,12 +105,14 @@ CASES = {
     "past the end": (station(f"{STREET}, 260"), BLOCK, NEAR, 220),
     "far past the end": (station(f"{STREET}, 2000"), homes(10, 120, 230), "street", 120),
     "no number": (station(f"{STREET}, S/N"), homes(10, 120, 230), "street", 120),
-    "road code": (
-        station("RODOVIA ANHANGUERA SP-330, S/N"),
-        [home(0, 330, "RODOVIA SP 330 KM 12")],
-        "street",
-        330,
+    "abridged": (station("RUA ARTHUR SOUZA FILHO, 150"), BLOCK, BETWEEN, 150),
+    "initial": (
+        station("RUA ARTHUR B. SOUZA, 150"),
+        homes(100, 200, street="RUA ARTHUR BRAGA DE SOUZA"),
+        BETWEEN,
+        150,
     ),
+    "plot in the name": (station(f"{STREET} LOTE, 1500"), homes(1450, 1550), BETWEEN, 1500),
     "CEP": (station("RUA X, 1", cep="13660120"), BLOCK + ELSEWHERE, "postal_code", 890),
     "district": (station("RUA X, 1", "CENTRO"), BLOCK + ELSEWHERE, "district", 890),
     "district before a town's CEP": (
@@ -153,6 +155,64 @@ def test_the_spread_holds_every_place_that_fits(tmp_path, wanted, rows):
     assert north_m - spread_m < 150 < 5150 < north_m + spread_m
 
 
+def along(street, from_m, to_m, **more):
+    return [home(0, north_m, street, **more) for north_m in range(from_m, to_m, 30)]
+
+
+def across(street, north_m):
+    return [home(0, north_m, street, longitude=-47.48 + east / 3000) for east in range(1, 9)]
+
+
+LONG = along(STREET, 0, 3000)
+STRETCHES = {
+    "corner": (f"{STREET} ESQ. C/ RUA DAS ROSAS, S/N", LONG + across("RUA DAS ROSAS", 700)),
+    "block": (
+        "SETOR SHIS QI 13 LOTE 01, S/N",
+        along("SHIS QI 13 CONJUNTO 2", 600, 800) + along("QI 13 CONJUNTO A", 9000, 9200),
+    ),
+    "block, as a number": ("QUADRA SHC/SUL SQ, 315", along("SQS 315 BLOCO F", 600, 800)),
+    "between blocks": ("QUADRA EQNL 10 / 12 BLOCO D, S/N", along("EQNL 10 12", 600, 800)),
+    "avenue beside a block": (
+        "Q ARSE 14 AVENIDA NS 8, S/N",
+        along("AVENIDA NS-008 ARSE 14", 600, 800) + along("AVENIDA NS-008 ARSE 24", 800, 4000),
+    ),
+    "avenue, by a block that the census lacks": (
+        "QUADRA 806 SUL AVENIDA NS 10, S/N",
+        along("AVENIDA NS-010 ARSE 82", 600, 800),
+    ),
+}
+
+
+@pytest.mark.parametrize(("address", "rows"), STRETCHES.values(), ids=STRETCHES)
+def test_a_corner_or_a_block_gives_the_stretch(tmp_path, address, rows):
+    method, north_m, spread_m = place(tmp_path, station(address), rows)
+    assert (method, north_m) == ("street", pytest.approx(700, abs=80))
+    assert spread_m < 300
+
+
+@pytest.mark.parametrize(
+    ("address", "streets"),
+    [
+        ("RUA SAO PAULO", ["ESTRADA DE SAO VICENTE DE PAULO"]),
+        ("RUA JOAO SILVA", ["RUA JOAO BRAGA DA SILVA"]),
+        ("RUA ARTHUR BRAGA", ["RUA ARTHUR BRAGA DE SOUZA", "RUA ARTHUR BRAGA DE LIMA"]),
+        ("RUA DAS ROSAS QUADRA 5", ["RUA NOVA QUADRA 5"]),
+        ("SHIS QI 13", ["QI 13"]),
+        ("SITIO BARRA FUNDA", ["ESTRADA DO SITIO BARRA FUNDA NOVA"]),
+    ],
+    ids=["another saint", "common names", "two fit", "any subdivision", "another sector", "farm"],
+)
+def test_a_name_that_is_only_somewhat_alike_places_nothing(tmp_path, address, streets):
+    rows = [row for street in streets for row in along(street, 0, 200)]
+    assert place(tmp_path, station(f"{address}, S/N"), rows) is None
+
+
+def test_a_highway_is_found_by_its_code_and_runs_on_beyond_its_homes(tmp_path):
+    wanted = station("RODOVIA ANHANGUERA SP-330, S/N")
+    found = place(tmp_path, wanted, [home(0, 330, "RODOVIA SP 330 KM 12")])
+    assert found == ("street", pytest.approx(330, abs=12), 5000)
+
+
 def test_a_business_at_the_very_number_is_left_to_the_rules(tmp_path):
     found = place(tmp_path, station(), BLOCK, businesses=[home(150, 110)])
     assert found[1] == pytest.approx(150, abs=12)
@@ -179,6 +239,10 @@ COURSES = {
     "past a park": (STRETCH[:20] + STRETCH[35:], [[10, 1000]]),
     "broken": (STRETCH[:20] + STRETCH[60:], [[10, 240], [730, 1000]]),
     "and a lone farm": ([*STRETCH, home(0, 4000), home(0, 4005)], [[10, 1000]]),
+    "in two spellings": (
+        STRETCH[:40] + homes(*range(490, 1000, 12), street="AVENIDA ARTHUR BRAGA SOUZA"),
+        [[10, 1000]],
+    ),
     "of two homes": (homes(100, 200), []),
 }
 

@@ -51,6 +51,8 @@ def read(tmp_path, content):
         "POSTO DE GASOLINA AGUA BOA",
         "BOMBA DE GAZOLINA",
         "SILVA DERIVADOS DE PETROLEO",
+        "POSTO DE PETROLEO",
+        "REDE DE POSTOS SILVA",
     ],
 )
 def test_fuel_names(name):
@@ -68,6 +70,9 @@ def test_fuel_names(name):
         "POSTO DE ABASTECIMENTO DE AGUA",
         "POSTO DE GASOLINA DESATIVADO",
         "BORRACHARIA DO POSTO",
+        "POSTO IBGE",
+        "EQUIPADORA PARA POSTOS",
+        "MANUTENCAO DE POSTOS DE COMBUSTIVEIS",
         "DISTRIBUIDORA DE COMBUSTIVEIS",
         "IGREJA APOSTOLICA",
         "MOTORES A COMBUSTAO",

@@ -148,7 +148,8 @@ class Station(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     location_doubt: Annotated[
         str | None,
         about(
-            "Why the pin may be wrong: `far_from_address`, `far_from_match` or `far_from_samples`",
+            "Why the pin may be wrong: `far_from_address`, `far_from_street`, "
+            "`far_from_match` or `far_from_samples`",
             "far_from_samples",
         ),
     ] = None

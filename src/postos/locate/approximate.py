@@ -1,13 +1,21 @@
 """Approximate positions: which census anchor speaks for a station, and how far to trust it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, get_args
 
-from postos.domain.places.anchors import is_town_wide, sought_addresses
+from msgspec.structs import replace
+
+from postos.domain.places.anchors import DECIMALS, SoughtAddress, is_town_wide, readings
 from postos.domain.places.evidence import ApproxMethod, CensusAnchor, ReceitaEstablishment
 from postos.domain.places.location import ApproximatePosition, Listing
-from postos.locate.geometry import Point, distance_m
+from postos.locate.geometry import (
+    Point,
+    distance_m,
+    distance_to_course_m,
+    nearest_on_course,
+    stretch_near,
+)
 
 METHODS: tuple[ApproxMethod, ...] = get_args(ApproxMethod)
 MIN_SPREAD_M = 50.0
@@ -15,6 +23,13 @@ SHARE_INSIDE = 0.95
 MAX_WINDOW_M = 150.0
 """A wider window could hold the next station on the avenue and miss this one."""
 
+_MIN_HIGHWAY_SPREAD_M = 5000.0
+"""The census knows a highway only where people live along it. On the bare spread, real points of
+highways lay so far out that they tripled the scale, and with it every street's radius."""
+_COURSE_ERROR_M = 25.0
+"""A point this near a course is as likely to be on the street as the course is."""
+_BESIDE_M = 120.0
+"""A course ends at its last homes, which may be a block short of the corner."""
 # Scales and radii move in steps, so that one more reference point does not change every station.
 _SCALE_STEP = 1.2
 _RADIUS_STEP_M = 10
@@ -34,18 +49,71 @@ class Miss(NamedTuple):
 def choose_anchor(
     listing: Listing, company: ReceitaEstablishment | None, anchors: Mapping[str, CensusAnchor]
 ) -> CensusAnchor | None:
-    """`anchors` are by their `address_key`."""
-    found = {s: anchors[s.key] for s in sought_addresses(listing, company) if s.key in anchors}
-    streets = [sought for sought in found if sought.street or sought.road]
-    # A later reading may add a number to the first one's street, but never overrules that street.
-    on_street = [found[sought] for sought in streets if sought.street == streets[0].street]
-    best = min(on_street, key=lambda anchor: METHODS.index(anchor.method), default=None)
-    areas = [s for s in found if s not in streets and not is_town_wide(s.postal_code)]
-    area = min((found[sought] for sought in areas), key=lambda a: a.spread_m, default=None)
-    if best and area and best.method == "street" and area.spread_m < best.spread_m:
-        # An area narrows a long street down, but one that lies off the street is misnamed.
-        return area if distance_m(centre(best), centre(area)) <= best.spread_m else best
-    return best or area or next(iter(found.values()), None)
+    """The finest place that the address allows, with the course of its whole street.
+
+    `anchors` are by their `address_key`.
+    """
+
+    def found(addresses: Iterable[SoughtAddress]) -> dict[SoughtAddress, CensusAnchor]:
+        return {sought: anchors[sought.key] for sought in addresses if sought.key in anchors}
+
+    streets, blocks, cross_streets, areas = map(found, readings(listing, company))
+    street = _finest_on_first_street(streets)
+    block = next(iter(blocks.values()), None)
+    # Beside a block, a name without a type is mostly what is left of the block's own.
+    if block and not any(sought.street_kind or sought.road for sought in streets):
+        street, block = block, None
+    narrow = [anchor for sought, anchor in areas.items() if not is_town_wide(sought.postal_code)]
+    area = min(narrow, key=lambda anchor: anchor.spread_m, default=None)
+    if street is None:
+        return area or next(iter(areas.values()), None)
+    if street.method == "street":
+        stretches = [_beside(street, other) for other in (*cross_streets.values(), block) if other]
+        if listing.address.is_highway:
+            street = replace(street, spread_m=max(street.spread_m, _MIN_HIGHWAY_SPREAD_M))
+        options = [street, *stretches, area and _in_area(street, area)]
+        street = min(filter(None, options), key=lambda anchor: anchor.spread_m)
+    return _on_course(street)
+
+
+def _finest_on_first_street(streets: Mapping[SoughtAddress, CensusAnchor]) -> CensusAnchor | None:
+    """A later reading may add a number to the first one's street, but never overrules it."""
+    first = next((sought.street for sought in streets), "")
+    on_street = [a for sought, a in streets.items() if f"{first} ".startswith(f"{sought.street} ")]
+    return min(on_street, key=lambda anchor: METHODS.index(anchor.method), default=None)
+
+
+def _beside(street: CensusAnchor, other: CensusAnchor) -> CensusAnchor | None:
+    """The stretch of a street that passes a block or meets another street."""
+    has_courses = street.course_wkb and other.course_wkb
+    stretch = has_courses and stretch_near(street.course_wkb, other.course_wkb, _BESIDE_M)
+    return _moved(street, stretch[0], stretch[1] + MIN_SPREAD_M) if stretch else None
+
+
+def _in_area(street: CensusAnchor, area: CensusAnchor) -> CensusAnchor | None:
+    """An area narrows a long street down, but one that lies off the street is misnamed."""
+    if distance_m(centre(street), centre(area)) > street.spread_m:
+        return None
+    if street.course_wkb and distance_to_course_m(street.course_wkb, centre(area)) > area.spread_m:
+        return None
+    return replace(area, course_wkb=street.course_wkb)
+
+
+def _on_course(anchor: CensusAnchor) -> CensusAnchor:
+    """The middle of an area, or a point between two doors of a bend, may lie off the street.
+
+    One further off than its spread is on a piece of the street too short to have been drawn.
+    """
+    if not anchor.course_wkb:
+        return anchor
+    nearest = nearest_on_course(anchor.course_wkb, centre(anchor))
+    is_off = _COURSE_ERROR_M < distance_m(centre(anchor), nearest) <= spread_m(anchor)
+    return _moved(anchor, nearest, anchor.spread_m) if is_off else anchor
+
+
+def _moved(anchor: CensusAnchor, to: Point, spread_m: float) -> CensusAnchor:
+    latitude, longitude = (round(degrees, DECIMALS) for degrees in (to.latitude, to.longitude))
+    return replace(anchor, latitude=latitude, longitude=longitude, spread_m=float(round(spread_m)))
 
 
 def centre(anchor: CensusAnchor) -> Point:

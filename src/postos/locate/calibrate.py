@@ -28,7 +28,7 @@ MIN_OBSERVATIONS_FOR_P95 = 60
 FEWEST_TO_PUBLISH = math.ceil(math.log(1 - CONFIDENCE) / math.log(MIN_SHARE))
 
 FUEL_AT_ADDRESS_RULES = ("osm_cnpj", "osm_address", "cnefe_address")
-"""A fuel site with the station's tag or address: the only matches sure enough to judge ANP by."""
+"""A fuel site with the station's tag or address: the surest matches to judge ANP by."""
 
 _BISECTIONS = 70
 """Halvings that leave less than the last digit of a float."""
@@ -36,6 +36,7 @@ _PINS_ANP_POINT = ("l1_cnpj", "l1_address", "anp_point")
 _BASE_ADDRESS = ("osm_address", "cnefe_address", CNEFE_BUSINESS)
 _FURTHER = tuple(rule.name for rule in (*OSM_RULES, *CNEFE_RULES) if not rule.is_base)
 _BASE = ("l1_cnpj", "l1_address", "osm_cnpj", "osm_address", "anp_point", *_BASE_ADDRESS[1:])
+_RULES = (*_BASE, *_FURTHER)
 
 
 class Calibration(msgspec.Struct, frozen=True):
@@ -90,23 +91,26 @@ def calibrate(
 ) -> Calibration:
     """A rejected point is no reference, and is a miss for the rule that gave it."""
     shared = frozenset(placeholders(seen.pmqc[0].point for seen in observations if seen.pmqc))
+    matched = [
+        (seen, reviews.get(seen.cnpj, UNREVIEWED).rejected)
+        for seen in observations
+        if seen.points_by_rule
+    ]
     errors: dict[str, list[_Error]] = defaultdict(list)
-    matches = Counter(rule for seen in observations for rule in seen.points_by_rule)
-    for seen in observations:
-        if seen.points_by_rule:
-            rejected = reviews.get(seen.cnpj, UNREVIEWED).rejected
-            for error in (*_match_errors(seen, rejected, shared), *_anp_error(seen, rejected)):
-                errors[error.rule].append(error)
-    # L1 matches are chosen for being near, so their pins get the figures of all ANP's points.
+    for seen, rejected in matched:
+        for error in _match_errors(seen, rejected, shared):
+            errors[error.rule].append(error)
     triangles = _triangles(observations)
     anp_errors = _AnpErrors(_anp_scatter_m2(triangles), _anp_mistaken_share(triangles))
-    anp = _accuracy("anp_point", errors.get("anp_point", []), anp_errors)
+    entries = {rule: _accuracy(rule, errors.get(rule, []), anp_errors) for rule in _RULES}
+    if of_anp := _errors_of_anp(matched, [rule for rule in _FURTHER if _is_proven(entries[rule])]):
+        errors["anp_point"] = of_anp
+    # L1 matches are chosen for being near, so their pins get the figures of all ANP's points.
+    anp = _accuracy("anp_point", of_anp, anp_errors)
+    entries |= {rule: replace(anp, rule=rule) for rule in _PINS_ANP_POINT}
+    matches = Counter(rule for seen in observations for rule in seen.points_by_rule)
     accuracy, withheld = [], {}
-    for rule in (*_BASE, *_FURTHER):
-        own = errors.get(rule, [])
-        entry = (
-            replace(anp, rule=rule) if rule in _PINS_ANP_POINT else _accuracy(rule, own, anp_errors)
-        )
+    for rule, entry in entries.items():
         if reason := _why_withheld(entry, matches[rule], policy):
             withheld[rule] = reason
             entry = replace(entry, published=False, note=_note(reason, entry))
@@ -165,10 +169,25 @@ def _match_errors(
             yield _Error(rule, seen, error_m, origin, is_confirmed, is_contradicted)
 
 
-def _anp_error(seen: Observation, rejected: frozenset[str]) -> Iterator[_Error]:
-    """ANP's point is measured once: against OSM's match if that will do, else the census's."""
+def _errors_of_anp(
+    matched: Sequence[tuple[Observation, frozenset[str]]], proven_rules: Sequence[str]
+) -> list[_Error]:
+    """A further rule's own misses would count against ANP, so it judges only if it is needed."""
+
+    def against(rules: Sequence[str]) -> list[_Error]:
+        return [error for seen, rejected in matched for error in _anp_error(seen, rejected, rules)]
+
+    surest = against(FUEL_AT_ADDRESS_RULES)
+    is_enough = len(surest) >= MIN_OBSERVATIONS_FOR_P95
+    return surest if is_enough else against((*FUEL_AT_ADDRESS_RULES, *proven_rules))
+
+
+def _anp_error(
+    seen: Observation, rejected: frozenset[str], rules: Sequence[str]
+) -> Iterator[_Error]:
+    """ANP's point is measured once, against the first of the rules that matched the station."""
     points = {r: p for r, p in seen.points_by_rule.items() if seen.keys_by_rule[r] not in rejected}
-    rule = next((rule for rule in FUEL_AT_ADDRESS_RULES if rule in points), None)
+    rule = next((rule for rule in rules if rule in points), None)
     if seen.anp is None or rule is None:
         return
     error_m = distance_m(seen.anp, points[rule])
@@ -288,9 +307,13 @@ def _why_withheld(entry: RuleAccuracy, matches: int, policy: LocationPolicy) -> 
         return "d1_off"
     if entry.rule.startswith("cnefe") and not policy.d2_address_point:
         return "d2_off"
-    is_unproven = entry.gated and (entry.share_lower_bound or 0) < MIN_SHARE
+    is_unproven = entry.gated and not _is_proven(entry)
     is_shown_bad = entry.rule in _BASE_ADDRESS and _is_shown_bad(entry, matches)
     return "rule_withheld" if is_unproven or is_shown_bad else ""
+
+
+def _is_proven(entry: RuleAccuracy) -> bool:
+    return (entry.share_lower_bound or 0) >= MIN_SHARE
 
 
 def _is_shown_bad(entry: RuleAccuracy, matches: int) -> bool:

@@ -1,6 +1,7 @@
-"""Points and distances, a grid to search them, and the extents of states and municipalities.
+"""Points and distances, a grid to search them, boundaries, and the courses of streets.
 
-shapely is slow to import, and only a workspace with boundaries needs it.
+shapely is slow to import, and only a workspace with boundaries or courses needs it. It measures in
+degrees, which anywhere in Brazil finds a nearest point to within 2% of the distance.
 """
 
 import math
@@ -9,12 +10,14 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
-from postos.domain.places.geo import DEGREE_M, haversine_m
+from postos.domain.places.geo import DEGREE_M, SOUTH, haversine_m
 
 SAME_PLACE_M = 50.0
 SAME_PLOT_M = 200.0
 """A truck stop's canopy and its gate can be this far apart; two points further off disagree."""
 
+_LEAST_DEGREE_M = DEGREE_M * math.cos(math.radians(SOUTH))
+"""A degree of longitude where Brazil is furthest from the equator."""
 _CELL_DEGREES = 0.02
 _CELLS_PER_ROW = 100_000
 
@@ -117,19 +120,60 @@ def outside_town_m(points: Sequence[Point], boundary_wkb: bytes) -> list[float]:
     polygon = shapely.from_wkb(boundary_wkb)
     inside = shapely.intersects_xy(polygon, _xy(points)).tolist()
     return [
-        0.0 if is_inside else _distance_to_polygon_m(point, polygon)
+        0.0 if is_inside else distance_m(point, _nearest(polygon, point))
         for point, is_inside in zip(points, inside, strict=True)
     ]
 
 
-def _distance_to_polygon_m(point: Point, polygon: Any) -> float:
+def _nearest(geometry: Any, point: Point) -> Point:
     import shapely
 
-    line = shapely.shortest_line(polygon, shapely.Point(point.longitude, point.latitude))
+    line = shapely.shortest_line(geometry, shapely.Point(point.longitude, point.latitude))
     if line is None:  # an empty polygon rules nothing out
-        return 0.0
+        return point
     longitude, latitude = shapely.get_coordinates(line)[0].tolist()
-    return distance_m(point, Point(latitude, longitude))
+    return Point(latitude, longitude)
+
+
+def nearest_on_course(course_wkb: bytes, point: Point) -> Point:
+    import shapely
+
+    return _nearest(shapely.from_wkb(course_wkb), point)
+
+
+def distance_to_course_m(course_wkb: bytes, point: Point) -> float:
+    return distance_m(point, nearest_on_course(course_wkb, point))
+
+
+def beside_courses(
+    courses_wkb: Sequence[bytes], items: Sequence[_Item], reach_m: float
+) -> list[list[_Item]]:
+    """For each course, the items within reach of it, in their order."""
+    import shapely
+
+    beside: list[list[_Item]] = [[] for _ in courses_wkb]
+    courses = shapely.from_wkb(courses_wkb)
+    tree = shapely.STRtree(shapely.points(_xy([item.point for item in items])))
+    pairs = tree.query(courses, "dwithin", distance=reach_m / _LEAST_DEGREE_M)
+    for course_row, item_row in sorted(pairs.T.tolist()):
+        point = items[item_row].point
+        if distance_m(point, _nearest(courses[course_row], point)) <= reach_m:
+            beside[course_row].append(items[item_row])
+    return beside
+
+
+def stretch_near(course_wkb: bytes, other_wkb: bytes, reach_m: float) -> tuple[Point, float] | None:
+    """The middle of the part of a course that is within reach of another, and its radius."""
+    import shapely
+
+    course, other = shapely.from_wkb([course_wkb, other_wkb])
+    part = course.intersection(other.buffer(reach_m / DEGREE_M))
+    if part.is_empty:
+        return None
+    box = part.envelope.centroid
+    middle = _nearest(part, Point(box.y, box.x))
+    ends = shapely.get_coordinates(part).tolist()
+    return middle, max(distance_m(middle, Point(y, x)) for x, y in ends)
 
 
 class Boundaries:

@@ -17,7 +17,8 @@ from postos.domain.text import compact, fold
 from postos.locate.geometry import Point
 from postos.locate.match import compare
 from postos.locate.match.assignment import Assignment
-from postos.locate.match.rules import Rule, TownIndex, further_rules
+from postos.locate.match.rules import Rule, further_rules
+from postos.locate.match.town_index import TownIndex
 from postos.locate.profile.records import (
     Site,
     StationProfile,

@@ -128,6 +128,12 @@ class Locator:
         evidence: TownEvidence | None = self._table("towns", TownEvidence).get(town)
         return evidence.boundary_wkb if evidence else b""
 
+    def course_wkb(self, cnpj: str) -> bytes:
+        """Where the station's street runs; empty if the census has not shown that."""
+        station = self._matches.get(cnpj)
+        profile = station and station.decoded().checked.profile
+        return profile.course_wkb if profile else b""
+
     def receita_trade_name(self, cnpj: str) -> str:
         company = self._index.companies.get(cnpj)
         return company.trade_name if company else ""

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from postos.domain.addresses.street import (
+    BLOCK_WORD,
+    HIGHWAY_KINDS,
     STREET_TYPES,
     StreetReader,
     find_road,
@@ -85,6 +87,12 @@ _FIGURE_AFTER_COMMA = _pattern(
     rf"(.*)\b({_COUNTED})[.:]? ?, ?(\d{{1,3}}(?!\.?\d{{3}}|-?\d)(?:[^,]|,\d)*)"
 )
 """Four figures, or 19-70, are a house number even so."""
+_ENDS_IN_BLOCK_WORD = _pattern(rf"\b{BLOCK_WORD}$")
+_ENDS_IN_BLOCK = _pattern(rf"\b(?:{BLOCK_WORD}|CONJUNTO|PLL|PAC)[ .-]*(?:\d+ ?/ ?)?\d*$")
+_CORNER = _pattern(
+    r"\b(?:ESQ(?:UINA|U)?|CRUZAMENTO)\b[ .]*(?:(?:COM|C|D[AEO])\b[ ./]*)?(?:[AO] )?"
+    r"(\w[^,;()]*?)(?= (?:E |QUADRA|QD|LOTE|LT|N[º°])|[,;()]|$)"
+)
 _LEADING_CORNER = _pattern(rf"^(?:ESQUINA|ESQ\.?|CRUZAMENTO) (?:D[AEO]S? |ENTRE )?(?={_KIND})")
 _REMARK = _pattern(
     r"\([^()]*\)?|"
@@ -120,7 +128,10 @@ class PlainLine(NamedTuple):
 
 def is_only_a_name(street: str) -> bool:
     """Most streets are, and need none of the searches for a remark, a kilometre or a plot."""
-    return bool(_NAME.fullmatch(street)) and _MARKER_WORDS.isdisjoint(ascii_upper(street).split())
+    if not _NAME.fullmatch(street):
+        return False
+    words = ascii_upper(street).split()
+    return _MARKER_WORDS.isdisjoint(words) and not (words and _ENDS_IN_BLOCK_WORD.match(words[-1]))
 
 
 def with_plain_marks(text: str) -> str:
@@ -146,7 +157,15 @@ def plain_line(text: str) -> PlainLine:
         text = f"{found[1]}, {found[2].replace(',', ';')}"
     if _LETTER_AND_FIGURE.fullmatch(text):  # RUA C 125 is a name
         text += ", S/N"
-    return PlainLine(_without_second_number(text), " ".join(after_name + after_number))
+    text = _with_blocks_number(_without_second_number(text))
+    return PlainLine(text, " ".join(after_name + after_number))
+
+
+def _with_blocks_number(text: str) -> str:
+    """In QI, 5 the form's number box took the block's number. RUA DO TRECHO is a street."""
+    name, _, door = text.rpartition(", ")
+    is_block = door.isdigit() and _ENDS_IN_BLOCK_WORD.search(name) and not parse_street(name).kind
+    return f"{name} {door}, S/N" if is_block else text
 
 
 def _is_named(text: str) -> bool:
@@ -212,6 +231,10 @@ class Address(msgspec.Struct, frozen=True, gc=False, array_like=True):
     """What a list or a range, such as 620/640 or 620 A 640, holds besides `number`."""
 
     @property
+    def is_highway(self) -> bool:
+        return bool(self.road) or self.street_kind in HIGHWAY_KINDS or self.km is not None
+
+    @property
     def site_key(self) -> str:
         """Equal for two addresses of one town that name the same plot; empty if too vague."""
         if self.number and self.street_key:
@@ -241,7 +264,19 @@ def parse_address(line: str, complement: str = "") -> Address:
     if not complement and (plain := _NAME_AND_NUMBER.fullmatch(text)) and is_only_a_name(plain[1]):
         return _plain_address(line, plain[1], plain[2])
     text, remark = plain_line(text) if len(text) <= _MAX_LINE_CHARACTERS else (text, "")
-    return _read(line, text, f"{remark} {with_plain_marks(complement)}".strip(), parse_street)
+    address = _read(line, text, f"{remark} {with_plain_marks(complement)}".strip(), parse_street)
+    if address.weak_number and _ENDS_IN_BLOCK.search(address.street):
+        return msgspec.structs.replace(address, weak_street_key="", weak_number="")
+    return address
+
+
+def cross_street(line: str, complement: str) -> str:
+    """The second street of an address on a corner, as written; else empty."""
+    for text in (line, complement):
+        plain = _LEADING_CORNER.sub("", " ".join(text.split())[:_MAX_LINE_CHARACTERS])
+        if found := _CORNER.search(plain):
+            return found[1]
+    return ""
 
 
 def review_key(line: str, complement: str) -> str:

@@ -17,6 +17,7 @@ STREET_TYPES = frozenset(
     "RUA AVENIDA RODOVIA ESTRADA ALAMEDA TRAVESSA PRACA LARGO VIA VIADUTO LADEIRA BECO "
     "BOULEVARD ROD AV R EST ETR ESTR".split()
 )
+HIGHWAY_KINDS = frozenset({"RODOVIA", "ROD", "ESTRADA"})
 _PARTICLES = frozenset({"DE", "DA", "DO", "DAS", "DOS", "E"})
 _ROAD_QUALIFIERS = frozenset({"FEDERAL", "ESTADUAL"})
 _NO_NAME = frozenset({"SEM DENOMINACAO", "SEM NOME", "PROJETADA"})
@@ -162,6 +163,43 @@ _ROAD = re.compile(
     r" (?:0 )*(\d{1,3})\b"
 )
 
+_WHOLE_KINDS = "RUA|AVENIDA|ALAMEDA|TRAVESSA|RODOVIA|ESTRADA|PRACA"
+# ANP's form demands a type, and has one for an address whose own is typed into the name.
+_FORMS_OWN_KIND = re.compile(rf"^(?:LOC|LOCALIDADE|OUTROS)\W+(?=(?:{_WHOLE_KINDS}|AV|ROD)\b)")
+_GLUED_KIND = re.compile(r"^(AVENIDA|RODOVIA|TRAVESSA|RUA)(?=[A-Z]{5})")
+
+# Planned towns name blocks by acronyms that no Portuguese word resembles: QNN, SQS, SHIS, ARSE.
+_ACRONYM = (
+    r"(?!(?:STA|STO|SRA|SGTO?|SPA|SPI|SNR|SNO)\b)"
+    r"(?:E?Q(?!U)[A-Z]{1,3}|EQ|S[BCGHMPQRT][A-Z]{1,3}|SIA|SIG|SOF|SEP[NS]"
+    r"|C[NS][A-Z]{1,2}|C[LR](?:[NS]W?)?|A[CR][NS][EO])"
+)
+BLOCK_WORD = rf"(?:{_ACRONYM}|(?:SUPER)?QUADRA|SQ|TRECHO|FOLHA)"
+"""What a block's number follows."""
+_BLOCK_SPELLINGS = tuple(
+    (re.compile(rf"\b{pattern}\b"), plain)
+    for pattern, plain in (
+        (r"QUADRA(?!S\b|D[AO])([A-Z]{2,})", r"QUADRA \1"),
+        (r"(?:QDA?|QDR|Q)", "QUADRA"),
+        (r"(?:QUADRA )+(?=QUADRA|\d+ (?:NORTE|SUL)\b)", ""),
+        (r"QUADRA ([EINRS])(?:XTERNA|NTERNA|ORTE|ESIDENCIAL|UL)", r"Q\1"),
+        (r"COMERCIO LOCAL", "CL"),
+        (r"TR(?= \d)", "TRECHO"),
+        (r"(SH[CI]|SQ|SUPERQUADRA) (?:(N)ORTE|(S)UL|([NS]W?))", r"\1\2\3\4"),
+        (r"(?:SHC([NS]W?) (?:SQ|SUPERQUADRA)|SUPERQUADRA([NS]W?))", r"SQ\1\2"),
+    )
+)
+_BY_COMPASS = r"(?<!\b[A-Z]{2} )\d{3,4} (?:NORTE|SUL)"
+"""As Palmas numbers its blocks. BR 101 NORTE is a road."""
+_BLOCK = re.compile(rf"\b(?:({BLOCK_WORD}) (\d{{1,4}})|{_BY_COMPASS})\b")
+_SECTOR = re.compile(rf"\b(?=S){_ACRONYM}\b(?! \d)")
+_IN_MANY_SECTORS = ("QUADRA", "TRECHO", "QI", "QL")
+_PLOT = re.compile(r"\b(?:LOTES?|LTS?|CONJ(?:UNTO)?|CJ|PAC|P A C|PAG|PLL|APM|AREA ESPECIAL)\b")
+_BREAK = re.compile(r"[,()]")
+_WORDS_AND_BREAKS = re.compile(rf"{_DIGITS_AND_LETTERS.pattern}|{_BREAK.pattern}")
+_BLOCK_HINT = re.compile(rf"{BLOCK_WORD}|{_PLOT.pattern}|Q|QUADRA.*|TR|NORTE|SUL|LOCAL|ESPECIAL")
+_NAMED_STREET = re.compile(rf"(?:^\d (?:A )?)?\b(?:{_WHOLE_KINDS}|AV|ROD) \w.*")
+
 
 class Street(NamedTuple):
     kind: str
@@ -189,6 +227,7 @@ def literal_street(text: str) -> Street:
 
 @lru_cache(maxsize=131_072)
 def _parse_capitals(text: str) -> Street:
+    text = _GLUED_KIND.sub(r"\1 ", _FORMS_OWN_KIND.sub("", text))
     standard = enderecobr.padronizar_logradouros(with_state_roads(text))
     kind, _, rest = standard.partition(" ")
     words = rest.split()
@@ -216,6 +255,39 @@ def _parse_words(written: list[str]) -> Street:
     if road:
         words = [word for word in words if word not in STREET_TYPES | _ROAD_QUALIFIERS]
     return Street(kind, _name_key(kind, words) or road, road)
+
+
+class StreetAndBlocks(NamedTuple):
+    street: str
+    """Without the block and the plot that were written into its name."""
+    blocks: tuple[str, ...]
+    """Such as QNN 28 and SHIS QI 13. One of a named sector is given bare too, after it."""
+
+
+@lru_cache(maxsize=131_072)
+def split_blocks(text: str) -> StreetAndBlocks:
+    """Q ARSE 14 AVENIDA NS 8 and AVENIDA NS-008 ARSE 14 are one street beside one block."""
+    words = _WORDS_AND_BREAKS.findall(ascii_upper(_ORDINAL_MARK.sub("", text)))
+    if not any(map(_may_mark_a_block, words)):
+        return StreetAndBlocks(text, ())
+    line = " ".join([word.lstrip("0") or word for word in words])
+    for pattern, plain in _BLOCK_SPELLINGS:
+        line = pattern.sub(plain, line)
+    blocks = []
+    for found in _BLOCK.finditer(line):
+        if found[1] in _IN_MANY_SECTORS and (sector := _SECTOR.search(line, 0, found.start())):
+            blocks.append(f"{sector[0]} {found[0]}")
+        blocks.append(found[0])
+    parts = _BREAK.split(_PLOT.sub(",", _BLOCK.sub(",", line)))
+    named = next(filter(None, (_NAMED_STREET.search(part.strip()) for part in parts)), None)
+    if named and len(parts) > 1:
+        return StreetAndBlocks(named[0], tuple(blocks))
+    return StreetAndBlocks("" if blocks else text, tuple(blocks))
+
+
+@lru_cache(maxsize=65_536)
+def _may_mark_a_block(word: str) -> bool:
+    return bool(_BLOCK_HINT.fullmatch(word))
 
 
 def find_road(text: str, read_street: StreetReader = parse_street) -> str:

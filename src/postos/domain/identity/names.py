@@ -20,10 +20,14 @@ _FUEL = r"(?:CO[MN]BUST[IE]\w*|COMBUST|GA[SZ]OLINAS?|DERIVADOS DE PETROLEO)"
 _SELLS_FUEL = re.compile(rf"\b(?:{_FUEL}|AUTO ?POSTOS?)\b")
 _POST = re.compile(r"\bPOSTOS?\b")
 _POST_OF_SOMETHING_ELSE = re.compile(
-    r"\bPOSTOS? DE (?!(?:SERVICOS?|ABASTECIMENTOS?|GNV|GAS NATURAL|DIESEL|ETANOL|ALCOOL)\b)"
+    r"\bPOSTOS? DE "
+    r"(?!(?:SERVICOS?|ABASTECIMENTOS?|GNV|GAS NATURAL|PETROLEO|DIESEL|ETANOL|ALCOOL)\b)"
 )
-# As in BORRACHARIA DO POSTO: a neighbour, which would make the station itself look like a tie.
-_BESIDE_A_STATION = re.compile(r"\b(?:DO|NO|AO|ANEXO|EX) (?:AUTO ?)?POSTO\b")
+# BORRACHARIA DO POSTO is a neighbour, and PECAS PARA POSTOS a supplier. Either would make the
+# station itself look like a tie.
+_BESIDE_A_STATION = re.compile(
+    r"\b(?:DOS?|NO|AO|ANEXO|EX|PARA|PRA|P|EM|(?<!REDE )DE) (?:AUTO ?)?POSTOS?\b"
+)
 _NOT_SELLING = frozenset(
     "ABANDONADO ANTIGO DEMOLIDO DESATIVADO DESATIVADA FECHADO INATIVO VAGO VAZIO "
     "DEPOSITO DISTRIBUIDORA ESCRITORIO GARAGEM REFINARIA TRANSPORTADORA TRR".split()
@@ -32,6 +36,7 @@ _OTHER_POSTS = frozenset(
     "SAUDE MEDICO ODONTOLOGICO ENFERMAGEM PSF ESF UBS SUS VACINACAO COLETA LABORATORIO FARMACIA "
     "POLICIA POLICIAL POLICIAMENTO PM PRF MILITAR GUARDA SEGURANCA BOMBEIRO BOMBEIROS SALVA "
     "FISCAL FISCALIZACAO PEDAGIO PESAGEM DETRAN INSS CORREIO CORREIOS ELEITORAL INDIGENA FUNAI "
+    "IBGE CENSO INCRA IBAMA EMATER SINE SEBRAE PROCON PREFEITURA MUNICIPAL CARTORIO RECEITA "
     "ATENDIMENTO AVANCADO BANCARIO BANCO BRADESCO TELEFONICO TELEFONE COMUNITARIO TAXI MOTOTAXI "
     "AGUA ARTESIANO ARTEZIANO MOLAS LAVAGEM AUTORIZADO".split()
 )
@@ -45,6 +50,8 @@ class _WordLists(msgspec.Struct):
     """Too frequent to identify a station alone."""
     numerals: dict[str, str]
     street_titles: frozenset[str]
+    common_in_streets: frozenset[str]
+    """Besides `common`: names and words that many streets of any town share."""
 
 
 _WORDS = msgspec.json.decode(
@@ -60,6 +67,8 @@ _GLUED = re.compile(r"\b(Rede|Posto|Auto)(?=[A-Z][a-z])")
 _DIGITS = re.compile(r"\d+")
 _LETTERS_PER_TYPO = 8
 _MAX_TYPOS = 2
+_LETTERS_FOR_TYPO_IN_WORD = 5
+_MAX_DROPPED_WORDS = 2
 
 
 class Name(msgspec.Struct, frozen=True, gc=False, array_like=True):
@@ -83,6 +92,8 @@ def _sound(word: str) -> str:
 
 
 _COMMON = frozenset(map(_sound, _WORDS.common))
+_COMMON_IN_STREETS = _COMMON.union(map(_sound, _WORDS.common_in_streets | _WORDS.street_titles))
+_SAINTS = frozenset(map(_sound, ("SAO", "SANTO", "SANTA", "NOSSA")))
 
 
 def parse_name(text: str, town: str = "") -> Name | None:
@@ -146,9 +157,41 @@ def nearly_same_street(one: str, other: str) -> bool:
     if [word for word in short if len(word) == 1] != [word for word in long if len(word) == 1]:
         return False
     if 1 < len(short) < len(long) and short[-1] == long[-1] and set(short) <= set(long):
-        return True
+        return _is_telling(short)
     typos = min(min(len(one), len(other)) // _LETTERS_PER_TYPO, _MAX_TYPOS)
     return OSA.distance("".join(short), "".join(long), score_cutoff=typos) <= typos
+
+
+@lru_cache(maxsize=131_072)
+def rare_street_words(key: str) -> frozenset[str]:
+    return frozenset(w for w in key.split() if len(w) > 3 and w.isalpha()) - _COMMON_IN_STREETS
+
+
+def _is_telling(words: list[str]) -> bool:
+    """JOAO SILVA could be any of a dozen Joãos, and SAO PAULO is not SAO VICENTE DE PAULO."""
+    return words[0] not in _SAINTS and (len(words) > 2 or bool(rare_street_words(" ".join(words))))
+
+
+def is_abridged_street(one: str, other: str) -> bool:
+    """Whether a loose key is the other but for a title or a name at either end, or for initials."""
+    if rare_street_words(one).isdisjoint(rare_street_words(other)):
+        return False
+    short, long = sorted((one.split(), other.split()), key=len)
+    if len(long) > len(short) + _MAX_DROPPED_WORDS or not _is_telling(short):
+        return False
+    if sum(len(word) > 1 for word in short) < 2:
+        return False
+    remaining = iter(long)
+    return all(any(_is_same_word(word, full) for full in remaining) for word in short)
+
+
+def _is_same_word(one: str, other: str) -> bool:
+    short, long = sorted((one, other), key=len)
+    if not long.isalpha():
+        return one == other
+    if len(short) < _LETTERS_FOR_TYPO_IN_WORD:
+        return one == other or (long.startswith(short) and short not in _COMMON_IN_STREETS)
+    return OSA.distance(short, long, score_cutoff=1) <= 1
 
 
 def is_fuel_name(name: str) -> bool:

@@ -12,7 +12,7 @@ from postos.domain.station import Station
 
 Tier = Literal["L1", "L2", "L3", "L4", "L5"]
 Outcome = Literal["pin", "witness", "withheld", "outranked", "set_aside", "rejected", "reference"]
-Doubt = Literal["far_from_match", "far_from_samples", "far_from_address"]
+Doubt = Literal["far_from_match", "far_from_samples", "far_from_street", "far_from_address"]
 
 QUALITIES = ("reviewed", "osm-mapped", "anp-reported", "address-point", "unknown")
 """Best first."""
@@ -35,6 +35,7 @@ _PINS = {
 _DOUBTS = {
     "far_from_match": "another source places it over 200 m away",
     "far_from_samples": "every PMQC sample was logged over 150 m away",
+    "far_from_street": "its street, as the census has it, runs over 500 m away",
     "far_from_address": "the census puts its address far from there",
 }
 _ANP_FAULTS = {
@@ -185,6 +186,8 @@ class Decision(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     """Why a person should look at this station."""
     location_doubt: Doubt | None = None
     """Why the pin may be wrong although it passed its checks."""
+    street_distance_m: float | None = None
+    """From the pin to the course of the station's street."""
     approximate: ApproximatePosition | None = None
     """Only without a pin."""
 

@@ -58,8 +58,7 @@ def _pinned(
     if "osm" in families and best.reason == "missing_osm":
         best = replace(best, reason="osm_without_address")
         candidates = (best, *candidates[1:])
-    doubt = doubt_about(station, pin, candidates, calibration)
-    return Decision(
+    decision = Decision(
         tier=pin.tier,
         quality=pin.quality,
         reason=best.reason,
@@ -70,12 +69,13 @@ def _pinned(
         license=best.license,
         confirmed_by=tuple(sorted(families)),
         candidates=candidates,
-        review_reasons=(
-            *pins.review_reasons(station, pin, candidates),
-            *([doubt] if doubt else ()),
-        ),
-        location_doubt=doubt,
+        review_reasons=tuple(pins.review_reasons(station, pin, candidates)),
+        street_distance_m=pins.street_distance_m(station, pin),
     )
+    if doubt := doubt_about(station, pin, decision, calibration):
+        reasons = (*decision.review_reasons, doubt)
+        return replace(decision, location_doubt=doubt, review_reasons=reasons)
+    return decision
 
 
 def _unpinned(

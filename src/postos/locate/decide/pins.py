@@ -4,16 +4,25 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from postos.domain.places.location import ANP_LICENSE, Candidate, Doubt, Outcome, Tier
+from postos.domain.places.location import ANP_LICENSE, Candidate, Decision, Doubt, Outcome, Tier
 from postos.locate.approximate import is_far_outside
 from postos.locate.calibrate import FUEL_AT_ADDRESS_RULES, WITHIN_M, Calibration
 from postos.locate.decide.state import StationState, has_registry_address
-from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
+from postos.locate.geometry import (
+    SAME_PLACE_M,
+    SAME_PLOT_M,
+    Point,
+    distance_m,
+    distance_to_course_m,
+)
 from postos.locate.match.assignment import CNEFE_BUSINESS, Match, Tie
 from postos.locate.match.rules import is_compatible
 from postos.locate.profile.points import PMQC_CONFLICT_M, in_microdegrees
 from postos.locate.profile.records import Site
 from postos.locate.reviews import accepted_point
+
+FAR_FROM_STREET_M = 500.0
+"""Nine in ten real points lie within 150 m of their street, and few of the rest within this."""
 
 _PROVIDERS = {"osm": "openstreetmap", "cnefe": "ibge-cnefe-2022"}
 _REASONS = {
@@ -235,20 +244,24 @@ def _may_be_accepted(candidate: Candidate) -> bool:
     return candidate.outcome != "rejected"
 
 
+def street_distance_m(station: StationState, pin: Offer) -> float | None:
+    """In whole metres, which is finer than any course."""
+    course_wkb = station.profile and station.profile.course_wkb
+    return float(round(distance_to_course_m(course_wkb, pin.point))) if course_wkb else None
+
+
 def doubt_about(
-    station: StationState, pin: Offer, candidates: Sequence[Candidate], calibration: Calibration
+    station: StationState, pin: Offer, decision: Decision, calibration: Calibration
 ) -> Doubt | None:
     """The first that applies. A reviewer's acceptance ends all doubt."""
     if station.review.accepted:
         return None
-    is_confirmed = any(candidate.outcome == "witness" for candidate in candidates)
+    is_confirmed = bool(decision.confirmed_by)
     if _is_far_from_match(station, pin, is_confirmed, calibration):
         return "far_from_match"
     if _is_far_from_samples(station, pin, calibration):
         return "far_from_samples"
-    if not is_confirmed and _is_far_from_address(station, pin):
-        return "far_from_address"
-    return None
+    return None if is_confirmed else _doubt_by_census(station, pin, decision.street_distance_m)
 
 
 def _is_far_from_match(
@@ -275,11 +288,19 @@ def _is_far_from_samples(station: StationState, pin: Offer, calibration: Calibra
     return bool(is_far) and all(is_far)
 
 
-def _is_far_from_address(station: StationState, pin: Offer) -> bool:
-    """ANP's point lies far outside the census's window, and no match sides with the point."""
-    anchor = station.profile and station.profile.anchor
-    if not anchor or pin.candidate.key != "anp":
-        return False
-    return is_far_outside(anchor, pin.point) and all(
-        distance_m(pin.point, match.site.point) > SAME_PLOT_M for match in station.matches
-    )
+def _doubt_by_census(
+    station: StationState, pin: Offer, from_street_m: float | None
+) -> Doubt | None:
+    """Only about ANP's point, and only if no match sides with it."""
+    profile = station.profile
+    if not (profile and profile.anchor) or pin.candidate.key != "anp":
+        return None
+    if any(distance_m(pin.point, match.site.point) <= SAME_PLOT_M for match in station.matches):
+        return None
+    # Few live along a highway, so the census knows it only in pieces.
+    is_highway = profile.registry_address.is_highway
+    if not is_highway and (from_street_m or 0) > FAR_FROM_STREET_M:
+        return "far_from_street"
+    if profile.anchor.method == "street" and (is_highway or profile.course_wkb):
+        return None  # its circle says no more than its course
+    return "far_from_address" if is_far_outside(profile.anchor, pin.point) else None

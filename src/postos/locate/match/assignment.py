@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 import msgspec
 
 from postos.locate.match import compare
-from postos.locate.match.rules import Rule, TownIndex
+from postos.locate.match.rules import Rule
+from postos.locate.match.town_index import TownIndex
 from postos.locate.profile.records import Site, StationProfile
 
 CLEAR_LEAD = 2
@@ -13,6 +14,8 @@ CLEAR_LEAD = 2
 
 CNEFE_BUSINESS = "cnefe_business"
 """What `cnefe_address` is called, and measured as, where the census names no fuel station."""
+
+_SitesOf = Mapping[StationProfile, Sequence[Site]]
 
 
 class Match(msgspec.Struct, frozen=True, gc=False, array_like=True):
@@ -72,17 +75,24 @@ class Assignment:
                 if station.cnpj not in self.matches and (sites := rule.find(station, town))
             }
             if found:
-                self._share_out(rule, found)
+                self._share_out(rule, found, self._contested(rule, waiting))
 
     def unsettled(self, cnpj: str) -> Tie | None:
         return None if cnpj in self.matches else self.ties.get(cnpj)
 
-    def _share_out(self, rule: Rule, found: Mapping[StationProfile, Sequence[Site]]) -> None:
+    def _contested(self, rule: Rule, waiting: Mapping[StationProfile, TownIndex]) -> _SitesOf:
+        return {
+            station: rule.contests(station, town)
+            for station, town in waiting.items()
+            if rule.contests and station.cnpj not in self.matches
+        }
+
+    def _share_out(self, rule: Rule, found: _SitesOf, contested: _SitesOf) -> None:
         # Everything is judged on the state before the rule, so the order of stations is moot.
         options = {station: self._open_to(station, sites) for station, sites in found.items()}
         claimants: dict[str, list[StationProfile]] = {}
-        for station, free in options.items():
-            for site in free:
+        for station, sites in {**options, **contested}.items():
+            for site in sites:
                 claimants.setdefault(site.key, []).append(station)
         self.claimed.update(site.key for sites in found.values() for site in sites)
         for station, free in options.items():

@@ -1,77 +1,22 @@
 """The address and name rules, strongest first. None of them sees ANP's point."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
-
 from postos.domain.identity.brands import KNOWN_BRANDS, UNBRANDED
 from postos.locate.approximate import MAX_WINDOW_M, centre, is_far_outside, spread_m
-from postos.locate.geometry import SAME_PLACE_M, Grid, distance_m
+from postos.locate.geometry import SAME_PLACE_M, distance_m
 from postos.locate.match import compare
+from postos.locate.match.town_index import TownIndex
 from postos.locate.profile.records import AddressKey, Site, StationProfile
 
 CNEFE_SPREAD_M = 100.0
 MAX_NAMESAKES = 12
 """A word or street that more of a town's sites share singles none of them out."""
-MIN_LETTERS_FOR_TYPO = 6
-"""Shorter names that differ by a letter, as SUL and SOL, are mostly different names."""
 
 _WIDE_DISTRICTS = frozenset({"CENTRO", "SEDE", "SONA URBANA"})
 """By sound."""
-
-
-class TownIndex:
-    """One source's sites in one municipality. Only fuel sites are found by more than address."""
-
-    def __init__(self, sites: Iterable[Site]) -> None:
-        self._sites = list(sites)
-        self.by_address: dict[tuple[str, str], list[Site]] = {}
-        self.kinds: dict[str, set[str]] = {}
-        """By street key, the types of street that bear the name."""
-        self.by_number: dict[str, list[Site]] = {}
-        self.by_km: dict[int, list[Site]] = {}
-        self.by_street: dict[str, list[Site]] = {}
-        """By loose street key, and by road code."""
-        self.by_name: dict[str, list[Site]] = {}
-        """By whole name key, and by each rare word."""
-        for site in self._sites:
-            address = site.address
-            self.kinds.setdefault(address.street, set()).add(address.kind)
-            for door in product(address.streets, address.numbers):
-                self.by_address.setdefault(door, []).append(site)
-            if site.is_fuel:
-                self._add_fuel_site(site)
-
-    @cached_property
-    def by_position(self) -> Grid[Site]:
-        return Grid.of(self._sites)
-
-    def names_near(self, key: str) -> list[str]:
-        """The indexed names that differ by one letter. A figure tells branches apart."""
-        if len(key) < MIN_LETTERS_FOR_TYPO:
-            return []
-        found = process.extract_iter(key, self.by_name.keys(), scorer=OSA.distance, score_cutoff=1)
-        return [near for near, _, _ in found if (near + key).isalpha()]
-
-    def _add_fuel_site(self, site: Site) -> None:
-        address = site.address
-        if address.street:
-            self.by_street.setdefault(address.loose_street, []).append(site)
-            for number in address.numbers:
-                self.by_number.setdefault(number, []).append(site)
-        if address.road and address.road != address.loose_street:
-            self.by_street.setdefault(address.road, []).append(site)
-        if address.km is not None:
-            self.by_km.setdefault(int(address.km), []).append(site)
-        for name in site.names:
-            for word in (name.key, *name.rare_words):
-                holders = self.by_name.setdefault(word, [])
-                if not holders or holders[-1] is not site:
-                    holders.append(site)
 
 
 class Rule(NamedTuple):
@@ -82,6 +27,8 @@ class Rule(NamedTuple):
     """What the winner must show besides."""
     is_base: bool = False
     """A base rule publishes without having to earn it."""
+    contests: Callable[[StationProfile, TownIndex], Sequence[Site]] | None = None
+    """Those found, and the others for which an unmatched station is a rival but cannot win."""
 
 
 def at_address(address: AddressKey | None, town: TownIndex) -> Sequence[Site]:
@@ -387,6 +334,49 @@ def _says_nothing_else(station: StationProfile, site: Site) -> bool:
     return not (site.names or site.address.street) and compare.brand(station, site) >= 0
 
 
+def _on_street(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    return town.on_street_of.get(station, ())
+
+
+def _street_mates(station: StationProfile, site: Site, town: TownIndex) -> list[StationProfile]:
+    """The other stations of its street. Matched ones count: being left over proves nothing."""
+    street = station.registry_address.loose_street
+    return [
+        other
+        for other in town.passing[site]
+        if other is not station
+        if other.course_wkb == station.course_wkb or other.registry_address.loose_street == street
+    ]
+
+
+def _alone_on_street(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    sites = _on_street(station, town)
+    return sites if len(sites) == 1 and not _street_mates(station, sites[0], town) else ()
+
+
+def _has_its_sign(station: StationProfile, site: Site) -> bool:
+    return compare.name(station, site) > 0 or compare.brand(station, site) > 0
+
+
+def _signs_on_street(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    return [site for site in _on_street(station, town) if _has_its_sign(station, site)]
+
+
+def _signs_of_its_street(station: StationProfile, town: TownIndex) -> Sequence[Site]:
+    """A neighbour's brand on the map may be one that this station has since dropped."""
+    return [
+        site
+        for site in _on_street(station, town)
+        if any(_has_its_sign(each, site) for each in (station, *_street_mates(station, site, town)))
+    ]
+
+
+def _fits_the_stretch(station: StationProfile, site: Site) -> bool:
+    """A course takes in every street of the name, and the number or the district says which."""
+    is_misnumbered = compare.street(station, site) > 0 and compare.position(station, site) < 0
+    return not (is_misnumbered or _is_far_from_anchor(station, site))
+
+
 def further_rules(family: str) -> tuple[Rule, ...]:
     return (
         Rule(f"{family}_address_only", _address_only, _not_elsewhere),
@@ -406,6 +396,8 @@ OSM_RULES = (
     Rule("osm_address", _osm_address, is_base=True),
     *further_rules("osm"),
     Rule("osm_window", _alone_in_window, _says_nothing_else),
+    Rule("osm_on_street", _alone_on_street, _fits_the_stretch, contests=_on_street),
+    Rule("osm_on_street_sign", _signs_on_street, _fits_the_stretch, contests=_signs_of_its_street),
 )
 CNEFE_RULES = (
     Rule("cnefe_address", _cnefe_address, _is_the_stations_door, is_base=True),

@@ -6,13 +6,15 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from postos.domain.places.evidence import CensusAnchor
 from postos.locate.geometry import SAME_PLACE_M, Grid, Point
 from postos.locate.match.assignment import Assignment, Match, Tie
-from postos.locate.match.rules import CNEFE_RULES, OSM_RULES, TownIndex
+from postos.locate.match.rules import CNEFE_RULES, OSM_RULES
+from postos.locate.match.town_index import TownIndex
 from postos.locate.profile.points import PmqcSample
-from postos.locate.profile.records import Site
+from postos.locate.profile.records import Site, StationProfile
 from postos.locate.profile.towns import CheckedListing, Town
 
 Group = tuple[str, ...]
@@ -106,16 +108,10 @@ def rival_groups(codes: Iterable[str], claimed: Callable[[Group], Iterable[str]]
 
 def match_town(*towns: Town) -> TownMatches:
     """One town, or the few that contest a site on their border."""
-    listings = [entry for town in towns for entry in town.listings]
-    indexes: dict[str, _Indexes] = {}
-    for town in towns:
-        osm, cnefe = (TownIndex(sites) if sites else None for sites in (town.osm, town.cnefe))
-        indexes |= dict.fromkeys((e.listing.cnpj for e in town.listings), _Indexes(osm, cnefe))
     tagged = {key: cnpj for town in towns for key, cnpj in town.owners.items()}
-    present = _assign([entry for entry in listings if entry.listing.is_present], indexes, tagged)
+    present = _assign(towns, tagged, are_present=True)
     # An absent station keeps its site, but only one that no present station has any claim to.
-    taken = dict.fromkeys(present.claimed, "") | present.owners
-    absent = _assign([e for e in listings if not e.listing.is_present], indexes, taken)
+    absent = _assign(towns, dict.fromkeys(present.claimed, "") | present.owners, are_present=False)
     fuel_sites = Grid.of({site.key: site for town in towns for site in town.fuel_sites}.values())
     stations, observations = present.stations + absent.stations, []
     for station in stations:
@@ -128,30 +124,29 @@ def match_town(*towns: Town) -> TownMatches:
     return TownMatches(stations, observations, claimed_osm)
 
 
-class _Indexes(NamedTuple):
-    osm: TownIndex | None
-    cnefe: TownIndex | None
-
-
 class _Assigned(NamedTuple):
     stations: list[StationMatches]
     owners: dict[str, str]
     claimed: set[str]
 
 
-def _assign(
-    listings: Sequence[CheckedListing], indexes: Mapping[str, _Indexes], owners: Mapping[str, str]
-) -> _Assigned:
-    if not listings:
-        return _Assigned([], dict(owners), set())
+def _assign(towns: Iterable[Town], owners: Mapping[str, str], *, are_present: bool) -> _Assigned:
     osm, cnefe = Assignment(owners), Assignment(owners)
-    by_cnpj = {entry.listing.cnpj: entry for entry in listings}
+    by_cnpj: dict[str, CheckedListing] = {}
+    waiting_osm: dict[StationProfile, TownIndex] = {}
+    waiting_cnefe: dict[StationProfile, TownIndex] = {}
+    for town in towns:
+        entries = [entry for entry in town.listings if entry.listing.is_present == are_present]
+        by_cnpj |= {entry.listing.cnpj: entry for entry in entries}
+        profiles = [entry.profile for entry in entries if entry.profile]
+        for waiting, sites in ((waiting_osm, town.osm), (waiting_cnefe, town.cnefe)):
+            if profiles and sites:
+                waiting.update(dict.fromkeys(profiles, TownIndex(sites, profiles)))
     for cnpj, entry in by_cnpj.items():
         if entry.osm_tagged:
             osm.assign_tagged(cnpj, entry.osm_tagged)
-    waiting = {entry.profile: indexes[cnpj] for cnpj, entry in by_cnpj.items() if entry.profile}
-    osm.run(OSM_RULES, {station: index.osm for station, index in waiting.items() if index.osm})
-    cnefe.run(CNEFE_RULES, {s: index.cnefe for s, index in waiting.items() if index.cnefe})
+    osm.run(OSM_RULES, waiting_osm)
+    cnefe.run(CNEFE_RULES, waiting_cnefe)
     stations = [
         StationMatches(
             entry, osm.matches.get(c), cnefe.matches.get(c), osm.unsettled(c), cnefe.unsettled(c)
@@ -179,6 +174,7 @@ def _observe(station: StationMatches, beside: Mapping[Point, list[Site]]) -> Obs
     measured = points | {"anp_point": entry.anp} if entry.anp and points else points
     families = {rule: sorted({s.family for s in beside[point]}) for rule, point in measured.items()}
     listing, anchor = entry.listing, entry.profile.anchor if entry.profile else None
+    anchor = anchor and replace(anchor, course_wkb=b"")  # every build reads every observation
     return Observation(
         listing.cnpj, listing.uf, kind, points, entry.anp, entry.pmqc, keys, families, anchor
     )

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from postos.domain.addresses.address import Address, join_address, parse_address, postal_code
-from postos.domain.addresses.street import district_key, parse_street
+from postos.domain.addresses.street import HIGHWAY_KINDS, district_key, parse_street
 from postos.domain.identity.brands import KNOWN_BRANDS, UNBRANDED, brand_in_name, brand_key
 from postos.domain.identity.names import Name, loose_street_key, parse_name
 from postos.domain.places.evidence import (
@@ -21,7 +21,6 @@ from postos.domain.places.evidence import (
 from postos.domain.places.location import IBGE_LICENSE, OSM_LICENSE, Listing
 from postos.locate.geometry import Point
 
-_HIGHWAY_KINDS = frozenset({"RODOVIA", "ROD", "ESTRADA"})
 _HEAD_OFFICE = "0001"
 _HOLDS_A_NUMBER = re.compile(r"[,º°].*\d|\d\d")
 """In a street's tag. One bare digit, as in Avenida Marginal 2, belongs to the name."""
@@ -71,6 +70,10 @@ class StationProfile(msgspec.Struct, gc=False, eq=False, array_like=True):
     """Whole name keys and rare words that no other station, street or district of the town has."""
     anchor: CensusAnchor | None = None
     """About where the census puts its address."""
+
+    @property
+    def course_wkb(self) -> bytes:
+        return self.anchor.course_wkb if self.anchor else b""
 
 
 class Site(msgspec.Struct, gc=False, eq=False, array_like=True):
@@ -252,7 +255,7 @@ def osm_address(row: OsmSite) -> AddressKey:
 
 def cnefe_site(row: CnefePoint, town_name: str) -> Site:
     kind, street, road = parse_street(row.street)
-    is_highway = bool(road) or kind in _HIGHWAY_KINDS
+    is_highway = bool(road) or kind in HIGHWAY_KINDS
     return Site(
         f"cnefe:{row.address_id}",
         "cnefe",
@@ -299,14 +302,13 @@ _NOWHERE = AddressKey("", "", "", "", None, False)
 
 def _key(address: Address) -> AddressKey:
     street, road = address.street_key, address.road
-    is_highway = bool(road) or address.street_kind in _HIGHWAY_KINDS or address.km is not None
     return AddressKey(
         street,
         loose_street_key(street),
         road,
         address.number,
         address.km,
-        is_highway,
+        address.is_highway,
         address.street_kind,
         address.other_numbers,
         address.block,

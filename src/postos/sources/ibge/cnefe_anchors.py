@@ -7,27 +7,31 @@ with the coarse course of its street.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
 from postos.domain.addresses.address import postal_code
-from postos.domain.addresses.street import is_rewritten, parse_street
-from postos.domain.identity.names import loose_street_key, nearly_same_street
+from postos.domain.addresses.street import is_rewritten
+from postos.domain.identity.names import loose_street_key, rare_street_words
 from postos.domain.places.anchors import (
+    DECIMALS,
+    CensusStreet,
     SoughtAddress,
     house_number,
+    is_like_street,
     is_town_wide,
     loose_district_key,
+    streets_meant,
 )
 from postos.domain.places.evidence import ApproxMethod, CensusAnchor
 from postos.domain.places.geo import DEGREE_M, EAST, NORTH, SOUTH, WEST
 from postos.sources.declaration import refuse_over
 from postos.sources.ibge.cnefe import read_place
-from postos.sources.ibge.cnefe_courses import DECIMALS, trace_course
+from postos.sources.ibge.cnefe_courses import trace_course
 
 CELL_DEGREES = 0.001
 """About 100 m. Outlines are drawn from occupied cells, so a tower of flats counts once."""
@@ -168,9 +172,7 @@ def _beside(number: int, run: Sequence[Door]) -> Position | None:
 class _Segment(NamedTuple):
     """The part of a census street that lies in one district and has one CEP."""
 
-    street: str
-    street_kind: str
-    road: str
+    street: CensusStreet
     district: str
     postal_code: str
 
@@ -184,7 +186,7 @@ class _Town:
         """By CEP and by district."""
         self.segment_ids: dict[_Segment, int] = {}
         self.segments_of: dict[str, list[_Segment]] = defaultdict(list)
-        """By the street or road sought."""
+        """By the street, block or road sought."""
         self._names_by_hint: dict[str, set[str]] = defaultdict(set)
 
     def seek(self, address: SoughtAddress) -> None:
@@ -194,23 +196,25 @@ class _Town:
                 self._names_by_hint[hint].add(name)
 
     def may_have(self, street: str) -> bool:
-        """A cheap test by the last word, which spares parsing most of a town's streets."""
+        """A cheap test by its words, which spares parsing most of a town's streets."""
         word = street.rpartition(" ")[2]
         is_plain = street.isascii() and street.isupper() and street.replace(" ", "").isalpha()
         # A short word may be an abbreviation, and a numeral has other letters in the key.
         if not is_plain or len(word) <= _HINT_LETTERS or is_rewritten(word):
             return True
-        return not self._names_by_hint.keys().isdisjoint(_hints(loose_street_key(word)))
+        return not self._names_by_hint.keys().isdisjoint(_hints(loose_street_key(street)))
 
-    def names_like(self, street: str, road: str) -> set[str]:
-        names = {n for h in (*_hints(street), road) for n in self._names_by_hint.get(h, ())}
-        return {n for n in names if n in (street, road) or nearly_same_street(n, street)}
+    def names_like(self, street: CensusStreet) -> set[str]:
+        keys = {street.name, street.whole_name, street.road, *street.blocks}
+        names = {n for h in (*_hints(street.name), *keys) for n in self._names_by_hint.get(h, ())}
+        return {name for name in names if name in keys or is_like_street(name, street.name)}
 
 
 def _hints(key: str) -> tuple[str, ...]:
-    """The key and both ends of its last word, of which a slip of the pen leaves one."""
+    """The key, its rare words, and both ends of its last word, of which a slip leaves one."""
     word = key.rpartition(" ")[2]
-    return (key, f"{word[:_HINT_LETTERS]}.", f".{word[-_HINT_LETTERS:]}") if key else ()
+    ends = f"{word[:_HINT_LETTERS]}.", f".{word[-_HINT_LETTERS:]}"
+    return (key, *rare_street_words(key), *ends) if key else ()
 
 
 @lru_cache(maxsize=_CACHED)
@@ -301,9 +305,8 @@ class AnchorCollector:
         return town
 
     def _segment_id(self, town: _Town, street: str, district: str, cep: str) -> int:
-        kind, key, road = parse_street(read_place(street, "", "")[0])
-        segment = _Segment(loose_street_key(key), kind, road, district, cep)
-        if segment not in town.segment_ids and (names := town.names_like(segment.street, road)):
+        segment = _Segment(CensusStreet.parse(read_place(street, "", "")[0]), district, cep)
+        if segment not in town.segment_ids and (names := town.names_like(segment.street)):
             self._segments = town.segment_ids[segment] = self._segments + 1
             refuse_over(self._segments, _MAX_ID, "parts of stations' streets", self._file_name)
             for name in names:
@@ -330,25 +333,28 @@ class AnchorCollector:
         self._street_rows = [rows := rows[np.argsort(rows["segment"])]]
         edges = np.searchsorted(rows["segment"], np.arange(self._segments + 2)).tolist()
         for town in self._towns.values():
-            courses: dict[frozenset[_Segment], bytes] = {}
-            for address in town.addresses if town.segment_ids else ():
-                parts = {
-                    segment: rows[edges[id_] : edges[id_ + 1]]
-                    for segment in _segments_of(address, town)
-                    if edges[id_ := town.segment_ids[segment]] < edges[id_ + 1]
-                }
-                if parts:
-                    if (street := frozenset(parts)) not in courses:
-                        own = np.concatenate(list(parts.values()))
-                        courses[street] = trace_course(own["latitude"], own["longitude"])
-                    yield address, _place(address, parts)._replace(course_wkb=courses[street])
+            rows_of = {
+                segment: rows[edges[id_] : edges[id_ + 1]]
+                for segment, id_ in town.segment_ids.items()
+                if edges[id_] < edges[id_ + 1]
+            }
+            yield from _place_in_town(town, rows_of)
 
 
-def _segments_of(address: SoughtAddress, town: _Town) -> Sequence[_Segment]:
-    """A near spelling counts only where the census has no street of the very name."""
-    alike = [*town.segments_of.get(address.street, ()), *town.segments_of.get(address.road, ())]
-    same = [s for s in alike if s.street == address.street or "" != s.road == address.road]
-    return same or alike
+def _place_in_town(
+    town: _Town, rows_of: Mapping[_Segment, Any]
+) -> Iterator[tuple[SoughtAddress, Position]]:
+    @cache
+    def course_wkb(segments: frozenset[_Segment]) -> bytes:
+        rows = np.concatenate([rows_of[segment] for segment in segments])
+        return trace_course(rows["latitude"], rows["longitude"])
+
+    for address in town.addresses:
+        names = address.street, address.road
+        alike = {s: None for n in names for s in town.segments_of.get(n, ()) if s in rows_of}
+        meant = streets_meant(address, {segment.street for segment in alike})
+        if parts := {segment: rows_of[segment] for segment in alike if segment.street in meant}:
+            yield address, _place(address, parts)._replace(course_wkb=course_wkb(frozenset(parts)))
 
 
 def _agreement(address: SoughtAddress, segment: _Segment) -> int:
@@ -357,19 +363,21 @@ def _agreement(address: SoughtAddress, segment: _Segment) -> int:
     return (
         4 * (same_cep and not is_town_wide(address.postal_code))
         + 2 * ("" != segment.district == address.district)
-        + (segment.street_kind == address.street_kind)
+        + (segment.street.kind == address.street_kind)
     )
 
 
 def _place(address: SoughtAddress, parts: dict[_Segment, Any]) -> Position:
     rows = np.concatenate(list(parts.values()))
     scores = [_agreement(address, segment) for segment in parts]
-    agreement = np.repeat(scores, list(map(len, parts.values())))
+    agreement = np.repeat(scores, sizes := list(map(len, parts.values())))
     best = rows[agreement == max(scores)]
     cells = _distinct(_cells(best["latitude"], best["longitude"]))
     street = outline("street", *_rows_and_columns(cells))
     number = house_number(address.number)
-    found = by_number(number, _doors(number, rows, agreement)) if number else None
+    # Between doors that agree alike, the very name goes before one like it.
+    is_named = np.repeat([segment.street.is_named(address) for segment in parts], sizes)
+    found = by_number(number, _doors(number, rows, 2 * agreement + is_named)) if number else None
     if found is None:
         return street
     # The number was found on a namesake, or the district is wrong; either could be.

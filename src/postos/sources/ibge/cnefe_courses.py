@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 import shapely
 
+from postos.domain.places.anchors import DECIMALS
 from postos.domain.places.geo import DEGREE_M
 
-DECIMALS = 4
-"""About 11 m: finer than any spread, and too coarse to tell one house from the next."""
 MAX_GAP_M = 300.0
 """A street goes on past a park or a factory. Across a wider gap its line would be a guess."""
 MIN_SQUARES = 3

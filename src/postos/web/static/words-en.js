@@ -131,6 +131,8 @@ export default {
     district: "the same district",
     lone_name: "a name that no other station has",
     window: "the only station near its address",
+    on_street: "the only station on its street",
+    on_street_sign: "its name or brand, on its street",
   },
 
   problems: {
@@ -280,6 +282,7 @@ export default {
     authorized_on: "Authorised on",
     simp_ref: "SIMP code",
     municipality_ibge: "Municipality's code",
+    far_from_street: "its street runs over 500 m away",
     far_from_address: "the census puts its address far from there",
     anp_point_set_aside: "ANP's point was set aside",
     conflicting_evidence: "two registry files disagree",

@@ -131,6 +131,8 @@ export default {
     district: "mesmo bairro",
     lone_name: "nome que nenhum outro posto tem",
     window: "único posto perto do endereço",
+    on_street: "único posto da rua",
+    on_street_sign: "mesmo nome ou bandeira, na mesma rua",
   },
 
   problems: {
@@ -281,6 +283,7 @@ export default {
     authorized_on: "Autorizado em",
     simp_ref: "Código SIMP",
     municipality_ibge: "Código do município",
+    far_from_street: "a rua do endereço passa a mais de 500 m",
     far_from_address: "o Censo situa o endereço longe dali",
     anp_point_set_aside: "o ponto da ANP foi descartado",
     conflicting_evidence: "dois arquivos do cadastro divergem",
