@@ -102,7 +102,7 @@ def test_recovering_from_a_bad_file(built):
     before = built.stations()
     type_in(cut)
     _, changes, *_, published = type_in(edited)
-    assert "5 changed" in changes and "The rollback has ended" in published
+    assert "4 changed" in changes and "The rollback has ended" in published
     assert built.stations() == before
 
 

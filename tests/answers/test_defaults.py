@@ -233,3 +233,12 @@ def test_without_boundaries_a_point_far_from_its_town_is_set_aside(directory):
     sousa = directory.list(city="Sousa/PB")
     assert [station.reason for station in sousa].count("far_from_town") == 1
     assert max(s.longitude for s in sousa if s.longitude) < -38
+
+
+def test_a_search_pages_alike_under_a_filter_that_passes_few(directory):
+    asked = {"search": "posto", "city": "Niterói/RJ"}
+    pages = [directory.list(**asked, limit=7)]
+    while pages[-1]:
+        pages.append(directory.list(**asked, limit=7, after=pages[-1][-1].cnpj))
+    assert len(pages) > 3
+    assert [station for page in pages for station in page] == directory.list(**asked)

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 _versions, _latest = station_versions.c, latest_prices.c
 
 MAX_RADIUS_M = 5_000_000
+_MAX_LOOKED_UP = 10_000
 _ANY_UF = "|".join(UF_CODES)
 _BETWEEN_CITIES = re.compile(rf",(?!\s*(?:{_ANY_UF})\s*(?:,|$))", re.IGNORECASE)
 _NO_TANK_OR_NOZZLE = (("0.0", "0"), ("null", "0"), ("0.0", "null"))
@@ -114,7 +115,9 @@ def is_among(view: "View", cnpjs: Collection[str]) -> ColumnElement[bool]:
     if view.connection.dialect.name == "postgresql":
         return _versions.cnpj == any_(func.string_to_array(",".join(cnpjs), ","))
     listed = func.json_each(msgspec.json.encode(cnpjs).decode()).table_valued("value")
-    return _versions.cnpj.in_(select(listed.c.value))
+    # No index serves the expression, and for so many one scan is quicker than a look-up each.
+    key = _versions.cnpj.concat("") if len(cnpjs) > _MAX_LOOKED_UP else _versions.cnpj
+    return key.in_(select(listed.c.value))
 
 
 def _place_and_owner(connection: Connection, wanted: StationFilter) -> list[ColumnElement[bool]]:

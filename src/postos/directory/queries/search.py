@@ -6,7 +6,7 @@ alike for both stores and for the generations of every release.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, compress, repeat, tee
 from operator import contains
@@ -41,17 +41,17 @@ _GAP = r"[^A-Z0-9\t]"
 class SearchIndex:
     def __init__(self, rows: Iterable[Sequence[Any]]) -> None:
         """`rows` have the columns of `SEARCHED`."""
-        self._texts: list[str] = []
+        self._texts: dict[str, str] = {}
         self._exact: dict[str, list[tuple[str, str]]] = defaultdict(list)
         plain_town = cache(ascii_upper)
         for cnpj, cep, town, uf, legal_name, trade_name, address, *rest in sorted(map(tuple, rows)):
             own = ascii_upper("\t".join(filter(None, (legal_name, trade_name, address, *rest))))
             text = f"{cnpj} {cep or '':8}\t{own}\t{plain_town(town)} {uf}\t"
-            self._texts.append(text)
+            self._texts[cnpj] = text
             for name in filter(None, (legal_name, trade_name, address)):
                 self._exact[compact(name)].append((text, name))
 
-    def best_first(self, search: str) -> Iterator[str]:
+    def best_first(self, search: str, among: Collection[str] | None = None) -> Iterator[str]:
         """The CNPJs that have every word. Lazily, since a page needs only the first few.
 
         A whole name or address comes first, then one that starts so, then the words in a row.
@@ -59,7 +59,8 @@ class SearchIndex:
         search = " ".join(without_cpf(search).split())
         if not (words := _words(search)):
             return
-        starting, in_a_row, anywhere = tee(self._having(words), 3)
+        texts = self._texts.values() if among is None else [self._texts[c] for c in sorted(among)]
+        starting, in_a_row, anywhere = tee(_having(texts, words), 3)
         phrase = f"{_GAP}+".join(map(_any_spelling, split_words(search))) + "(?![A-Z0-9])"
         ranked = chain(
             self._named(search),
@@ -69,14 +70,14 @@ class SearchIndex:
         )
         seen = set()
         for text in ranked:
-            if (cnpj := text[:14]) not in seen:
+            if (cnpj := text[:14]) not in seen and (among is None or cnpj in among):
                 seen.add(cnpj)
                 yield cnpj
 
     def matching(self, search: str) -> set[str]:
         """The same in no order, which costs less."""
         words = _words(search := without_cpf(search))
-        found = chain(self._named(search), self._having(words)) if words else ()
+        found = chain(self._named(search), _having(self._texts.values(), words)) if words else ()
         return {text[:14] for text in found}
 
     def _named(self, search: str) -> list[str]:
@@ -89,17 +90,6 @@ class SearchIndex:
             for text, name in found
         )
         return [text for *_, text in ranked]
-
-    def _having(self, words: list[str]) -> Iterator[str]:
-        if len(words) == 1 and len(digits := words[0]) == _CEP_PREFIX_DIGITS and digits.isdigit():
-            starts = re.compile(f"(?:.{{{_CEP_AT}}})?{digits}").match
-            of_codes = filter(starts, _containing(self._texts, digits))
-            return iter(sorted({*of_codes, *_with_word(self._texts, digits)}))
-        found: Iterable[str] = self._texts
-        # The dearer tests are tried on the stations that the plain, long words leave.
-        for word in sorted(words, key=lambda w: (bool(other_spellings(w)), w.isdigit(), -len(w))):
-            found = _with_word(found, word)
-        return iter(found)
 
 
 def whole_cnpj(search: str) -> str | None:
@@ -116,6 +106,19 @@ def _words(search: str) -> list[str]:
             f"{MAX_SEARCH_CHARACTERS} characters"
         )
     return words
+
+
+def _having(texts: Collection[str], words: list[str]) -> Iterator[str]:
+    if len(words) == 1 and len(digits := words[0]) == _CEP_PREFIX_DIGITS and digits.isdigit():
+        starts = re.compile(f"(?:.{{{_CEP_AT}}})?{digits}").match
+        return iter(
+            sorted({*filter(starts, _containing(texts, digits)), *_with_word(texts, digits)})
+        )
+    found = iter(texts)
+    # The dearer tests are tried on the stations that the plain, long words leave.
+    for word in sorted(words, key=lambda w: (bool(other_spellings(w)), w.isdigit(), -len(w))):
+        found = _with_word(found, word)
+    return found
 
 
 def _containing(texts: Iterable[str], part: str) -> Iterator[str]:

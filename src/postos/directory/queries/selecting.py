@@ -1,7 +1,7 @@
 """The one query: from a selection to its rows, to how many have a price, and to why none came."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import chain, dropwhile, islice
+from itertools import dropwhile, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import asdict
@@ -180,17 +180,16 @@ def _best_matches(view: View, selection: Selection, limit: int, after: str | Non
 
     if whole_cnpj(search := " ".join(selection.filters.search or ())):
         return _stations(view, selection, limit, after)
-    ranked = _following(view, view.search_index().best_first(search), after)
-    where = selected(view, selection.with_filters(search=None))
-    query = select(_versions.cnpj).where(*where)
-    first = list(islice(ranked, 2 * limit))
-    passing = set(view.connection.scalars(query.where(is_among(view, first))).all())
-    if len(passing) < limit and len(first) == 2 * limit:
-        # The other filters pass few of the matches, so it is quicker to read all that they pass.
+    index = view.search_index()
+    query = select(_versions.cnpj).where(*selected(view, selection.with_filters(search=None)))
+    first = list(islice(_following(view, index.best_first(search), after), 2 * limit))
+    passing = {cnpj for (cnpj,) in plain_rows(view.connection, query.where(is_among(view, first)))}
+    cnpjs = [cnpj for cnpj in first if cnpj in passing][:limit]
+    if len(cnpjs) < limit and len(first) == 2 * limit:
+        # The other filters pass few of the matches, so it is quicker to search what they pass.
         passing = {cnpj for (cnpj,) in plain_rows(view.connection, query)}
-    cnpjs = list(
-        islice(filter(passing.__contains__, chain(first, ranked)), min(limit, len(passing)))
-    )
+        ranked = index.best_first(search, passing | {view.cnpj_of(after)} if after else passing)
+        cnpjs = list(islice(_following(view, ranked, after), limit))
     stations = view.by_cnpj(cnpjs)
     return [stations[cnpj] for cnpj in cnpjs]
 
@@ -251,6 +250,8 @@ def _cheapest(
 ) -> list[PricedStation]:
     """Each station's latest price of each fuel. Of equal prices, the nearest comes first."""
     place = selection.place if isinstance(selection.place, Circle) else None
+    if not (selection.place or after or coverage(view, selection).with_price):
+        return []
     # A walk up the index of prices ends at a full page, which a narrow search may never fill.
     is_broad = _is_broad(view, selection)
     joined = _IS_ITS_PRICE if is_broad else FROM_THE_STATIONS
@@ -289,8 +290,7 @@ def _is_broad(view: View, selection: Selection) -> bool:
         return False
     counts = coverage(view, selection)
     every_station = sum(sum(tiers.values()) for tiers in view.generation.coverage.values())
-    is_wide = counts.with_price >= _MANY_WITH_PRICE or 2 * counts.stations > every_station
-    return is_wide and counts.with_price > 0
+    return counts.with_price >= _MANY_WITH_PRICE or 2 * counts.stations > every_station
 
 
 def coverage(view: View, selection: Selection) -> PriceCoverage:
