@@ -24,8 +24,10 @@ from bench.generate.osm import with_spread_ids, write_osm
 from bench.generate.overture import write_overture
 from bench.generate.receita import write_receita
 from bench.measure import Measurement, measure
+from postos.directory.inputs import log
 from postos.domain.places.evidence import Evidence, ReceitaEstablishment
-from postos.evidence.store import EvidenceStore
+from postos.pipeline.basis import evidence_of
+from postos.pipeline.workspace import Workspace
 
 POSTOS = Path(sys.executable).with_name("postos")
 NATIONAL_STATIONS = 46_000
@@ -153,9 +155,11 @@ def compare(name: str, rows: int, stations: int, national: bool, repeats: int) -
         paths = source.write(folder, country, rows, national)
         size_mb = sum(path.stat().st_size for path in paths) / 1e6
         for _ in range(repeats):
-            shutil.rmtree(workspace / "evidence", ignore_errors=True)
-            ours.append(measure([POSTOS, "extract", *paths, "--workspace", workspace]))
-            kept = source.kept(EvidenceStore(workspace / "evidence").load())
+            shutil.rmtree(copy := folder / "copy", ignore_errors=True)
+            shutil.copytree(workspace, copy)
+            ours.append(measure([POSTOS, "extract", *paths, "--workspace", copy]))
+            with Workspace(copy) as opened, opened.store.read() as connection:
+                kept = source.kept(evidence_of(connection, log.all_inputs(connection)))
             if source.baseline and not national:
                 run, expected = source.baseline(name, paths[0], country)
                 theirs.append(run)

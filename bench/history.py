@@ -19,9 +19,8 @@ from sqlalchemy import func, select
 from bench.directory import cost, listings
 from bench.generate.files import write_api_pages, write_registry
 from bench.measure import POSTOS, measure
-from postos.directory.inputs import runs, staging
+from postos.directory.inputs import log, snapshots
 from postos.directory.inputs.id_ranges import IdRanges
-from postos.directory.inputs.staged_rows import StagedRows
 from postos.directory.stores import schema
 from postos.pipeline.workspace import Workspace
 
@@ -33,10 +32,11 @@ def add_editions(workspace: Workspace, count: int) -> None:
     """Each day some stations change their brand, and a few leave."""
     rng = random.Random(1)
     with workspace.store.write() as connection:
-        rows = StagedRows(connection)
-        for first in connection.execute(select(schema.runs)).mappings().all():
+        rows = snapshots.StoredRows(connection)
+        for first in log.all_inputs(connection):
             rng.seed(1)
-            ids = list(IdRanges.from_json(first["assertion_ids"]))
+            ids = list(log.stated_rows(connection, [first], "assertions")[0])
+            (facts,) = log.stated_rows(connection, [first], "facts")
             rows.assertions.load(ids)
             ids.sort(key=lambda id_: rows.assertions[id_].cnpj)
             for day in range(1, count):
@@ -46,17 +46,16 @@ def add_editions(workspace: Workspace, count: int) -> None:
                     replace(rows.assertions[ids[n]], brand=brand, checksum=brand) for n in places
                 ]
                 for place, id_ in zip(
-                    places, staging.intern_assertions(connection, changed), strict=True
+                    places, snapshots.intern_assertions(connection, changed), strict=True
                 ):
                     ids[place] = id_
                 for _ in range(round(len(ids) * DAILY_SHARE_GONE)):
                     ids.pop(rng.randrange(len(ids)))
                 edition = str(FIRST_DAY + timedelta(day))
-                news = {"run_id": f"{first['id']} {day}", "edition": edition}
-                news["assertion_ids"] = IdRanges.of(ids).to_json()
-                staging.add_run(connection, **dict(first) | news)
-        for run in runs.all_runs(connection):
-            runs.record_outcome(connection, run, "applied")
+                name = f"{first.id:06}{day:06}"
+                given = replace(first, input_id=name, run_id=name, edition=edition)
+                row_ids = {"assertions": IdRanges.of(ids), "facts": facts}
+                log.add(connection, given, first.given_at, row_ids)
 
 
 def station_rows(workspace: Workspace) -> int:

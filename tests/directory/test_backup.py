@@ -11,7 +11,6 @@ from contextlib import closing
 import pytest
 
 from postos.directory.stores import copying
-from postos.evidence.catalog import Log
 from postos.pipeline import backup, dump_format
 from tests.compatibility.store_sample import REJECTED, SAMPLES, contents
 from tests.directory.test_crashes import in_child
@@ -53,6 +52,8 @@ def lived(tmp_path_factory):
     later = write_osm_sites(folder / "osm-fuel.geojson", range(1, 21))
     survey = write_survey(folder / "prices.csv", [price(1), price(1, "5,799", "16/04/2024")])
     assays = write_assays(folder / "assays.csv", [(1, "7", "2024-04-15", "pH", "7,1", "SIM")])
+    registry = write_registry(folder / "more.csv", rows(1))
+    site.run("build", registry, "--partial", "--edition", "2026-08-02")
     site.run("build", later, survey, assays, folder / "towns.json")
     site.run("review", "undo", REJECTED, "--reviewer", "ops-team")
     site.run("retract", "cnefe.csv", "--reason", "old")
@@ -97,11 +98,11 @@ def test_every_generation_survives_the_way_to_postgis_and_back(lived, dump, post
     assert exports(postgis_site, tmp_path / "out.csv") == expected
     assert exports(back, tmp_path / "out.csv") == expected
     assert tables(back) == tables(lived)
-    assert [name for name, content in tables(back).items() if not content] == []
+    # Readers are rolled back to a generation without prices.
+    assert [name for name, content in tables(back).items() if not content] == ["latest_prices"]
     for report in (["inputs"], ["review", "log", REJECTED]):
         assert back.json(*report) == lived.json(*report)
-    towns = [site.workspace().towns_path.read_bytes() for site in (lived, back)]
-    assert towns[0] == towns[1]
+    assert back.workspace().towns().name("5103403") == "Cuyabá"
 
     # Replaced and retracted evidence came along, and so did the index of points.
     assert back.json("reinstate", "cnefe.csv")["new_generations"]
@@ -160,7 +161,6 @@ def rewritten(dump, path, change):
     [
         (lambda m: m["files"].append("../outside"), "'../outside'"),
         (lambda m: m["files"].append("evidence/objects/../../../x.y"), "it holds"),
-        (lambda m: m["files"].append("evidence/objects/missing.msgpack"), "missing.msgpack"),
         (lambda m: m["tables"][-1].update(rows=10**6), "of its 1,000,000 rows"),
         (lambda m: m.update(schema_revision="9999"), "upgrade postos"),
         (lambda m: m.update(format_version=2), "upgrade postos"),
@@ -189,9 +189,9 @@ def test_build_sends_a_dump_to_restore(dump, site):
     assert "`postos restore`" in site.error("build", dump)
 
 
-def test_a_dump_without_the_evidence_replaces_no_earlier_one(lived, dump, site, tmp_path):
-    site.root.mkdir()
-    shutil.copy(lived.root / "directory.sqlite", site.root)
+def test_a_dump_without_the_evidence_replaces_no_earlier_one(dump, site, tmp_path):
+    shutil.unpack_archive(SAMPLES / "0.2.0/workspace.zip", site.root)
+    shutil.rmtree(site.root / "evidence")
     earlier = shutil.copy(dump, tmp_path / "earlier")
     assert "is not replaced" in site.error("dump", earlier)
     assert earlier.read_bytes() == dump.read_bytes()
@@ -200,11 +200,11 @@ def test_a_dump_without_the_evidence_replaces_no_earlier_one(lived, dump, site, 
 
 @pytest.mark.parametrize("then", ["restore", "build"])
 def test_a_restore_killed_before_its_commit_never_happened(dump, site, tmp_path, then):
-    def killed_with_the_files_in_place():
-        backup.GivenEvidence = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+    def killed_with_the_rows_written():
+        backup._report = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
         site.run("restore", dump)
 
-    assert in_child(killed_with_the_files_in_place) == -signal.SIGKILL
+    assert in_child(killed_with_the_rows_written) == -signal.SIGKILL
     assert "nothing is published" in site.error("list")
     if then == "restore":
         assert site.json("restore", dump)["generation"] == 2
@@ -247,8 +247,6 @@ def test_a_dump_of_an_earlier_schema_is_restored_through_the_migrations(postgis_
             cursor = database.execute(f"SELECT * FROM {name}")
             writer.add_table(name, [column[0] for column in cursor.description], cursor)
         versions = {"postos_version": "0.1.0", "schema_revision": "0001", "dumped_at": ""}
-        writer.add_manifest(
-            dump_format.Manifest(**versions, tables=writer.tables, files=[], evidence=Log())
-        )
-    assert "this workspace lacks" in postgis_site.run("restore", tmp_path / "dump").err
+        writer.add_manifest(dump_format.Manifest(**versions, tables=writer.tables, files=[]))
+    assert "the database lacks" in postgis_site.run("restore", tmp_path / "dump").err
     assert contents(postgis_site) == contents(old)

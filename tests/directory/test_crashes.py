@@ -86,7 +86,9 @@ def step_of(file_name):
 
 
 def spread_over_steps(calls):
-    """Each function's first and last visit are landmarks; the kills fall evenly among them."""
+    """Each function's first and last visit are landmarks; the kills fall evenly among them,
+    and in the middle of each step.
+    """
     visits, numbered = {}, []
     for code, event in calls:
         place = (code.co_filename, code.co_qualname, event)
@@ -94,7 +96,12 @@ def spread_over_steps(calls):
             visits[place] = visits.get(place, 0) + 1
             numbered.append((place, visits[place]))
     landmarks = [(place, n) for place, n in numbered if n in (1, visits[place])]
-    return [landmarks[(len(landmarks) - 1) * i // (KILL_POINTS - 1)] for i in range(KILL_POINTS)]
+    by_step = [
+        [mark for mark in landmarks if step_of(mark[0][0]) == step] for step in sorted(STEPS)
+    ]
+    last, count = len(landmarks) - 1, KILL_POINTS - len(STEPS)
+    evenly = [landmarks[last * i // (count - 1)] for i in range(count)]
+    return evenly + [marks[len(marks) // 2] for marks in by_step]
 
 
 def state(site):
@@ -150,7 +157,7 @@ def test_a_full_server_disk_at_the_last_write(postgis_site, inputs, tmp_path):
 
 @pytest.mark.parametrize("room_bytes", [2_000, 40_000, 100_000])
 def test_no_room_to_write(site, inputs, tmp_path, room_bytes):
-    """A file size limit fails writes as a full disk does, in batches and in SQLite's log."""
+    """A file size limit fails writes as a full disk does, in raw files and in SQLite's log."""
     site.run("build", write_registry(tmp_path / "january.csv", rows(10)))
     undisturbed = Site(shutil.copytree(site.root, tmp_path / "undisturbed"))
     undisturbed.run("build", *inputs)

@@ -6,7 +6,8 @@ import signal
 
 import pytest
 
-from postos.evidence.store import EvidenceStore
+from postos.directory.inputs import log
+from postos.pipeline.cache import Cache
 from tests.compatibility.store_sample import SAMPLES
 from tests.directory.test_crashes import in_child
 from tests.reference import ROOT
@@ -114,21 +115,37 @@ def test_census_rows_are_compared_within_the_towns_that_both_files_hold(site, tm
 
 
 def test_the_same_files_again_add_nothing_to_the_log(site):
-    site.run("build", ROOT / "examples")
-    before = EvidenceStore(site.root / "evidence").log()
-    site.run("build", ROOT / "examples")
-    assert EvidenceStore(site.root / "evidence").log() == before
+    for _ in range(2):
+        site.run("build", ROOT / "examples")
+    with site.workspace() as workspace, workspace.store.read() as connection:
+        assert len(log.all_inputs(connection)) == len(list((ROOT / "examples").iterdir()))
+
+
+def test_one_bad_file_stages_none_of_the_others(site, tmp_path):
+    start(site)
+    before, good = site.json("inputs"), write_osm_sites(tmp_path / "other.geojson", [8])
+    (tmp_path / "bad.csv").write_text("COD_UNICO_ENDERECO\n")
+    registry = write_registry(tmp_path / "later.csv", rows(9))
+    assert "bad.csv" in site.error("build", registry, good, tmp_path / "bad.csv")
+    assert site.json("inputs") == before
+
+
+def test_damaged_evidence_says_what_to_do(site):
+    start(site)
+    with site.workspace() as workspace, workspace.store.write() as connection:
+        connection.exec_driver_sql("DROP TRIGGER kept_rows_no_update")
+        connection.exec_driver_sql("UPDATE kept_rows SET content = x'00'")
+    assert "restore a backup" in site.run("doctor", code=1).out
 
 
 def test_a_retraction_killed_before_its_commit_has_no_effect(site):
     given = start(site)
 
-    def killed_once_the_index_is_written():
-        EvidenceStore.load = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+    def killed_once_the_cache_is_written():
+        Cache.__exit__ = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
         retract(site, given["id"])
 
-    assert in_child(killed_once_the_index_is_written) == -signal.SIGKILL
-    assert EvidenceStore(site.root / "evidence").load().osm == []
+    assert in_child(killed_once_the_cache_is_written) == -signal.SIGKILL
     assert (states(site), len(pins(site, "--as-of", "2025-01-01"))) == (["applied"], 6)
     assert not site.json("publish")["changed"]
 

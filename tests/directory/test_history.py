@@ -205,7 +205,6 @@ def test_a_pruned_and_moved_workspace_keeps_its_history(any_site, build, tmp_pat
     build(rows(2), "2025-01-02")
     assert any_site.json("prune")["freed_bytes"] == 0
     assert any_site.json("prune", "--older-than", "0d")["freed_bytes"] > 0
-    assert not any((any_site.root / "batches").iterdir())
     moved = Site(shutil.move(any_site.root, tmp_path / "moved"), any_site.database_url)
     assert len(moved.json("changes", "--from", 0, "--to", 1)["added"]) == 1
 

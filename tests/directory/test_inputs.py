@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from postos.pipeline.publishing import Publisher
+from postos.pipeline import publishing
 from tests.samples import cnpj, row, rows, write_api_page, write_registry
 from tests.site import Site
 
@@ -135,8 +135,8 @@ def test_retracted_acts_given_after_a_broken_build_leave_nothing_unpublished(sit
     table = write_acts(site, f"{cnpj(1)},act,revoked,2025-02-01,act 1")
     site.run("record", table)
     retract(site, "acts.csv")
-    with monkeypatch.context() as patch, pytest.raises(AttributeError):
-        patch.delattr(Publisher, "catch_up")
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(publishing, "publish", None)
         give(site, rows(1), "2025-01-01")
     site.run("record", table)
     site.run("publish")

@@ -4,14 +4,15 @@ import gzip
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
-from datetime import UTC, datetime
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from postos.directory.queries.history import Editions, freshness_of
+from postos.domain.addresses.municipality import bundled_table, table_file
 from tests.compatibility.store_sample import SAMPLES, SUSPENDED
 from tests.directory.test_crashes import in_child
 from tests.samples import cnpj, rows, write_registry
@@ -53,23 +54,14 @@ def column(site, name):
 
 
 def test_a_directory_frozen_by_a_future_edition_is_cured(mistaken, tmp_path):
-    ids = {given["file"]: given["id"] for given in mistaken.json("inputs")}
-    actions = " ".join(mistaken.json("status")["actions"])
-    assert all(f"postos retract {ids[name]}" in actions for name in ("typo.csv", "future-acts.csv"))
-
+    retracted = {g["file"]: g["note"] for g in mistaken.json("inputs") if g["state"] == "retracted"}
+    assert retracted == dict.fromkeys(("typo.csv", "future-acts.csv"), "it is dated in the future")
     later = write_registry(tmp_path / "april.csv", rows(4, BANDEIRA="RAIZEN"))
-    assert "typo.csv is dated 2062" in mistaken.run("build", later, "--edition", "2025-04-01").err
-    assert "future" not in retract(mistaken, ids["typo.csv"], ids["future-acts.csv"]).err
+    mistaken.run("build", later, "--edition", "2025-04-01")
     assert column(mistaken, "brand") == ["RAIZEN"] * 4 + ["VIBRA"]
     assert column(mistaken, "authorization")[:2] == ["suspended", "authorized"]
     mistaken.run("export", tmp_path / "out.csv", "--all")
     assert "2062-" not in (tmp_path / "out.csv").read_text()
-
-
-@pytest.mark.parametrize(("edition", "age_s"), [("2025-03-02", 3600), ("2062-03-01", None)])
-def test_an_edition_in_the_future_does_not_pass_for_fresh(edition, age_s):
-    loaded_at, now = (datetime(2025, 3, 1, hour, tzinfo=UTC) for hour in (8, 9))
-    assert freshness_of(Editions({"MT": edition}, loaded_at), now).age_s == age_s
 
 
 def test_what_the_release_misread_is_mended_by_the_next_publish(mistaken):
@@ -77,7 +69,7 @@ def test_what_the_release_misread_is_mended_by_the_next_publish(mistaken):
     mistaken.run("publish")
     assert column(mistaken, "address")[3:] == [row["ENDERECO"] for row in rows(2, start=4)]
     assert column(mistaken, "authorization") == [
-        *("revoked", "authorized", "unknown", "suspended", "unknown")
+        *("suspended", "authorized", "unknown", "suspended", "unknown")
     ]
     assert column(mistaken, "first_seen") == ["2025-01-01"] * 5
 
@@ -98,9 +90,10 @@ def test_the_new_fields_are_filled_in_before_any_publish(released):
     assert released.json("show", SUSPENDED)["authorization"] == "unknown"
 
 
-def test_a_kill_in_mid_migration_leaves_the_old_schema_whole(released):
+@pytest.mark.parametrize("step", ["_fill_new_fields", "_copy_runs", "import_files", "write"])
+def test_a_kill_in_mid_migration_loses_nothing(released, step):
     def die_late(frame, event, _):
-        if event == "return" and frame.f_code.co_name == "_fill_new_fields":
+        if event == "return" and frame.f_code.co_name == step:
             os.kill(os.getpid(), signal.SIGKILL)
 
     def killed():
@@ -109,4 +102,30 @@ def test_a_kill_in_mid_migration_leaves_the_old_schema_whole(released):
 
     assert in_child(killed) == -signal.SIGKILL
     assert released.json("show", SUSPENDED)["transitions"][0]["reference"] == "act 1"
-    assert [given["kind"] for given in released.json("inputs")].count("acts") == 1
+    kinds = [given["kind"] for given in released.json("inputs")]
+    assert (kinds.count("acts"), kinds.count("osm-geojson")) == (1, 1)
+    assert released.json("publish")["tiers"]["L2"]
+
+
+def test_a_sample_file_that_was_kept_without_its_results_is_read_again(site):
+    shutil.unpack_archive(SAMPLES / "0.2.0/workspace.zip", site.root)
+    for outcome in ("applied", "unchanged"):
+        (report,) = site.json("build", *site.root.glob("raw/*/pmqc.csv"))["inputs"]
+        assert report["outcome"] == outcome
+    assert [given["kind"] for given in site.json("inputs")].count("pmqc") == 1
+
+
+def test_what_0_2_stored_of_prices_and_towns_is_all_there(site):
+    shutil.unpack_archive(SAMPLES / "0.2.0/workspace.zip", site.root)
+    with closing(sqlite3.connect(site.root / "directory.sqlite")) as database:
+        prices = database.execute("SELECT * FROM prices ORDER BY id").fetchall()
+    (site.root / "municipalities.json").write_bytes(table_file(bundled_table().by_code.values()))
+    before = site.json("prices", "--since", "2020-01-01")
+    assert {
+        report["outcome"]
+        for report in site.json("build", *site.root.glob("raw/*/prices.csv"))["inputs"]
+    } == {"unchanged"}
+    assert site.json("prices", "--since", "2020-01-01") == before != []
+    assert "localidades" in [given["kind"] for given in site.json("inputs")]
+    with closing(sqlite3.connect(site.root / "directory.sqlite")) as database:
+        assert database.execute("SELECT * FROM prices ORDER BY id").fetchall() == prices

@@ -1,10 +1,6 @@
 """Fuel samples in `show`, and the states that settings infer from prices and samples."""
 
-import sqlite3
-from contextlib import closing
-
 from tests.samples import cnpj, price, row, rows, write_assays, write_registry, write_survey
-from tests.site import Site
 
 ASSAYS = [
     (1, "71", "2024-04-02", "Aspecto", "Límpido", "Sim"),
@@ -37,23 +33,41 @@ def test_show_lists_each_sample_once_as_monitoring(any_site, tmp_path):
     assert outcomes(any_site) == [("71", False)]
 
 
-def test_results_travel_beside_a_batch_and_reach_a_run_that_lacks_them(site, tmp_path):
+def test_results_travel_beside_a_batch(site, tmp_path):
     build(site, tmp_path, rows(2))
     assays, batch = write_assays(tmp_path / "pmqc.csv", ASSAYS), tmp_path / "batch"
     site.run("prepare", assays, "--out", batch)
+    site.run("load", batch)
+    assert len(outcomes(site)) == 3
     with (batch / "results.jsonl").open("a") as stream:
         stream.write("\n")
     assert "results.jsonl differs" in site.error("load", batch)
-    # Without them it is the batch that version 0.1 wrote.
-    for path in batch.glob("results*"):
-        path.unlink()
-    site.run("load", batch)
-    assert outcomes(site) == []
-    for _ in range(2):
-        site.run("build", assays)
-    assert (len(outcomes(site)), len(site.json("inputs"))) == (3, 2)
-    with closing(sqlite3.connect(site.root / "directory.sqlite")) as database:
-        assert database.execute("SELECT count(*) FROM pmqc_results").fetchone() == (3,)
+
+
+def test_a_generation_covers_prices_and_samples_and_the_later_file_stands(any_site, tmp_path):
+    def seen():
+        with any_site.workspace() as workspace, workspace.store.read() as connection:
+            tables = [
+                connection.exec_driver_sql(f"SELECT millireais FROM {name}").scalars().all()
+                for name in ("prices", "latest_prices")
+            ]
+        shown = any_site.json("show", cnpj(1))
+        assert tables == [[round(1000 * each["price"]) for each in shown["prices"]]] * 2
+        return tables[0], [sample["conforming"] for sample in shown["samples"]]
+
+    build(any_site, tmp_path, rows(1))
+    for name, amount, outcome in (("first", "5,10", "Não"), ("later", "5,20", "Sim")):
+        assays = [(1, "7", "2024-04-15", "pH", "7", outcome)]
+        samples = write_assays(tmp_path / f"{name}-samples.csv", assays)
+        any_site.run("build", write_survey(tmp_path / f"{name}.csv", [price(1, amount)]), samples)
+    assert seen() == ([5200], [True])
+    for generation, expected in ((1, ([], [])), (2, ([5100], [False]))):
+        any_site.run("rollback", generation)
+        assert seen() == expected
+    any_site.run("publish")
+    assert seen() == ([5200], [True])
+    any_site.run("retract", "later.csv", "later-samples.csv", "--reason", "wrong")
+    assert seen() == ([5100], [False])
 
 
 def choose(site, *settings):
@@ -83,13 +97,6 @@ def test_the_registry_authorizes_only_while_asked_and_while_it_lists(any_site, t
     choose(any_site)
     assert states(any_site, "authorization")[:3] == ["unknown", "suspended", "unknown"]
     assert any_site.json("show", cnpj(3))["transitions"] == []
-
-
-def test_another_workspace_cannot_undo_the_settings_unasked(postgis_site, tmp_path):
-    build(postgis_site, tmp_path, rows(1))
-    choose(postgis_site, "registry_authorizes")
-    elsewhere = Site(tmp_path / "elsewhere", postgis_site.database_url)
-    assert "registry_authorizes = true under [states]" in elsewhere.error("publish")
 
 
 def test_an_observation_proves_operation_within_90_days(site, tmp_path):

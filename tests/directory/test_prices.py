@@ -37,7 +37,7 @@ def test_cheapest_first_with_filters_area_and_pages(any_site, tmp_path):
         price(3, "R$ 5.20", product="DIESEL"),
     ]
     result = any_site.json("build", write_survey(tmp_path / "april.csv", lines))
-    assert (result["changed"], result["inputs"][0]["edition"]) == (False, "2024-04-15")
+    assert (result["changed"], result["inputs"][0]["edition"]) == (True, "2024-04-15")
     s10 = [(n, "DIESEL S10", p) for n, p in ((5, 5.0), (2, 5.799), (3, 5.799), (1, 6.1))]
     # The registry lists only petrol at these stations; the price is the better witness.
     assert listed(any_site, "--product", "diesel s-10") == s10
@@ -85,19 +85,18 @@ def test_overlapping_files_count_once_and_are_retracted_apart(any_site, tmp_path
     def recent(number):
         return [p["price"] for p in any_site.json("show", cnpj(number))["prices"]]
 
-    assert (recent(1), recent(2)) == ([6.0, 5.9], [6.2])
-    assert listed(any_site, "--as-of", "2024-04-21") == [(1, "DIESEL S10", 5.9)]
-    any_site.run("retract", "week.csv", "--reason", "wrong", "--dry-run")
-    assert recent(2) == [6.2]
-    any_site.run("retract", "week.csv", "--reason", "wrong")
     assert (recent(1), recent(2)) == ([6.0, 5.9], [6.3])
-    assert [amount for *_, amount in listed(any_site)] == [6.0, 6.3]
+    assert listed(any_site, "--as-of", "2024-04-21") == [(1, "DIESEL S10", 5.9)]
+    any_site.run("retract", "month.csv", "--reason", "wrong", "--dry-run")
+    assert recent(2) == [6.3]
     any_site.run("retract", "month.csv", "--reason", "wrong")
+    assert (recent(1), recent(2)) == ([6.0], [6.2])
+    assert [amount for *_, amount in listed(any_site)] == [6.0, 6.2]
+    any_site.run("retract", "week.csv", "--reason", "wrong")
     assert any_site.json("build", tmp_path / "month.csv")["inputs"][0]["outcome"] == "retracted"
     assert (listed(any_site), recent(1)) == ([], [])
-    any_site.run("reinstate", "week.csv")
-    assert [amount for *_, amount in listed(any_site)] == [6.0, 6.2]
-    assert any_site.json("status")["newest_generation"] == 1
+    any_site.run("reinstate", "month.csv")
+    assert [amount for *_, amount in listed(any_site)] == [6.0, 6.3]
 
 
 def test_prices_and_names_wait_for_their_station(site, tmp_path):

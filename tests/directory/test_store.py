@@ -5,11 +5,14 @@ import uuid
 
 import psycopg
 import pytest
+from msgspec.structs import replace
 from sqlalchemy import func, select, text
 
 import postos
+from postos.directory.inputs import log
 from postos.directory.stores import schema
 from postos.domain.errors import StoreError
+from postos.domain.inputs import Input
 from tests.samples import (
     cnpj,
     price,
@@ -86,7 +89,7 @@ def test_four_concurrent_loads_converge(any_site, batch, tmp_path):
     ]
     loads = [site.spawn("load", batch, stdout=subprocess.DEVNULL) for site in sites]
     assert [load.wait() for load in loads] == [0] * 4
-    tables = (schema.runs, schema.assertions, schema.quarantine, schema.generations)
+    tables = (schema.inputs, schema.assertions, schema.quarantine, schema.generations)
     assert row_counts(any_site, *tables, schema.station_versions) == [1, 200, 1, 1, 200]
 
 
@@ -94,7 +97,7 @@ def test_a_failure_in_mid_load_completes_nothing(any_site, batch):
     any_site.run("publish")
     execute(any_site, "ALTER TABLE quarantine RENAME TO elsewhere")
     assert "quarantine" in any_site.error("load", batch)
-    assert row_counts(any_site, schema.runs, schema.assertions) == [0, 0]
+    assert row_counts(any_site, schema.inputs, schema.assertions) == [0, 0]
     execute(any_site, "ALTER TABLE elsewhere RENAME TO quarantine")
     assert any_site.json("load", batch)["stations"] == 200
 
@@ -175,3 +178,16 @@ def test_postgis_may_lie_in_a_schema_off_the_search_path(postgres, tmp_path):
     site.run("build", page)
     assert len(site.json("near", "--lat", "-15.6", "--lon", "-56.1")) == 1
     assert "PostGIS, with a directory" in site.run("doctor").out
+
+
+def test_a_role_that_only_stages_cannot_apply_an_input(postgis_site, postgres, tmp_path):
+    postgis_site.run("roles", "--apply")
+    given = Input(input_id="a", run_id="a", kind="registry", file="r.csv", accepted=0)
+    with (
+        postgis_site.workspace() as workspace,
+        pytest.raises(StoreError, match="only stage"),
+        workspace.store.write() as connection,
+    ):
+        connection.exec_driver_sql("SET LOCAL ROLE postos_loader")
+        log.add(connection, given, "now")
+        log.add(connection, replace(given, state="applied"), "now")

@@ -6,7 +6,11 @@ from postos.domain.addresses.address import parse_address
 from postos.domain.identity.cnpj import with_check_digits
 from postos.domain.places.evidence import CnefePoint, ReceitaEstablishment
 from postos.domain.places.location import Listing
-from postos.evidence.store import EvidenceFile
+from postos.domain.reports import no_progress
+from postos.evidence import rows
+from postos.evidence.extraction import Extraction
+from postos.evidence.replacement import in_use
+from postos.evidence.scanning import EvidenceFile, identify
 from postos.sources.archives import unwrap
 
 TOWN, OTHER_TOWN = "3540705", "3205309"
@@ -80,3 +84,21 @@ def source(path):
 
 def given(kind, *paths):
     return [EvidenceFile(kind, source(path)) for path in paths]
+
+
+class KeptEvidence:
+    """What a database keeps of evidence, in memory."""
+
+    def __init__(self):
+        self.inputs, self.rows, self.hashes = [], {}, {}
+
+    def extract(self, files, listings, **options):
+        """By input id, the advice on each file."""
+        extraction = Extraction(self.inputs, self.rows, listings, **options)
+        return extraction.run(identify(files, self.hashes, no_progress))
+
+    def load(self):
+        return rows.load(in_use(self.inputs), self.rows)
+
+    def files_in_use(self):
+        return [given.file for given in in_use(self.inputs)]

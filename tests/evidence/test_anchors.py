@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from bench.generate.cnefe import HEADER, planted_row
 from bench.generate.places import DEGREE_M
 from postos.domain.places.anchors import sought_addresses
-from postos.evidence.store import EvidenceStore
 from postos.locate.approximate import choose_anchor
 from postos.sources.ibge.cnefe_csv import read_cnefe_csv
 from postos.sources.ibge.cnefe_geojson import read_cnefe_geojson
 from tests.evidence.samples import (
     OTHER_TOWN,
     TOWN,
+    KeptEvidence,
     census_point,
     establishment,
     given,
@@ -188,14 +188,13 @@ def test_both_editions_in_any_order_and_with_a_stray_byte_give_the_same(tmp_path
 
 
 def test_no_home_is_stored_and_a_later_file_takes_its_town_over(tmp_path):
-    store = EvidenceStore(tmp_path / "evidence")
+    store = KeptEvidence()
     stations = [station(), listing(2, f"{STREET}, 150", OTHER_TOWN)]
     both = write_csv(tmp_path / "a.csv", BLOCK + homes(100, 200, town=OTHER_TOWN))
     store.extract(given("cnefe-csv", both), lambda: stations)
-    store.prune()
     anchors = store.load().anchors
     assert [(a.latitude, a.longitude) for a in anchors] == [(-21.8487, -47.48)] * 2
-    stored = b"".join(path.read_bytes() for path in (tmp_path / "evidence").rglob("*.*"))
+    stored = b"".join(store.rows.values())
     assert b"987654321" not in stored
     store.extract(given("cnefe-csv", write_csv(tmp_path / "b.csv", ELSEWHERE)), lambda: stations)
     assert [anchor.municipality_ibge for anchor in store.load().anchors] == [OTHER_TOWN]

@@ -69,7 +69,7 @@ def test_gdal_opens_the_geojson(town, tmp_path):
 
 def test_geoparquet_is_typed_and_declares_its_geometry(town, tmp_path):
     table = pq.read_table(exported(town, tmp_path / "stations.parquet"))
-    assert table.column_names == [*FIELDS, "geometry", *LATER]
+    assert table.column_names == [*FIELDS, *LATER, "geometry"]
     first = table.to_pylist()[0]
     assert (first["cnpj"], first["first_seen"]) == (BY_ADDRESS, date(2024, 3, 15))
     assert (first["products"][0]["nozzles"], first["confirmed_by"]) == (4, ["osm"])

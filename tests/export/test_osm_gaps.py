@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from postos.directory.queries.view import Reader
 from postos.domain.places.evidence import OsmSite
-from postos.evidence.store import EvidenceStore
 from postos.export.osm_gaps import Gaps, SiteMatch, find_gaps
 from postos.export.osm_lists import josm_layer, places_by_list
+from postos.pipeline.basis import evidence_of
 from tests.review.town import write_osm
 from tests.samples import cnpj, row, write_api_page
 from tests.site import Site
@@ -103,7 +103,7 @@ def test_the_lists_open_in_gdal_and_carry_their_warning(city, tmp_path):
 
 def test_a_pin_taken_from_overture_is_left_out(city):
     with city.workspace() as place, Reader(place.store).view() as view:
-        evidence, station = EvidenceStore(place.evidence_dir).load(), view.get(UNMAPPED).station
+        evidence, station = evidence_of(view.connection), view.get(UNMAPPED).station
     reviewed = replace(station, location_license="CDLA-Permissive-2.0")
     assert find_gaps([(station, ())], evidence, ["MT"], ["5103403"]).missing == [station]
     assert find_gaps([(reviewed, ())], evidence, ["MT"], ["5103403"]).missing == []

@@ -36,7 +36,6 @@ def test_a_workspace_that_does_not_exist_yet_passes_and_is_not_made(postos, tmp_
         ("postos.toml", '[mirrors]\nproxy = "http://ops:hunter2@h"', "settings", "mirror of proxy"),
         ("postos.toml", '[receita]\nshare_url = "hunter2"', "receita", "does not end in /s/"),
         ("directory.sqlite", "no database" * 99, "store", "not a database"),
-        ("evidence/index.json", "{", "evidence", "index.json"),
         ("raw/.index.jsonl", '{"version":99}', "raw files", "newer postos"),
     ],
 )

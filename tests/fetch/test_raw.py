@@ -2,7 +2,6 @@
 
 import gzip
 import hashlib
-import json
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -107,12 +106,7 @@ def test_a_compressed_copy_is_the_same_input_as_the_published_file(tmp_path):
 
     second = Site(tmp_path / "second")
     second.run("build", kept, "--edition", "2026-01-01")
-    for site in (first, second):
-        (manifest,) = site.root.glob("batches/*/manifest.json")
-        (given,) = json.loads(manifest.read_bytes())["inputs"]
-        assert given["sha256"] == hashlib.sha256(published.read_bytes()).hexdigest()
-        assert given["bytes"] == published.stat().st_size
-        assert (first.root / "batches" / manifest.parent.name).exists()
+    assert [given["id"] for given in second.json("inputs")] == [first.json("inputs")[0]["id"]]
 
 
 def test_the_store_can_be_moved(raw, tmp_path):

@@ -6,11 +6,12 @@ from postos.domain.dates import iso_date
 from postos.domain.identity.cnpj import parse_cnpj
 from postos.domain.places.evidence import PmqcPoint
 from postos.domain.places.location import Listing
-from postos.evidence.store import EvidenceFile, EvidenceStore
+from postos.evidence.scanning import EvidenceFile
 from postos.sources.anp.registry import read_registry
 from postos.sources.anp.surveys import read_pmqc
 from postos.sources.archives import unwrap
 from postos.sources.publishers import recognise
+from tests.evidence.samples import KeptEvidence
 from tests.reference import real_data
 
 
@@ -55,7 +56,7 @@ def pmqc(name):
 
 
 def evidence(folder, stations, *names):
-    store = EvidenceStore(folder)
+    store = KeptEvidence()
     sources = [_source(name) for name in names]
     store.extract([EvidenceFile(recognise(source), source) for source in sources], lambda: stations)
     return store.load()

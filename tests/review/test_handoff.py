@@ -1,7 +1,5 @@
 """Hand-off folders, loaded as the contract says."""
 
-import shutil
-
 import msgspec
 import pytest
 
@@ -158,7 +156,9 @@ def test_a_folder_with_other_files_is_left_alone(town, out):
 
 
 def test_pins_are_delivered_without_the_evidence_behind_them(town, out):
-    shutil.rmtree(town.root / "evidence")
+    (osm,) = (given["id"] for given in town.json("inputs") if given["kind"] == "osm-geojson")
+    town.run("retract", osm, "--reason", "wrong")
+    town.run("rollback")
     assert "2 L2 pins have no map assertion" in town.run("handoff", out, *SIGNED).err
     assert len(apply_plan(out)[1]["station_locate"]) == 7
 

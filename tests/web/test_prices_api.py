@@ -6,7 +6,7 @@ from tests.samples import cnpj, price, write_assays, write_survey
 from tests.web.serving import hosting
 
 
-def test_prices_make_no_generation_and_still_end_cached_answers(site, tmp_path):
+def test_new_prices_end_cached_answers(site, tmp_path):
     build_town(site, tmp_path)
     survey = write_survey(tmp_path / "survey.csv", [price(1, "6,10"), price(2), price(5)])
     assays = write_assays(tmp_path / "pmqc.csv", [(1, "7", "2024-04-02", "Cor", "Azul", "Não")])
@@ -15,7 +15,7 @@ def test_prices_make_no_generation_and_still_end_cached_answers(site, tmp_path):
 
         def after(*command):
             held = {"If-None-Match": server.request(detail).headers["ETag"]}
-            assert site.json(*command)["generation"] == 1
+            site.run(*command)
             return server.request(detail, headers=held)
 
         assert '"price":6.10,"unit":"R$ / litro"' in after("build", survey).text

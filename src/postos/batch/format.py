@@ -24,6 +24,8 @@ FACTS, FACTS_MANIFEST = "facts.jsonl", "facts-manifest.json"
 RESULTS, RESULTS_MANIFEST = "results.jsonl", "results-manifest.json"
 REGISTRY_KEY, PMQC_KEY = "registry-13col", "pmqc"
 UNDATED = "undated"
+CONTRACT_NAMES = {"authorized_on": "published_at", "brand_since": "effective_at"}
+"""Of the fields of an assertion that the contract calls otherwise."""
 
 MAX_MANIFEST_BYTES = MAX_LINE_BYTES = 1 << 20
 MAX_STREAM_BYTES = 100 << 20
@@ -45,7 +47,7 @@ class _Strict(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, gc=False
     pass
 
 
-class Assertion(_Strict, kw_only=True):
+class AssertionLine(_Strict, kw_only=True):
     schema_version: Literal["station-assertion-v1", "station-assertion-v2"]
     source: Literal["registry-13col"]
     source_key: str
@@ -74,7 +76,7 @@ class Assertion(_Strict, kw_only=True):
     """Despite its name, the checksum of the newer row that replaces this one."""
 
 
-class PointCandidate(_Strict, kw_only=True):
+class CandidateLine(_Strict, kw_only=True):
     schema_version: Literal["station-coordinate-candidate-v1"]
     source: Literal["pmqc"]
     source_key: str
@@ -88,12 +90,8 @@ class PointCandidate(_Strict, kw_only=True):
     review_state: Literal["pending"]
     staleness_note: str | None = ""
 
-    def identity(self) -> str:
-        point = "" if self.latitude is None else f"{self.latitude:.6f},{self.longitude:.6f}"
-        return checksum(self.sample_ref, self.source_key, self.observed_at, point)
 
-
-class Quarantined(_Strict, kw_only=True):
+class QuarantineLine(_Strict, kw_only=True):
     schema_version: Literal["station-quarantine-v1"]
     source: str
     row_locator: Filled
@@ -119,7 +117,7 @@ class MunicipalityReference(_Strict, kw_only=True):
     reference_hash: Hash
 
 
-class Input(_Strict, kw_only=True):
+class ManifestInput(_Strict, kw_only=True):
     key: Filled
     reference: str = ""
     edition: Filled
@@ -159,7 +157,7 @@ class Manifest(_Strict, kw_only=True):
     municipality_reference: MunicipalityReference
     started_at: str | None = None
     ended_at: str | None = None
-    inputs: Annotated[list[Input], msgspec.Meta(min_length=1, max_length=16)]
+    inputs: Annotated[list[ManifestInput], msgspec.Meta(min_length=1, max_length=16)]
     counts: dict[str, Counts]
     completeness: Completeness
     outputs: list[Output]
@@ -197,3 +195,11 @@ class ResultsManifest(_Strict, kw_only=True):
 
 def checksum(*values: str) -> str:
     return hashlib.sha256("\x1f".join(values).encode()).hexdigest()
+
+
+def point_checksum(
+    sample_ref: str, cnpj: str, day: str, latitude: float | None, longitude: float | None
+) -> str:
+    """What tells a repeated candidate."""
+    point = "" if latitude is None else f"{latitude:.6f},{longitude:.6f}"
+    return checksum(sample_ref, cnpj, day, point)

@@ -1,69 +1,26 @@
 """Source files in, one complete batch directory out, or nothing."""
 
-import hashlib
 import os
 import shutil
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain
+from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from postos.batch import format as fmt
-from postos.batch.carrying import Carrier
-from postos.batch.streams import BatchWriter, Tally
-from postos.batch.verify import facts_manifest, read_manifest
-from postos.domain.addresses.municipality import MunicipalityTable
-from postos.domain.dates import refuse_future, refuse_swapped_dates
+from postos.batch.checks import Tally
+from postos.batch.reading import ReadRequest, name_of
+from postos.batch.streams import BatchWriter
+from postos.batch.verify import read_manifest
+from postos.domain.dates import refuse_future
 from postos.domain.errors import InputError, RefusedError
-from postos.domain.registry import RegistryRow
 from postos.domain.reports import Progress, no_progress
 from postos.runtime.atomic import replacing
-from postos.sources.anp import api as anp_api
-from postos.sources.anp.registry import read_registry
-from postos.sources.anp.surveys import read_pmqc
 from postos.sources.archives import SourceFile, sha256_of, size_of
 
-_RUN_NAMESPACE = uuid.UUID("0b9d3c52-51f7-4d0c-8e6a-7c14a5e2f930")
 _BATCH_FILES = {fmt.MANIFEST, *fmt.STREAMS, fmt.FACTS, fmt.FACTS_MANIFEST}
 _BATCH_FILES |= {fmt.RESULTS, fmt.RESULTS_MANIFEST}
-_PROGRESS_EVERY_ROWS = 5000
-
-Row = TypeVar("Row")
-
-
-@dataclass(frozen=True, kw_only=True)
-class BatchRequest:
-    towns: MunicipalityTable
-    registry: tuple[SourceFile, ...] = ()
-    """One table, or the pages of API replies."""
-    from_api: bool = False
-    pmqc: tuple[SourceFile, ...] = ()
-    edition: str | None = None
-    partial: bool = False
-    encoding: str | None = None
-    contract: fmt.Contract = "v1"
-    chosen_run_id: str | None = None
-    note: str = ""
-    """For the summary, such as why the files count as partial."""
-
-    @cached_property
-    def sha256_by_path(self) -> dict[Path, str]:
-        return {source.path: sha256_of(source.path) for source in self.registry + self.pmqc}
-
-    @cached_property
-    def run_id(self) -> str:
-        """The same for the same bytes read in the same way, so that a rerun is recognised."""
-        files = sorted(self.sha256_by_path[f.path] + f.member for f in self.registry + self.pmqc)
-        policy = (*fmt.VERSIONS[self.contract], self.towns.sha256)
-        choices = (self.edition, self.partial, self.encoding)
-        return self.chosen_run_id or str(uuid.uuid5(_RUN_NAMESPACE, repr((files, policy, choices))))
 
 
 class Prepared(NamedTuple):
@@ -73,71 +30,33 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    request: BatchRequest,
-    out: Path,
-    today: str,
-    progress: Progress = no_progress,
-    carrier: Carrier | None = None,
+    request: ReadRequest, out: Path, today: str, progress: Progress = no_progress
 ) -> Prepared:
     """`today` only tells a mistyped future date."""
     refuse_future(request.edition or "", today, "the edition")
     out = out.resolve()
-    previous = _previous_manifest(out)
-    with _scratch_for(out) as scratch:
-        manifest = _write_batch(request, scratch, today, progress, carrier)
+    previous, scratch = _previous_manifest(out), out.with_name(f".{out.name}.{os.getpid()}.part")
+    scratch.mkdir(parents=True, exist_ok=True)
+    try:
+        manifest = _write_batch(request, scratch, today, progress)
         if previous == manifest and _same_files(out, scratch):
             return Prepared(manifest, written=False)
         if previous:
             _refuse_stale(manifest, previous, out)
         _publish(scratch, out)
         return Prepared(manifest, written=True)
-
-
-def repeat(request: BatchRequest, earlier: Path, out: Path, today: str) -> None:
-    """Make the batch of a registry from that of the same files under another edition.
-
-    The streams are the same, so they are hard links.
-    """
-    edition = request.edition or ""
-    refuse_future(edition, today, "the edition")
-    manifest, _ = read_manifest(earlier)
-    inputs = [replace(source, **_dated(edition)) for source in manifest.inputs]
-    with _scratch_for(out) as scratch:
-        for stream in earlier.glob("*.jsonl"):
-            (scratch / stream.name).hardlink_to(stream)
-        if facts := facts_manifest(earlier, manifest):
-            _write_json(scratch / fmt.FACTS_MANIFEST, replace(facts, run_id=request.run_id))
-        _write_json(scratch / fmt.MANIFEST, replace(manifest, run_id=request.run_id, inputs=inputs))
-        _publish(scratch, out)
-
-
-@contextmanager
-def _scratch_for(out: Path) -> Iterator[Path]:
-    scratch = out.with_name(f".{out.name}.{os.getpid()}.part")
-    scratch.mkdir(parents=True, exist_ok=True)
-    try:
-        yield scratch
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _write_batch(
-    request: BatchRequest, directory: Path, today: str, progress: Progress, carrier: Carrier | None
+    request: ReadRequest, directory: Path, today: str, progress: Progress
 ) -> fmt.Manifest:
-    registry_rows: Iterator[RegistryRow] = chain.from_iterable(
-        anp_api.read_rows(source) if request.from_api else read_registry(source, request.encoding)
-        for source in request.registry
-    )
-    pmqc_rows = chain.from_iterable(read_pmqc(source, request.encoding) for source in request.pmqc)
-    with closing(BatchWriter(directory)) as writer:
-        registry_rows = _with_progress(registry_rows, request.registry, progress)
-        registry = writer.registry(registry_rows, request.towns, request.contract, carrier)
-        pmqc = writer.pmqc(_with_progress(pmqc_rows, request.pmqc, progress), today)
+    with closing(BatchWriter(directory, request, progress)) as writer:
+        registry, pmqc = writer.registry(), writer.pmqc(today)
         writer.quarantine()
     parts = [(fmt.REGISTRY_KEY, request.registry, registry), (fmt.PMQC_KEY, request.pmqc, pmqc)]
     parts = [part for part in parts if part[1]]
-    for _, sources, tally in parts:
-        refuse_swapped_dates(tally.date_columns, _reference(sources))
     parser_version, policy_version = fmt.VERSIONS[request.contract]
     # The optional timestamps stay null: equal inputs then give equal manifests, which replay.
     manifest = fmt.Manifest(
@@ -149,7 +68,7 @@ def _write_batch(
             reference=request.towns.reference, reference_hash=request.towns.sha256
         ),
         inputs=[_input(key, sources, tally, request, today) for key, sources, tally in parts],
-        counts={key: tally.counts() for key, _, tally in sorted(parts, key=lambda part: part[0])},
+        counts={key: _counts(tally) for key, _, tally in sorted(parts, key=lambda part: part[0])},
         completeness=fmt.Completeness(eof_validated=True, expected_manifest=True),
         outputs=[writer.outputs[name] for name in fmt.STREAMS],
     )
@@ -159,49 +78,34 @@ def _write_batch(
     return manifest
 
 
-def _with_progress(
-    rows: Iterable[Row], sources: tuple[SourceFile, ...], progress: Progress
-) -> Iterator[Row]:
-    count = 0
-    for count, row in enumerate(rows, start=1):
-        if count % _PROGRESS_EVERY_ROWS == 1:
-            progress(f"Reading {_reference(sources)}", count, 0)
-        yield row
-    if count:
-        progress(f"Reading {_reference(sources)}", count, count)
-
-
-def _reference(sources: tuple[SourceFile, ...]) -> str:
-    first = min(source.name for source in sources)
-    return first if len(sources) == 1 else f"{first} and {len(sources) - 1} more"
-
-
 def _input(
-    key: str, sources: tuple[SourceFile, ...], tally: Tally, request: BatchRequest, today: str
-) -> fmt.Input:
-    edition = request.edition or max((day for day in tally.dates if day <= today), default="")
-    paths = {source.path for source in sources}
-    hashes = sorted(request.sha256_by_path[path] for path in paths)
-    has_bom = sources[0].head(3) == b"\xef\xbb\xbf"
-    return fmt.Input(
+    key: str, sources: tuple[SourceFile, ...], tally: Tally, request: ReadRequest, today: str
+) -> fmt.ManifestInput:
+    latest_day = tally.latest_day(today, name_of(sources))
+    edition, has_bom = request.edition or latest_day, sources[0].head(3) == b"\xef\xbb\xbf"
+    return fmt.ManifestInput(
         key=key,
-        reference=_reference(sources),
-        **_dated(edition),
-        sha256=hashes[0]
-        if len(paths) == 1
-        else hashlib.sha256("".join(hashes).encode()).hexdigest(),
-        bytes=sum(map(size_of, paths)),
-        rows=tally.counts().input,
+        reference=name_of(sources),
+        edition=edition or fmt.UNDATED,
+        edition_seq=int(edition.replace("-", "") or 0),
+        sha256=request.sha256(sources),
+        bytes=sum(map(size_of, {source.path for source in sources})),
+        rows=_counts(tally).input,
         encoding=request.encoding or ("UTF-8 with BOM" if has_bom else "UTF-8 without BOM"),
     )
 
 
-def _dated(edition: str) -> dict[str, Any]:
-    return {"edition": edition or fmt.UNDATED, "edition_seq": int(edition.replace("-", "") or 0)}
+def _counts(tally: Tally) -> fmt.Counts:
+    return fmt.Counts(
+        input=tally.passed + tally.quarantined,
+        accepted=tally.passed - tally.duplicates,
+        duplicates=tally.duplicates,
+        quarantined=tally.quarantined,
+    )
 
 
 def _write_facts_manifest(
-    request: BatchRequest, facts: fmt.Output, unstated: tuple[str, ...], directory: Path
+    request: ReadRequest, facts: fmt.Output, unstated: tuple[str, ...], directory: Path
 ) -> None:
     if not facts.rows and not request.partial:
         (directory / fmt.FACTS).unlink()
@@ -212,12 +116,12 @@ def _write_facts_manifest(
         from_api=request.from_api,
         partial=request.partial,
         output=facts,
-        unstated=sorted(unstated),
+        unstated=sorted(fmt.CONTRACT_NAMES.get(name, name) for name in unstated),
     )
     _write_json(directory / fmt.FACTS_MANIFEST, manifest)
 
 
-def _write_results_manifest(request: BatchRequest, results: fmt.Output, directory: Path) -> None:
+def _write_results_manifest(request: ReadRequest, results: fmt.Output, directory: Path) -> None:
     if not results.rows:
         (directory / fmt.RESULTS).unlink()
         return

@@ -4,31 +4,38 @@ import hashlib
 import heapq
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import msgspec
 
 from postos.batch import format as fmt
-from postos.batch.carrying import Carrier
-from postos.batch.checks import RejectedRowError, SampleResults, assertion_of, candidate_of
-from postos.domain.addresses.municipality import MunicipalityTable
-from postos.domain.dates import iso_date, last_possible_day
-from postos.domain.registry import Facts, PmqcRow, RegistryRow
+from postos.batch.checks import SampleResults, Tally, check_sample, reconcile_rows
+from postos.batch.reading import ReadRequest
+from postos.domain.dates import last_possible_day
+from postos.domain.inputs import RejectedRow
+from postos.domain.registry import Assertion, Facts, SamplePoint
+from postos.domain.reports import Progress
 
 RUN_BYTES = 48 << 20
 _OVERHEAD_BYTES = 48  # of a bytes object and its place in a list
+_LINES_PER_WRITE = 1000
+
+
+class _Passed(NamedTuple):
+    """As JSON it begins with the CNPJ and the checksum, which is the order of the stream."""
+
+    assertion: Assertion
+    written_name: str
+    facts: Facts | None
+
 
 _encode = msgspec.json.Encoder().encode
-_CNPJ = slice(0, 14)
-# Within one CNPJ these sort in turn: which row is current, the rows, then their facts.
-_RANKING, _ASSERTION, _FACTS = b"012"
-_NOT_SUPERSEDED = b"null}\n"
-_LINES_PER_WRITE = 1000
+_decode_passed = msgspec.json.Decoder(_Passed).decode
 
 
 class SortedLines:
@@ -65,96 +72,37 @@ class SortedLines:
         self._lines, self._held_bytes = [], 0
 
 
-@dataclass
-class Tally:
-    accepted: int = 0
-    duplicates: int = 0
-    quarantined: int = 0
-    date_columns: tuple[set[str], set[str]] = field(default_factory=lambda: (set(), set()))
-    """The dates as they were written."""
-    unstated: tuple[str, ...] = ()
-    dates: set[str] = field(default_factory=set)
-
-    def note(self, row: RegistryRow) -> None:
-        self.date_columns[0].add(row.authorized_on)
-        self.date_columns[1].add(row.brand_since)
-        self.unstated = row.unstated
-
-    def add_accepted(self, rows: Collection[RegistryRow]) -> None:
-        for row in rows:
-            self.note(row)
-        self.accepted += len(rows)
-        written = {row.authorized_on for row in rows} | {row.brand_since for row in rows}
-        self.dates.update(map(iso_date, written))
-
-    def counts(self) -> fmt.Counts:
-        return fmt.Counts(
-            input=self.accepted + self.duplicates + self.quarantined,
-            accepted=self.accepted,
-            duplicates=self.duplicates,
-            quarantined=self.quarantined,
-        )
-
-
 class BatchWriter:
     """Call `registry` and `pmqc` once each, then `quarantine`; `outputs` describes the files."""
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
+    def __init__(self, directory: Path, request: ReadRequest, progress: Progress) -> None:
+        self._directory, self._request, self._progress = directory, request, progress
         self._rejected = SortedLines(directory)
         self.outputs: dict[str, fmt.Output] = {}
 
-    def registry(
-        self,
-        rows: Iterable[RegistryRow],
-        towns: MunicipalityTable,
-        contract: fmt.Contract,
-        carrier: Carrier | None,
-    ) -> Tally:
-        tally = Tally()
-
-        def write(name: str, made: Iterable[bytes]) -> None:
-            self._write(name, carrier.among_carried(name, made) if carrier else made)
-
-        with closing(SortedLines(self._directory)) as lines:
-            for row in carrier.others(rows) if carrier else rows:
-                tally.note(row)
-                try:
-                    record = assertion_of(row, towns, contract)
-                except RejectedRowError as rejection:
-                    self._reject(fmt.REGISTRY_KEY, row.locator, rejection, tally)
-                    continue
-                published_at = record.published_at or ""
-                tally.dates.update(
-                    (published_at, record.brand_linked_at or record.effective_at or "")
-                )
-                cnpj, checksum = record.source_key.encode(), record.checksum.encode()
-                lines.add(b"%s%c%-10s%s\n" % (cnpj, _RANKING, published_at.encode(), checksum))
-                lines.add(b"%s%c%s%s\n" % (cnpj, _ASSERTION, checksum, _encode(record)))
-                if row.facts is not None:
-                    lines.add(b"%s%c%s%s\n" % (cnpj, _FACTS, checksum, _encode(row.facts)))
+    def registry(self) -> Tally:
+        request, tally = self._request, Tally(partial(self._reject, fmt.REGISTRY_KEY))
+        rows = tally.checked(request.registry_rows(self._progress), request.check_station)
+        with closing(SortedLines(self._directory)) as passed:
+            for row, assertion in rows:
+                passed.add(_line(_Passed(assertion, row.legal_name, row.facts)))
             with closing(SortedLines(self._directory)) as facts:
-                write(fmt.ASSERTIONS, _linked(lines.drain(), facts, tally))
-                write(fmt.FACTS, facts.drain())
-        tally.add_accepted(carrier.rows.values() if carrier else ())
+                self._write(fmt.ASSERTIONS, self._assertion_lines(passed, facts, tally))
+                self._write(fmt.FACTS, facts.drain())
         return tally
 
-    def pmqc(self, rows: Iterable[PmqcRow], today: str) -> Tally:
-        tally, last_day = Tally(), last_possible_day(today)
+    def pmqc(self, today: str) -> Tally:
+        tally, last_day = Tally(partial(self._reject, fmt.PMQC_KEY)), last_possible_day(today)
         results = SampleResults(last_day)
+        rows = results.noting(self._request.pmqc_rows(self._progress))
         with closing(SortedLines(self._directory)) as lines:
-            for row in results.noting(rows):
-                tally.date_columns[0].add(row.observed_at)
-                try:
-                    record = candidate_of(row, last_day)
-                except RejectedRowError as rejection:
-                    self._reject(fmt.PMQC_KEY, row.locator, rejection, tally)
-                    continue
-                tally.dates.add(record.observed_at)
-                sample = _sort_key(record.source_key + record.observed_at + record.sample_ref)
-                lines.add(b"%s %s%s\n" % (sample, _encode(record), record.identity().encode()))
-            self._write(fmt.CANDIDATES, _twinned(lines.drain(), tally))
-        self._write(fmt.RESULTS, (_encode(line) + b"\n" for line in results.lines()))
+            for row, point in tally.checked(rows, partial(check_sample, last_day=last_day)):
+                sample = _sort_key(point.cnpj + point.collected_on + point.sample_ref)
+                record = _encode(_candidate_line(point, row.file_name))
+                lines.add(b"%s%s %s\n" % (sample, record, point.checksum.encode()))
+            self._write(fmt.CANDIDATES, _candidate_lines(lines.drain(), tally))
+        outcomes = (fmt.ResultLine(cnpj=cnpj, sample=s) for cnpj, s in results.by_station())
+        self._write(fmt.RESULTS, map(_line, outcomes))
         return tally
 
     def quarantine(self) -> None:
@@ -163,17 +111,29 @@ class BatchWriter:
     def close(self) -> None:
         self._rejected.close()
 
-    def _reject(self, key: str, locator: str, rejection: RejectedRowError, tally: Tally) -> None:
-        tally.quarantined += 1
-        record = fmt.Quarantined(
+    def _assertion_lines(
+        self, passed: SortedLines, facts: SortedLines, tally: Tally
+    ) -> Iterator[bytes]:
+        """Each older row names its CNPJ's current one, whose facts are kept."""
+        for cnpj, group in groupby(map(_decode_passed, passed.drain()), lambda p: p.assertion.cnpj):
+            rows = list(group)
+            station = reconcile_rows([(row.assertion, row.facts) for row in rows])
+            tally.duplicates += station.duplicates
+            for row in rows:
+                yield _line(_assertion_line(row, station.current.checksum, self._request.contract))
+            if station.facts:
+                facts.add(_line(fmt.FactsLine(cnpj=cnpj, facts=station.facts)))
+
+    def _reject(self, key: str, row: RejectedRow) -> None:
+        record = fmt.QuarantineLine(
             schema_version="station-quarantine-v1",
             source=key,
-            row_locator=locator,
-            reason=rejection.reason,  # type: ignore[arg-type]
-            detail=rejection.detail,
-            source_key=rejection.cnpj,
+            row_locator=row.row_locator,
+            reason=row.reason,  # type: ignore[arg-type]
+            detail=row.detail,
+            source_key=row.cnpj,
         )
-        self._rejected.add(b"%s %s\n" % (_sort_key(f"{key}\0{locator}"), _encode(record)))
+        self._rejected.add(_sort_key(f"{key}\0{row.row_locator}") + _line(record))
 
     def _write(self, name: str, lines: Iterable[bytes]) -> None:
         digest, rows, waiting = hashlib.sha256(), 0, iter(lines)
@@ -189,52 +149,73 @@ class BatchWriter:
             )
 
 
+def _line(record: object) -> bytes:
+    return _encode(record) + b"\n"
+
+
 def _sort_key(text: str) -> bytes:
-    """Hexadecimal keeps byte order, and holds no space or line feed."""
-    return text.encode().hex().encode()
+    """Hexadecimal keeps byte order, and holds no line feed, nor the space that ends it."""
+    return text.encode().hex().encode() + b" "
 
 
-def _linked(lines: Iterator[bytes], facts: SortedLines, tally: Tally) -> Iterator[bytes]:
-    """Assertion lines, each older row naming its CNPJ's current one, whose facts are kept."""
-    for cnpj, group in groupby(lines, key=lambda line: line[_CNPJ]):
-        current = previous = b""
-        stated: set[bytes] = set()
-        for line in group:
-            if line[14] == _RANKING:
-                current = line[25:-1]
-                continue
-            checksum, record = line[15:79], line[79:]
-            if line[14] == _FACTS:
-                stated.update([record] if checksum == current else [])
-                continue
-            tally.duplicates += checksum == previous
-            tally.accepted += checksum != previous
-            previous = checksum
-            if checksum != current:
-                record = b'%s"%s"}\n' % (record.removesuffix(_NOT_SUPERSEDED), current)
-            yield record
-        if stated:
-            facts.add(b'{"cnpj":"%s","facts":%s}\n' % (cnpj, _agreed(stated)))
+def _assertion_line(passed: _Passed, current: str, contract: fmt.Contract) -> fmt.AssertionLine:
+    row, is_v1 = passed.assertion, contract == "v1"
+    # The contract's own split, which consumers rely on; stations use the full address parser.
+    street, _, number = row.address.rpartition(" ")
+    if not (street and number.isascii() and number.isdigit()):
+        street, number = row.address, ""
+    since = row.authorized_on or "unknown"
+    return fmt.AssertionLine(
+        schema_version="station-assertion-v1" if is_v1 else "station-assertion-v2",
+        source="registry-13col",
+        source_key=row.cnpj,
+        checksum=row.checksum,
+        simp_ref=row.simp_ref,
+        authorization_ref=row.authorization_ref,
+        business_name_raw=passed.written_name,
+        business_name_normalized=row.legal_name,
+        address_raw=row.address,
+        address_normalized={
+            "street": street.rstrip(),
+            "number": number,
+            "complement": row.complement,
+            "district": row.district,
+            "postal_code": row.postal_code,
+        },
+        uf=row.uf,
+        municipality_name_raw=row.municipality,
+        municipality_ibge=row.municipality_ibge,
+        brand_raw=row.brand,
+        published_at=row.authorized_on,
+        effective_at=row.brand_since if is_v1 else row.authorized_on,
+        brand_linked_at=msgspec.UNSET if is_v1 else row.brand_since,
+        auth_state="unknown",
+        eligibility="pending",
+        auth_evidence=f"operating-membership {since} snapshot; not an authorization grant",
+        location_quality="unknown",
+        supersedes=None if row.checksum == current else current,
+    )
 
 
-def _agreed(stated: set[bytes]) -> bytes:
-    """Where repeats of one row differ in a fact, none is picked."""
-    if len(stated) == 1:
-        return stated.pop().rstrip()
-    versions = [msgspec.json.decode(text, type=Facts) for text in stated]
-    values = {name: {getattr(v, name) for v in versions} for name in Facts.__struct_fields__}
-    agreed = {name: next(iter(found)) for name, found in values.items() if len(found) == 1}
-    if "points" not in agreed:
-        agreed["points"] = tuple(sorted({p for v in versions for p in v.points or ()}, key=repr))
-    return _encode(Facts(**agreed))
+def _candidate_line(point: SamplePoint, file_name: str) -> fmt.CandidateLine:
+    return fmt.CandidateLine(
+        schema_version="station-coordinate-candidate-v1",
+        source="pmqc",
+        source_key=point.cnpj,
+        sample_ref=point.sample_ref,
+        observed_at=point.collected_on,
+        latitude=point.latitude,
+        longitude=point.longitude,
+        evidence_ref=f"{file_name}#{point.sample_ref}",
+        review_state="pending",
+    )
 
 
-def _twinned(lines: Iterator[bytes], tally: Tally) -> Iterator[bytes]:
-    """Candidate lines, each repeat of an identity written exactly like its first."""
+def _candidate_lines(lines: Iterator[bytes], tally: Tally) -> Iterator[bytes]:
+    """Each repeat of a candidate is written exactly like its first."""
     for sample, group in groupby(lines, key=lambda line: line.partition(b" ")[0]):
         first: dict[bytes, bytes] = {}
         for line in group:
-            identity = line[-65:]
-            tally.duplicates += identity in first
-            tally.accepted += identity not in first
-            yield first.setdefault(identity, line[len(sample) + 1 : -65] + b"\n")
+            record, _, checksum = line[len(sample) + 1 :].rpartition(b" ")
+            tally.duplicates += checksum in first
+            yield first.setdefault(checksum, record + b"\n")

@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 from io import BytesIO
@@ -14,11 +13,11 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from postos.batch import format as fmt
-from postos.batch.carrying import CNPJ_IN_LINE, Carried
 from postos.domain.errors import InputError
 from postos.domain.identity.cnpj import is_valid
+from postos.domain.inputs import API, REGISTRY, Details, Input, RejectedRow, input_id
 from postos.domain.places.geo import in_brazil
-from postos.sources.archives import sha256_of
+from postos.domain.registry import Assertion, CheckedFile, SampleFile, SamplePoint, Snapshot
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
@@ -26,25 +25,17 @@ _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 Record = TypeVar("Record")
 
 
-class Batch(NamedTuple):
+class _Batch(NamedTuple):
     manifest: fmt.Manifest
     manifest_sha256: str
-    assertions: list[fmt.Assertion]
-    candidates: list[fmt.PointCandidate]
-    quarantined: list[fmt.Quarantined]
+    assertions: list[fmt.AssertionLine]
+    candidates: list[fmt.CandidateLine]
+    quarantined: list[fmt.QuarantineLine]
     facts: list[fmt.FactsLine]
     from_api: bool
     partial: bool
     unstated: list[str]
     results: list[fmt.ResultLine]
-    carried: Carried | None
-    """The stations that `assertions` and `facts` leave out, since they were verified before."""
-
-    @property
-    def ufs(self) -> frozenset[str]:
-        return frozenset(row.uf for row in self.assertions).union(
-            self.carried.ufs if self.carried else ()
-        )
 
 
 class _BrokenRuleError(Exception):
@@ -60,9 +51,8 @@ def read_manifest(directory: Path) -> tuple[fmt.Manifest, str]:
         raise _rejection(directory, error) from error
 
 
-def verify(
-    directory: Path, max_stream_bytes: int = fmt.MAX_STREAM_BYTES, carried: Carried | None = None
-) -> Batch:
+def verify(directory: Path) -> list[CheckedFile]:
+    """Each of the batch's inputs, in the form in which a build would have read it."""
     manifest, manifest_sha256 = read_manifest(directory)
     try:
         _check_manifest(manifest)
@@ -71,24 +61,21 @@ def verify(
         def stream(output: fmt.Output, shape: type[Record]) -> list[Record]:
             name, most = output.path, fmt.MAX_STREAM_LINES
             _require(output.rows <= most, f"{name} has over {most:,} lines")
-            if carried and name in CNPJ_IN_LINE:
-                return _decoded(name, _lines_not_carried(directory, output, carried), shape)
-            return _decoded(name, _checked_lines(directory, output, max_stream_bytes), shape)
+            return _decoded(name, _checked_lines(directory, output), shape)
 
-        beside = facts_manifest(directory, manifest)
+        beside = _facts_manifest(directory, manifest)
         results = _results_manifest(directory, manifest)
-        batch = Batch(
+        batch = _Batch(
             manifest,
             manifest_sha256,
-            stream(outputs[fmt.ASSERTIONS], fmt.Assertion),
-            stream(outputs[fmt.CANDIDATES], fmt.PointCandidate),
-            stream(outputs[fmt.QUARANTINE], fmt.Quarantined),
+            stream(outputs[fmt.ASSERTIONS], fmt.AssertionLine),
+            stream(outputs[fmt.CANDIDATES], fmt.CandidateLine),
+            stream(outputs[fmt.QUARANTINE], fmt.QuarantineLine),
             stream(beside.output, fmt.FactsLine) if beside else [],
             from_api=beside is not None and beside.from_api,
             partial=beside is not None and beside.partial,
             unstated=beside.unstated if beside else [],
             results=stream(results.output, fmt.ResultLine) if results else [],
-            carried=carried,
         )
         _check_rows(fmt.ASSERTIONS, batch.assertions, _check_assertion)
         _check_rows(fmt.CANDIDATES, batch.candidates, _check_candidate)
@@ -97,23 +84,11 @@ def verify(
         _check_accounting(batch)
     except _BrokenRuleError as error:
         raise _rejection(directory, error) from error
-    return batch
-
-
-def is_intact(directory: Path, manifest_sha256: str, has_facts: bool) -> bool:
-    """Whether a batch that was once verified still has the same stations' lines."""
-    with suppress(InputError, OSError, _BrokenRuleError):
-        manifest, found = read_manifest(directory)
-        facts = facts_manifest(directory, manifest)
-        outputs = [*manifest.outputs, *([facts.output] if facts else [])]
-        return (found, bool(facts)) == (manifest_sha256, has_facts) and all(
-            sha256_of(directory / output.path) == output.sha256 for output in outputs
-        )
-    return False
+    return [_checked_file(batch, source) for source in manifest.inputs]
 
 
 @lru_cache(maxsize=32_768)
-def is_iso_date(text: str) -> bool:
+def _is_iso_date(text: str) -> bool:
     try:
         return _ISO_DATE.fullmatch(text) is not None and bool(date.fromisoformat(text))
     except ValueError:
@@ -158,7 +133,7 @@ def _check_manifest(manifest: fmt.Manifest) -> None:
     _require(names == list(fmt.STREAMS), f"outputs must be exactly {', '.join(fmt.STREAMS)}")
 
 
-def facts_manifest(directory: Path, manifest: fmt.Manifest) -> fmt.FactsManifest | None:
+def _facts_manifest(directory: Path, manifest: fmt.Manifest) -> fmt.FactsManifest | None:
     if not any((directory / name).exists() for name in (fmt.FACTS, fmt.FACTS_MANIFEST)):
         return None
     content = _read(directory / fmt.FACTS_MANIFEST, fmt.MAX_MANIFEST_BYTES)
@@ -178,15 +153,9 @@ def _results_manifest(directory: Path, manifest: fmt.Manifest) -> fmt.ResultsMan
     return beside
 
 
-def _lines_not_carried(directory: Path, output: fmt.Output, carried: Carried) -> list[bytes]:
-    cnpj, cnpjs = CNPJ_IN_LINE[output.path], carried.cnpjs
-    with (directory / output.path).open("rb", buffering=1 << 20) as stream:
-        return [line for line in stream if line[cnpj] not in cnpjs]
-
-
-def _checked_lines(directory: Path, output: fmt.Output, max_bytes: int) -> Iterable[bytes]:
+def _checked_lines(directory: Path, output: fmt.Output) -> Iterable[bytes]:
     name = output.path
-    content = _read(directory / name, max_bytes)
+    content = _read(directory / name, fmt.MAX_STREAM_BYTES)
     found = (hashlib.sha256(content).hexdigest(), len(content), content.count(b"\n"))
     _require(
         found == (output.sha256, output.bytes, output.rows),
@@ -214,7 +183,7 @@ def _check_rows(name: str, rows: Sequence[Record], check: Callable[[Record], str
             raise _BrokenRuleError(f"{name}:{number}: {complaint}")
 
 
-def _check_assertion(row: fmt.Assertion) -> str | None:
+def _check_assertion(row: fmt.AssertionLine) -> str | None:
     if not is_valid(row.source_key):
         return "invalid CNPJ"
     dates = [row.effective_at]
@@ -224,13 +193,13 @@ def _check_assertion(row: fmt.Assertion) -> str | None:
             return "effective_at differs from published_at"
     elif row.brand_linked_at:
         return "a v1 assertion has brand_linked_at"
-    return None if all(map(is_iso_date, filter(None, dates))) else "a date is not ISO"
+    return None if all(map(_is_iso_date, filter(None, dates))) else "a date is not ISO"
 
 
-def _check_candidate(row: fmt.PointCandidate) -> str | None:
+def _check_candidate(row: fmt.CandidateLine) -> str | None:
     if not is_valid(row.source_key):
         return "invalid CNPJ"
-    if not is_iso_date(row.observed_at):
+    if not _is_iso_date(row.observed_at):
         return "observed_at is not an ISO date"
     if row.latitude is None or row.longitude is None:
         return None if row.latitude is row.longitude else "half a point"
@@ -240,11 +209,11 @@ def _check_candidate(row: fmt.PointCandidate) -> str | None:
 def _check_result(row: fmt.ResultLine) -> str | None:
     if not is_valid(row.cnpj):
         return "invalid CNPJ"
-    return None if is_iso_date(row.sample.collected_on) else "collected_on is not an ISO date"
+    return None if _is_iso_date(row.sample.collected_on) else "collected_on is not an ISO date"
 
 
-def _check_links(batch: Batch) -> None:
-    first: dict[str, fmt.Assertion] = {}
+def _check_links(batch: _Batch) -> None:
+    first: dict[str, fmt.AssertionLine] = {}
     for row in batch.assertions:
         twin = first.setdefault(row.checksum, row)
         _require(twin is row or twin == row, "rows of one checksum differ, or their links do")
@@ -259,10 +228,10 @@ def _check_links(batch: Batch) -> None:
     _require(all(line.cnpj in cnpjs for line in batch.facts), "facts name a CNPJ without a row")
 
 
-def _check_accounting(batch: Batch) -> None:
+def _check_accounting(batch: _Batch) -> None:
     identities = {
         fmt.REGISTRY_KEY: [row.checksum for row in batch.assertions],
-        fmt.PMQC_KEY: [row.identity() for row in batch.candidates],
+        fmt.PMQC_KEY: [_point(row).checksum for row in batch.candidates],
     }
     quarantined = Counter(row.source for row in batch.quarantined)
     for key in (*quarantined, *(key for key, rows in identities.items() if rows)):
@@ -270,9 +239,86 @@ def _check_accounting(batch: Batch) -> None:
     for key, counts in batch.manifest.counts.items():
         rows = identities.get(key, [])
         distinct = len(set(rows))
-        carried = len(batch.carried.cnpjs) if batch.carried and key == fmt.REGISTRY_KEY else 0
         _require(
-            (distinct + carried, len(rows) - distinct, quarantined[key])
+            (distinct, len(rows) - distinct, quarantined[key])
             == (counts.accepted, counts.duplicates, counts.quarantined),
             f"the streams do not hold the rows counted for {key}",
         )
+
+
+def _checked_file(batch: _Batch, source: fmt.ManifestInput) -> CheckedFile:
+    run_id, counts = batch.manifest.run_id.lower(), batch.manifest.counts[source.key]
+    details = Details(manifest_sha256=batch.manifest_sha256)
+    content: Snapshot | SampleFile
+    if is_registry := source.key == fmt.REGISTRY_KEY:
+        content = _snapshot(batch)
+        rows = [*content.current, *(row for row, _ in content.superseded)]
+        days = [day for row in rows for day in (row.authorized_on, row.brand_since)]
+        own_names = {theirs: ours for ours, theirs in fmt.CONTRACT_NAMES.items()}
+        details = msgspec.structs.replace(
+            details,
+            stations_by_uf=dict(sorted(Counter(row.uf for row in content.current).items())),
+            unstated=tuple(sorted(own_names.get(name, name) for name in batch.unstated)),
+        )
+    else:
+        content = _samples(batch) if source.key == fmt.PMQC_KEY else SampleFile([], [])
+        days = [point.collected_on for point in content.points]
+    # Another producer may give a label, for which the rows' dates stand.
+    days = [] if source.edition == fmt.UNDATED else list(filter(_is_iso_date, days))
+    given = Input(
+        input_id=input_id(run_id, source.key),
+        run_id=run_id,
+        kind=(API if batch.from_api else REGISTRY) if is_registry else source.key,
+        file=source.reference,
+        sha256=source.sha256,
+        edition=source.edition if _is_iso_date(source.edition) else max(days, default=""),
+        partial=batch.partial and is_registry,
+        accepted=counts.accepted,
+        duplicates=counts.duplicates,
+        quarantined=counts.quarantined,
+        details=details,
+    )
+    own = (row for row in batch.quarantined if row.source == source.key)
+    rejected = [RejectedRow(r.row_locator, r.reason, r.detail or "", r.source_key) for r in own]
+    return CheckedFile(given, content, rejected)
+
+
+def _snapshot(batch: _Batch) -> Snapshot:
+    lines = {line.checksum: line for line in batch.assertions}.values()
+    return Snapshot(
+        current=[_assertion(line) for line in lines if not line.supersedes],
+        superseded=[(_assertion(line), line.supersedes) for line in lines if line.supersedes],
+        facts=[(line.cnpj, line.facts) for line in batch.facts],
+    )
+
+
+def _assertion(line: fmt.AssertionLine) -> Assertion:
+    parts, linked_at = line.address_normalized or {}, line.brand_linked_at
+    return Assertion(
+        cnpj=line.source_key,
+        checksum=line.checksum,
+        municipality_ibge=line.municipality_ibge,
+        uf=line.uf,
+        municipality=line.municipality_name_raw or "",
+        legal_name=line.business_name_normalized,
+        brand=line.brand_raw or "",
+        address=line.address_raw or "",
+        complement=parts.get("complement", ""),
+        district=parts.get("district", ""),
+        postal_code=parts.get("postal_code", ""),
+        authorization_ref=line.authorization_ref or "",
+        simp_ref=line.simp_ref or "",
+        authorized_on=line.published_at or "",
+        brand_since=(line.effective_at if linked_at is msgspec.UNSET else linked_at) or "",
+    )
+
+
+def _samples(batch: _Batch) -> SampleFile:
+    points = {point.checksum: point for point in map(_point, reversed(batch.candidates))}
+    return SampleFile(list(points.values()), [(line.cnpj, line.sample) for line in batch.results])
+
+
+def _point(line: fmt.CandidateLine) -> SamplePoint:
+    cnpj, day, point = line.source_key, line.observed_at, (line.latitude, line.longitude)
+    checksum = fmt.point_checksum(line.sample_ref, cnpj, day, *point)
+    return SamplePoint(cnpj, day, checksum, line.sample_ref, *point)

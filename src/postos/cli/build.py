@@ -1,6 +1,5 @@
 """`build`, and the commands that list, retract, dump and restore what it was given."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,15 +17,11 @@ from postos.cli.present import (
 )
 
 if TYPE_CHECKING:
-    from postos.domain.reports import BuildResult, EvidenceReport, InputReport
-
-if TYPE_CHECKING:
-    from postos.pipeline.retract import RetractResult
+    from postos.domain.reports import BuildResult, InputReport
+    from postos.pipeline.backup import DumpReport
+    from postos.pipeline.inputs import RetractResult
 
 InputIds = Annotated[list[str], typer.Argument(metavar="ID...", help="From `postos inputs`.")]
-
-if TYPE_CHECKING:
-    from postos.pipeline.backup import DumpReport
 
 
 def build(
@@ -60,10 +55,9 @@ def finish(result: "BuildResult", as_json: bool) -> None:
         raise typer.Exit(opt.EXIT_HELD)
 
 
-def print_summary(result: "BuildResult", prices_changed: bool = False) -> None:
-    for report in result.inputs:
-        _print_input(report)
-    print_evidence(result.evidence)
+def print_summary(result: "BuildResult") -> None:
+    for report in (*result.inputs, *result.evidence):
+        print_input(report)
     if result.generation is None:
         is_staged = any(report.outcome == "staged" for report in result.inputs)
         say(
@@ -73,9 +67,7 @@ def print_summary(result: "BuildResult", prices_changed: bool = False) -> None:
     if result.changed:
         verb = "Would publish" if result.dry_run else "Published"
         numbers = ", ".join(map(str, result.new_generations))
-        say(f"{verb} generation {numbers}: {counted(result.changes) or 'no field changed'}.")
-    elif prices_changed or any((r.kind, r.outcome) == ("prices", "applied") for r in result.inputs):
-        say("No station changed; prices make no generation.")
+        say(f"{verb} generation {numbers}: {counted(result.changes) or 'no station changed'}.")
     elif not result.ended_rollback:
         say("Nothing changed.")
     if result.ended_rollback:
@@ -92,46 +84,26 @@ def print_summary(result: "BuildResult", prices_changed: bool = False) -> None:
 def print_warnings(result: "BuildResult") -> None:
     for warning in result.warnings:
         warn(warning)
-    for report in result.inputs:
-        if report.outcome == "held":
-            _warn_held(report)
-    warn_of_held(result.evidence)
+    for report in (*result.inputs, *result.evidence):
+        if report.state == "held":
+            warn(f"{report.file}: {report.note}. If it is right, add --accept-held", "held")
 
 
-def warn_of_held(reports: Sequence["EvidenceReport"]) -> bool:
-    held = [report for report in reports if report.state == "held"]
-    for report in held:
-        _warn_held(report)
-    return bool(held)
-
-
-def _warn_held(report: "InputReport | EvidenceReport") -> None:
-    warn(f"{report.file}: {report.note}. If it is right, add --accept-held", "held")
-
-
-def print_evidence(reports: Sequence["EvidenceReport"]) -> None:
-    for report in reports:
-        kept = f"kept {report.rows_kept:,} of {report.rows_read:,}"
-        cached = " (cached)" if report.cached else ""
-        state = "" if report.state == "applied" else f", {report.state}"
-        say(f"{report.file}: {report.kind}, {kept}{cached}{state}")
-        if report.note and report.state != "held":
-            say(f"  {report.note}")
-
-
-def _print_input(report: "InputReport") -> None:
+def print_input(report: "InputReport") -> None:
     kind = f"partial {report.kind}" if report.partial else report.kind
-    say(f"{report.file}: {kind}, edition {report.edition or 'unknown'}, {report.outcome}")
+    edition = f", edition {report.edition}" if report.edition else ""
+    say(f"{report.file}: {kind}{edition}, {report.outcome}")
     reasons = f" ({counted(report.reasons)})" if report.reasons else ""
     line = accounting(report.input, report.accepted, report.duplicates, report.quarantined)
-    say(f"  {line}{reasons}")
+    kept = f"kept {report.accepted:,} of {report.input:,} rows"
+    say(f"  {kept if report.passed_over else line}{reasons}")
     if report.note and report.outcome != "held":
         say(f"  {report.note}")
 
 
 def inputs(workspace: opt.WorkspaceOption = None, as_json: opt.JsonOption = False) -> None:
     """List everything that the directory was given, and what became of it."""
-    from postos.pipeline.retract import list_inputs
+    from postos.pipeline.inputs import list_inputs
 
     with opt.open_workspace(workspace) as opened:
         given = list_inputs(opened)
@@ -155,7 +127,7 @@ def retract(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Take inputs out, with every effect that they had."""
-    from postos.pipeline import retract as step
+    from postos.pipeline import inputs as step
 
     with opt.open_workspace(workspace) as opened, progress_bars() as progress:
         result = step.retract(opened, ids, reason, dry_run, progress)
@@ -169,7 +141,7 @@ def reinstate(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Put retracted inputs back."""
-    from postos.pipeline import retract as step
+    from postos.pipeline import inputs as step
 
     with opt.open_workspace(workspace) as opened, progress_bars() as progress:
         result = step.reinstate(opened, ids, dry_run, progress)
@@ -184,7 +156,7 @@ def _report_retraction(result: "RetractResult", as_json: bool) -> None:
             say(
                 f"{given.file} ({given.id}) {'would be' if result.dry_run else 'is'} {given.state}."
             )
-        print_summary(result, any(given.kind == "prices" for given in result.named))
+        print_summary(result)
     print_warnings(result)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from postos.cli import options as opt
-from postos.cli.build import print_evidence
+from postos.cli.build import print_input
 from postos.cli.present import print_json, print_table, say, text_of, warn
 
 if TYPE_CHECKING:
@@ -81,8 +81,10 @@ def _print_status(report: "Status") -> None:
         print_table(("GENERATION", "PUBLISHED", "FROM"), rows)
     if report.evidence:
         say()
-        print_evidence(report.evidence)
+        for evidence in report.evidence:
+            print_input(evidence)
     notes = [f"Rule {rule} is withheld: {note}" for rule, note in report.withheld.items()]
+    notes += [f"The directory keeps the setting {line}." for line in report.settings.changed()]
     if report.generation is not None and notes + report.actions:
         say()
     for line in notes + report.actions:

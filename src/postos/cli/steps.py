@@ -10,7 +10,7 @@ from uuid import UUID
 import typer
 
 from postos.cli import options as opt
-from postos.cli.build import finish, print_evidence, warn_of_held
+from postos.cli.build import finish, print_input, print_warnings
 from postos.cli.present import accounting, counted, print_json, progress_bars, say, warn
 
 
@@ -73,12 +73,17 @@ def extract(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Reduce big sources to evidence, which the next publish uses."""
-    from postos.pipeline import extract as step
+    from postos.pipeline import build as step
 
     with opt.open_workspace(workspace) as opened, progress_bars() as progress:
-        reports = step.extract(opened, files, progress, accept_held)
-    (print_json if as_json else print_evidence)(reports)
-    if warn_of_held(reports):
+        result = step.extract(opened, files, progress, accept_held)
+    if as_json:
+        print_json(result.evidence)
+    else:
+        for report in result.evidence:
+            print_input(report)
+    print_warnings(result)
+    if result.held:
         raise typer.Exit(opt.EXIT_HELD)
 
 
@@ -158,7 +163,7 @@ def prune(
     ] = None,
     as_json: opt.JsonOption = False,
 ) -> None:
-    """Delete old raw files and batches; never history."""
+    """Delete old raw files; never history."""
     from postos.pipeline import steps as step
 
     with opt.open_workspace(workspace) as opened:

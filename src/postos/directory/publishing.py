@@ -1,30 +1,35 @@
 """Publish stations as a generation. The cost follows the stations given, not the directory."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, Table, func, insert, select, update
 
-from postos.directory.head import move_head, read_head
-from postos.directory.inputs import runs
-from postos.directory.stations.inferred_states import Inferred
-from postos.directory.stations.records import Stations, decode_transitions, substance
+from postos.directory import head
+from postos.directory.inputs import log
+from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.stations.records import Stations, decode_transitions, published_state
+from postos.directory.stations.states import Inferred
 from postos.directory.stores import schema
-from postos.directory.stores.store import among, append_rows, last_id, may, plain_rows
+from postos.directory.stores.store import among, append_rows, last_id, may
 from postos.domain.addresses.municipality import MunicipalityTable
 from postos.domain.identity.brands import brand_key, sign_of
+from postos.domain.inputs import Input
 from postos.domain.places.geo import unit_vector
 from postos.domain.places.location import Decision, Listing, Located, stated_errors
 from postos.domain.states import states_after
-from postos.domain.station import LATER_FIELDS, station_id
+from postos.domain.station import station_id
 from postos.domain.text import ascii_upper, fold
 
-_COLUMNS = [column.name for column in schema.station_versions.c if column.name != "id"]
+_COLUMNS = [
+    column.name
+    for column in schema.station_versions.c
+    if column.name not in ("id", "from_generation", "to_generation")
+]
 _CONFLICT = "conflicting_evidence"
 _searched = attrgetter(
     "cnpj", "legal_name", "trade_name", "brand", "address", "complement", "district", "postal_code"
@@ -32,42 +37,21 @@ _searched = attrgetter(
 # Dropping accents is the dear part of folding, and a town's name is often all that has any.
 _plain_town_name = cache(ascii_upper)
 _in_table_order = attrgetter(*_COLUMNS)
-_first_release_content = attrgetter(
-    *(name for name in schema.STORED_FIELDS if name not in LATER_FIELDS),
-    "candidates",
-    "review_reasons",
-)
+_LAST_SEEN = _COLUMNS.index("last_seen")
+_pack, _unpack = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 
 _versions = schema.station_versions.c
 _IS_OPEN = _versions.to_generation.is_(None)
 
 
-class _Content:
-    """Slots fill faster than a dict, and a column left unset fails."""
+class Version:
+    """A station's row, with an attribute for each column.
+
+    Slots fill faster than a dict, and a column left unset fails.
+    """
 
     __slots__ = _COLUMNS
-
-
-class Version(NamedTuple):
-    content: Any
-    """With an attribute for each column. `last_seen` is None: being seen again is no change."""
-    last_seen: str
-
-    def digest(self) -> str:
-        """A later field counts only where it has a value, so that stored digests stay valid."""
-        text = _encode(_first_release_content(self.content))
-        for name in LATER_FIELDS:
-            if (value := getattr(self.content, name)) not in (None, "[]"):
-                text += _encode({name: value})
-        return hashlib.blake2b(text, digest_size=16).hexdigest()
-
-    def row(self, generation: int, digest: str) -> tuple[Any, ...]:
-        content = self.content
-        content.last_seen, content.digest = self.last_seen or None, digest
-        content.from_generation, content.to_generation = generation, None
-        _add_lookup_keys(content)
-        return _in_table_order(content)
 
 
 class Descriptions:
@@ -90,7 +74,12 @@ class Descriptions:
         names, inferred, predecessors = self._surveyed_names, self._inferred, self._predecessors
         return {
             cnpj: _encode(
-                (substance(record), names.get(cnpj), inferred.get(cnpj), predecessors.get(cnpj))
+                (
+                    published_state(record),
+                    names.get(cnpj),
+                    inferred.get(cnpj),
+                    predecessors.get(cnpj),
+                )
             )
             for cnpj, record in self._stations.records.items()
         }
@@ -100,7 +89,7 @@ class Descriptions:
         record = stations.records[cnpj]
         row = stations.rows.assertions[record.assertion_id]
         steps = decode_transitions(record.transitions) + self._inferred.get(cnpj, [])
-        content: Any = _Content()
+        content: Any = Version()
         content.station_id = record.station_id
         content.cnpj = cnpj
         content.legal_name = row.legal_name
@@ -122,16 +111,16 @@ class Descriptions:
         content.authorization, content.operation, content.eligibility = states_after(steps, address)
         content.products = json_list(stations.rows.facts_at(record.products_id).products)
         content.first_seen = record.first_seen or None
-        content.last_seen = None
+        content.last_seen = record.last_seen or None
         content.in_latest_snapshot = record.in_latest_snapshot
         content.succeeded_by = record.successor_cnpj and station_id(record.successor_cnpj)
         content.cnpj_root = cnpj[:8]
         content.sign = sign_of(row.brand)
-        content.authorized_on = row.published_at or None
-        content.brand_since = row.effective_at or None
+        content.authorized_on = row.authorized_on or None
+        content.brand_since = row.brand_since or None
         content.predecessor = self._predecessors.get(cnpj)
         _set_location(content, decision, has_conflict=bool(record.conflict))
-        return Version(content, record.last_seen)
+        return cast(Version, content)
 
     def _town_name(self, listing: Listing) -> str:
         """IBGE's spelling, unless the batch was made with a table that knows the code otherwise."""
@@ -149,12 +138,12 @@ def relocated(connection: Connection, decisions: Mapping[str, Decision]) -> Iter
     query = query.where(stations.cnpj == table.c.cnpj, table.c.to_generation.is_(None))
     parts = (connection.execute(query.where(some)) for some in among(table.c.cnpj, decisions))
     for last_seen, conflict, *values in (row for part in parts for row in part):
-        content: Any = _Content()
+        content: Any = Version()
         for name, value in zip(_COLUMNS, values, strict=True):
             setattr(content, name, value)
-        content.last_seen = None
+        content.last_seen = last_seen or None
         _set_location(content, decisions[content.cnpj], has_conflict=bool(conflict))
-        yield Version(content, last_seen)
+        yield content
 
 
 def json_list(value: Iterable[object] | None) -> str:
@@ -202,13 +191,15 @@ def _add_lookup_keys(content: Any) -> None:
 
 
 class Publication(NamedTuple):
-    """A run's conclusions, ready to be compared with the newest generation."""
+    """What was concluded, ready to be compared with the newest generation."""
 
     versions: Iterable[Version]
     concerned: Collection[str] | None
     """The CNPJs that it speaks for, or None for all. One that has no version is removed."""
     located: Located
-    runs: Sequence[runs.Run]
+    inputs: Sequence[Input]
+    covered: Mapping[Table, IdRanges] = {}
+    """The observations and inferred transitions that count. A table left out keeps those it had."""
 
 
 class _Named(msgspec.Struct, gc=False):
@@ -250,17 +241,18 @@ def may_publish(connection: Connection) -> bool:
     return may(connection, "INSERT", schema.station_versions)
 
 
-def publish(
+def write_generation(
     connection: Connection, publication: Publication, cause: str, now: str, is_past: bool = False
 ) -> int | None:
-    """The new generation's number, or None if no station differs from the newest one.
+    """The new generation's number, or None if nothing differs from the newest one.
 
     A past day always gets a generation, and no editions: each row has its own `last_seen`.
     """
     number = last_id(connection, schema.generations) + 1
     totals = _Totals(connection, number - 1)
-    editions = {uf: run.edition for uf, run in runs.latest_snapshots(publication.runs).items()}
+    editions = {uf: s.edition for uf, s in log.latest_snapshots(publication.inputs).items()}
     is_new = _replace_versions(connection, publication, number, totals) or is_past
+    is_new = head.cover(connection, publication.covered, number) or is_new
     # The newest generation may be dated by an edition that has since been retracted.
     is_new = is_new or any(day > editions.get(uf, "") for uf, day in totals.editions.items())
     if is_new:
@@ -271,10 +263,7 @@ def publish(
         connection.execute(
             insert(schema.generations).values(number=number, published_at=now, cause=cause, **texts)
         )
-    newest = number if is_new else number - 1
-    _keep_calibration(connection, newest, publication.located)
-    head = read_head(connection)
-    move_head(connection, generation=head.generation if head.rolled_back else newest)
+    _keep_calibration(connection, number if is_new else number - 1, publication.located)
     return number if is_new else None
 
 
@@ -282,34 +271,41 @@ def _replace_versions(
     connection: Connection, publication: Publication, number: int, totals: _Totals
 ) -> bool:
     """Give each station that differs a row from this generation on; False if none does."""
-    query = select(_versions.cnpj, _versions.digest, _versions.last_seen, _versions.id)
-    query, concerned = query.where(_IS_OPEN), publication.concerned
+    query = select(_versions.cnpj, _versions.id, *_versions[*_COLUMNS]).where(_IS_OPEN)
+    query, concerned = query.execution_options(yield_per=2000), publication.concerned
     queries = [query] if concerned is None else map(query.where, among(_versions.cnpj, concerned))
-    replaced = {row[0]: row for some in queries for row in plain_rows(connection, some)}
+    # Packed, they take a quarter of the memory.
+    replaced = {
+        row[0]: (row[1], _pack(row[2:])) for some in queries for row in connection.execute(some)
+    }
     first_new_id = last_id(connection, schema.station_versions) + 1
 
     # Lazily, so that PostGIS stores some rows while the next are made.
     def new_rows() -> Iterator[tuple[Any, ...]]:
+        version: Any
         for version in publication.versions:
-            content, digest = version.content, version.digest()
-            _, old_digest, seen, _ = replaced.get(content.cnpj, (None,) * 4)
-            # Readers look up a later sighting of a listed station, and no other change of date.
-            is_dated_right = (seen or "") == version.last_seen or (
-                content.in_latest_snapshot and (seen or "") < version.last_seen
-            )
-            if digest == old_digest and is_dated_right:
-                del replaced[content.cnpj]
+            _add_lookup_keys(version)
+            values, old = _in_table_order(version), replaced.get(version.cnpj)
+            if old and _is_same(_unpack(old[1]), values, version.in_latest_snapshot):
+                del replaced[version.cnpj]
             else:
-                totals.count(content, +1)
-                yield version.row(number, digest)
+                totals.count(version, +1)
+                yield number, None, *values
 
     append_rows(connection, schema.station_versions, new_rows())
     counted = _versions.uf, _versions.tier, _versions.succeeded_by, _versions.products
     closing = update(schema.station_versions).values(to_generation=number).returning(*counted)
-    for some in among(_versions.id, [id_ for *_, id_ in replaced.values()]):
+    for some in among(_versions.id, [id_ for id_, _ in replaced.values()]):
         for row in connection.execute(closing.where(some)):
             totals.count(row, -1)
     return bool(replaced) or last_id(connection, schema.station_versions) >= first_new_id
+
+
+def _is_same(old: list[Any], new: tuple[Any, ...], is_listed: bool) -> bool:
+    """Readers look up a later sighting of a listed station, and no other change of date."""
+    if is_listed and (old[_LAST_SEEN] or "") < (new[_LAST_SEEN] or ""):
+        old[_LAST_SEEN] = new[_LAST_SEEN]
+    return tuple(old) == new
 
 
 def _is_sold(connection: Connection, product_name: str) -> bool:

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable
 import msgspec
 from sqlalchemy import ColumnElement, Connection, RowMapping, select
 
-from postos.directory.inputs.staging import StagedAssertion
 from postos.directory.stations.records import listing_of
 from postos.directory.stores import schema
 from postos.directory.stores.store import among, append_rows
 from postos.domain.places.location import Candidate, Listing, Verdict
 from postos.domain.places.review import LogEntry, Review
+from postos.domain.registry import Assertion
 
 _reviews, _stations = schema.reviews.c, schema.stations.c
 _JSON_COLUMNS = ("candidate", "confirmed_by", "answered")
@@ -133,9 +133,16 @@ def _listings(connection: Connection, which: ColumnElement[bool]) -> dict[str, L
     """By CNPJ, a few stations' names and addresses, without loading all the others."""
     is_current = schema.assertions.c.id == _stations.assertion_id
     rows = connection.execute(select(schema.assertions).where(is_current, which))
-    return {row.cnpj: listing_of(StagedAssertion(*row[1:])) for row in rows}
+    return {row.cnpj: listing_of(Assertion(*row[1:])) for row in rows}
 
 
 def stations_since(connection: Connection, entry_id: int) -> set[str]:
     """The CNPJs of the entries after this one."""
     return set(connection.scalars(select(_reviews.cnpj).where(_reviews.id > entry_id)))
+
+
+def last_verdict(connection: Connection) -> tuple[int, str]:
+    """The id and the checksum of the last entry that is no suggestion."""
+    query = select(_reviews.id, _reviews.checksum).where(_reviews.action != "suggest")
+    row = connection.execute(query.order_by(_reviews.id.desc()).limit(1)).first()
+    return (row.id, row.checksum) if row else (0, "")

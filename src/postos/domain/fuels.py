@@ -11,6 +11,7 @@ import msgspec
 from postos.domain.errors import InputError
 from postos.domain.fields import about, described
 from postos.domain.filters import split_values
+from postos.domain.inputs import RejectedRow
 from postos.domain.station import Station
 from postos.domain.text import fold
 
@@ -131,13 +132,6 @@ class MedianPrice(msgspec.Struct, frozen=True, kw_only=True):
     collected_to: Annotated[str, about("The day of the newest", "2026-06-02")]
 
 
-class RejectedPrice(NamedTuple):
-    row_locator: str
-    reason: str
-    detail: str
-    cnpj: str | None
-
-
 @dataclass
 class Survey:
     """One file's rows: each is a price, a repeat of one, or rejected."""
@@ -146,7 +140,7 @@ class Survey:
     """Thousandths of a real, by day, fuel and CNPJ. Nested, a million take under 50 MB."""
     trade_names: dict[str, str] = field(default_factory=dict)
     duplicates: int = 0
-    rejected: list[RejectedPrice] = field(default_factory=list)
+    rejected: list[RejectedRow] = field(default_factory=list)
 
     @property
     def accepted(self) -> int:

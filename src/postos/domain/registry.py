@@ -1,9 +1,11 @@
-"""A registry's rows, in the one shape that all four layouts are read into."""
+"""The rows of ANP's registry and of its fuel samples: as they are read, and once checked."""
 
 from typing import NamedTuple
 
 import msgspec
 
+from postos.domain.fuels import Sample
+from postos.domain.inputs import Input, RejectedRow
 from postos.domain.places.evidence import AnpPoint
 from postos.domain.station import Product
 
@@ -47,7 +49,7 @@ class RegistryRow(msgspec.Struct, gc=False):
     municipality_ibge: str = ""
     facts: Facts | None = None
     unstated: tuple[str, ...] = ()
-    """The columns of a staged assertion that this row's layout says nothing about."""
+    """The fields of an assertion that this row's layout says nothing about."""
 
 
 class ApiStation(msgspec.Struct, gc=False):
@@ -103,3 +105,69 @@ class PmqcRow(msgspec.Struct, gc=False):
     fault: Fault | None = None
     assay: Assay | None = None
     """None if the layout says nothing of assays."""
+
+
+class Assertion(msgspec.Struct, frozen=True, gc=False, array_like=True):
+    """A registry row that has passed its checks, as it is stored. Dates are ISO."""
+
+    cnpj: str
+    checksum: str
+    municipality_ibge: str
+    uf: str
+    municipality: str
+    legal_name: str
+    brand: str
+    address: str
+    complement: str
+    district: str
+    postal_code: str
+    authorization_ref: str
+    simp_ref: str
+    authorized_on: str
+    brand_since: str
+
+
+class StoredRow(NamedTuple):
+    """Where a registry row that was checked before is stored."""
+
+    cnpj: str
+    assertion_id: int
+    facts_id: int | None
+
+
+class Snapshot(msgspec.Struct, kw_only=True):
+    """The checked rows of one registry file. Each list is in CNPJ order."""
+
+    current: list[Assertion] = []
+    superseded: list[tuple[Assertion, str]] = []
+    """Each with the checksum of the newer row, of the same file, that replaces it."""
+    facts: list[tuple[str, Facts]] = []
+    unchanged: list[StoredRow] = []
+    """The stations that the other lists leave out, since their only row is stored already."""
+    digests: dict[str, bytes] = {}
+    """By CNPJ, that of the only row of a station in `current`, by which it is known next time."""
+
+
+class SamplePoint(NamedTuple):
+    """A PMQC row that has passed its checks, as it is stored."""
+
+    cnpj: str
+    collected_on: str
+    checksum: str
+    sample_ref: str
+    latitude: float | None
+    longitude: float | None
+
+
+class SampleFile(NamedTuple):
+    points: list[SamplePoint]
+    results: list[tuple[str, Sample]]
+    """By CNPJ, the outcome of each sample."""
+
+
+class CheckedFile(NamedTuple):
+    """A registry or PMQC file, or its part of a batch, ready to be stored."""
+
+    input: Input
+    content: Snapshot | SampleFile
+    rejected: list[RejectedRow]

@@ -5,6 +5,8 @@ from typing import Literal
 
 import msgspec
 
+from postos.domain.inputs import State
+
 Progress = Callable[[str, int, int], None]
 """Called with a task's label, the units done and the units in all (0 if unknown)."""
 
@@ -14,51 +16,27 @@ def no_progress(label: str, done: int, total: int) -> None:
 
 
 class InputReport(msgspec.Struct, frozen=True, kw_only=True):
-    """A snapshot, or a PMQC or price file. `input = accepted + duplicates + quarantined`."""
+    """A file of any kind. `input = accepted + duplicates + quarantined + passed_over`."""
 
+    id: str
+    """What `postos retract` takes."""
     file: str
     kind: str
     edition: str | None
+    state: State
+    outcome: State | Literal["unchanged"]
+    """As `state`, unless the command that reports it was given a file that was applied before."""
     partial: bool
+    given_at: str | None
     run_id: str
-    outcome: Literal["applied", "unchanged", "held", "staged", "retracted"]
-    """`unchanged` was loaded before; `staged` waits for `postos publish`."""
     input: int
     accepted: int
     duplicates: int
     quarantined: int
+    passed_over: int
+    """The rows of evidence that concern no station."""
     reasons: dict[str, int]
     note: str
-    id: str = ""
-    """What `postos retract` takes."""
-
-
-class GivenInput(msgspec.Struct, frozen=True, kw_only=True):
-    """A file that the directory was given, as `postos inputs` lists it."""
-
-    id: str
-    file: str
-    kind: str
-    edition: str | None
-    state: Literal["applied", "held", "staged", "replaced", "retracted"]
-    """`replaced` has given way to a later file, and comes back if that one is retracted."""
-    partial: bool = False
-    rows: int
-    given_at: str | None = None
-    note: str = ""
-    """Why it is held or retracted."""
-
-
-class EvidenceReport(msgspec.Struct, frozen=True, kw_only=True):
-    file: str
-    kind: str
-    rows_read: int
-    rows_kept: int
-    cached: bool
-    note: str
-    id: str = ""
-    """What `postos retract` takes."""
-    state: Literal["applied", "held", "replaced", "retracted"] = "applied"
 
 
 class Failure(msgspec.Struct, frozen=True):
@@ -81,7 +59,7 @@ class BuildResult(msgspec.Struct, frozen=True, kw_only=True):
     changes: dict[str, int] = {}
     """Stations added, changed, absent, succeeded, moved and removed by this build."""
     inputs: tuple[InputReport, ...] = ()
-    evidence: tuple[EvidenceReport, ...] = ()
+    evidence: tuple[InputReport, ...] = ()
     warnings: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
     """Files that a sync could not read; a plain build raises instead."""

@@ -1,5 +1,6 @@
 """What postos.toml may hold. An unknown key is an error, so no typo passes for a choice."""
 
+import json
 import re
 from typing import Literal
 
@@ -33,10 +34,28 @@ class StateSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     observation_proves_operation: bool = False
 
 
-class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class DirectorySettings(msgspec.Struct, frozen=True):
+    """Those that change results, which the database therefore keeps."""
+
     registry: RegistrySettings = RegistrySettings()
     locations: LocationPolicy = LocationPolicy()
     states: StateSettings = StateSettings()
+
+    def changed(self) -> list[str]:
+        """Those that are not at their default, as postos.toml would have them."""
+        usual = msgspec.to_builtins(DirectorySettings())
+        return [
+            f"{name} = {json.dumps(value)} under [{title}]"
+            for title, table in msgspec.to_builtins(self).items()
+            for name, value in table.items()
+            if value != usual[title][name]
+        ]
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    registry: RegistrySettings | None = None
+    locations: LocationPolicy | None = None
+    states: StateSettings | None = None
     mirrors: dict[str, str] = {}
     receita: ReceitaSettings = ReceitaSettings()
     review: ReviewSettings = ReviewSettings()
@@ -46,6 +65,14 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __repr__(self) -> str:
         return "Settings(...)"
+
+    def laid_over(self, kept: DirectorySettings) -> DirectorySettings:
+        """A table that the file has takes the place of the directory's. The others stand."""
+        return DirectorySettings(
+            self.registry or kept.registry,
+            self.locations or kept.locations,
+            self.states or kept.states,
+        )
 
     def without_secrets(self) -> "Settings":
         return msgspec.structs.replace(

@@ -185,7 +185,6 @@ class RouteStation(Station, frozen=True, gc=False, kw_only=True):
 
 
 FIELDS = fields_of(Station)
-LATER_FIELDS = tuple(FIELDS)[tuple(FIELDS).index("approx_latitude") :]
 
 
 def as_station_field(name: str) -> msgspec.Meta:

@@ -1,1 +1,1 @@
-"""Reduce the big sources to what concerns stations, and keep it."""
+"""Reduce the big sources to what concerns stations. The caller stores what is kept."""

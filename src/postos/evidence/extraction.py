@@ -1,19 +1,22 @@
-"""One call's work: scan what is new, and work out the index that would put it in use."""
+"""One call's work: scan the files that are new, and say what to add to the list of inputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from postos.domain.errors import InputError
+from postos.domain.inputs import Input
 from postos.domain.places.location import Listing
-from postos.domain.reports import Progress
-from postos.evidence.catalog import Catalog, ExtractReport, Index, Log, Scan
-from postos.evidence.merging import merged_rows, write_tables
-from postos.evidence.replacement import after_giving, in_use, states
+from postos.domain.reports import Progress, no_progress
+from postos.evidence import rows
+from postos.evidence.replacement import in_use, news_among, with_scan
 from postos.evidence.scanning import HashedFile, ScanJob, run_jobs
-from postos.sources.declaration import ANY_SCOPE, TermsByScope, join_notes
+from postos.sources.declaration import ANY_SCOPE, TermsByScope
 from postos.sources.publishers import REDUCTIONS
 
 # A data set that needs another's rows is scanned once those are in use.
@@ -23,162 +26,135 @@ _PASSES = (
 )
 
 
-class SearchCoverage(NamedTuple):
-    """Of the stations that a scan concerns, how many it did not look for."""
-
-    uncovered: int
-    concerned: int
-
-    @property
-    def note(self) -> str:
-        if not self.uncovered:
-            return ""
-        return (
-            f"{self.uncovered:,} of {self.concerned:,} stations are not covered by this scan; "
-            "run `postos extract` on the file to include them"
-        )
-
-
-class SearchTerms:
-    """The search terms of every station, grouped by the scope in which they can be found."""
-
-    def __init__(self, catalog: Catalog, terms: TermsByScope) -> None:
-        self._catalog, self._terms = catalog, terms
-        self._earlier: dict[str, set[str]] = {}
-
-    @cached_property
-    def name(self) -> str:
-        """The object from which workers read the terms."""
-        terms = {term for group in self._terms.values() for station in group for term in station}
-        return self._catalog.put_object(sorted(terms))
-
-    def coverage(self, scan: Scan) -> SearchCoverage:
-        scopes = (ANY_SCOPE, *scan.scopes)
-        stations = [station for scope in scopes for station in self._terms.get(scope, ())]
-        if scan.filter == self.name:
-            return SearchCoverage(0, len(stations))
-        if scan.filter not in self._earlier:
-            self._earlier[scan.filter] = self._catalog.get_object(scan.filter, set[str])
-        covered = sum(map(self._earlier[scan.filter].issuperset, stations))
-        return SearchCoverage(len(stations) - covered, len(stations))
-
-
-def scans_at_hand(catalog: Catalog, log: Log) -> list[Scan]:
-    """Those that the log puts in use and whose rows are here."""
-    return sorted(filter(catalog.has_rows, in_use(log).values()), key=lambda scan: scan.dataset)
-
-
-def index_of(catalog: Catalog, log: Log, before: Index) -> Index:
-    """Only the tables whose scans differ from `before` are written."""
-    scans, tables = scans_at_hand(catalog, log), dict(before.tables)
-    for dataset in REDUCTIONS:
-        old, new = ([s for s in group if s.dataset == dataset] for group in (before.scans, scans))
-        if _contents(new) != _contents(old):
-            tables |= write_tables(catalog, dataset, new)
-    return Index(scans=scans, tables=tables, log=log)
-
-
+@dataclass
 class Extraction:
-    def __init__(
-        self,
-        catalog: Catalog,
-        index: Index,
-        listings: Callable[[], Sequence[Listing]],
-        rescan_above_share: float,
-    ) -> None:
-        self._catalog, self._index, self._get_listings = catalog, index, listings
-        self._rescan_above_share = rescan_above_share
-        self._terms: dict[str, SearchTerms] = {}
-        self._reports: dict[str, ExtractReport] = {}
+    inputs: list[Input]
+    """All that the directory was given. New ones are appended."""
+    kept: MutableMapping[str, bytes]
+    """The rows of evidence by digest, likewise."""
+    get_listings: Callable[[], Sequence[Listing]]
+    accept_held: bool = False
+    rescan_above_share: float = 0.0
+    """A file that was searched for other stations is scanned again once more than this share of
+    the stations that it concerns were not among them."""
+    tolerating: Callable[[Path], AbstractContextManager[object]] = nullcontext
+    """Entered around each file's failure, which ends the call unless it is swallowed."""
+    progress: Progress = no_progress
+    _terms: dict[str, "_SearchTerms"] = field(default_factory=dict)
 
-    def run(
-        self, inputs: Sequence[HashedFile], accept_held: bool, now: str, progress: Progress
-    ) -> tuple[Index, list[ExtractReport]]:
-        wanted = [given for given in inputs if given.input_id not in self._index.log.retracted]
-        self._require_stations(wanted)
-        distinct = {given.key: given for given in wanted}.values()
+    def run(self, files: Sequence[HashedFile]) -> dict[str, str]:
+        """By input id, for each file that could be read, advice for the summary or nothing."""
+        retracted = {each.input_id for each in self.inputs if each.state == "retracted"}
+        distinct = {file.input_id: file for file in files}
+        done = dict.fromkeys(retracted, "")
+        wanted = [f for id_, f in distinct.items() if id_ not in done and self._can_be_searched(f)]
         for datasets in _PASSES:
-            scans = self._scan([given for given in distinct if given.dataset in datasets], progress)
-            log = self._index.log
+            own = [file for file in wanted if file.dataset in datasets]
+            earlier = {f.input_id: found for f in own if (found := self._reusable_scan(f))}
+            scans = earlier | self._scan([file for file in own if file.input_id not in earlier])
+            given = [
+                _given_as(file, scans[file.input_id]) for file in own if file.input_id in scans
+            ]
             for dataset in datasets:
-                if of_dataset := {id_: s for id_, s in scans.items() if s.dataset == dataset}:
-                    log = after_giving(self._catalog, log, of_dataset, accept_held, now)
-            self._index = index_of(self._catalog, log, self._index)
-        return self._index, self._final_reports(inputs)
-
-    def _final_reports(self, inputs: Sequence[HashedFile]) -> list[ExtractReport]:
-        log, reports = self._index.log, []
-        latest, state_by_id = log.latest(), states(log)
-        for given in inputs:
-            id_, state = given.input_id, state_by_id[given.input_id]
-            report = self._reports.get(given.key) or replace(latest[id_].scan.report, cached=True)
-            note = {
-                "applied": report.note,
-                "replaced": "not used, since a later month's file is in use",
-                "held": latest[id_].hold,
-                "retracted": f"it was retracted ({log.retracted.get(id_)}) and stays so; "
-                f"`postos reinstate {id_}` puts it back",
-            }[state]
-            reports.append(replace(report, file=given.source.name, id=id_, state=state, note=note))
-        return reports
+                if together := [each for each in given if each.scan.dataset == dataset]:
+                    self.inputs += news_among(together, self.inputs, self.kept, self.accept_held)
+            done |= {each.input_id: self._advice(each) for each in given}
+        return {id_: done[id_] for id_ in distinct if id_ in done}
 
     @cached_property
     def _listings(self) -> Sequence[Listing]:
-        return self._get_listings()
+        return self.get_listings()
 
-    def _require_stations(self, inputs: Sequence[HashedFile]) -> None:
-        for given in inputs:
-            if REDUCTIONS[given.dataset].search and not self._listings:
-                raise InputError(
-                    f"{given.source.name} is searched for known stations and there are none yet",
-                    "build with a registry file first, or give both together",
-                )
+    def _can_be_searched(self, file: HashedFile) -> bool:
+        if not REDUCTIONS[file.dataset].search or self._listings:
+            return True
+        with self.tolerating(file.source.path):
+            raise InputError(
+                f"{file.source.name} is searched for known stations and there are none yet",
+                "build with a registry file first, or give both together",
+            )
+        return False
 
-    def _scan(self, inputs: Sequence[HashedFile], progress: Progress) -> dict[str, Scan]:
+    def _scan(self, files: Sequence[HashedFile]) -> dict[str, Input]:
         """By input id."""
-        cached = {given.key: scan for given in inputs if (scan := self._reusable_scan(given))}
-        jobs = [
-            ScanJob(self._catalog.root, given, self._filter_name(given.dataset))
-            for given in inputs
-            if given.key not in cached
-        ]
-        found = cached | {scan.key: scan for scan in run_jobs(jobs, progress)}
-        scans = {}
-        for given in inputs:
-            scan = found[given.key]
-            report, note = replace(scan.report, file=given.source.name), self._note(scan)
-            self._reports[given.key] = replace(report, note=note, cached=given.key in cached)
-            scans[given.input_id] = replace(scan, report=report, path_digest=given.path_digest)
-        return scans
+        wanted = {dataset: self._wanted(dataset) for dataset in {file.dataset for file in files}}
+        found = {}
+        jobs = [ScanJob(file, wanted[file.dataset]) for file in files]
+        for file, outcome in run_jobs(jobs, self.progress):
+            with self.tolerating(file.source.path):
+                if isinstance(outcome, InputError):
+                    raise outcome
+                self.kept.update(outcome.rows)
+                found[file.input_id] = with_scan(outcome.input, sought=self._sought(file.dataset))
+        return found
 
-    def _reusable_scan(self, given: HashedFile) -> Scan | None:
-        scan = self._catalog.cached_scan(given.key, self._index.log)
-        if scan is None:
+    def _reusable_scan(self, file: HashedFile) -> Input | None:
+        last = next((each for each in reversed(self.inputs) if each.run_id == file.run_id), None)
+        if last is None or not rows.has_rows(last, self.kept):
             return None
-        if terms := self._search_terms(given.dataset):
-            uncovered, concerned = terms.coverage(scan)
-            return scan if uncovered <= self._rescan_above_share * concerned else None
-        return scan if scan.filter == self._filter_name(given.dataset) else None
+        if terms := self._search_terms(file.dataset):
+            uncovered, concerned = terms.coverage(last)
+            return last if uncovered <= self.rescan_above_share * concerned else None
+        return last if last.scan.sought == self._sought(file.dataset) else None
 
-    def _note(self, scan: Scan) -> str:
-        terms = self._search_terms(scan.dataset)
-        return join_notes(scan.report.note, terms.coverage(scan).note if terms else "")
+    def _advice(self, given: Input) -> str:
+        terms = self._search_terms(given.scan.dataset)
+        uncovered, concerned = terms.coverage(given) if terms else (0, 0)
+        advice = (
+            f"{uncovered:,} of {concerned:,} stations are not covered by this scan; "
+            "run `postos extract` on the file to include them"
+        )
+        return advice if uncovered else ""
 
-    def _filter_name(self, dataset: str) -> str:
+    def _sought(self, dataset: str) -> str:
         if terms := self._search_terms(dataset):
-            return terms.name
-        return self._index.tables.get(REDUCTIONS[dataset].needs, "")
+            return terms.digest
+        return rows.fingerprint(self._needed(dataset))
 
-    def _search_terms(self, dataset: str) -> SearchTerms | None:
-        search, needs = REDUCTIONS[dataset].search, REDUCTIONS[dataset].needs
-        if search and dataset not in self._terms:
-            rows = merged_rows(self._catalog, needs, self._in_use(needs)) if needs else []
-            self._terms[dataset] = SearchTerms(self._catalog, search(self._listings, rows))
+    def _wanted(self, dataset: str) -> bytes:
+        if terms := self._search_terms(dataset):
+            # Kept, so that a later call can tell which stations were not looked for.
+            self.kept[terms.digest] = terms.content
+            return terms.content
+        return msgspec.msgpack.encode(self._needed_rows(dataset))
+
+    def _search_terms(self, dataset: str) -> "_SearchTerms | None":
+        if (search := REDUCTIONS[dataset].search) and dataset not in self._terms:
+            terms = search(self._listings, self._needed_rows(dataset))
+            self._terms[dataset] = _SearchTerms(terms, self.kept)
         return self._terms.get(dataset)
 
-    def _in_use(self, dataset: str) -> list[Scan]:
-        return [scan for scan in self._index.scans if scan.dataset == dataset]
+    def _needed(self, dataset: str) -> list[Input]:
+        needs = REDUCTIONS[dataset].needs
+        used = in_use(self.inputs, needs) if needs else []
+        return [each for each in used if rows.has_rows(each, self.kept)]
+
+    def _needed_rows(self, dataset: str) -> list[object]:
+        needed = self._needed(dataset)
+        return rows.merged_rows(REDUCTIONS[dataset].needs, needed, self.kept) if needed else []
 
 
-def _contents(scans: Sequence[Scan]) -> list[tuple[str, str, str, list[str]]]:
-    return [(scan.key, scan.rows, scan.side_rows, scan.scopes) for scan in scans]
+class _SearchTerms:
+    """The search terms of every station, grouped by the scope in which they can be found."""
+
+    def __init__(self, terms: TermsByScope, kept: rows.KeptRows) -> None:
+        self._terms, self._kept = terms, kept
+        every = {term for group in terms.values() for station in group for term in station}
+        self.content = msgspec.msgpack.encode(sorted(every))
+        self.digest = rows.digest(self.content)
+        self._sought = {self.digest: every}
+
+    def coverage(self, given: Input) -> tuple[int, int]:
+        """How many stations a scan did not look for, of how many that it concerns."""
+        scopes, name = (ANY_SCOPE, *given.scan.scopes), given.scan.sought
+        stations = [station for scope in scopes for station in self._terms.get(scope, ())]
+        if name not in self._sought:
+            content = self._kept.get(name)
+            self._sought[name] = set(rows.decoded(content, str) if content else ())
+        return len(stations) - sum(map(self._sought[name].issuperset, stations)), len(stations)
+
+
+def _given_as(file: HashedFile, scanned: Input) -> Input:
+    """A scan, which may be an earlier one, under the name and path that the file has now."""
+    renamed = replace(scanned, file=file.source.name, state="staged", note="")
+    return with_scan(renamed, path_digest=file.path_digest, replaces=[])

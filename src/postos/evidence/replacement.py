@@ -1,170 +1,171 @@
-"""How evidence files take one another's place: what is in use, replaced, held or retracted.
+"""How evidence files take one another's place, and when one is held instead.
 
-Which earlier files a new one replaces is worked out once, from their rows, and kept in its entry.
-What is in use then follows from the log alone, whichever entries are retracted later.
+Which earlier files a new one replaces is worked out once, from their rows, and kept with it.
+What is in use then follows from the list of inputs alone, whichever are retracted later.
 """
 
 import re
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
-from postos.evidence.catalog import Catalog, Entry, Log, Scan
-from postos.evidence.merging import extracted_at, kept_rows, rows_in_force
+from postos.domain.errors import StoreError
+from postos.domain.inputs import Input
+from postos.evidence.rows import KeptRows, extracted_at, has_rows, rows_in_force
 from postos.sources.publishers import REDUCTIONS
-
-State = Literal["applied", "replaced", "held", "retracted"]
 
 _EDITION_MARKS = re.compile(r"[0-9a-f]{8,}(?:-[0-9a-f]{4,})*|latest|\..*|[^a-z]")
 
 
-def in_use(log: Log) -> dict[str, Scan]:
-    """By input id and in the order given, each scan with the scopes that are left to it."""
-    scans: dict[str, Scan] = {}
-    for entry in log.entries:
-        new = entry.scan
-        if entry.hold or entry.input_id in log.retracted:
+def in_use(inputs: Iterable[Input], dataset: str | None = None) -> list[Input]:
+    """The staged or applied evidence, in the order given, each with the scopes left to it."""
+    used: dict[str, Input] = {}
+    for new in _evidence(inputs, dataset):
+        if new.state in ("held", "retracted"):
             continue
-        if any(_is_of_later_month(old, new) for old in scans.values()):
+        if any(_is_of_later_month(old, new) for old in used.values()):
             continue
-        taken, replaced = set(new.scopes), {entry.input_id, *entry.replaces}
-        for id_, old in list(scans.items()):
+        taken, replaced = set(new.scan.scopes), {new.input_id, *new.scan.replaces}
+        for id_, old in list(used.items()):
             if id_ in replaced or _is_of_later_month(new, old):
-                scans[id_] = replace(old, scopes=[s for s in old.scopes if s not in taken])
-                if id_ == entry.input_id or not scans[id_].scopes:
-                    del scans[id_]
-        scans[entry.input_id] = new
-    return scans
+                used[id_] = with_scan(old, scopes=[s for s in old.scan.scopes if s not in taken])
+                if id_ == new.input_id or not used[id_].scan.scopes:
+                    del used[id_]
+        used[new.input_id] = new
+    return list(used.values())
 
 
-def states(log: Log) -> dict[str, State]:
-    found: dict[str, State] = {}
-    for entry in (entry for entry in log.entries if entry.input_id not in log.retracted):
-        if not entry.hold:
-            found |= dict.fromkeys(entry.replaces, "replaced")
-        found[entry.input_id] = "held" if entry.hold else "replaced"
-    found |= {id_: "applied" for id_ in in_use(log) if found[id_] != "held"}
-    return found | {id_: "retracted" for id_ in log.latest() if id_ in log.retracted}
+def replaced_ids(inputs: Sequence[Input]) -> set[str]:
+    """Of the evidence that has given way to later files, whether it was in use or held."""
+    found: set[str] = set()
+    held: set[str] = set()
+    for given in _evidence(inputs):
+        if given.state == "held":
+            held.add(given.input_id)
+        elif given.state != "retracted":
+            found.update(given.scan.replaces, [given.input_id])
+            held.difference_update(given.scan.replaces, [given.input_id])
+    return found - held - {given.input_id for given in in_use(inputs)}
 
 
-def with_holds_accepted(log: Log, now: str) -> Log:
-    latest = log.latest()
-    held = (latest[id_] for id_, state in states(log).items() if state == "held")
-    return log.extended(replace(entry, hold="", given_at=now) for entry in held)
-
-
-def after_giving(
-    catalog: Catalog, log: Log, given: dict[str, Scan], accept_held: bool, now: str
-) -> Log:
-    """With one data set's scans, by input id. Files given together never replace one another."""
-    used, latest = in_use(log), log.latest()
-    others = {id_: entry.scan for id_, entry in latest.items() if id_ not in given}
-    entries = [
-        Entry(
-            input_id=id_,
-            scan=scan,
-            given_at=now,
-            edition=edition_of(catalog, scan),
-            replaces=[] if id_ in used and not scan.scopes else _replaced(catalog, scan, others),
-        )
-        for id_, scan in given.items()
+def news_among(
+    given: Sequence[Input], known: Sequence[Input], kept: KeptRows, accept_held: bool
+) -> list[Input]:
+    """Of one data set's files, those to be logged. Given together, none replaces another."""
+    used = {each.input_id: each for each in in_use(known)}
+    latest = {each.input_id: each for each in _evidence(known)}
+    own_ids = {each.input_id for each in given}
+    others = [each for id_, each in latest.items() if id_ not in own_ids]
+    given = [
+        each
+        if each.input_id in used and not each.scan.scopes
+        else with_scan(each, replaces=_replaced(each, others, kept))
+        for each in given
     ]
-    if not accept_held:
-        entries = [replace(entry, hold=_hold(catalog, entry, entries, used)) for entry in entries]
+    holds = {e.input_id: "" if accept_held else _hold(e, given, used, kept) for e in given}
     # The same files again, as every sync gives them, add nothing to the log.
-    before, sound = states(log), [entry for entry in entries if not entry.hold]
-    is_known = all(_is_repeat(entry, latest.get(entry.input_id)) for entry in sound)
-    if is_known and _extents(in_use(log.extended(sound))) == _extents(used):
+    sound = [each for each in given if not holds[each.input_id]]
+    is_known = all(_is_repeat(each, latest.get(each.input_id)) for each in sound)
+    if is_known and _extents(in_use([*known, *sound])) == _extents(used.values()):
         sound = []
-    held = (e for e in entries if e.hold and before.get(e.input_id) != "held")
-    return log.extended([*sound, *held])
+    still_held = {id_ for id_, each in latest.items() if each.state == "held"} - replaced_ids(known)
+    return sound + [
+        replace(each, state="held", note=holds[each.input_id])
+        for each in given
+        if holds[each.input_id] and each.input_id not in still_held
+    ]
 
 
-def edition_of(catalog: Catalog, scan: Scan) -> str:
-    if scan.scopes or not catalog.has_rows(scan):
-        return ""
-    return extracted_at(scan.dataset, kept_rows(catalog, scan))[:10]
+def with_scan(given: Input, **changes: Any) -> Input:
+    return replace(given, details=replace(given.details, scan=replace(given.scan, **changes)))
 
 
-def _is_repeat(entry: Entry, last: Entry | None) -> bool:
-    if last is None or last.hold:
-        return False
-    return (
-        entry.scan.objects == last.scan.objects and entry.scan.report.file == last.scan.report.file
-    )
+def _evidence(inputs: Iterable[Input], dataset: str | None = None) -> list[Input]:
+    found = [each for each in inputs if each.details.scan and dataset in (None, each.scan.dataset)]
+    if unknown := {each.scan.dataset for each in found} - REDUCTIONS.keys():
+        raise StoreError(f"the database holds {min(unknown)} evidence", "upgrade postos to read it")
+    return found
 
 
-def _extents(scans: dict[str, Scan]) -> dict[str, list[str]]:
-    return {id_: scan.scopes for id_, scan in scans.items()}
+def _is_repeat(new: Input, last: Input | None) -> bool:
+    def contents(given: Input) -> tuple[str, ...]:
+        return given.file, given.run_id, given.scan.rows, given.scan.side_rows, given.scan.sought
+
+    return last is not None and last.state != "held" and contents(new) == contents(last)
 
 
-def _hold(catalog: Catalog, entry: Entry, together: Sequence[Entry], used: dict[str, Scan]) -> str:
+def _extents(used: Iterable[Input]) -> dict[str, list[str]]:
+    return {each.input_id: each.scan.scopes for each in used}
+
+
+def _hold(new: Input, together: Sequence[Input], used: dict[str, Input], kept: KeptRows) -> str:
     """Why the file should not be used unasked, or empty. No source loses half between editions."""
-    new = entry.scan
-    if entry.input_id in used and used[entry.input_id].scopes == new.scopes:
+    if new.input_id in used and used[new.input_id].scan.scopes == new.scan.scopes:
         return ""
-    rivals = {id_: used[id_] for id_ in entry.replaces if id_ in used}
-    if not new.scopes and not any(other.scan.report.rows_kept for other in together):
+    rivals = [used[id_] for id_ in new.scan.replaces if id_ in used]
+    if not new.scan.scopes and not any(other.accepted for other in together):
         # An empty export says nothing of its region, so its name cannot clear it.
-        rivals = rivals or {id_: old for id_, old in used.items() if old.dataset == new.dataset}
-    for id_, old in rivals.items():
+        rivals = rivals or in_use(used.values(), new.scan.dataset)
+    for old in rivals:
         if _is_of_later_month(old, new):
             continue
-        heirs = [other.scan for other in together if other is entry or id_ in other.replaces]
-        shared = set(old.scopes).intersection(new.scopes)
-        before = _count(catalog, old, shared)
-        after = sum(_count(catalog, heir, shared) for heir in heirs)
+        heirs = [each for each in together if each is new or old.input_id in each.scan.replaces]
+        shared = set(old.scan.scopes).intersection(new.scan.scopes)
+        before, after = _count(old, shared, kept), sum(_count(h, shared, kept) for h in heirs)
         if 2 * after < before:
             return (
-                f"it has {after:,} sites where {old.report.file} has {before:,}: "
+                f"it has {after:,} sites where {old.file} has {before:,}: "
                 "its query may have timed out, or a filter was left on"
             )
     return ""
 
 
-def _count(catalog: Catalog, scan: Scan, scopes: set[str]) -> int:
+def _count(given: Input, scopes: set[str], kept: KeptRows) -> int:
     """Of the rows that it has in these scopes."""
-    if scopes.issuperset(scan.scopes) and not REDUCTIONS[scan.dataset].row_scope:
-        return scan.report.rows_kept
-    if scopes.isdisjoint(scan.scopes) or not catalog.has_rows(scan):
+    own = set(given.scan.scopes)
+    if own <= scopes and not REDUCTIONS[given.scan.dataset].row_scope:
+        return given.accepted
+    if scopes.isdisjoint(own) or not has_rows(given, kept):
         return 0
-    return len(rows_in_force(catalog, replace(scan, scopes=list(scopes & set(scan.scopes)))))
+    return len(rows_in_force(with_scan(given, scopes=list(scopes & own)), kept))
 
 
-def _replaced(catalog: Catalog, new: Scan, others: dict[str, Scan]) -> list[str]:
-    earlier = {id_: old for id_, old in others.items() if old.dataset == new.dataset}
-    if scopes := set(new.scopes):
-        return [id_ for id_, old in earlier.items() if scopes.intersection(old.scopes)]
-    extracts = ((id_, old) for id_, old in earlier.items() if not old.scopes)
-    return [id_ for id_, old in extracts if _is_later_edition(catalog, new, old)]
+def _replaced(new: Input, others: Iterable[Input], kept: KeptRows) -> list[str]:
+    def gives_way(old: Input) -> bool:
+        if old.scan.scopes:
+            return not set(old.scan.scopes).isdisjoint(new.scan.scopes)
+        # An input without a file stands for ones that are not known.
+        is_blank = not (old.accepted and old.sha256)
+        return is_blank or (not new.scan.scopes and _is_later_edition(new, old, kept))
+
+    return [old.input_id for old in _evidence(others, new.scan.dataset) if gives_way(old)]
 
 
-def _is_of_later_month(scan: Scan, other: Scan) -> bool:
-    is_later = REDUCTIONS[scan.dataset].is_later
-    return scan.scopes == other.scopes and is_later(scan.report.file, other.report.file)
+def _is_of_later_month(one: Input, other: Input) -> bool:
+    is_later = REDUCTIONS[one.scan.dataset].is_later
+    return one.scan.scopes == other.scan.scopes and is_later(one.file, other.file)
 
 
-def _is_later_edition(catalog: Catalog, new: Scan, old: Scan) -> bool:
+def _is_later_edition(new: Input, old: Input, kept: KeptRows) -> bool:
     """Whether `new` is the same extract again, so that what it no longer holds is gone.
 
     The name alone cannot tell: every Overpass export is called export.geojson.
     """
-    if not old.report.rows_kept:
-        return True
     if _series(new) != _series(old):
         return False
-    if not catalog.has_rows(old):
-        return new.path_digest == old.path_digest
-    new_rows, old_rows = kept_rows(catalog, new), kept_rows(catalog, old)
-    if "" < extracted_at(new.dataset, new_rows) < extracted_at(old.dataset, old_rows):
+    dataset, is_same_path = new.scan.dataset, new.scan.path_digest == old.scan.path_digest
+    if not has_rows(old, kept):
+        return is_same_path
+    new_rows, old_rows = rows_in_force(new, kept), rows_in_force(old, kept)
+    if "" < extracted_at(dataset, new_rows) < extracted_at(dataset, old_rows):
         return False
-    identity = REDUCTIONS[new.dataset].identity
+    identity = REDUCTIONS[dataset].identity
     shared = len(set(map(identity, new_rows)).intersection(map(identity, old_rows)))
     is_remnant = len(new_rows) <= 2 * shared and 2 * len(new_rows) < len(old_rows)
-    return new.path_digest == old.path_digest or 2 * shared >= len(old_rows) or is_remnant
+    return is_same_path or 2 * shared >= len(old_rows) or is_remnant
 
 
-def _series(scan: Scan) -> str:
+def _series(given: Input) -> str:
     """brazil-latest.osm.pbf and brazil-261025.osm.pbf both give `brazil`."""
-    return _EDITION_MARKS.sub("", scan.report.file.lower())
+    return _EDITION_MARKS.sub("", given.file.lower())

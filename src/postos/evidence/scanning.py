@@ -1,33 +1,27 @@
 """One evidence file: identified by content without being read twice, then scanned for its rows."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from postos.domain.errors import InputError
+from postos.domain.inputs import Details, Input, Scan
 from postos.domain.policy import MIB
 from postos.domain.reports import Progress
-from postos.evidence.catalog import (
-    READER_VERSION,
-    Catalog,
-    ExtractReport,
-    Scan,
-    digest,
-    read_cache,
-    write_json,
-)
-from postos.evidence.tables import read_table
+from postos.evidence.rows import decoded, digest, extracted_at
 from postos.runtime.workers import WorkerDiedError, in_workers, usable_workers
 from postos.sources.archives import SourceFile, sha256_of
 from postos.sources.declaration import Reading
-from postos.sources.publishers import EVIDENCE_KINDS, FORMATS, REDUCTIONS, SIDE_TABLES
+from postos.sources.publishers import EVIDENCE_KINDS, FORMATS, REDUCTIONS
 
+READER_VERSION = 2
+"""Raise this when a reader or a rule would keep other rows, so that files are scanned again."""
 MIN_SHARED_BYTES = 8 * MIB
 """Unless this much lies outside the largest file, starting workers costs more than it saves."""
 _HASH_THREADS = 4
@@ -38,6 +32,10 @@ class EvidenceFile:
     kind: str
     source: SourceFile
 
+    @property
+    def dataset(self) -> str:
+        return EVIDENCE_KINDS[self.kind]
+
 
 @dataclass(frozen=True)
 class HashedFile(EvidenceFile):
@@ -45,45 +43,39 @@ class HashedFile(EvidenceFile):
     size_bytes: int
 
     @property
-    def dataset(self) -> str:
-        return EVIDENCE_KINDS[self.kind]
-
-    @property
-    def key(self) -> str:
-        return digest(
-            os.fsencode(f"{READER_VERSION} {self.kind} {self.sha256} {self.source.member}")
-        )
+    def run_id(self) -> str:
+        return self._digest(READER_VERSION)
 
     @property
     def input_id(self) -> str:
-        """The start of the key that release 0.1 gave it, whatever the reader's version is now."""
-        return digest(os.fsencode(f"1 {self.kind} {self.sha256} {self.source.member}"))[:12]
+        """Whatever the reader's version, so that a retraction outlives an upgrade."""
+        return self._digest(1)[:12]
 
     @property
     def path_digest(self) -> str:
         return _path_digest(self.source.path / self.source.member)
 
+    def _digest(self, version: int) -> str:
+        return digest(os.fsencode(f"{version} {self.kind} {self.sha256} {self.source.member}"))
 
-class _KnownHash(msgspec.Struct, frozen=True, array_like=True):
+
+class KnownHash(msgspec.Struct, frozen=True, array_like=True):
     size_bytes: int
     modified_ns: int
     sha256: str
 
 
 def identify(
-    files: Sequence[EvidenceFile], catalog: Catalog, progress: Progress
+    files: Sequence[EvidenceFile], known: MutableMapping[str, KnownHash], progress: Progress
 ) -> list[HashedFile]:
-    """A file is hashed again only when its path, size or modification time is new."""
-    known = read_cache(catalog.hashes_path, dict[str, _KnownHash]) or {}
+    """A file is hashed again only when its path, size or modification time is new to `known`."""
     paths = list(dict.fromkeys(file.source.path for file in files))
-    seen: dict[Path, _KnownHash] = {}
+    before = [known.get(_path_digest(path)) for path in paths]
+    seen: dict[Path, KnownHash] = {}
     with ThreadPoolExecutor(_HASH_THREADS) as threads:
-        for path, found in zip(paths, threads.map(lambda p: _hash(p, known), paths), strict=True):
-            seen[path] = found
+        for path, found in zip(paths, threads.map(_hash, paths, before), strict=True):
+            seen[path] = known[_path_digest(path)] = found
             progress("Hashing evidence files", len(seen), len(paths))
-    remembered = known | {_path_digest(path): found for path, found in seen.items()}
-    if remembered != known:
-        write_json(catalog.hashes_path, remembered)
     return [
         HashedFile(file.kind, file.source, found.sha256, found.size_bytes)
         for file in files
@@ -91,81 +83,102 @@ def identify(
     ]
 
 
-def _unreadable(path: Path, error: OSError) -> InputError:
-    return InputError(f"{path.name} cannot be read ({error.strerror or error})", "check the file")
-
-
-def _hash(path: Path, known: dict[str, _KnownHash]) -> _KnownHash:
+def _hash(path: Path, before: KnownHash | None) -> KnownHash:
     try:
         status = path.stat()
-        before = known.get(_path_digest(path))
         stamp = status.st_size, status.st_mtime_ns
         if before and (before.size_bytes, before.modified_ns) == stamp:
             return before
-        return _KnownHash(*stamp, sha256_of(path))
+        return KnownHash(*stamp, sha256_of(path))
     except OSError as error:
         raise _unreadable(path, error) from error
 
 
+def _unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path.name} cannot be read ({error.strerror or error})", "check the file")
+
+
 def _path_digest(path: Path) -> str:
-    """A digest, so that a workspace that is passed on does not tell where its inputs lay."""
+    """A digest, so that a directory that is passed on does not tell where its inputs lay."""
     return digest(os.fsencode(path.resolve()))
 
 
-@dataclass(frozen=True)
-class ScanJob:
-    root: Path
-    input: HashedFile
-    filter: str
-    """The object that says what to look for, or empty."""
+class ScanJob(NamedTuple):
+    file: HashedFile
+    wanted: bytes
+    """As MessagePack: the search terms, or the rows that its data set needs."""
 
 
-def run_jobs(jobs: Sequence[ScanJob], progress: Progress) -> list[Scan]:
-    """The scans, in any order. With the largest file first, no core idles for long."""
-    ordered = sorted(jobs, key=lambda job: job.input.size_bytes, reverse=True)
-    if usable_workers() < 2 or sum(job.input.size_bytes for job in ordered[1:]) < MIN_SHARED_BYTES:
-        return [run_job(job, progress) for job in jobs]
+class Scanned(NamedTuple):
+    input: Input
+    rows: dict[str, bytes]
+    """By digest."""
+
+
+def run_jobs(
+    jobs: Sequence[ScanJob], progress: Progress
+) -> Iterator[tuple[HashedFile, Scanned | InputError]]:
+    """In any order. With the largest file first, no core idles for long."""
+    waiting = sorted(jobs, key=lambda job: job.file.size_bytes, reverse=True)
+    if usable_workers() < 2 or sum(job.file.size_bytes for job in waiting[1:]) < MIN_SHARED_BYTES:
+        yield from (run_job(job, progress) for job in jobs)
+        return
+    while waiting:
+        try:
+            for file, outcome in in_workers(run_job, waiting, usable_workers(), progress):
+                waiting = [job for job in waiting if job.file != file]
+                yield file, outcome
+        except WorkerDiedError as error:
+            waiting.remove(error.job)
+            name, status = error.job.file.source.name, error.exit_status
+            cause = f"{name}: its scan ended abruptly (exit status {status})"
+            yield error.job.file, InputError(cause, "check the file and the free memory")
+
+
+def run_job(job: ScanJob, progress: Progress) -> tuple[HashedFile, Scanned | InputError]:
+    """All that a worker process does. A bad file is an outcome, so that the others can go on."""
     try:
-        return list(in_workers(run_job, ordered, usable_workers(), progress))
-    except WorkerDiedError as error:
-        raise InputError(
-            f"{error.job.input.source.name}: its scan ended abruptly (exit status "
-            f"{error.exit_status})",
-            "check the file and the free memory",
-        ) from None
-
-
-def run_job(job: ScanJob, progress: Progress) -> Scan:
-    """Scan one file and keep its rows. This is all that a worker process does."""
-    catalog, given = Catalog(job.root), job.input
-    try:
-        reading = _read(job, catalog, progress)
+        return job.file, _scanned(job.file, _read(job, progress))
     except OSError as error:
-        raise _unreadable(given.source.path, error) from error
-    report = ExtractReport(
-        file=given.source.name,
-        kind=given.kind,
-        sha256=given.sha256,
-        bytes=given.size_bytes,
-        rows_read=reading.rows_read,
-        rows_kept=len(reading.records),
-        note=reading.note,
-    )
-    rows = catalog.put_object(reading.records)
-    scan = Scan(key=given.key, report=report, rows=rows, filter=job.filter, scopes=reading.scopes)
-    if given.dataset in SIDE_TABLES:
-        scan = msgspec.structs.replace(scan, side_rows=catalog.put_object(reading.side_rows))
-    write_json(catalog.scan_path(scan.key), scan)
-    return scan
+        return job.file, _unreadable(job.file.source.path, error)
+    except InputError as error:
+        return job.file, error
 
 
-def _read(job: ScanJob, catalog: Catalog, progress: Progress) -> Reading[Any]:
-    reduction = REDUCTIONS[job.input.dataset]
-    wanted = []
-    if reduction.search:
-        wanted.append(reduction.wanted(catalog.get_object(job.filter, list[str])))
-    elif reduction.needs:
-        wanted.append(reduction.wanted(read_table(catalog, reduction.needs, job.filter)))
-    read = resolve_name(FORMATS[job.input.kind].reader)
-    reading: Reading[Any] = read(job.input.source, *wanted, progress)
+def _read(job: ScanJob, progress: Progress) -> Reading[Any]:
+    reduction, wanted = REDUCTIONS[job.file.dataset], []
+    if reduction.search or reduction.needs:
+        record = str if reduction.search else REDUCTIONS[reduction.needs].record
+        wanted.append(reduction.wanted(decoded(job.wanted, record)))
+    read = resolve_name(FORMATS[job.file.kind].reader)
+    reading: Reading[Any] = read(job.file.source, *wanted, progress)
     return reading
+
+
+def _scanned(file: HashedFile, reading: Reading[Any]) -> Scanned:
+    contents: dict[str, bytes] = {}
+
+    def kept(rows: list[Any]) -> str:
+        content = msgspec.msgpack.encode(rows)
+        contents[name := digest(content)] = content
+        return name
+
+    scan = Scan(
+        dataset=file.dataset,
+        rows=kept(reading.records),
+        side_rows=kept(reading.side_rows) if REDUCTIONS[file.dataset].side_table else "",
+        rows_read=reading.rows_read,
+        note=reading.note,
+        scopes=reading.scopes,
+    )
+    given = Input(
+        input_id=file.input_id,
+        run_id=file.run_id,
+        kind=file.kind,
+        file=file.source.name,
+        sha256=file.sha256,
+        edition="" if scan.scopes else extracted_at(file.dataset, reading.records)[:10],
+        accepted=len(reading.records),
+        details=Details(scan=scan),
+    )
+    return Scanned(given, contents)

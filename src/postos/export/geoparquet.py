@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from postos.domain.places.geo import geo_metadata, wkb_point
-from postos.domain.station import LATER_FIELDS, Product, Station
+from postos.domain.station import Product, Station
 from postos.export.text_formats import Selection
 from postos.runtime.atomic import replacing
 
@@ -35,11 +35,8 @@ def arrow_table(selection: Selection) -> pa.Table:
 
 
 def _table(selection: Selection) -> pa.Table:
-    columns = {
-        name: _column(selection, name) for name in selection.fields if name not in LATER_FIELDS
-    }
+    columns = {name: _column(selection, name) for name in selection.fields}
     columns["geometry"] = pa.array(map(_wkb, selection.stations), pa.binary())
-    columns |= {name: _column(selection, name) for name in LATER_FIELDS}
     notes = {"geo": _GEO, "generation": selection.generation, "attribution": selection.attribution}
     return pa.table(columns, metadata={key: msgspec.json.encode(notes[key]) for key in notes})
 

@@ -1,28 +1,31 @@
 """`dump` and `restore`: all that cannot be downloaded again, in one file, for either store."""
 
+import base64
 import io
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import msgspec
-from sqlalchemy import Connection
+from sqlalchemy import Connection, LargeBinary, Table
 
 from postos.directory.head import newest_generation, read_head
+from postos.directory.inputs import log
+from postos.directory.inputs.kept_rows import KeptRows
 from postos.directory.stores import copying, schema
 from postos.directory.stores.migrations import REVISIONS
 from postos.directory.stores.store import Store, last_id
 from postos.domain.errors import InputError, NothingPublishedError, PostosError, RefusedError
 from postos.domain.reports import Progress, no_progress
-from postos.evidence.store import EvidenceStore
+from postos.evidence import rows as evidence_rows
+from postos.evidence.replacement import in_use
 from postos.pipeline import dump_format
-from postos.pipeline.dump_format import DumpReader, DumpWriter, Manifest
-from postos.pipeline.given_evidence import GivenEvidence, describe_lack
-from postos.pipeline.pairing import has_inputs, pair, require_own_store
-from postos.pipeline.restoring import mark_restore, marker_path, settle_broken_restore
+from postos.pipeline.dump_format import DumpedTable, DumpReader, DumpWriter, Manifest
 from postos.pipeline.workspace import Workspace, read_settings, utc_now
+from postos.runtime.atomic import replacing
 
 
 class DumpReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,64 +43,60 @@ class DumpReport(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def dump(workspace: Workspace, path: Path, progress: Progress = no_progress) -> DumpReport:
-    """One snapshot, for which no build is waited: evidence is written before the log names it."""
+    """One snapshot of the database, for which no build is waited."""
     if path.exists() and not (path.is_file() and _may_replace(path)):
         raise InputError(f"{path} exists and is no dump", "give the name of a new file")
-    require_own_store(workspace)
-    if not has_inputs(workspace.store):
-        raise NothingPublishedError
-    with workspace.store.read() as connection, dump_format.writing(path) as writer:
-        tables = copying.tables_in_order(connection)
-        evidence = GivenEvidence(workspace, connection)
-        warnings = _add_settings(writer, workspace)
-        if lacking := evidence.lacking():
-            if path.exists() and path.stat().st_size:
-                raise RefusedError(
-                    f"{path.name} is not replaced by a dump that would not be whole: "
-                    f"{describe_lack(lacking)}"
-                )
-            warnings.append(f"the dump is not whole, since {describe_lack(lacking)}")
-        files = EvidenceStore(workspace.evidence_dir).kept_objects(evidence.log)
-        for file in [*files, *filter(Path.exists, [workspace.towns_path])]:
-            with file.open("rb") as content:
-                writer.add_file(file.relative_to(workspace.root).as_posix(), content)
-        for done, table in enumerate(tables, 1):
-            columns = [str(column.name) for column in table.c]
-            writer.add_table(str(table.name), columns, copying.read_rows(connection, table))
-            progress("Dumping", done, len(tables))
-        manifest = Manifest(
-            postos_version=version("postos"),
-            schema_revision=REVISIONS[-1],
-            dumped_at=utc_now(),
-            tables=writer.tables,
-            files=writer.files,
-            evidence=evidence.log,
-        )
-        writer.add_manifest(manifest)
-        generations = read_head(connection).generation, newest_generation(connection)
-    return _report(path, manifest, *generations, warnings)
+    workspace.require_own_store()
+    with workspace.store.read() as connection:
+        if not last_id(connection, schema.inputs):
+            raise NothingPublishedError
+        if (lack := _lack_of_evidence(connection)) and path.exists() and path.stat().st_size:
+            cause = f"{path.name} is not replaced by a dump that would not be whole: {lack.cause}"
+            raise RefusedError(cause, lack.remedy)
+        with dump_format.writing(path) as writer:
+            warnings, tables = _add_settings(writer, workspace), copying.tables_in_order(connection)
+            for done, table in enumerate(tables, 1):
+                columns = [str(column.name) for column in table.c]
+                writer.add_table(str(table.name), columns, copying.read_rows(connection, table))
+                progress("Dumping", done, len(tables))
+            manifest = Manifest(
+                postos_version=version("postos"),
+                schema_revision=REVISIONS[-1],
+                dumped_at=utc_now(),
+                tables=writer.tables,
+                files=writer.files,
+            )
+            writer.add_manifest(manifest)
+        return _report(connection, path, manifest, warnings)
 
 
 def restore(workspace: Workspace, path: Path, progress: Progress = no_progress) -> DumpReport:
+    """In one transaction. postos.toml follows it, since the directory is whole without one."""
     with dump_format.reading(path) as reader, _emptied_on_failure(workspace, path, progress):
+        settings = reader.file(workspace.settings_path.name)
         with workspace.store.write() as connection:
             # Under the store's lock, since another workspace may have come first.
-            if last_id(connection, schema.runs) or last_id(connection, schema.evidence_log):
+            if last_id(connection, schema.inputs):
                 raise RefusedError(
                     "the store already holds a directory",
                     "restore into a new workspace, and with PostGIS into a database without the "
                     "schema `postos`",
                 )
             _restore_tables(reader, connection, progress)
-            head, newest = read_head(connection), newest_generation(connection)
-            mark_restore(workspace, reader.file("postos.toml"))
-            reader.unpack_files(workspace.root)
-            EvidenceStore(workspace.evidence_dir).follow(reader.manifest.evidence)
-            pair(workspace, head.settings_number)
-            lacking = GivenEvidence(workspace, connection).lacking()
-        marker_path(workspace).unlink()
-    warnings = [describe_lack(lacking)] if lacking else []
-    return _report(path, reader.manifest, head.generation, newest, warnings)
+            report = _report(connection, path, reader.manifest, [])
+        if settings:
+            with replacing(workspace.settings_path) as scratch:
+                scratch.write_bytes(settings)
+        workspace.note_store()
+    return report
+
+
+def _lack_of_evidence(connection: Connection) -> RefusedError | None:
+    try:
+        evidence_rows.require_rows(in_use(log.all_inputs(connection)), KeptRows(connection))
+    except RefusedError as error:
+        return error
+    return None
 
 
 def _may_replace(path: Path) -> bool:
@@ -124,23 +123,32 @@ def _restore_tables(reader: DumpReader, connection: Connection, progress: Progre
     dumped = {table.name: table for table in manifest.tables}
     tables = copying.tables_in_order(connection)
     for done, table in enumerate(tables, 1):
-        # Only the names of the columns are fixed by the revision, and not their order.
-        places = [dumped[table.name].columns.index(column.name) for column in table.c]
-        rows = ([row[place] for place in places] for row in reader.rows(dumped[table.name]))
-        copying.fill(connection, table, rows)
+        copying.fill(connection, table, _rows_for(table, reader, dumped[table.name]))
         progress("Restoring", done, len(tables))
 
 
+def _rows_for(table: Table, reader: DumpReader, dumped: DumpedTable) -> Iterator[list[Any]]:
+    # Only the names of the columns are fixed by the revision, and not their order.
+    places = [dumped.columns.index(column.name) for column in table.c]
+    binary = [at for at, column in enumerate(table.c) if isinstance(column.type, LargeBinary)]
+    for row in reader.rows(dumped):
+        values = [row[place] for place in places]
+        for at in binary:
+            values[at] = base64.b64decode(values[at])
+        yield values
+
+
 def _restore_through_migrations(reader: DumpReader, connection: Connection) -> None:
-    """In a scratch store, since the real one may already have the present schema."""
+    """In a scratch workspace, since the real store may already have the present schema."""
     with (
         tempfile.TemporaryDirectory(prefix="postos-") as folder,
-        closing(Store(Path(folder) / "directory.sqlite")) as scratch,
+        closing(Store(Path(folder) / "directory.sqlite", Path(folder))) as scratch,
     ):
+        reader.unpack_files(Path(folder))
         with scratch.create_at(reader.manifest.schema_revision) as old:
             for dumped in reader.manifest.tables:
                 table = copying.stored_table(old, dumped.name, dumped.columns)
-                copying.fill(old, table, reader.rows(dumped))
+                copying.fill(old, table, _rows_for(table, reader, dumped))
         with scratch.read() as migrated:
             for table in copying.tables_in_order(connection):
                 copying.fill(connection, table, copying.read_rows(migrated, table))
@@ -150,15 +158,12 @@ def _restore_through_migrations(reader: DumpReader, connection: Connection) -> N
 def _emptied_on_failure(workspace: Workspace, dump: Path, progress: Progress) -> Iterator[None]:
     """Hold the lock of a workspace that is empty, and is so again if the block fails."""
     with workspace.lock(progress):
-        settle_broken_restore(workspace)
         _require_empty(workspace, dump)
         had_file = workspace.sqlite_path.exists()
         try:
             yield
         except BaseException:
-            # If the store cannot be asked, the marker stays for the next writer.
             with suppress(PostosError):
-                settle_broken_restore(workspace)
                 if not had_file and not workspace.store.exists():
                     workspace.store.close()
                     workspace.sqlite_path.unlink(missing_ok=True)
@@ -167,7 +172,7 @@ def _emptied_on_failure(workspace: Workspace, dump: Path, progress: Progress) ->
 
 def _require_empty(workspace: Workspace, dump: Path) -> None:
     """Hidden files, the dump itself and what an empty store leaves do not count."""
-    spared = {"lost+found", workspace.pairing_path.name}
+    spared = {"lost+found", workspace.note_path.name}
     for path in sorted(workspace.root.iterdir()):
         is_store = path.name.startswith(workspace.sqlite_path.name) and not workspace.database_url
         if not (is_store or path.name in spared or path.name[0] == "." or path.samefile(dump)):
@@ -178,15 +183,16 @@ def _require_empty(workspace: Workspace, dump: Path) -> None:
 
 
 def _report(
-    path: Path, manifest: Manifest, generation: int | None, generations: int, warnings: list[str]
+    connection: Connection, path: Path, manifest: Manifest, warnings: list[str]
 ) -> DumpReport:
+    lack = _lack_of_evidence(connection)
     return DumpReport(
         file=str(path),
         size_bytes=path.stat().st_size,
         dumped_at=manifest.dumped_at,
-        generation=generation,
-        generations=generations,
+        generation=read_head(connection).generation,
+        generations=newest_generation(connection),
         rows={table.name: table.rows for table in manifest.tables},
-        evidence_files=len(manifest.evidence.latest()),
-        warnings=warnings,
+        evidence_files=len({g.input_id for g in log.all_inputs(connection) if g.details.scan}),
+        warnings=[*warnings, *([f"the dump is not whole, since {lack}"] if lack else [])],
     )

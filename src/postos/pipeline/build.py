@@ -1,39 +1,48 @@
-"""The main job. Every file is read before the store is touched, so a bad one changes nothing."""
+"""The main job. All files are staged in one transaction, so a bad one changes nothing."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+import uuid
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
 
 import msgspec
+from sqlalchemy import Connection, select
 
-from postos.batch.prepare import BatchRequest
-from postos.batch.verify import Batch
-from postos.directory.inputs import staging
-from postos.directory.inputs.runs import PRICES_KEY
+from postos.batch.reading import read_file
+from postos.directory.head import read_settings
+from postos.directory.inputs import kept_rows, log, observations, snapshots
 from postos.directory.stations.records import current_assertions, listing_of
-from postos.directory.stores.store import Store
-from postos.domain.addresses.municipality import localidades_table
+from postos.directory.stores import schema
+from postos.domain.addresses.municipality import table_file
+from postos.domain.errors import InputError
+from postos.domain.fuels import Survey
+from postos.domain.inputs import LOCALIDADES, PRICES, Input, input_id
 from postos.domain.places.location import Listing
-from postos.domain.reports import BuildResult, InputReport, Progress, no_progress
-from postos.evidence.store import EvidenceFile, EvidenceStore, ExtractReport
+from postos.domain.registry import CheckedFile, Snapshot
+from postos.domain.reports import BuildResult, Progress, no_progress
+from postos.evidence.extraction import Extraction
+from postos.evidence.scanning import KnownHash, identify
 from postos.fetch.raw_store import RawStore
-from postos.pipeline.batching import Batches
-from postos.pipeline.given_evidence import current_log
-from postos.pipeline.intake import BuildInput, Intake, evidence_reports
-from postos.pipeline.locking import locked
-from postos.pipeline.publishing import Publisher
-from postos.pipeline.summary import applied_run_ids, summarise
-from postos.pipeline.surveys import Surveys
+from postos.pipeline.cache import DAMAGE
+from postos.pipeline.inputs import summarise
+from postos.pipeline.intake import BuildInput, Intake
+from postos.pipeline.publishing import Job, apply_waiting, changing
 from postos.pipeline.workspace import Workspace, utc_now
-from postos.runtime.atomic import replacing
 from postos.runtime.collector import without_collector
+from postos.sources import anp, ibge
+from postos.sources.anp.surveys import read_survey
+from postos.sources.archives import SourceFile, sha256_of
+from postos.sources.ibge.localidades import read_localidades
+from postos.sources.publishers import EVIDENCE_KINDS
 
-__all__ = ["BuildInput", "BuildOptions", "build", "known_listings"]
+__all__ = ["BuildInput", "BuildOptions", "build", "extract", "stage_checked"]
 
 # Stations come and go daily; rescanning gigabytes for a handful would cost minutes each time.
 RESCAN_ABOVE_SHARE = 0.05
+_SURVEY_NAMESPACE = uuid.UUID("7c3f1f0e-52d4-4b7a-9d0b-6a1e8c25b4f3")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +54,7 @@ class BuildOptions:
     """Unreadable files are listed in the result's `failures`, and editions are the days fetched."""
 
 
+@without_collector()
 def build(
     workspace: Workspace,
     inputs: Sequence[BuildInput],
@@ -53,133 +63,194 @@ def build(
 ) -> BuildResult:
     intake = Intake(options.encoding, options.from_sync)
     intake.add(inputs, workspace.root)
-    with without_collector(), locked(workspace, options.dry_run, progress) as target:
-        result = _Build(target, intake, options, progress).run()
-    return msgspec.structs.replace(
-        result,
-        dry_run=options.dry_run,
-        warnings=(*intake.warnings, *result.warnings),
-        failures=tuple(intake.failures),
-    )
+    with changing(workspace, progress, options.dry_run) as job:
+        with job.workspace.store.write() as connection:
+            staging = _Staging(job, connection, intake)
+            staging.municipalities()
+            staging.registry_and_samples()
+            staging.surveys()
+            staging.evidence(options.accept_held, RESCAN_ABOVE_SHARE)
+        apply_waiting(job, staging.retried, options.accept_held, options.from_sync)
+        return staging.summary()
 
 
-def known_listings(store: Store, batches: Sequence[Callable[[], Batch]] = ()) -> list[Listing]:
-    """The stations that evidence is searched for: those in the directory and those arriving."""
-    rows = []
-    if store.exists():
-        with store.read() as connection:
-            rows = current_assertions(connection)
-    latest = {row.cnpj: row for row in rows}
-    for batch in batches:
-        arriving = (row for row in batch().assertions if row.supersedes is None)
-        latest |= {row.source_key: staging.staged_form(row) for row in arriving}
-    return [listing_of(latest[cnpj]) for cnpj in sorted(latest)]
+@without_collector()
+def extract(
+    workspace: Workspace, paths: Sequence[Path], progress: Progress, accept_held: bool = False
+) -> BuildResult:
+    """Stage evidence, and publish nothing."""
+    intake = Intake()
+    intake.add([BuildInput(path) for path in paths], workspace.root)
+    for item in intake.found:
+        if item.kind not in EVIDENCE_KINDS:
+            raise InputError(f"{item.source.name} is {item.kind} data", "give it to `postos build`")
+    with changing(workspace, progress) as job:
+        with workspace.store.write() as connection:
+            staging = _Staging(job, connection, intake)
+            staging.evidence(accept_held, rescan_above_share=0)
+        return staging.summary()
 
 
-class _Build:
-    def __init__(
-        self, workspace: Workspace, intake: Intake, options: BuildOptions, progress: Progress
-    ) -> None:
-        self._workspace, self._store = workspace, workspace.store
-        self._intake, self._options, self._progress = intake, options, progress
-        self._surveys = Surveys(intake, progress)
-        self._batches = Batches(workspace, progress)
+def stage_checked(connection: Connection, file: CheckedFile, policy: str = "") -> Input:
+    """Raises InputError before it writes anything, if at all."""
+    if isinstance(file.content, Snapshot):
+        snapshots.check_edition(file.input, log.all_inputs(connection), utc_now()[:10])
+        row_ids = snapshots.store(connection, file.content, policy)
+    else:
+        row_ids = observations.store_samples(connection, file.content)
+    return log.add(connection, file.input, utc_now(), row_ids, file.rejected)
 
-    def run(self) -> BuildResult:
-        publisher = Publisher(self._workspace, self._progress)
-        towns = self._workspace.towns()
-        if table := self._intake.refreshed_towns(towns):
-            towns = localidades_table(table)
-        wanted = self._intake.batch_requests(towns, self._workspace.settings.registry.contract)
-        requests = {request.run_id: request for request in wanted}
-        directories = self._prepare(requests)
-        reports = self._extract(directories)
-        if table:
-            with replacing(self._workspace.towns_path) as scratch:
-                scratch.write_bytes(table)
-        with self._store.write() as connection:
-            applied_before = applied_run_ids(connection)
-            for done, directory in enumerate(directories):
-                self._progress("Staging", done, len(directories))
-                staging.stage(connection, self._batches.verified(directory), utc_now())
-                self._progress("Staging", done + 1, len(directories))
-            self._surveys.stage(connection)
-        self._batches.save_for_next_build()
-        run_ids = [*requests, *self._surveys.run_ids]
-        publisher.apply_waiting(run_ids, self._options.accept_held, self._options.from_sync)
-        with self._store.read() as connection:
-            result = summarise(connection, publisher, run_ids, applied_before)
-            notes = {id_: r.note for id_, r in requests.items()} | self._surveys.notes(connection)
-        noted = tuple(_with_note(report, notes.get(report.run_id, "")) for report in result.inputs)
-        held = result.held or any(report.state == "held" for report in reports)
-        evidence = evidence_reports(reports)
-        return msgspec.structs.replace(result, inputs=noted, evidence=evidence, held=held)
 
-    def _prepare(self, requests: dict[str, BatchRequest]) -> list[Path]:
-        """The batches that are not staged yet. Price files, which make no batch, are read too."""
-        staged, applied, snapshots = set(), set(), []
-        if self._store.exists():
-            with self._store.read() as connection:
-                hashes = staging.manifest_hashes(connection)
-                staged = hashes.keys() - staging.lacking_results(connection).keys()
-                applied = {hashes[run_id] for run_id in applied_run_ids(connection)}
-                snapshots = staging.known_ufs(connection)
-        directories = []
-        for run_id, request in requests.items():
-            if run_id in staged:
-                continue
+class _Staging:
+    """Reads and stores the files of one command, each unless the same reading is stored."""
+
+    def __init__(self, job: Job, connection: Connection, intake: Intake) -> None:
+        self._job, self._connection, self._intake = job, connection, intake
+        self._known = {given.run_id: given for given in log.all_inputs(connection)}
+        self._repeated = {g.input_id for g in self._known.values() if g.state == "applied"}
+        self._notes: dict[str, str] = {}
+        """By input id, for each input of this command."""
+        self._sellers: dict[str, set[str]] = {}
+        self.retried: set[int] = set()
+
+    def municipalities(self) -> None:
+        for _, source, _ in self._intake.of_format(ibge.LOCALIDADES):
+            with self._intake.tolerating(source.path):
+                content = table_file(towns := read_localidades(source))
+                run_id = hashlib.sha256(content).hexdigest()
+                if not self._is_known(run_id):
+                    kept_rows.KeptRows(self._connection)[run_id] = content
+                    given = _input_of(source, LOCALIDADES, run_id, run_id, len(towns))
+                    self._own(log.add(self._connection, given, utc_now()))
+
+    def registry_and_samples(self) -> None:
+        connection, today = self._connection, utc_now()[:10]
+        towns = kept_rows.towns(connection, self._known.values())
+        settings = self._job.workspace.settings.laid_over(read_settings(connection))
+        for request in self._intake.read_requests(towns, settings.registry.contract):
             with self._intake.tolerating(*request.sha256_by_path):
-                today = utc_now()[:10]
-                directory = self._batches.make(request, applied, today)
-                snapshots += staging.check_editions(
-                    self._batches.verified(directory), snapshots, today
-                )
-                self._keep_raw(request.sha256_by_path)
-                directories.append(directory)
-        self._surveys.read(staged)
-        self._keep_raw(self._surveys.sha256_by_path)
-        return directories
+                if not self._is_known(request.run_id, request.note):
+                    policy = hashlib.sha256(repr(request.policy).encode()).hexdigest()[:8]
+                    stored = (
+                        snapshots.rows_by_digest(connection, policy) if request.registry else {}
+                    )
+                    file = read_file(request, stored, today, self._job.progress)
+                    self._own(stage_checked(connection, file, policy), request.note)
+                    self._keep_raw(request.sha256_by_path.items())
 
-    def _keep_raw(self, sha256_by_path: dict[Path, str]) -> None:
-        raw_dir = self._workspace.raw_dir
-        for path, sha256 in sha256_by_path.items():
+    def surveys(self) -> None:
+        encoding, progress = self._intake.encoding, self._job.progress
+        for _, source, _ in self._intake.of_format(anp.PRICES):
+            with self._intake.tolerating(source.path):
+                sha256 = own_sha256 = sha256_of(source.path)
+                if source.member:
+                    own_sha256 = hashlib.sha256(f"{sha256} {source.member}".encode()).hexdigest()
+                # Its rows are dated, so an edition that was given plays no part.
+                run_id = str(uuid.uuid5(_SURVEY_NAMESPACE, f"{own_sha256} {encoding}"))
+                if not self._is_known(run_id):
+                    survey = read_survey(source, encoding, utc_now()[:10], progress)
+                    progress(f"Staging {source.name}", 0, 0)
+                    self._survey(_input_of(source, PRICES, run_id, own_sha256, 0), survey)
+                    progress(f"Staging {source.name}", 1, 1)
+                    self._keep_raw([(source.path, sha256)])
+
+    def evidence(self, accept_held: bool, rescan_above_share: float) -> None:
+        if not (files := self._intake.evidence_files()):
+            return
+        connection, progress = self._connection, self._job.progress
+        with self._job.cache() as kept:
+            try:
+                hashed = identify(files, kept.table("hashes", KnownHash), progress)
+            except DAMAGE:
+                kept.discard()
+                hashed = identify(files, kept.table("hashes", KnownHash), progress)
+            kept.save()
+        known = log.all_inputs(connection)
+        extraction = Extraction(
+            inputs=list(known),
+            kept=kept_rows.KeptRows(connection),
+            get_listings=partial(_known_listings, connection, known),
+            accept_held=accept_held,
+            rescan_above_share=rescan_above_share,
+            tolerating=self._intake.tolerating,
+            progress=progress,
+        )
+        self._notes |= extraction.run(hashed)
+        for given in extraction.inputs[len(known) :]:
+            log.add(connection, given, utc_now())
+            self._repeated.discard(given.input_id)
+
+    def summary(self) -> BuildResult:
+        with self._job.workspace.store.read() as connection:
+            stations, notes = schema.stations.c, dict(self._notes)
+            listed = cache(
+                lambda: set(connection.scalars(select(stations.cnpj).where(~stations.removed)))
+            )
+            for id_, cnpjs in self._sellers.items():
+                if count := len(cnpjs - listed()):
+                    unknown = (
+                        f"{count:,} of its {len(cnpjs):,} stations are not in the directory yet"
+                    )
+                    notes[id_] = "; ".join(filter(None, (unknown, notes[id_])))
+            result = summarise(self._job, connection, notes, self._repeated, notes)
+        warnings = (*self._intake.warnings, *result.warnings)
+        return msgspec.structs.replace(
+            result, warnings=warnings, failures=tuple(self._intake.failures)
+        )
+
+    def _survey(self, given: Input, survey: Survey) -> None:
+        connection = self._connection
+        given = msgspec.structs.replace(
+            given,
+            edition=max(survey.prices, default=""),
+            accepted=survey.accepted,
+            duplicates=survey.duplicates,
+            quarantined=len(survey.rejected),
+        )
+        others = [
+            g for g in log.all_inputs(connection) if g.kind == PRICES and g.state != "retracted"
+        ]
+        row_ids = observations.store_survey(connection, survey)
+        given = log.add(connection, given, utc_now(), row_ids, survey.rejected)
+        disputed = observations.count_disputed(connection, observations.PUMP_PRICES, given, others)
+        remarks = (
+            (survey.bottled_gas_prices(), "prices are of bottled gas, shown only for a station"),
+            (disputed, "prices differ from an earlier file's, and take their place"),
+        )
+        self._own(given, "; ".join(f"{count:,} {text}" for count, text in remarks if count))
+        self._sellers[given.input_id] = survey.motor_fuel_cnpjs()
+
+    def _is_known(self, run_id: str, note: str = "") -> bool:
+        if given := self._known.get(run_id):
+            self._own(given, self._notes.get(given.input_id, note))
+        return given is not None
+
+    def _own(self, given: Input, note: str = "") -> None:
+        if given.run_id not in self._known:
+            self._repeated.discard(given.input_id)
+        self._known[given.run_id], self._notes[given.input_id] = given, note
+        self.retried.add(given.id)
+
+    def _keep_raw(self, files: Iterable[tuple[Path, str]]) -> None:
+        raw_dir = self._job.workspace.raw_dir
+        for path, sha256 in () if self._job.is_dry_run else files:
             if not path.resolve().is_relative_to(raw_dir.resolve()):
                 RawStore(raw_dir).keep_local(path, sha256, datetime.now(UTC))
 
-    def _extract(self, directories: list[Path]) -> list[ExtractReport]:
-        batches = [partial(self._batches.verified, directory) for directory in directories]
 
-        @cache
-        def listings() -> list[Listing]:
-            found = known_listings(self._store, batches)
-            self._batches.verified.cache_clear()  # the scans that follow need the memory more
-            return found
-
-        def extract(files: list[EvidenceFile]) -> list[ExtractReport]:
-            return EvidenceStore(self._workspace.evidence_dir).extract(
-                files,
-                listings,
-                log=current_log(self._workspace),
-                accept_held=self._options.accept_held,
-                now=utc_now(),
-                rescan_above_share=RESCAN_ABOVE_SHARE,
-                progress=self._progress,
-            )
-
-        files = self._intake.evidence_files()
-        failures_before = len(self._intake.failures)
-        with self._intake.tolerating():
-            return extract(files) if files else []
-        # One file failed them all. Singly, the sound ones go through, mostly from the cache.
-        del self._intake.failures[failures_before:]
-        reports = []
-        for file in files:
-            with self._intake.tolerating(file.source.path):
-                reports += extract([file])
-        return reports
+def _input_of(source: SourceFile, kind: str, run_id: str, sha256: str, accepted: int) -> Input:
+    id_, name = input_id(run_id, kind), source.name
+    return Input(
+        input_id=id_, run_id=run_id, kind=kind, file=name, sha256=sha256, accepted=accepted
+    )
 
 
-def _with_note(report: InputReport, note: str) -> InputReport:
-    if report.kind == PRICES_KEY and report.outcome != "applied":
-        return report
-    return msgspec.structs.replace(report, note="; ".join(filter(None, (note, report.note))))
+def _known_listings(connection: Connection, known: Sequence[Input]) -> list[Listing]:
+    """The stations that evidence is searched for: those in the directory and those arriving."""
+    latest = {row.cnpj: row for row in current_assertions(connection)}
+    arriving = sorted((g for g in known if g.state == "staged"), key=lambda given: given.edition)
+    stored = snapshots.StoredRows(connection).assertions
+    for ids in log.stated_rows(connection, arriving, "assertions"):
+        stored.load(ids)
+        latest |= {stored[id_].cnpj: stored[id_] for id_ in ids}
+    return [listing_of(latest[cnpj]) for cnpj in sorted(latest)]

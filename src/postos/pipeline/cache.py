@@ -99,15 +99,17 @@ class Cache:
     So one that was cut, edited or copied in mid-write is never read, and no check reads it whole.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / f"postos-{version('postos')}-{RULES_VERSION}.sqlite"
+    def __init__(self, folder: Path | None, is_read_only: bool = False) -> None:
+        """Without a folder it is empty, and is never saved."""
+        self._path = (folder or Path()) / f"postos-{version('postos')}-{RULES_VERSION}.sqlite"
         self._seal = self._path.with_suffix(".sqlite-seal")
+        self._is_read, self._is_written = bool(folder), bool(folder) and not is_read_only
         self._tables: dict[str, Table] = {}
         self._database: sqlite3.Connection | None = None
 
     def __enter__(self) -> Self:
         with suppress(OSError, sqlite3.Error):
-            if self._seal.read_bytes() == self._file_state():
+            if self._is_read and self._seal.read_bytes() == self._file_state():
                 self._database = self._connect()
         return self
 
@@ -119,10 +121,20 @@ class Cache:
             self._tables[name] = Table(self._database, name, kind)
         return self._tables[name]
 
-    def save(self) -> None:
+    def describes(self, fingerprint: str) -> bool:
+        """Whether its decisions are those of the publication that has this fingerprint."""
+        with suppress(*DAMAGE):
+            return bool(self.table("publication", str).get("fingerprint") == fingerprint)
+        return False
+
+    def save(self, fingerprint: str | None = None) -> None:
         """If the changes cannot be written, the next run only takes longer."""
+        if not self._is_written:
+            return
         with suppress(OSError, sqlite3.Error):
             self._seal.unlink(missing_ok=True)
+            if fingerprint:
+                self.table("publication", str)["fingerprint"] = fingerprint
             self._database = self._database or self._create()
             with self._database:
                 self._database.execute("BEGIN")
@@ -134,7 +146,8 @@ class Cache:
         """Go on as if there were no file."""
         self._close()
         with suppress(OSError):
-            self._seal.unlink()
+            if self._is_written:
+                self._seal.unlink()
 
     def _file_state(self) -> bytes:
         status = self._path.stat()

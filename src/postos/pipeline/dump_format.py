@@ -11,7 +11,6 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,7 +18,6 @@ import msgspec
 
 from postos.directory.stores.migrations import REVISIONS
 from postos.domain.errors import InputError
-from postos.evidence.catalog import Log
 from postos.runtime.atomic import replacing
 
 FORMAT_VERSION = 1
@@ -27,8 +25,7 @@ _MANIFEST = "manifest.json"
 _SEAL_PREFIX = b"postos-dump sha256:"
 _DIGEST_CHARACTERS = 64
 _BLOCK_BYTES = 1 << 20
-_ROWS_PER_WRITE = 500
-# All that a dump may put in a workspace. No such name leads out of it.
+# No such name leads out of the folder into which it is unpacked.
 _FILE_NAME = re.compile(r"postos\.toml|municipalities\.json|evidence/objects/[\w-]+\.\w+", re.ASCII)
 _encoder = msgspec.json.Encoder()
 _decode_row = msgspec.json.Decoder(list[str | int | float | bool | None]).decode
@@ -48,8 +45,6 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     tables: list[DumpedTable]
     """Each after those that it refers to."""
     files: list[str]
-    evidence: Log
-    """With what was extracted and not yet published, which the tables lack."""
 
 
 class _Versions(msgspec.Struct):
@@ -64,11 +59,17 @@ class DumpWriter:
         self.files: list[str] = []
 
     def add_table(self, name: str, columns: list[str], rows: Iterable[Sequence[Any]]) -> None:
-        remaining, count = iter(rows), 0
+        """Bytes are written as Base64."""
+        count, pending = 0, bytearray()
         with self._archive.open(f"tables/{name}.jsonl", "w", force_zip64=True) as member:
-            while chunk := list(islice(remaining, _ROWS_PER_WRITE)):
-                member.write(_encoder.encode_lines(chunk))
-                count += len(chunk)
+            for row in rows:
+                _encoder.encode_into(row, pending, -1)
+                pending += b"\n"
+                count += 1
+                if len(pending) >= _BLOCK_BYTES:
+                    member.write(pending)
+                    pending.clear()
+            member.write(pending)
         self.tables.append(DumpedTable(name, columns, count))
 
     def add_file(self, name: str, content: IO[bytes]) -> None:
@@ -102,14 +103,8 @@ class DumpReader:
     def file(self, name: str) -> bytes:
         return self._archive.read(name) if name in self.manifest.files else b""
 
-    def unpack_files(self, root: Path) -> None:
-        for name in self.manifest.files:
-            with (
-                self._archive.open(name) as member,
-                replacing(root / name) as scratch,
-                scratch.open("wb") as target,
-            ):
-                shutil.copyfileobj(member, target, _BLOCK_BYTES)
+    def unpack_files(self, folder: Path) -> None:
+        self._archive.extractall(folder, [*self.manifest.files, _MANIFEST])
 
 
 @contextmanager

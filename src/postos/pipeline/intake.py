@@ -1,4 +1,4 @@
-"""Find the files under the paths given, recognise each, and group them into batches."""
+"""Find the files under the paths given, recognise each, and group them into inputs."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,17 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from postos.batch.format import MANIFEST, STREAMS, Contract
-from postos.batch.prepare import BatchRequest
-from postos.domain.addresses.municipality import Municipality, MunicipalityTable, table_file
+from postos.batch.reading import ReadRequest
+from postos.domain.addresses.municipality import MunicipalityTable
 from postos.domain.errors import InputError, UnknownFormatError
-from postos.domain.reports import EvidenceReport, Failure
-from postos.evidence.store import EvidenceFile, ExtractReport
+from postos.domain.reports import Failure
+from postos.evidence.scanning import EvidenceFile
 from postos.pipeline.dump_format import is_dump
-from postos.sources import anp, ibge
+from postos.sources import anp
 from postos.sources.anp import api as anp_api
 from postos.sources.archives import SourceFile, is_clutter, unwrap
 from postos.sources.declaration import Format
-from postos.sources.ibge.localidades import read_localidades
 from postos.sources.publishers import EVIDENCE_KINDS, is_companion, recognise
 
 # Inside a folder or archive these are passed over; any other unknown file is an error.
@@ -75,21 +74,11 @@ class Intake:
     def evidence_files(self) -> list[EvidenceFile]:
         return [EvidenceFile(i.kind, i.source) for i in self.found if i.kind in EVIDENCE_KINDS]
 
-    def refreshed_towns(self, towns: MunicipalityTable) -> bytes | None:
-        """The table with IBGE's replies laid over it, if there are any. No name is forgotten."""
-        merged = dict(towns.by_code)
-        for item in self.of_format(ibge.LOCALIDADES):
-            with self.tolerating(item.source.path):
-                for town in read_localidades(item.source):
-                    known = merged.get(town.ibge, town).aliases
-                    merged[town.ibge] = Municipality(town.uf, town.ibge, town.aliases + known)
-        return table_file(merged.values()) if self.of_format(ibge.LOCALIDADES) else None
-
-    def batch_requests(
+    def read_requests(
         self, towns: MunicipalityTable, contract: Contract = "v1"
-    ) -> list[BatchRequest]:
-        """A batch for each registry table and PMQC file, and for each set of API pages."""
-        request = partial(BatchRequest, towns=towns, contract=contract)
+    ) -> list[ReadRequest]:
+        """One for each registry table and PMQC file, and for each set of API pages."""
+        request = partial(ReadRequest, towns=towns, contract=contract)
         requests = [
             request(
                 registry=(source,),
@@ -136,11 +125,6 @@ class Intake:
                     raise
                 self.warnings.append(f"{source.name} is not data and was passed over")
         self.found += found
-
-
-def evidence_reports(reports: Sequence[ExtractReport]) -> tuple[EvidenceReport, ...]:
-    fields = EvidenceReport.__struct_fields__
-    return tuple(EvidenceReport(**{name: getattr(r, name) for name in fields}) for r in reports)
 
 
 def _files_under(path: Path, workspace_root: Path | None) -> list[Path]:

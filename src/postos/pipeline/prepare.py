@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from postos.batch.format import MAX_STREAM_BYTES, Contract, Manifest
-from postos.batch.prepare import BatchRequest, prepare
+from postos.batch.prepare import prepare
+from postos.batch.reading import ReadRequest
 from postos.domain.addresses.municipality import MunicipalityTable, bundled_table
 from postos.domain.errors import InputError
 from postos.domain.policy import MIB
@@ -49,14 +50,14 @@ def prepare_files(
     if options.municipalities:
         content = SourceFile(options.municipalities).read(MAX_MUNICIPALITIES_BYTES)
         towns = MunicipalityTable(content, options.municipalities.name)
-    snapshots = [request for request in intake.batch_requests(towns) if request.registry]
+    snapshots = [request for request in intake.read_requests(towns) if request.registry]
     if len(snapshots) > 1:
         raise InputError("a batch holds one registry snapshot", "prepare each file on its own")
     samples = tuple(item.source for item in intake.of_format(anp.PMQC))
     if not snapshots and not samples:
         raise InputError("the API replies hold no station, so there is nothing to prepare")
     request = replace(
-        snapshots[0] if snapshots else BatchRequest(towns=towns),
+        snapshots[0] if snapshots else ReadRequest(towns=towns),
         pmqc=samples,
         edition=options.edition,
         encoding=options.encoding,

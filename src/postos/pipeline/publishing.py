@@ -1,215 +1,218 @@
-"""From staged runs to what readers see: reconcile, locate and publish, in one transaction each."""
+"""From staged inputs to what readers see. Each generation is one transaction."""
 
-import hashlib
-from collections.abc import Collection
-from contextlib import suppress
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
 
 from sqlalchemy import Connection
 
-from postos.batch.format import PMQC_KEY
-from postos.directory import publishing
-from postos.directory.head import move_head, newest_generation, read_head, record_publication
-from postos.directory.inputs import prices, retractions, runs
-from postos.directory.inputs.holds import judge, judge_prices
-from postos.directory.inputs.samples import refresh_results
-from postos.directory.publishing import Publication
-from postos.directory.stations import inferred_states
-from postos.directory.stations.reconcile import current_stations, deciding_runs
-from postos.directory.stations.records import Stations, runs_digest
+from postos.directory import head
+from postos.directory.inputs import holds, log, observations
+from postos.directory.publishing import Publication, write_generation
+from postos.directory.stations.reconcile import deciding, stations_of
+from postos.directory.stations.records import Stations
+from postos.directory.stations.states import log_inferred
 from postos.directory.stores import schema
-from postos.directory.stores.store import last_id
+from postos.domain.inputs import PRICES, Input
 from postos.domain.reports import Progress, no_progress
-from postos.domain.station import LATER_FIELDS
-from postos.evidence.store import EvidenceStore
-from postos.locate import RULES_VERSION
+from postos.pipeline.basis import Basis, published_basis
 from postos.pipeline.cache import DAMAGE, Cache
-from postos.pipeline.given_evidence import GivenEvidence
-from postos.pipeline.pairing import agree_on_settings
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.collector import without_collector
 
+_FILES_IN_A_CAUSE = 3
 
-class Publisher:
-    """Use it while holding the workspace's lock."""
 
-    def __init__(
-        self, workspace: Workspace, progress: Progress = no_progress, keeps_cache: bool = True
-    ) -> None:
-        """Without `keeps_cache`, for a transaction that will be undone, the cache is only read."""
-        self._workspace, self._progress, self._keeps_cache = workspace, progress, keeps_cache
-        self._evidence = EvidenceStore(workspace.evidence_dir)
-        self.new_generations: list[int] = []
-        self.warnings: list[str] = []
+@dataclass
+class Job:
+    """One command that changes the directory, and what it has published so far."""
 
-    def apply_waiting(
-        self, retried: Collection[str] = (), accept_held: bool = False, dated_by_fetch: bool = False
-    ) -> None:
-        """Apply every waiting run, oldest edition first, and any other change of the inputs.
+    workspace: Workspace
+    progress: Progress = no_progress
+    is_dry_run: bool = False
+    new_generations: list[int] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
-        Held runs are judged again only if `retried` names their run id. With `dated_by_fetch`
-        nobody chose the editions, so a retracted file stays retracted under a new one.
-        """
-        with self._workspace.store.write() as connection:
-            self._record_workspace(connection)
+    def cache(self) -> Cache:
+        """Use it within a write to the store, whose lock covers it."""
+        return Cache(self.workspace.cache_dir, is_read_only=self.is_dry_run)
+
+
+@contextmanager
+def changing(
+    workspace: Workspace, progress: Progress = no_progress, dry_run: bool = False
+) -> Iterator[Job]:
+    """Holds the workspace's lock. A dry run is one transaction, which is then undone."""
+    workspace.require_own_store()
+    if not dry_run:
+        with workspace.lock(progress):
+            yield Job(workspace, progress)
+            workspace.note_store()
+    elif workspace.database_url or workspace.store.exists():
+        with workspace.store.uncommitted():
+            yield Job(workspace, progress, is_dry_run=True)
+    else:
+        with tempfile.TemporaryDirectory(prefix="postos-") as folder, Workspace(folder) as scratch:
+            scratch.settings = workspace.settings
+            yield Job(scratch, progress, is_dry_run=True)
+
+
+def apply_waiting(
+    job: Job, retried: Collection[int] = (), accept_held: bool = False, dated_by_fetch: bool = False
+) -> None:
+    """Publish the staged inputs and postos.toml's settings, a generation for each new edition.
+
+    A held input is judged again only if `retried` has its id. With `dated_by_fetch` nobody chose
+    the editions, so a retracted file stays retracted under a new one.
+    """
+    retried, accepted = set(retried), set(retried if accept_held else ())
+    has_more = True
+    while has_more:
+        with job.workspace.store.write() as connection:
+            before = published_basis(connection)
+            settings = job.workspace.settings.laid_over(head.read_settings(connection))
+            head.write_settings(connection, settings)
             _retract_repeats(connection, dated_by_fetch)
-            priced = _apply_prices(connection, retried, accept_held)
-            days = sorted({run.edition for run in _waiting(connection, retried)})
-        for day in days:
-            with self._workspace.store.write() as connection:
-                # Asked again, since another workspace on the same database may have come first.
-                group = [run for run in _waiting(connection, retried) if run.edition == day]
-                self._apply(connection, group, retried if accept_held else ())
-        with self._workspace.store.write() as connection:
-            cause = "evidence or settings" if _is_reconciled(connection) else "earlier inputs"
-            self.catch_up(connection, ", ".join(priced) or cause)
+            waiting = [
+                given
+                for given in log.all_inputs(connection)
+                if given.state == "staged" or (given.state == "held" and given.id in retried)
+            ]
+            job.progress("Reconciling", 0, 0)
+            judged, stations = _judge(connection, waiting, accepted, before)
+            job.progress("Reconciling", 1, 1)
+            publish(job, connection, before, _cause(connection, judged, before), stations)
+        retried -= {given.id for given in judged}
+        has_more = len(judged) < len(waiting)
 
-    def catch_up(self, connection: Connection, cause: str) -> None:
-        """Publish, unless the newest generation was made of the inputs as they stand."""
-        self._record_workspace(connection)
-        prices.refresh_latest(connection)
-        refresh_results(connection)
-        if not _is_reconciled(connection) or self._is_outdated(connection):
-            self.publish(connection, current_stations(connection), cause)
 
-    def publish(self, connection: Connection, stations: Stations, cause: str) -> None:
-        """Save the stations, locate them and publish them if any differs."""
-        self._record_workspace(connection)
-        stations.save()
-        self._locate_and_publish(connection, stations, cause)
+@without_collector()
+def publish(
+    job: Job,
+    connection: Connection,
+    before: Basis | None,
+    cause: str,
+    stations: Stations | None = None,
+) -> None:
+    """Make the newest generation that of the inputs, verdicts and settings as they now stand.
 
-    def publish_verdicts(self, connection: Connection) -> None:
-        """Decide again what the new verdicts reach. Calibration waits for the next publish."""
-        from postos.pipeline.locating import CachedLocating
+    `before` is `published_basis` as the transaction began. `stations` spares reconciling again.
+    """
+    basis, stored = Basis.read(connection), head.read_head(connection).fingerprint
+    if stored == basis.fingerprint():
+        return
 
-        with Cache(self._workspace.cache_dir) as cache:
-            publication = None
-            with suppress(*DAMAGE):
-                locating = CachedLocating(self._workspace, connection, cache)
-                if locating.is_in_step() and _is_reconciled(connection):
-                    publication = locating.of_verdicts()
-            if publication:
-                self._write(connection, publication, "review")
-                self._save_cache(cache)
-                return
-        self.publish(connection, current_stations(connection), "review")
+    @cache
+    def saved() -> tuple[Stations, bool]:
+        found = stations or stations_of(connection, basis.inputs, before.inputs if before else None)
+        return found, found.save()
 
-    @without_collector()
-    def _locate_and_publish(self, connection: Connection, stations: Stations, cause: str) -> None:
-        # Its libraries take a while to import, which an unchanged rerun is spared.
-        from postos.pipeline.locating import CachedLocating
+    def conclude(kept: Cache, cached: Basis | None) -> tuple[Publication | None, bool]:
+        """None if no station needs looking at; and whether the rules were measured again."""
+        if cached and cached != basis and cached._replace(last_verdict=basis.last_verdict) == basis:
+            from postos.pipeline.locating import after_verdicts  # slow to import
 
-        if not stations.records and not newest_generation(connection):
-            return
-        inferred = inferred_states.infer(stations, self._workspace.settings.states)
-        with Cache(self._workspace.cache_dir) as cache:
+            return after_verdicts(connection, basis, kept, cached), False
+        found, has_changed = saved()
+        is_quiet = before and stored == before.fingerprint() and _adds_only_days(before, basis)
+        if not has_changed and (is_quiet or not head.newest_generation(connection)):
+            return None, True
+        return _located(job, found, basis, kept, cached), True
 
-            def locate() -> Publication:
-                locating = CachedLocating(self._workspace, connection, cache)
-                return locating.of_changes(stations, inferred, self._progress)
+    with job.cache() as kept:
+        cached = before if kept.describes(stored) else None
+        try:
+            publication, is_calibrated = conclude(kept, cached)
+        except DAMAGE:
+            kept.discard()
+            publication, is_calibrated = conclude(kept, None)
+        if publication:
+            _write(job, connection, publication, cause)
+        head.advance(connection, fingerprint := basis.fingerprint(is_calibrated))
+        if publication or cached:
+            kept.save(fingerprint)
 
-            self._progress("Locating", 0, 0)
-            try:
-                publication = locate()
-            except DAMAGE:
-                cache.discard()
-                publication = locate()
-            self._progress("Locating", 1, 1)
-            self._write(connection, publication, cause)
-            inferred_states.save(connection, inferred)
-            record_publication(connection, inputs_digest=self._inputs_digest(connection))
-            self._save_cache(cache)
 
-    def _save_cache(self, cache: Cache) -> None:
-        if self._keeps_cache:
-            cache.save()
+def _adds_only_days(before: Basis, basis: Basis) -> bool:
+    """Whether nothing but the stations' own rows can differ."""
+    added = basis.added_since(before)
+    return (
+        added is not None
+        and added == deciding(added)
+        and before._replace(inputs=basis.inputs) == basis
+        # Any new edition can then move a station into its 90 days, or out of them.
+        and not basis.settings.states.observation_proves_operation
+    )
 
-    def _write(self, connection: Connection, publication: Publication, cause: str) -> None:
-        self._progress("Publishing", 0, 0)
-        number = publishing.publish(connection, publication, cause, utc_now())
-        self._progress("Publishing", 1, 1)
-        self.new_generations += [number] if number else []
-        self.warnings = []
-        if count := publication.located.points_without_boundary:
-            self.warnings.append(
-                f"{count:,} ANP points were not checked against their municipality; "
-                "give `build` the municipal boundaries as GeoJSON"
-            )
 
-    def _apply(
-        self, connection: Connection, group: list[runs.Run], accepted: Collection[str]
-    ) -> None:
-        self._record_workspace(connection)
-        snapshots = [run for run in group if run.is_registry]
-        for run in group:
-            if not run.is_registry:
-                runs.record_outcome(connection, run, "applied")
-        self._progress("Reconciling", 0, 0)
-        stations = judge(connection, snapshots, accepted) if snapshots else None
-        self._progress("Reconciling", 1, 1)
-        if stations is None:
-            return
-        if stations.save() or self._is_outdated(connection):
-            applied = {run.id for run in stations.runs}
-            cause = ", ".join(run.reference for run in snapshots if run.id in applied)
-            self._locate_and_publish(connection, stations, cause)
-        else:
-            move_head(connection)  # last_seen has moved, so cached answers are old
+def _located(
+    job: Job, stations: Stations, basis: Basis, kept: Cache, cached: Basis | None
+) -> Publication:
+    from postos.pipeline.locating import locate  # slow to import, which a quiet day is spared
 
-    def _record_workspace(self, connection: Connection) -> None:
-        """Record the workspace's evidence and settings, unless they would undo another's."""
-        evidence = GivenEvidence(self._workspace, connection)
-        evidence.require_whole()
-        evidence.record()
-        agree_on_settings(self._workspace, connection)
+    connection = stations.rows.connection
+    publication, inferred = locate(stations, basis, kept, cached, job.progress)
+    covered = {
+        kind.table: observations.standing(connection, kind, basis.inputs)
+        for kind in observations.KINDS
+    }
+    covered[schema.transitions] = log_inferred(connection, inferred)
+    return publication._replace(covered=covered)
 
-    def _is_outdated(self, connection: Connection) -> bool:
-        return read_head(connection).inputs_digest != self._inputs_digest(connection)
 
-    def _inputs_digest(self, connection: Connection) -> str:
-        """Of all that locating and publishing read, besides the registry."""
-        inputs = (
-            RULES_VERSION,
-            *LATER_FIELDS,
-            self._workspace.settings.locations,
-            self._evidence.fingerprint(),
-            self._workspace.towns().sha256,
-            [run.id for run in runs.applied_runs(connection, PMQC_KEY)],
-            last_id(connection, schema.reviews),
-            sorted(prices.trade_names(connection).items()),
-            states := self._workspace.settings.states,
-            # Any new edition or price can then move a station into its 90 days, or out of them.
-            states.observation_proves_operation and [r.id for r in runs.applied_runs(connection)],
+def _write(job: Job, connection: Connection, publication: Publication, cause: str) -> None:
+    job.progress("Publishing", 0, 0)
+    number = write_generation(connection, publication, cause, utc_now())
+    job.progress("Publishing", 1, 1)
+    job.new_generations += [number] if number else []
+    job.warnings = []
+    if count := publication.located.points_without_boundary:
+        job.warnings.append(
+            f"{count:,} ANP points were not checked against their municipality; "
+            "give `build` the municipal boundaries as GeoJSON"
         )
-        return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
 
-def _is_reconciled(connection: Connection) -> bool:
-    return read_head(connection).runs_digest == runs_digest(deciding_runs(connection))
+def _judge(
+    connection: Connection,
+    waiting: Sequence[Input],
+    accepted: Collection[int],
+    before: Basis | None,
+) -> tuple[list[Input], Stations | None]:
+    """Apply or hold all but snapshots, and those up to the first that brings a new day.
+
+    Returns what was judged, and the stations of that day.
+    """
+    judged = [given for given in waiting if not given.is_snapshot]
+    if surveys := [given for given in judged if given.kind == PRICES]:
+        holds.judge_prices(connection, surveys, accepted)
+    for given in judged:
+        if given.kind != PRICES and (given.state == "staged" or given.id in accepted):
+            log.set_state(connection, given, "applied")
+    snapshots, published = [g for g in waiting if g.is_snapshot], before.inputs if before else None
+    for day in sorted({given.edition for given in snapshots}):
+        judged += (group := [given for given in snapshots if given.edition == day])
+        if stations := holds.judge_snapshots(connection, group, accepted, published):
+            return judged, stations
+    return judged, None
 
 
-def _waiting(
-    connection: Connection, retried: Collection[str], of_prices: bool = False
-) -> list[runs.Run]:
-    return [
-        run
-        for run in runs.all_runs(connection)
-        if (run.input_key == runs.PRICES_KEY) == of_prices
-        and (run.state == "staged" or (run.state == "held" and run.run_id in retried))
-    ]
-
-
-def _apply_prices(connection: Connection, retried: Collection[str], accept_held: bool) -> list[str]:
-    """Before the snapshots, so that their names join the same generation. Returns the files'."""
-    waiting = sorted(_waiting(connection, retried, of_prices=True), key=lambda run: run.edition)
-    return [
-        run.reference
-        for run in waiting
-        if judge_prices(connection, run, accept_held and run.run_id in retried)
-    ]
+def _cause(connection: Connection, judged: Sequence[Input], before: Basis | None) -> str:
+    applied = {given.id for given in log.applied_inputs(connection)}
+    own = [given for given in judged if given.id in applied]
+    files = [given.file for given in [each for each in own if each.is_snapshot] or own]
+    more = f" and {len(files) - _FILES_IN_A_CAUSE:,} more" if files[_FILES_IN_A_CAUSE:] else ""
+    return ", ".join(files[:_FILES_IN_A_CAUSE]) + more or (
+        "settings or verdicts" if before else "upgrade"
+    )
 
 
 def _retract_repeats(connection: Connection, any_edition: bool) -> None:
-    known, decided = runs.all_runs(connection), retractions.ever_named(connection)
-    for run in (run for run in known if run.state == "staged" and run.input_id not in decided):
-        if twin := runs.retracted_twin(connection, run, known, any_edition):
-            retractions.record(connection, run.input_id, twin.retraction, utc_now())
+    known, decided = log.all_inputs(connection), log.retractions(connection)
+    for given in (
+        each for each in known if each.state == "staged" and each.input_id not in decided
+    ):
+        if twin := log.retracted_twin(connection, given, known, any_edition):
+            log.record_retraction(connection, given.input_id, twin.note, utc_now())

@@ -1,17 +1,23 @@
 """Record sourced changes of state, and publish them."""
 
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
-from postos.directory.inputs import acts, runs
-from postos.directory.stations.reconcile import current_stations
-from postos.directory.stations.records import Stations, decode_transitions
+from msgspec.structs import astuple
+from sqlalchemy import Connection
+
+from postos.directory.inputs import log
+from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.stations.reconcile import stations_of
+from postos.directory.stations.records import Stations, decode_transitions, log_transitions
 from postos.domain.errors import InputError, RefusedError
+from postos.domain.inputs import ACTS, Input, input_id
 from postos.domain.reports import BuildResult, Progress
 from postos.domain.states import Transition, check_transition
-from postos.pipeline.pairing import require_own_store
-from postos.pipeline.publishing import Publisher
-from postos.pipeline.summary import summarise
+from postos.pipeline.basis import published_basis
+from postos.pipeline.inputs import summarise
+from postos.pipeline.publishing import changing, publish
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.sources.acts import read_acts
 from postos.sources.archives import unwrap
@@ -30,21 +36,20 @@ def record_acts(
     if not located_steps and not problems:
         raise InputError(f"{path.name} has a header and no rows", "save it again")
     located_steps.sort(key=lambda pair: pair[1].effective_on)
-    require_own_store(workspace)
+    workspace.require_own_store()
     workspace.store.require()
-    with workspace.lock(progress), workspace.store.write() as connection:
-        publisher = Publisher(workspace, progress)
-        before = current_stations(connection)
-        new_steps = _new_steps(before, located_steps, problems)
+    with changing(workspace, progress) as job, workspace.store.write() as connection:
+        # The log of acts refers to the stored stations, which an upgrade leaves behind.
+        if not published_basis(connection):
+            publish(job, connection, None, "upgrade")
+        before, applied = published_basis(connection), log.applied_inputs(connection)
+        new_steps = _new_steps(stations_of(connection, applied, applied), located_steps, problems)
         _refuse(problems)
-        # The log of acts refers to the stored stations, which a broken build can leave behind.
-        if before.save():
-            publisher.publish(connection, before, "earlier inputs")
-        run = acts.stage(connection, [step for _, step in located_steps], path.name, utc_now())
-        if run.retraction is not None:
-            return 0, summarise(connection, publisher, [run.run_id])
-        runs.record_outcome(connection, run, "applied")
-        after = current_stations(connection)
+        given = _table_of(connection, [step for _, step in located_steps], path.name)
+        if given.state == "retracted":
+            return 0, summarise(job, connection, [given.input_id])
+        log.set_state(connection, given, "applied")
+        after = stations_of(connection, log.applied_inputs(connection), applied)
         _refuse(
             [
                 f"{locator}: {step.cnpj}: it cannot take effect on its date, before later evidence"
@@ -52,8 +57,26 @@ def record_acts(
                 if step not in decode_transitions(after.records[step.cnpj].transitions)
             ]
         )
-        publisher.publish(connection, after, f"acts in {path.name}")
-        return len(new_steps), summarise(connection, publisher, [run.run_id])
+        publish(job, connection, before, f"acts in {path.name}", after)
+        return len(new_steps), summarise(job, connection, [given.input_id])
+
+
+def _table_of(connection: Connection, steps: list[Transition], file_name: str) -> Input:
+    """One with the same acts, however it was saved, is the same input."""
+    run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, repr(sorted(set(map(astuple, steps))))))
+    if known := [given for given in log.all_inputs(connection) if given.run_id == run_id]:
+        return known[0]
+    ids = set(log_transitions(connection, steps))
+    given = Input(
+        input_id=input_id(run_id, ACTS),
+        run_id=run_id,
+        kind=ACTS,
+        file=file_name,
+        edition=max(step.effective_on for step in steps),
+        accepted=len(ids),
+        duplicates=len(steps) - len(ids),
+    )
+    return log.add(connection, given, utc_now(), {"transitions": IdRanges.of(ids)})
 
 
 def _new_steps(

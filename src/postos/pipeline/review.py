@@ -1,7 +1,7 @@
 """Verdicts, suggestions and undoing. A verdict and its generation commit as one."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import msgspec
@@ -30,8 +30,10 @@ from postos.domain.policy import SHARED_BY_STATIONS
 from postos.domain.station import Station
 from postos.locate.geometry import Point, outside_town_m
 from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
-from postos.pipeline.locating import town_boundary_wkb
-from postos.pipeline.publishing import Publisher
+from postos.locate.stages import Locator
+from postos.pipeline.basis import published_basis, town_boundary_wkb
+from postos.pipeline.cache import DAMAGE, Cache
+from postos.pipeline.publishing import Job, publish
 from postos.pipeline.workspace import Workspace, utc_now
 
 _FAMILIES_WITHOUT_SITES = ("anp", "review")
@@ -186,8 +188,9 @@ class _ReviewTransaction:
         return stored_listing(self._connection, station.cnpj)
 
     def publish(self, verdicts: list[Review]) -> View:
+        before = published_basis(self._connection)
         review_log.append(self._connection, verdicts)
-        Publisher(self._workspace, keeps_cache=not self._dry_run).publish_verdicts(self._connection)
+        publish(Job(self._workspace, is_dry_run=self._dry_run), self._connection, before, "review")
         return view_within(self._connection)
 
 
@@ -224,7 +227,7 @@ def _repinned(before: View, after: View) -> list[Station]:
 def _check_place(workspace: Workspace, view: View, station: Station, chosen: Candidate) -> None:
     """The checks that ANP's points get, and one site to a station."""
     latitude, longitude = usable_point(chosen)
-    boundary_wkb = town_boundary_wkb(workspace, view.connection, station.municipality_ibge)
+    boundary_wkb = _boundary_wkb(workspace, view, station.municipality_ibge)
     (outside_m,) = outside_town_m([Point(latitude, longitude)], boundary_wkb)
     if outside_m > MAX_OUTSIDE_TOWN_M:
         raise RefusedError(
@@ -233,6 +236,14 @@ def _check_place(workspace: Workspace, view: View, station: Station, chosen: Can
             code="outside_town",
         )
     _check_rivals(view, station, chosen)
+
+
+def _boundary_wkb(workspace: Workspace, view: View, town: str) -> bytes:
+    """From the cache if it can be, which spares reading all the country's."""
+    with suppress(*DAMAGE), Cache(workspace.cache_dir) as cache:
+        if cache.describes(view.head.fingerprint):
+            return Locator(cache.table).boundary_wkb(town)
+    return town_boundary_wkb(view.connection, town)
 
 
 def _check_rivals(view: View, station: Station, chosen: Candidate) -> None:

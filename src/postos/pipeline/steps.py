@@ -1,6 +1,5 @@
 """The steps of a build, singly, the rollback of one, and freeing disk space."""
 
-import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -8,81 +7,90 @@ import msgspec
 
 from postos.batch.verify import verify
 from postos.directory import head
-from postos.directory.inputs import runs, staging
+from postos.directory.inputs import log, snapshots
 from postos.directory.publishing import may_publish
-from postos.directory.stations.reconcile import current_stations
+from postos.directory.stations.reconcile import stations_of
+from postos.domain.errors import RefusedError
 from postos.domain.places.location import Located
+from postos.domain.registry import Snapshot
 from postos.domain.reports import BuildResult, Progress
-from postos.evidence.store import EvidenceStore
 from postos.fetch.raw_store import RawStore
-from postos.pipeline.given_evidence import GivenEvidence, current_log
-from postos.pipeline.locking import locked
-from postos.pipeline.pairing import has_inputs, pair
-from postos.pipeline.publishing import Publisher
-from postos.pipeline.summary import applied_run_ids, input_report, summarise
-from postos.pipeline.workspace import Workspace, utc_now
+from postos.pipeline.basis import Basis
+from postos.pipeline.build import stage_checked
+from postos.pipeline.cache import Cache
+from postos.pipeline.inputs import current_inputs, report, summarise
+from postos.pipeline.publishing import apply_waiting, changing
+from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
 from postos.runtime.collector import without_collector
 
 
+@without_collector()
 def load(
     workspace: Workspace, directory: Path, accept_held: bool, progress: Progress
 ) -> BuildResult:
     """Verify and stage a batch, then publish it if the database role may."""
-    with without_collector():
-        batch = verify(directory)
-        run_id = batch.manifest.run_id.lower()
-        with locked(workspace, False, progress):
-            publisher = Publisher(workspace, progress)
-            with workspace.store.write() as connection:
-                staging.refuse_contradictions(connection, batch)
-                if run_id not in staging.manifest_hashes(connection):
-                    staging.check_editions(batch, staging.known_ufs(connection), utc_now()[:10])
-                staging.stage(connection, batch, utc_now())
-                if not may_publish(connection):
-                    own = (run for run in runs.staged_runs(connection) if run.run_id == run_id)
-                    return BuildResult(inputs=tuple(input_report(connection, run) for run in own))
-                applied_before = applied_run_ids(connection)
-            publisher.apply_waiting([run_id], accept_held)
-            with workspace.store.read() as connection:
-                return summarise(connection, publisher, [run_id], applied_before)
+    files = verify(directory)
+    run_id, manifest_sha256 = files[0].input.run_id, files[0].input.details.manifest_sha256
+    with changing(workspace, progress) as job:
+        with workspace.store.write() as connection:
+            known = [given for given in log.all_inputs(connection) if given.run_id == run_id]
+            if {given.details.manifest_sha256 for given in known} - {"", manifest_sha256}:
+                raise RefusedError(
+                    f"run {run_id} was loaded with another manifest",
+                    "prepare the batch with a new --run-id",
+                )
+            for file in files:
+                if isinstance(file.content, Snapshot):
+                    snapshots.refuse_contradicting_links(connection, file.content)
+            own = known or [stage_checked(connection, file) for file in files]
+            if not may_publish(connection):
+                return BuildResult(inputs=tuple(report(connection, given) for given in own))
+        apply_waiting(job, [given.id for given in own], accept_held)
+        repeated = {given.input_id for given in own if given.state == "applied"}
+        with workspace.store.read() as connection:
+            return summarise(job, connection, [given.input_id for given in own], repeated)
 
 
+@without_collector()
 def locate(workspace: Workspace, progress: Progress) -> tuple[Located, Path]:
-    """Decide every station's location into a report, and publish nothing."""
-    from postos.pipeline.locating import whole_publication  # slow to import
+    """Decide every station's location into a report, with the evidence and settings that wait."""
+    from postos.pipeline import locating  # slow to import
 
     workspace.store.require()
-    with workspace.lock(progress), workspace.store.read() as connection, without_collector():
-        progress("Locating", 0, 0)
-        located = whole_publication(workspace, connection, current_stations(connection)).located
-        progress("Locating", 1, 1)
+    with workspace.lock(progress), workspace.store.read() as connection:
+        basis, known = Basis.read(connection), log.all_inputs(connection)
+        inputs = [
+            g for g in known if g.state == "applied" or (g.state == "staged" and g.details.scan)
+        ]
+        basis = basis._replace(inputs=inputs, settings=workspace.settings.laid_over(basis.settings))
+        stations = stations_of(connection, inputs)
+        located = locating.locate(stations, basis, Cache(None), progress=progress)[0].located
         path = workspace.reports_dir / "locations.json"
         with replacing(path) as scratch:
             scratch.write_bytes(msgspec.json.encode(located))
     return located, path
 
 
+@without_collector()
 def publish(
     workspace: Workspace, accept_held: bool, progress: Progress, start_empty: bool = False
 ) -> BuildResult:
     """Apply whatever waits, and end a rollback."""
-    if start_empty and not has_inputs(workspace.store):
+    if start_empty:
         with workspace.lock(progress):
-            pair(workspace)
-    with locked(workspace, False, progress), without_collector():
-        publisher = Publisher(workspace, progress)
+            with workspace.store.write():
+                pass
+            workspace.note_store()
+    with changing(workspace, progress) as job:
         with workspace.store.write() as connection:
-            known = runs.all_runs(connection)
-            if accept_held:
-                GivenEvidence(workspace, connection).record(accept_held)
-        waiting = [run for run in known if run.state == "staged"]
-        run_ids = {run.run_id for run in waiting + (runs.open_holds(known) if accept_held else [])}
-        publisher.apply_waiting(run_ids, accept_held)
+            states = ("staged", "held") if accept_held else ("staged",)
+            waiting = [given for given in current_inputs(connection) if given.state in states]
+        apply_waiting(job, [given.id for given in waiting], accept_held)
         with workspace.store.write() as connection:
             was_rolled_back = head.read_head(connection).rolled_back
             head.roll_forward(connection)
-            result = summarise(connection, publisher, run_ids)
+            result = summarise(job, connection, [given.input_id for given in waiting])
     return msgspec.structs.replace(result, ended_rollback=was_rolled_back)
 
 
@@ -93,15 +101,8 @@ def rollback(workspace: Workspace, generation: int | None) -> int:
 
 
 def prune(workspace: Workspace, older_than: timedelta) -> int:
-    """Delete old raw files and batches, and evidence no longer in use. Returns the bytes freed."""
-    workspace.store.require()
-    cutoff = datetime.now(UTC) - older_than
+    """Delete old raw files, and return the bytes freed. The directory is never touched."""
+    if not workspace.raw_dir.is_dir():
+        return 0
     with workspace.lock():
-        freed_bytes = RawStore(workspace.raw_dir).prune(cutoff)
-        freed_bytes += EvidenceStore(workspace.evidence_dir).prune(current_log(workspace))
-        for batch in workspace.batches_dir.glob("*"):
-            if batch.is_dir() and batch.stat().st_mtime < cutoff.timestamp():
-                files = map(Path.stat, batch.iterdir())  # batches of one file share its streams
-                freed_bytes += sum(file.st_size for file in files if file.st_nlink == 1)
-                shutil.rmtree(batch)
-    return freed_bytes
+        return RawStore(workspace.raw_dir).prune(datetime.now(UTC) - older_than)

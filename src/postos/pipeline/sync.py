@@ -27,7 +27,7 @@ from postos.fetch.transport.connection import Network
 from postos.fetch.transport.origins import ANP_API, Origins
 from postos.fetch.transport.throttle import ApiThrottle, stop_record
 from postos.pipeline.build import BuildInput, BuildOptions, build
-from postos.pipeline.locking import locked
+from postos.pipeline.publishing import changing
 from postos.pipeline.workspace import Workspace
 from postos.sources import ibge
 from postos.sources.archives import unwrap
@@ -100,7 +100,7 @@ def sync(
 ) -> SyncResult:
     """A source that failed is left out of the build, so the directory keeps what it had of it."""
     # Held throughout, so that neither `prune` nor a second sync comes between the two halves.
-    with locked(workspace, False, listener.progress):
+    with changing(workspace, listener.progress):
         reports = fetch(workspace, request, listener, network)
         inputs = [
             BuildInput(Path(path), report.edition_for_build)

@@ -1,9 +1,9 @@
-"""The folder that holds one directory's raw files, batches, evidence, settings and database."""
+"""The folder of one directory: its raw files, settings and cache, and on SQLite its database."""
 
 import os
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
-from postos.domain.addresses.municipality import MunicipalityTable, bundled_table, localidades_table
-from postos.domain.errors import InputError, StoreError
+from postos.domain.addresses.municipality import MunicipalityTable
+from postos.domain.errors import InputError, RefusedError, StoreError
 from postos.domain.reports import Progress, no_progress
 from postos.domain.settings import ReceitaSettings, ReviewSettings, Settings
+from postos.runtime.atomic import replacing
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
 
 DEFAULT_ROOT = "postos-data"
 MAX_SETTINGS_BYTES = 1 << 20
+_SQLITE = "sqlite"
+
+
+class _Note(msgspec.Struct):
+    store: str
 
 
 class Workspace:
@@ -34,14 +40,11 @@ class Workspace:
         self.root = Path(root or os.environ.get("POSTOS_WORKSPACE") or DEFAULT_ROOT).absolute()
         self.database_url = database_url or os.environ.get("POSTOS_DATABASE_URL") or None
         self.raw_dir = self.root / "raw"
-        self.batches_dir = self.root / "batches"
-        self.evidence_dir = self.root / "evidence"
         self.cache_dir = self.root / "cache"
         self.reports_dir = self.root / "reports"
-        self.towns_path = self.root / "municipalities.json"
         self.settings_path = self.root / "postos.toml"
         self.sqlite_path = self.root / "directory.sqlite"
-        self.pairing_path = self.root / "store.json"
+        self.note_path = self.root / "store.json"
 
     def __enter__(self) -> Self:
         return self
@@ -55,7 +58,7 @@ class Workspace:
         # Imported here, since some steps need no database and would wait half a second for it.
         from postos.directory.stores.store import Store
 
-        return Store(self.database_url or self.sqlite_path)
+        return Store(self.database_url or self.sqlite_path, self.root)
 
     @cached_property
     def settings(self) -> Settings:
@@ -68,10 +71,53 @@ class Workspace:
         )
 
     def towns(self) -> MunicipalityTable:
-        """The table that `sync` last refreshed, else the bundled one."""
-        if self.towns_path.exists():
-            return localidades_table(self.towns_path.read_bytes())
-        return bundled_table()
+        """The bundled table, as `sync` has refreshed it."""
+        from postos.directory.inputs import kept_rows, log
+
+        with self.store.read() as connection:
+            return kept_rows.towns(connection, log.applied_inputs(connection))
+
+    def require_own_store(self) -> None:
+        """Refuse to start an empty directory in a workspace that has one elsewhere."""
+        last = self._last_store()
+        if last in ("", self.store.name) or self.store.has_published():
+            return
+        if not self.database_url:
+            cause, back = "in PostGIS, and POSTOS_DATABASE_URL is not set", "set it again"
+        elif last == _SQLITE:
+            cause = "in directory.sqlite, and POSTOS_DATABASE_URL names an empty one"
+            back = "unset it"
+        else:
+            cause = "in PostGIS, and POSTOS_DATABASE_URL now names an empty database"
+            back = "undo that"
+        raise RefusedError(
+            f"this workspace has its directory {cause}",
+            f"{back} to go on, move the directory with `postos dump` and `postos restore`, or "
+            "begin anew with `postos publish --start-empty`",
+        )
+
+    def note_store(self) -> None:
+        """Remember which store it writes to. Call it while holding the lock."""
+        if self._noted_store() != self.store.name and self.store.exists():
+            with replacing(self.note_path) as scratch:
+                scratch.write_bytes(msgspec.json.encode(_Note(self.store.name)))
+
+    def _noted_store(self) -> str | None:
+        try:
+            return msgspec.json.decode(self.note_path.read_bytes(), type=_Note).store
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def _last_store(self) -> str:
+        from postos.directory.stores import migrations
+        from postos.directory.stores.store import Store
+
+        if (noted := self._noted_store()) and (noted != _SQLITE or not self.database_url):
+            return noted
+        if self.sqlite_path.exists():
+            with closing(Store(self.sqlite_path)) as store:
+                return _SQLITE if store.has_published() else ""
+        return "postgis" if noted is None and migrations.was_built_without_note(self.root) else ""
 
     @contextmanager
     def lock(self, progress: Progress = no_progress) -> Iterator[None]:

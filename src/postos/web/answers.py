@@ -1,8 +1,8 @@
 """One request, one view, one cacheable answer; every failure in one shape; and both in OpenAPI."""
 
+import hashlib
 import logging
 import threading
-import zlib
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -118,8 +118,8 @@ def from_view(
 
 def _entity_tag(view: View, release: str) -> str:
     """A rebuilt directory counts from 1 again and an upgrade may add fields, hence the digest."""
-    origin = f"{view.head.stamp}|{release}"
-    return f'"{view.generation.number}-{view.head.revision}-{zlib.crc32(origin.encode()):08x}"'
+    origin = f"{view.head}|{release}"
+    return f'"{view.generation.number}-{hashlib.sha256(origin.encode()).hexdigest()[:16]}"'
 
 
 def install_handlers(app: FastAPI) -> None:

@@ -17,7 +17,7 @@ from postos.domain.filters import StationFilter
 from postos.domain.station import Station
 from postos.domain.text import parse_point
 from postos.export.text_formats import Selection
-from postos.pipeline.given_evidence import town_outline
+from postos.pipeline.basis import town_boundary_wkb
 from postos.pipeline.reading.answers import attributions, attributions_of
 from postos.pipeline.reading.export import writer_for
 from postos.web.answers import JSON, from_view, json_response, reader_of, turn
@@ -127,9 +127,14 @@ async def point(text: Annotated[Text, Query()]) -> Response:
 
 @router.get("/boundary")
 def boundary(request: Request, city: Annotated[Text, Query()]) -> Response:
-    """A GeoJSON geometry, or null if the workspace has none for this IBGE code."""
-    workspace = request.app.state.workspace
-    return from_view(request, lambda _: json_response(town_outline(workspace, city)))
+    """A GeoJSON geometry, or null if the directory has none for this IBGE code."""
+    import shapely  # slow to import
+
+    def outline(view: View) -> Response:
+        wkb = town_boundary_wkb(view.connection, city)
+        return json_response(shapely.from_wkb(wkb).__geo_interface__ if wkb else None)
+
+    return from_view(request, outline)
 
 
 def _selected(view: View, query: DownloadQuery) -> list[Station]:

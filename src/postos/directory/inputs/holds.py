@@ -1,7 +1,7 @@
 """Judge new inputs: one that is broken or implausible is kept from readers until accepted."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import chain
@@ -9,13 +9,14 @@ from itertools import chain
 import msgspec
 from sqlalchemy import Connection
 
-from postos.directory.inputs import prices, runs
-from postos.directory.inputs.prices import StoredPrice
-from postos.directory.inputs.runs import Run
-from postos.directory.stations.reconcile import continued, deciding_runs, stations_of
+from postos.directory import head
+from postos.directory.inputs import log, observations
+from postos.directory.inputs.observations import LatestPrices, StoredPrice
+from postos.directory.stations.reconcile import continued, deciding, stations_of
 from postos.directory.stations.records import Differences, StationRecord, Stations, differences
 from postos.domain import policy
 from postos.domain.fuels import reais
+from postos.domain.inputs import Input
 from postos.domain.places.geo import haversine_m
 from postos.domain.text import compact
 
@@ -34,15 +35,15 @@ _MIN_TELLING_PRICES = 20
 _MAX_RATIO, _COMPARED_WITHIN_DAYS = 1.5, 60
 
 
-def damage(run: Run, before: Stations, after: Stations) -> Iterator[str]:
-    """A reason to hold the run, for each kind of damage in each UF."""
+def damage(given: Input, before: Stations, after: Stations) -> Iterator[str]:
+    """A reason to hold the input, for each kind of damage in each UF."""
     changed: dict[str, list[tuple[StationRecord, StationRecord]]] = defaultdict(list)
     for cnpj, old in before.records.items():
         new = after.records[cnpj]
         if _rows_of(old) != _rows_of(new):
             changed[new.uf].append((old, new))
     for uf, pairs in sorted(changed.items()):
-        total = run.stations_by_uf.get(uf, 0)
+        total = given.ufs.get(uf, 0)
         changes = [differences(after, old, new) for old, new in pairs]
         harms = [
             [*_harms(fields), *_lost_number(after, *pair)]
@@ -119,67 +120,92 @@ def _is_listed(stations: Stations, uf: str, product_name: str) -> bool:
     )
 
 
-def judge(
-    connection: Connection, group: Sequence[Run], accepted: Collection[str]
+def judge_snapshots(
+    connection: Connection,
+    group: Sequence[Input],
+    accepted: Collection[int],
+    published: Sequence[Input] | None,
 ) -> Stations | None:
     """Apply or hold each snapshot of one edition, by what it would do to the days before it.
 
-    A run whose run id is `accepted` is never held. Returns the stations, unless nothing was
-    applied or a later edition is yet to be laid over them.
+    One whose id is `accepted` is never held. Returns the stations, unless nothing was applied or
+    a later edition is yet to be laid over them. `published` is as for `stations_of`.
     """
-    edition, known = group[0].edition, deciding_runs(connection)
-    base = stations_of(connection, [r for r in known if not r.is_registry or r.edition < edition])
-    standing = [run for run in known if run.is_registry and run.edition == edition]
-    newest = max((run.edition for run in known if run.is_registry), default="")
+    edition, known = group[0].edition, deciding(log.applied_inputs(connection))
+    earlier = [given for given in known if not given.is_snapshot or given.edition < edition]
+    base = stations_of(connection, earlier, published)
+    standing = [given for given in known if given.is_snapshot and given.edition == edition]
+    newest = max((given.edition for given in known if given.is_snapshot), default="")
     before, result = continued(base, standing) if standing else base, None
-    for run in sorted(group, key=lambda run: run.rank):
-        with_it = [*standing, msgspec.structs.replace(run, outcome="applied")]
+    for given in sorted(group, key=lambda given: given.rank):
+        with_it = [*standing, msgspec.structs.replace(given, state="applied")]
         after = continued(base, with_it)
-        if run.run_id not in accepted and (reason := _hold_reason(run, before, after)):
-            runs.record_outcome(connection, run, "held", reason)
+        if given.id not in accepted and (reason := _hold_reason(given, before, after)):
+            log.set_state(connection, given, "held", reason)
             continue
-        note = _history_note(run, known) or _conflict_note(before, after)
-        runs.record_outcome(connection, run, "applied", note)
+        note = _history_note(given, known) or _conflict_note(before, after)
+        log.set_state(connection, given, "applied", note)
         standing, before, result = with_it, after, after
     return result if edition >= newest else None
 
 
-def too_many_quarantined(connection: Connection, run: Run) -> str:
+def open_holds(inputs: Sequence[Input]) -> list[Input]:
+    """Held snapshots and price files that no sound file, nor another reading, has replaced since.
+
+    A price file is replaced by a later one of as many rows, which is taken for the same one mended.
+    """
+    last_reading = {given.sha256: given for given in inputs if given.state != "retracted"}
+
+    def is_replaced(held: Input) -> bool:
+        later = [given for given in inputs if given.kind == held.kind and given.id > held.id]
+        if last_reading[held.sha256] is not held:
+            return True
+        if not held.is_snapshot:
+            return any(given.state == "applied" and given.rows == held.rows for given in later)
+        latest = log.latest_snapshots(given for given in inputs if given.kind == held.kind)
+        newer = {uf for uf, given in latest.items() if given in later}
+        return bool(newer) and newer.issuperset(held.ufs)
+
+    held = (given for given in inputs if given.state == "held" and not given.details.scan)
+    return [given for given in held if not is_replaced(given)]
+
+
+def too_many_quarantined(connection: Connection, given: Input) -> str:
     """A reason to hold a file of any kind, or nothing."""
-    if run.quarantined <= policy.MAX_QUARANTINED_SHARE * run.input:
+    if given.quarantined <= policy.MAX_QUARANTINED_SHARE * given.rows:
         return ""
-    first = runs.rejected_rows(connection, [run.id], limit=1)[0]
+    first = log.quarantined_rows(connection, [given.id], limit=1)[0]
     return (
-        f"{run.quarantined:,} of {run.input:,} rows are quarantined, over "
+        f"{given.quarantined:,} of {given.rows:,} rows are quarantined, over "
         f"{policy.MAX_QUARANTINED_SHARE:.0%} (such as {first.row_locator}: {first.detail})"
     )
 
 
-def _hold_reason(run: Run, before: Stations, after: Stations) -> str:
+def _hold_reason(given: Input, before: Stations, after: Stations) -> str:
     connection = before.rows.connection
-    if reason := too_many_quarantined(connection, run):
+    if reason := too_many_quarantined(connection, given):
         return reason
-    nearest = _nearest_snapshots(runs.applied_runs(connection), run.edition)
-    return _drops(run, nearest) or "; ".join(
-        (*_absences(run, before, after, nearest), *damage(run, before, after))
+    nearest = _nearest_snapshots(log.applied_inputs(connection), given.edition)
+    return _drops(given, nearest) or "; ".join(
+        (*_absences(given, before, after, nearest), *damage(given, before, after))
     )
 
 
-def _nearest_snapshots(applied: Sequence[Run], edition: str) -> dict[str, Run]:
+def _nearest_snapshots(applied: Sequence[Input], edition: str) -> dict[str, Input]:
     """For each UF, the last whole snapshot up to that day, or else the first after it."""
-    later = sorted((r for r in applied if r.edition > edition), key=lambda run: run.edition)
-    following = {uf: run for run in reversed(later) if not run.partial for uf in run.stations_by_uf}
-    return following | runs.latest_snapshots(run for run in applied if run.edition <= edition)
+    later = sorted((r for r in applied if r.edition > edition), key=lambda given: given.edition)
+    following = {uf: given for given in reversed(later) if not given.partial for uf in given.ufs}
+    return following | log.latest_snapshots(given for given in applied if given.edition <= edition)
 
 
-def _drops(run: Run, nearest: dict[str, Run]) -> str:
+def _drops(given: Input, nearest: dict[str, Input]) -> str:
     drops = [
         f"{uf} has {count:,} stations, down from {other:,}"
-        for uf, count in run.stations_by_uf.items()
+        for uf, count in given.ufs.items()
         if uf in nearest
-        and (other := nearest[uf].stations_by_uf[uf]) - count > policy.MAX_UF_DROP_SHARE * other
+        and (other := nearest[uf].ufs[uf]) - count > policy.MAX_UF_DROP_SHARE * other
     ]
-    if not drops or run.partial:
+    if not drops or given.partial:
         return ""
     return (
         f"{'; '.join(drops)}: over {policy.MAX_UF_DROP_SHARE:.0%} fewer, so the file may be cut "
@@ -188,7 +214,7 @@ def _drops(run: Run, nearest: dict[str, Run]) -> str:
 
 
 def _absences(
-    run: Run, before: Stations, after: Stations, nearest: dict[str, Run]
+    given: Input, before: Stations, after: Stations, nearest: dict[str, Input]
 ) -> Iterator[str]:
     present = [record for record in before.records.values() if record.in_latest_snapshot]
     totals, gone = Counter(record.uf for record in present), defaultdict(list)
@@ -196,7 +222,7 @@ def _absences(
         if not after.records[record.cnpj].in_latest_snapshot:
             gone[record.uf].append(record)
     for uf, records in sorted(gone.items()):
-        months = _months_between(nearest[uf].edition if uf in nearest else "", run.edition)
+        months = _months_between(nearest[uf].edition if uf in nearest else "", given.edition)
         usual = policy.MAX_ABSENT_SHARE + policy.MAX_ABSENT_SHARE_PER_MONTH * months
         if is_many(len(records), totals[uf], usual):
             yield (
@@ -222,11 +248,11 @@ def _in_common(stations: Stations, records: list[StationRecord]) -> str:
     return ""
 
 
-def _history_note(run: Run, known: Sequence[Run]) -> str:
-    ufs = run.stations_by_uf.keys()
-    editions = (r.edition for r in known if r.is_registry and ufs & r.stations_by_uf.keys())
+def _history_note(given: Input, known: Sequence[Input]) -> str:
+    ufs = given.ufs.keys()
+    editions = (r.edition for r in known if r.is_snapshot and ufs & r.ufs.keys())
     newest = max(editions, default="")
-    return f"it fills in history before {newest}" if newest > run.edition else ""
+    return f"it fills in history before {newest}" if newest > given.edition else ""
 
 
 def _conflict_note(before: Stations, after: Stations) -> str:
@@ -243,12 +269,21 @@ def _conflict_note(before: Stations, after: Stations) -> str:
     )
 
 
-def judge_prices(connection: Connection, run: Run, is_accepted: bool) -> bool:
-    """Apply or hold the file. True if it is applied."""
-    reason = "" if is_accepted else _price_hold_reason(connection, run)
-    runs.record_outcome(connection, run, "held" if reason else "applied", reason)
-    prices.refresh_latest(connection)
-    return not reason
+def judge_prices(connection: Connection, files: Iterable[Input], accepted: Collection[int]) -> None:
+    """Apply or hold each file, oldest first, by the latest prices before it."""
+    latest, kind = observations.read_latest(connection), observations.PUMP_PRICES
+    shown = head.covered_ids(connection, kind.table, head.read_head(connection).generation or 0)
+    unshown = observations.standing(connection, kind, log.applied_inputs(connection)) - shown
+    observations.update_latest(latest, observations.read_prices(connection, unshown))
+    for given in sorted(files, key=lambda given: given.edition):
+        (ids,) = log.stated_rows(connection, [given], kind.name)
+        traits = _Traits()
+        for price in observations.read_prices(connection, ids):
+            traits.add(price, latest.get((price.cnpj, price.product)))
+        reason = "" if given.id in accepted else _price_hold_reason(connection, given, traits)
+        log.set_state(connection, given, "held" if reason else "applied", reason)
+        if not reason:
+            observations.update_latest(latest, traits.latest.values())
 
 
 @dataclass
@@ -260,9 +295,11 @@ class _Traits:
     compared: int = 0
     leaps: int = 0
     first_leap: str = ""
+    latest: LatestPrices = field(default_factory=dict)
 
     def add(self, price: StoredPrice, latest: StoredPrice | None) -> None:
         self.days.add(price.collected_on)
+        observations.update_latest(self.latest, [price])
         self.has_centavos = self.has_centavos or price.millireais % 1000 != 0
         if latest is None or latest.id == price.id or _are_far_apart(price, latest):
             return
@@ -280,17 +317,14 @@ def _are_far_apart(one: StoredPrice, other: StoredPrice) -> bool:
     return abs(gap.days) > _COMPARED_WITHIN_DAYS
 
 
-def _price_hold_reason(connection: Connection, run: Run) -> str:
-    if reason := too_many_quarantined(connection, run):
+def _price_hold_reason(connection: Connection, given: Input, traits: _Traits) -> str:
+    if reason := too_many_quarantined(connection, given):
         return reason
-    traits, latest = _Traits(), prices.read_latest(connection)
-    for price in prices.stored_prices(connection, prices.stated_by(connection, [run])):
-        traits.add(price, latest.get((price.cnpj, price.product)))
-    if run.accepted >= _MIN_TELLING_PRICES and not traits.has_centavos:
+    if given.accepted >= _MIN_TELLING_PRICES and not traits.has_centavos:
         return "every price is a whole number of reais; a spreadsheet has probably rounded them"
-    if run.accepted >= _MIN_TELLING_PRICES and _is_a_swapped_week(traits.days):
+    if given.accepted >= _MIN_TELLING_PRICES and _is_a_swapped_week(traits.days):
         return (
-            f"its dates run from {min(traits.days)} to {max(traits.days)}, all on one day of the "
+            f"its dates given from {min(traits.days)} to {max(traits.days)}, all on one day of the "
             "month; day and month have probably been swapped"
         )
     if (

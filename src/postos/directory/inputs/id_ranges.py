@@ -1,4 +1,4 @@
-"""The rows that a run states, as ranges of ids, so that seeing a row again costs almost nothing."""
+"""A set of rows as ranges of ids, so that seeing a row again costs almost nothing."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -33,7 +33,7 @@ class IdRanges:
         return cls(edges)
 
     @classmethod
-    def from_json(cls, text: str) -> Self:
+    def from_json(cls, text: str | bytes | msgspec.Raw) -> Self:
         edges = list(chain.from_iterable(_decode(text)))
         edges[1::2] = [last + 1 for last in edges[1::2]]
         return cls(edges)

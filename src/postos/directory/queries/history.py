@@ -7,13 +7,12 @@ import msgspec
 from msgspec.structs import asdict
 from sqlalchemy import Connection, select
 
-from postos.directory.inputs import runs
+from postos.directory.inputs import log
 from postos.directory.queries.changes import FieldChanges, Version, differences
 from postos.directory.queries.view import Explained, View
-from postos.directory.stations import inferred_states
+from postos.directory.stations import states
 from postos.directory.stations.records import RegistryRevision, decode_revisions, decode_transitions
 from postos.directory.stores import schema
-from postos.domain.dates import last_possible_day
 from postos.domain.fields import about
 from postos.domain.places.location import explain
 from postos.domain.states import Transition
@@ -101,7 +100,8 @@ def station_history(view: View, cnpj: str) -> StationHistory:
         if not old or fields.keys() & names:
             locations.append(LocationRevision(number, **{name: row[name] for name in names}))
     station = connection.execute(select(schema.stations).filter_by(cnpj=cnpj)).one()
-    steps = decode_transitions(station.transitions) + inferred_states.of_station(connection, cnpj)
+    inferred = states.inferred_of(connection, cnpj, view.generation.number)
+    steps = decode_transitions(station.transitions) + inferred
     return StationHistory(
         history=revisions,
         location_revisions=locations,
@@ -147,15 +147,13 @@ def freshness(view: View, now: datetime) -> Freshness:
 
 
 def freshness_of(editions: Editions, now: datetime) -> Freshness:
-    since, tomorrow = editions.stalest_at, last_possible_day(now.date().isoformat())
-    # Version 0.1 accepted an edition in the future, which says nothing of the data's age.
-    if since is None or any((edition or "") > tomorrow for edition in editions.by_uf.values()):
+    if (since := editions.stalest_at) is None:
         return Freshness(editions.by_uf, None)
     return Freshness(editions.by_uf, max(0, int((now - since).total_seconds())))
 
 
 def editions_shown(view: View) -> Editions:
-    latest = runs.latest_snapshots(runs.all_runs(view.connection))
+    latest = log.latest_snapshots(log.all_inputs(view.connection))
     editions = {uf: latest[uf].edition or None for uf in sorted(latest)}
     if view.head.rolled_back:
         editions = {uf: edition or None for uf, edition in view.generation.editions.items()}
@@ -163,7 +161,7 @@ def editions_shown(view: View) -> Editions:
         return Editions(editions, None)
     # A generation that readers were rolled back to may hold a UF that was retracted since.
     loaded = dict.fromkeys(editions, view.generation.published_at)
-    loaded |= {uf: run.loaded_at for uf, run in latest.items()}
+    loaded |= {uf: given.given_at for uf, given in latest.items()}
     oldest = min(_as_of(edition or "", loaded[uf]) for uf, edition in editions.items())
     return Editions(editions, oldest)
 

@@ -21,7 +21,7 @@ from sqlalchemy import (
     tuple_,
 )
 
-from postos.directory.inputs import counted
+from postos.directory.head import covered_by
 from postos.directory.queries.conditions import CHORD, circle
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores import schema
@@ -145,17 +145,16 @@ def _counted(view: View, search: PriceSearch) -> PriceCoverage:
 
 def recent_prices(view: View, cnpj: str) -> list[Price]:
     """Newest first: of each fuel, the station's latest price and those of the weeks before it."""
-    ids, table = counted.read(view.connection, "prices"), schema.prices
-    query = select(table).where(table.c.cnpj == cnpj)
-    query = query.order_by(table.c.collected_on.desc(), table.c.product, table.c.id)
-    found: dict[tuple[str, str], Price] = {}
-    first_days: dict[str, str] = {}
-    for row in view.connection.execute(query) if ids else ():
-        if row.id in ids:
-            first_day = first_days.setdefault(row.product, _first_current_day(row.collected_on))
-            if row.collected_on >= first_day:
-                found.setdefault((row.product, row.collected_on), _price(row))
-    return list(found.values())
+    table = schema.price_observations
+    query = select(table).where(table.c.cnpj == cnpj, covered_by(table, view.generation.number))
+    found, first_days = [], dict[str, str]()
+    for row in view.connection.execute(
+        query.order_by(table.c.collected_on.desc(), table.c.product)
+    ):
+        first_day = first_days.setdefault(row.product, _first_current_day(row.collected_on))
+        if row.collected_on >= first_day:
+            found.append(_price(row))
+    return found
 
 
 def medians(
@@ -239,12 +238,8 @@ def observations(view: View, cnpj: str) -> Observations:
 
 
 def _samples(view: View, cnpj: str) -> list[Sample]:
-    """A sample in two files, such as a month's and its year's, is as the first gives it."""
-    ids, results = counted.read(view.connection, "pmqc_results"), schema.pmqc_results.c
-    query = select(results.id, results.sample).where(results.cnpj == cnpj).order_by(results.id)
-    found: dict[tuple[str, str, str], Sample] = {}
-    for id_, text in view.connection.execute(query) if ids else ():
-        if id_ in ids:
-            sample = _decode_sample(text)
-            found.setdefault((sample.collected_on, sample.sample_ref, sample.product or ""), sample)
-    return [found[key] for key in sorted(found, reverse=True)]
+    table = schema.pmqc_results
+    query = select(table.c.sample).filter_by(cnpj=cnpj)
+    found = view.connection.scalars(query.where(covered_by(table, view.generation.number)))
+    samples = map(_decode_sample, found)
+    return sorted(samples, key=lambda s: (s.collected_on, s.sample_ref, s.product or ""))[::-1]

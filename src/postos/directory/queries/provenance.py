@@ -8,12 +8,12 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection, select
 
-from postos.batch.format import REGISTRY_KEY
 from postos.directory import review_log
-from postos.directory.inputs import runs
+from postos.directory.inputs import log
 from postos.directory.queries.view import View
 from postos.directory.stores import schema
 from postos.directory.stores.store import may
+from postos.domain.inputs import API, REGISTRY
 from postos.domain.places.evidence import AnpPoint
 from postos.domain.registry import Facts
 
@@ -32,11 +32,10 @@ class RegistryHashes(NamedTuple):
 
 
 def registry_hashes(view: View) -> RegistryHashes:
-    applied = runs.applied_runs(view.connection, REGISTRY_KEY)
-    rows = [run for run in applied if run.loaded_at <= view.generation.published_at]
+    applied = log.applied_inputs(view.connection)
+    known = [given for given in applied if given.given_at <= view.generation.published_at]
     return RegistryHashes(
-        from_files=[row.source_sha256 for row in rows if not row.from_api],
-        from_api=[row.source_sha256 for row in rows if row.from_api],
+        *([g.sha256 for g in known if g.kind == kind] for kind in (REGISTRY, API))
     )
 
 

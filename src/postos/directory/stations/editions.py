@@ -9,14 +9,14 @@ import msgspec
 from msgspec.structs import asdict
 from sqlalchemy import Connection, select
 
+from postos.directory.inputs import log
 from postos.directory.inputs.id_ranges import IdRanges
-from postos.directory.inputs.runs import Run
-from postos.directory.inputs.staged_rows import StagedRows
-from postos.directory.inputs.staging import StagedAssertion
+from postos.directory.inputs.snapshots import StoredRows
 from postos.directory.stations.records import StationRecord, decode_transitions
 from postos.directory.stores import schema
 from postos.domain.addresses.address import postal_code
-from postos.domain.registry import Facts
+from postos.domain.inputs import Input
+from postos.domain.registry import Assertion, Facts
 from postos.domain.states import Transition
 from postos.domain.station import Product, station_id
 from postos.domain.text import compact
@@ -28,7 +28,7 @@ _POINT_DECIMALS = 5  # about a metre: ANP's export rounds its points to a thousa
 
 
 class Members(NamedTuple):
-    """The staged rows that one snapshot holds."""
+    """The stored rows that one snapshot holds."""
 
     assertions: IdRanges = IdRanges()
     superseded: IdRanges = IdRanges()
@@ -37,19 +37,20 @@ class Members(NamedTuple):
 
 
 class Edition:
-    def __init__(self, connection: Connection, runs: Iterable[Run]) -> None:
-        ranked = sorted(runs, key=lambda run: run.rank)
+    def __init__(self, connection: Connection, inputs: Iterable[Input]) -> None:
+        ranked = sorted(inputs, key=lambda given: given.rank)
         self.day = ranked[0].edition if ranked else ""
-        self.snapshots = [(run, _members(connection, run)) for run in ranked]
+        stated = (log.stated_rows(connection, ranked, name) for name in Members._fields)
+        self.snapshots = list(zip(ranked, map(Members, *stated), strict=True))
         """The one that stands comes first."""
-        self.whole_ufs = {uf for run in ranked if not run.partial for uf in run.stations_by_uf}
+        self.whole_ufs = {uf for given in ranked if not given.partial for uf in given.ufs}
         rejected = schema.quarantine.c
-        in_runs = rejected.run.in_([run.id for run in ranked])
+        in_inputs = rejected.input.in_([given.id for given in ranked])
         self.quarantined: set[str] = set(
-            connection.scalars(select(rejected.cnpj).where(in_runs, rejected.cnpj.is_not(None)))
+            connection.scalars(select(rejected.cnpj).where(in_inputs, rejected.cnpj.is_not(None)))
         )
 
-    def differing_cnpjs(self, previous: "Edition", rows: StagedRows) -> set[str]:
+    def differing_cnpjs(self, previous: "Edition", rows: StoredRows) -> set[str]:
         """The stations of which the two editions do not say the same, in files of the same kind."""
         ours, theirs = self._by_kind(), previous._by_kind()
         cnpjs = self.quarantined | previous.quarantined
@@ -73,39 +74,33 @@ class Edition:
     def _by_kind(self) -> dict[object, Members]:
         seen: Counter[object] = Counter()
         found: dict[object, Members] = {}
-        for run, members in self.snapshots:
-            kind = run.partial, run.from_api, run.unstated
+        for given, members in self.snapshots:
+            kind = given.partial, given.kind, given.details.unstated
             seen[kind] += 1
             found[kind, seen[kind]] = members
         return found
 
 
-def editions_of(connection: Connection, runs: Iterable[Run]) -> Iterator[Edition]:
+def editions_of(connection: Connection, inputs: Iterable[Input]) -> Iterator[Edition]:
     """Oldest first."""
-    snapshots = sorted((run for run in runs if run.is_registry), key=lambda run: run.edition)
-    for _, of_one_day in groupby(snapshots, key=lambda run: run.edition):
+    snapshots = sorted(
+        (given for given in inputs if given.is_snapshot), key=lambda given: given.edition
+    )
+    for _, of_one_day in groupby(snapshots, key=lambda given: given.edition):
         yield Edition(connection, of_one_day)
 
 
-def _members(connection: Connection, run: Run) -> Members:
-    columns = schema.runs.c
-    query = select(columns.assertion_ids, columns.superseded_ids, columns.facts_ids)
-    return Members(
-        *map(IdRanges.from_json, connection.execute(query.where(columns.id == run.id)).one())
-    )
-
-
 class Statement(NamedTuple):
-    """A staged row, and the file that holds it."""
+    """A stored row, and the file that holds it."""
 
-    run: Run
+    given: Input
     row_id: int
 
 
 class Merger:
     """Merges one edition into station records. Of two files that disagree, the first stands."""
 
-    def __init__(self, rows: StagedRows, edition: Edition) -> None:
+    def __init__(self, rows: StoredRows, edition: Edition) -> None:
         self._rows, self._edition = rows, edition
         self._conflict: str | None = None
 
@@ -113,7 +108,9 @@ class Merger:
         """None if the edition does not list the station."""
         snapshots = self._edition.snapshots
         ids = self._rows.assertions.owners.ids_by_cnpj[cnpj]
-        listed = [Statement(run, n) for run, held in snapshots for n in ids if n in held.assertions]
+        listed = [
+            Statement(given, n) for given, held in snapshots for n in ids if n in held.assertions
+        ]
         if not listed:
             return None
         self._conflict = None
@@ -122,7 +119,7 @@ class Merger:
         if len(ids) > 1:
             self._compare_listings(row, listed, ids)
         ids = self._rows.facts.owners.ids_by_cnpj.get(cnpj, [])
-        facts = [Statement(run, n) for run, held in snapshots for n in ids if n in held.facts]
+        facts = [Statement(given, n) for given, held in snapshots for n in ids if n in held.facts]
         points_id, products_id, trade_name_id, statuses = (
             (old.points_id, old.products_id, old.trade_name_id, old.statuses)
             if old
@@ -154,32 +151,30 @@ class Merger:
     def _assertion(self, listed: list[Statement], old: StationRecord | None) -> int:
         """The first file's row, with the fields that it has no column for taken from others."""
         first, assertions = listed[0], self._rows.assertions
-        if not first.run.unstated:
+        if not first.given.details.unstated:
             return first.row_id
         own = asdict(assertions[first.row_id])
         values = own.copy()
-        for name in first.run.unstated:
-            stating = [other.row_id for other in listed if name not in other.run.unstated]
+        for name in first.given.details.unstated:
+            stating = [other.row_id for other in listed if name not in other.given.details.unstated]
             if sources := stating or ([old.assertion_id] if old else []):
                 values[name] = getattr(assertions[sources[0]], name)
         if old and asdict(assertions[old.assertion_id]) | {"checksum": own["checksum"]} == values:
             return old.assertion_id
         return first.row_id if values == own else self._rows.add_assertion(values)
 
-    def _compare_listings(
-        self, kept: StagedAssertion, listed: list[Statement], ids: list[int]
-    ) -> None:
+    def _compare_listings(self, kept: Assertion, listed: list[Statement], ids: list[int]) -> None:
         assertions = self._rows.assertions
         # An older act is history; between two rows of one date only a checksum chose.
         tied = [
-            Statement(run, id_)
-            for run, held in self._edition.snapshots
+            Statement(given, id_)
+            for given, held in self._edition.snapshots
             for id_ in ids
-            if id_ in held.superseded and assertions[id_].published_at == kept.published_at
+            if id_ in held.superseded and assertions[id_].authorized_on == kept.authorized_on
         ]
-        for run, id_ in listed[1:] + tied:
-            if differences := _differences(kept, assertions[id_], run.unstated):
-                self._flag(run, f"gives {', '.join(differences)}")
+        for given, id_ in listed[1:] + tied:
+            if differences := _differences(kept, assertions[id_], given.details.unstated):
+                self._flag(given, f"gives {', '.join(differences)}")
 
     def _standing(self, kind: str, facts: Sequence[Statement]) -> int | None:
         """The first row with a value of this kind, or else the first that says there is none."""
@@ -187,15 +182,15 @@ class Merger:
         if len(stating) < 2:
             return stating[0].row_id if stating else None
         filled = [s for s in stating if getattr(self._rows.facts[s.row_id], kind)] or stating[:1]
-        for run, id_ in filled[1:]:
+        for given, id_ in filled[1:]:
             if _disagree(kind, self._rows.facts[filled[0].row_id], self._rows.facts[id_]):
-                self._flag(run, f"gives other {kind}")
+                self._flag(given, f"gives other {kind}")
         return filled[0].row_id
 
     def _products(self, facts: list[Statement], old_id: int | None) -> int | None:
         """A whole file replaces the list. A partial one adds and updates, and removes nothing."""
-        whole_id = self._standing("products", [s for s in facts if not s.run.partial])
-        lists = [s.row_id for s in facts if s.run.partial and self._rows.facts[s.row_id].products]
+        whole_id = self._standing("products", [s for s in facts if not s.given.partial])
+        lists = [s.row_id for s in facts if s.given.partial and self._rows.facts[s.row_id].products]
         if old_id is None and not lists:
             return whole_id
         old = self._rows.facts_at(old_id).products or ()
@@ -207,27 +202,25 @@ class Merger:
                 return id_
         return self._rows.facts.add(Facts(products=products))
 
-    def _statuses(self, facts: list[Statement], row: StagedAssertion, statuses: str) -> str:
+    def _statuses(self, facts: list[Statement], row: Assertion, statuses: str) -> str:
         id_ = self._standing("status", facts)
         status, act = self._rows.facts_at(id_).status, row.authorization_ref
         # Being listed as active is no grant without the act that made it.
         if not status or (status == "authorized" and not act):
             return statuses
-        run = next(statement.run for statement in facts if statement.row_id == id_)
-        reference = f"SITUACAO in {run.reference}" + (f", act {act}" if act else "")
+        given = next(statement.given for statement in facts if statement.row_id == id_)
+        reference = f"SITUACAO in {given.file}" + (f", act {act}" if act else "")
         earlier = decode_transitions(statuses)
         if [step.state for step in earlier[-2:]] == [status, status]:
             earlier.pop()
-        step = Transition(row.cnpj, "authorization", status, run.edition, "registry", reference)
+        step = Transition(row.cnpj, "authorization", status, given.edition, "registry", reference)
         return msgspec.json.encode([*earlier, step]).decode()
 
-    def _flag(self, run: Run, difference: str) -> None:
-        self._conflict = f"{run.reference} ({run.edition or 'undated'}) {difference}"
+    def _flag(self, given: Input, difference: str) -> None:
+        self._conflict = f"{given.file} ({given.edition or 'undated'}) {difference}"
 
 
-def _differences(
-    kept: StagedAssertion, other: StagedAssertion, unstated: tuple[str, ...]
-) -> list[str]:
+def _differences(kept: Assertion, other: Assertion, unstated: tuple[str, ...]) -> list[str]:
     names = [
         name
         for name in _COMPARED

@@ -1,4 +1,4 @@
-"""The stations as a function of the applied runs, taken in edition order.
+"""The stations as a function of the applied inputs, taken in edition order.
 
 A new day continues from the stored stations. Anything else (an older edition, a retraction, a past
 day) starts from nothing and takes the same steps. Each step visits only the stations of which two
@@ -10,11 +10,11 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
-from postos.directory.inputs import acts, runs
-from postos.directory.inputs.runs import Run
-from postos.directory.inputs.staged_rows import StagedRows
+from postos.directory.inputs import log
+from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.snapshots import StoredRows
 from postos.directory.stations.editions import Edition, Merger, editions_of
 from postos.directory.stations.records import (
     RegistryRevision,
@@ -24,40 +24,45 @@ from postos.directory.stations.records import (
     decode_transitions,
     differences,
 )
+from postos.directory.stores import schema
 from postos.domain.identity.succession import Tenure, shared_points, successors
+from postos.domain.inputs import ACTS, Input
 from postos.domain.states import Transition, take_in_order
 
 
-def deciding_runs(connection: Connection) -> list[Run]:
-    """The applied runs that bear on what a station is: snapshots and tables of acts."""
-    applied = runs.applied_runs(connection)
-    return [run for run in applied if run.is_registry or run.input_key == acts.ACTS_KEY]
+def deciding(inputs: Iterable[Input]) -> list[Input]:
+    """Those that bear on what a station is: snapshots and tables of acts."""
+    return [given for given in inputs if given.is_snapshot or given.kind == ACTS]
 
 
-def current_stations(connection: Connection) -> Stations:
-    return stations_of(connection, deciding_runs(connection))
+def stations_of(
+    connection: Connection,
+    inputs: Iterable[Input],
+    published: Iterable[Input] | None = None,
+    until: str | None = None,
+) -> Stations:
+    """Both lists are of applied inputs; `published` are those behind the stored stations, if known.
+
+    `until` leaves out the editions and acts of later days.
+    """
+    inputs = deciding(inputs)
+    if published is not None and [g.id for g in deciding(published)] == [g.id for g in inputs]:
+        return Stations.read(connection, inputs)
+    kept = [g for g in inputs if until is None or not g.is_snapshot or g.edition <= until]
+    return continued(Stations(StoredRows(connection), [], {}), kept, until)
 
 
-def stations_of(connection: Connection, known: Sequence[Run], until: str | None = None) -> Stations:
-    """`until` leaves out the editions and acts of later days."""
-    rows = StagedRows(connection)
-    if until is None and (stored := Stations.stored(rows, known)):
-        return stored
-    kept = [run for run in known if until is None or not run.is_registry or run.edition <= until]
-    return continued(Stations(rows, [], {}), kept, until)
-
-
-def continued(base: Stations, later: Sequence[Run], until: str | None = None) -> Stations:
-    """New stations, from those of `base` and runs whose editions all come after its own."""
-    stations = Stations(base.rows, [*base.runs, *later], dict(base.records), base.origin)
+def continued(base: Stations, later: Sequence[Input], until: str | None = None) -> Stations:
+    """New stations, from those of `base` and inputs whose editions all come after its own."""
+    stations = Stations(base.rows, [*base.inputs, *later], dict(base.records), base.stored)
     connection = base.rows.connection
-    day = max((run.edition for run in base.runs if run.is_registry), default="")
-    last = Edition(connection, (r for r in base.runs if r.is_registry and r.edition == day))
+    day = max((given.edition for given in base.inputs if given.is_snapshot), default="")
+    last = Edition(connection, (r for r in base.inputs if r.is_snapshot and r.edition == day))
     reconciler = _Reconciler(stations, last)
     for edition in editions_of(connection, later):
         reconciler.apply(edition)
     reconciler.finish()
-    _settle_states(stations, acts.by_station(connection, stations.runs), until)
+    _settle_states(stations, _acts_by_station(connection, stations.inputs), until)
     return stations
 
 
@@ -154,6 +159,20 @@ class _Reconciler:
 
 def _names_its_file(record: StationRecord) -> bool:
     return record.conflict is not None or record.statuses != "[]"
+
+
+def _acts_by_station(
+    connection: Connection, inputs: Iterable[Input]
+) -> dict[str, list[Transition]]:
+    """In the order in which they were first recorded."""
+    tables, table = (given for given in inputs if given.kind == ACTS), schema.transitions
+    ids, found = IdRanges.union(log.stated_rows(connection, tables, table.name)), defaultdict(list)
+    recorded = select(table).where(table.c.source != "registry").order_by(table.c.id)
+    for id_, *values in connection.execute(recorded) if ids else ():
+        if id_ in ids:
+            step = Transition(*values)
+            found[step.cnpj].append(step)
+    return found
 
 
 def _settle_states(

@@ -1,34 +1,32 @@
 """The reconciled stations: what the applied snapshots say of each, and how that changed."""
 
-import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import starmap
-from typing import Annotated, Any, NamedTuple, Self
+from itertools import chain, starmap
+from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec.structs import astuple, replace
 from sqlalchemy import ColumnElement, Connection, select, update
 
-from postos.directory.inputs import acts
-from postos.directory.inputs.runs import Run
-from postos.directory.inputs.staged_rows import StagedRows
-from postos.directory.inputs.staging import StagedAssertion
+from postos.directory.inputs.snapshots import StoredRows
 from postos.directory.stores import schema
-from postos.directory.stores.store import backend, plain_rows
+from postos.directory.stores.store import backend, intern, plain_rows
 from postos.domain.addresses.address import Address, parse_address, postal_code
 from postos.domain.fields import about
+from postos.domain.inputs import Input
 from postos.domain.places.evidence import AnpPoint
 from postos.domain.places.geo import haversine_m
 from postos.domain.places.location import Listing
 from postos.domain.policy import MIN_MOVE_M
+from postos.domain.registry import Assertion
 from postos.domain.states import Transition
 from postos.domain.station import station_id
 from postos.domain.text import compact
 
 RECONCILE_VERSION = 1
-"""Raise this when the same runs would give other stations, so that they are reconciled again."""
+"""Raise this when the same inputs would give other stations, so that they are reconciled again."""
 
 decode_transitions = msgspec.json.Decoder(list[Transition]).decode
 # One build asks for each address several times.
@@ -37,15 +35,10 @@ _parsed = lru_cache(maxsize=131_072)(parse_address)
 Differences = dict[str, tuple[Any, Any]]
 """The old and the new value of each field that differs; an absent one is None."""
 
-_FIELD_BY_COLUMN = {
-    **{
-        name: name
-        for name in "legal_name brand address complement district postal_code municipality_ibge "
-        "authorization_ref simp_ref".split()
-    },
-    "published_at": "authorized_on",
-    "effective_at": "brand_since",
-}
+_COMPARED_FIELDS = (
+    "legal_name brand address complement district postal_code municipality_ibge authorization_ref "
+    "simp_ref authorized_on brand_since"
+).split()
 
 
 class StationRecord(msgspec.Struct, frozen=True, gc=False):
@@ -72,7 +65,7 @@ class StationRecord(msgspec.Struct, frozen=True, gc=False):
     registry_history: str = "[]"
 
 
-def substance(record: StationRecord) -> tuple[object, ...]:
+def published_state(record: StationRecord) -> tuple[object, ...]:
     """All that can alter a published station. Readers look up when a listed one was last seen."""
     return (
         record.assertion_id,
@@ -87,28 +80,21 @@ def substance(record: StationRecord) -> tuple[object, ...]:
     )
 
 
-class TableContent(NamedTuple):
-    runs_digest: str
-    records: dict[str, StationRecord]
-
-
 @dataclass
 class Stations:
-    """The stations that `runs` lead to. It lives within one transaction."""
+    """The stations that `inputs` lead to. It lives within one transaction."""
 
-    rows: StagedRows
-    runs: Sequence[Run]
+    rows: StoredRows
+    inputs: Sequence[Input]
     records: dict[str, StationRecord]
-    origin: TableContent | None = None
-    """What they were continued from, which spares reading the table twice."""
+    stored: Mapping[str, StationRecord] | None = None
+    """What the table holds, if they were continued from that, which spares reading it twice."""
 
     @classmethod
-    def stored(cls, rows: StagedRows, runs: Sequence[Run]) -> Self | None:
-        """The table's stations, if they were made of exactly these runs."""
-        if (digest := _stored_digest(rows.connection)) != runs_digest(runs):
-            return None
-        records = _stored_records(rows.connection)
-        return cls(rows, runs, dict(records), TableContent(digest, records))
+    def read(cls, connection: Connection, inputs: Sequence[Input]) -> Self:
+        """The table's stations, which the caller knows to be made of exactly these inputs."""
+        records = _stored_records(connection)
+        return cls(StoredRows(connection), inputs, dict(records), records)
 
     def address(self, record: StationRecord) -> Address:
         row = self.rows.assertions[record.assertion_id]
@@ -148,10 +134,7 @@ class Stations:
         """Write what differs from the table. True if readers would see more than a new day."""
         connection = self.rows.connection
         self._store_merged_rows()
-        if self.origin and self.origin.runs_digest == _stored_digest(connection):
-            stored = dict(self.origin.records)
-        else:
-            stored = _stored_records(connection)
+        stored = _stored_records(connection) if self.stored is None else dict(self.stored)
         self._redate(stored)
         differing = (c for c, record in self.records.items() if record != stored.get(c))
         changed = [self.records[cnpj] for cnpj in sorted(differing)]
@@ -159,8 +142,7 @@ class Stations:
         _write_records(connection, changed)
         _write_records(connection, removed, removed=True)
         with_steps = (record.transitions for record in changed if record.transitions != "[]")
-        acts.log(connection, [step for text in with_steps for step in decode_transitions(text)])
-        connection.execute(update(schema.head).values(runs_digest=runs_digest(self.runs)))
+        log_transitions(connection, chain.from_iterable(map(decode_transitions, with_steps)))
         return bool(removed) or any(_differs(stored.get(new.cnpj), new) for new in changed)
 
     def _redate(self, stored: dict[str, StationRecord]) -> None:
@@ -193,9 +175,10 @@ class Stations:
             )
 
 
-def runs_digest(runs: Iterable[Run]) -> str:
-    content = RECONCILE_VERSION, sorted(run.id for run in runs)
-    return hashlib.sha256(repr(content).encode()).hexdigest()
+def log_transitions(connection: Connection, steps: Iterable[Transition]) -> list[int]:
+    """Append the steps that the log lacks, and give every step's id."""
+    rows = list(map(astuple, steps))
+    return intern(connection, schema.transitions, rows, len(Transition.__struct_fields__))
 
 
 def _write_records(
@@ -207,7 +190,7 @@ def _write_records(
 
 
 def listing_of(
-    row: StagedAssertion,
+    row: Assertion,
     *,
     trade_name: str = "",
     anp_point: AnpPoint | None = None,
@@ -226,30 +209,26 @@ def listing_of(
         complement=row.complement,
         district=row.district,
         postal_code=postal_code(row.postal_code),
-        authorized_on=row.published_at,
-        brand_since=row.effective_at,
+        authorized_on=row.authorized_on,
+        brand_since=row.brand_since,
         anp_point=anp_point,
         in_latest_snapshot=in_latest_snapshot,
         succeeded=succeeded,
     )
 
 
-def current_assertions(connection: Connection) -> list[StagedAssertion]:
-    """What the registry last said of each station."""
+def current_assertions(connection: Connection) -> list[Assertion]:
+    """What the registry last said of each published station."""
     stations = schema.stations.c
     query = select(schema.assertions).where(
         schema.assertions.c.id == stations.assertion_id, ~stations.removed
     )
-    return [StagedAssertion(*row[1:]) for row in plain_rows(connection, query)]
+    return [Assertion(*row[1:]) for row in plain_rows(connection, query)]
 
 
 def stored_listing(connection: Connection, cnpj: str) -> Listing:
     records = _stored_records(connection, schema.stations.c.cnpj == cnpj)
-    return Stations(StagedRows(connection), [], records).listing(records[cnpj])
-
-
-def _stored_digest(connection: Connection) -> str:
-    return connection.scalar(select(schema.head.c.runs_digest)) or ""
+    return Stations(StoredRows(connection), [], records).listing(records[cnpj])
 
 
 def _stored_records(
@@ -264,7 +243,7 @@ def _stored_records(
 
 
 def _differs(old: StationRecord | None, new: StationRecord) -> bool:
-    return old is None or substance(old) != substance(new)
+    return old is None or published_state(old) != published_state(new)
 
 
 class RegistryRevision(msgspec.Struct, frozen=True):
@@ -286,8 +265,8 @@ def differences(stations: Stations, old: StationRecord, new: StationRecord) -> D
     rows, found = stations.rows, Differences()
     if old.assertion_id != new.assertion_id:
         before, after = rows.assertions[old.assertion_id], rows.assertions[new.assertion_id]
-        for column, name in _FIELD_BY_COLUMN.items():
-            ours, theirs = getattr(before, column), getattr(after, column)
+        for name in _COMPARED_FIELDS:
+            ours, theirs = getattr(before, name), getattr(after, name)
             if ours != theirs and compact(ours) != compact(theirs):
                 found[name] = ours or None, theirs or None
     for name, old_id, new_id in (

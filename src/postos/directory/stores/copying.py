@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Column, Connection, MetaData, Table, inspect, select
+from sqlalchemy import Connection, MetaData, Table, inspect, select
 
 from postos.directory.stores import schema
 from postos.directory.stores.store import backend
@@ -19,15 +19,17 @@ def tables_in_order(connection: Connection) -> list[Table]:
 
 
 def read_rows(connection: Connection, table: Table) -> Iterator[tuple[Any, ...]]:
-    query = select(table).order_by(*table.primary_key).execution_options(yield_per=_ROWS_PER_FETCH)
+    query = select(table).order_by(*table.primary_key)
+    query = query.execution_options(yield_per=table.info.get("rows_at_once", _ROWS_PER_FETCH))
     with connection.execute(query) as result:
         yield from map(tuple, result)
 
 
 def stored_table(connection: Connection, name: str, columns: Sequence[str]) -> Table:
-    """A table of an earlier schema, as far as filling it needs."""
-    key = inspect(connection).get_pk_constraint(name)["constrained_columns"]
-    return Table(name, MetaData(), *(Column(each, primary_key=each in key) for each in columns))
+    """A table of an earlier schema."""
+    return Table(
+        name, MetaData(), autoload_with=connection, include_columns=columns, resolve_fks=False
+    )
 
 
 def fill(connection: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:

@@ -68,7 +68,10 @@ def begin_read(connection: Connection) -> None:
 
 def begin_write(connection: Connection) -> None:
     connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
-    connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _WRITER_LOCK})
+    # A build scans its files within the transaction, which a hosted server might take for idle.
+    unhurried = "set_config('idle_in_transaction_session_timeout', '0', true)"
+    lock = text(f"SELECT {unhurried}, pg_advisory_xact_lock(:key)")
+    connection.execute(lock, {"key": _WRITER_LOCK})
 
 
 def end_write(connection: Connection) -> None:

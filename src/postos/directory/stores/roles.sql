@@ -13,19 +13,19 @@ BEGIN
 END $$;
 
 GRANT USAGE ON SCHEMA postos TO postos_loader, postos_reader;
-GRANT SELECT ON postos.postos_version, postos.retractions, postos.evidence_log
+GRANT SELECT ON postos.postos_version, postos.inputs, postos.retractions, postos.quarantine,
+    postos.pmqc_results, postos.generations
 TO postos_loader, postos_reader;
 
 -- Can stage batches with `postos load`, and can neither read nor change a station.
 GRANT SELECT, INSERT
-ON postos.runs, postos.assertions, postos.supersessions, postos.facts, postos.pmqc_samples,
+ON postos.inputs, postos.assertions, postos.supersessions, postos.facts, postos.pmqc_samples,
     postos.pmqc_results, postos.quarantine
 TO postos_loader;
 
 -- Can query, export and serve. Reviews are left out: suggestions are private until accepted.
 GRANT SELECT
-ON postos.current_stations, postos.head, postos.generations, postos.calibrations,
-    postos.station_versions, postos.stations, postos.transitions, postos.runs,
-    postos.run_outcomes, postos.quarantine, postos.prices, postos.latest_prices,
-    postos.pmqc_results, postos.counted_rows
+ON postos.current_stations, postos.prices, postos.head, postos.calibrations,
+    postos.station_versions, postos.stations, postos.transitions, postos.generation_rows,
+    postos.price_observations, postos.latest_prices, postos.kept_rows
 TO postos_reader;

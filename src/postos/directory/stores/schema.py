@@ -5,7 +5,7 @@ Dates are ISO text, empty when unknown, and JSON is text, so that both stores ho
 
 from typing import Any
 
-from sqlalchemy import Boolean, Column, Double, Integer, MetaData, Table, Text, Uuid
+from sqlalchemy import Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text, Uuid
 
 from postos.domain.station import FIELDS
 
@@ -31,62 +31,69 @@ def _id(name: str = "id") -> Column[int]:
     return Column(name, Integer, primary_key=True, autoincrement=False)
 
 
-# Staging: all that `load` may write. A run's row commits with its contents, so it is complete.
+def _observations(name: str, *columns: Column[Any]) -> Table:
+    # A row that says otherwise than an earlier one of the same observation names the first.
+    disputes = Column("disputes", Integer)
+    return Table(name, metadata, _id(), *_columns(Text, "cnpj collected_on"), *columns, disputes)
 
-runs = Table(
-    "runs",
+
+# What the directory was given.
+inputs = Table(
+    "inputs",
     metadata,
     _id(),
-    *_columns(Text, "run_id input_key manifest_sha256 reference source_sha256 edition loaded_at"),
-    *_columns(Boolean, "from_api partial"),
-    *_columns(Integer, "input accepted duplicates quarantined"),
-    # JSON id ranges, so that seeing an unchanged station again costs no row.
-    *_columns(Text, "assertion_ids superseded_ids facts_ids stations_by_uf"),
-    Column("unstated", Text),
-    # Of a run that is no registry snapshot, its rows in the table of its kind.
-    Column("row_ids", Text),
+    *_columns(Text, "input_id run_id kind file sha256 edition given_at"),
+    Column("partial", Boolean),
+    *_columns(Integer, "accepted duplicates quarantined"),
+    # `row_ids` has id ranges by table, so that seeing an unchanged row again costs no row.
+    *_columns(Text, "details row_ids state note"),
 )
+retractions = Table("retractions", metadata, _id(), *_columns(Text, "input_id reason recorded_at"))
 assertions = Table(
     "assertions",
     metadata,
     _id(),
     *_columns(Text, "cnpj checksum municipality_ibge uf municipality legal_name brand address"),
     *_columns(Text, "complement district postal_code authorization_ref simp_ref"),
-    *_columns(Text, "published_at effective_at"),
+    *_columns(Text, "authorized_on brand_since"),
 )
 supersessions = Table("supersessions", metadata, _id(), *_columns(Text, "checksum superseded_by"))
 facts = Table("facts", metadata, _id(), *_columns(Text, "cnpj checksum facts"))
-pmqc_samples = Table(
-    "pmqc_samples",
+# Only saves time: the source rows that need not be checked again.
+row_digests = Table(
+    "row_digests",
     metadata,
     _id(),
-    *_columns(Text, "cnpj checksum sample_ref observed_at"),
-    *_columns(Double, "latitude longitude"),
+    Column("policy", Text),
+    Column("digest", LargeBinary),
+    Column("cnpj", Text),
+    *_columns(Integer, "assertion_id facts_id"),
 )
-pmqc_results = Table(
-    "pmqc_results", metadata, _id(), Column("run", Integer), *_columns(Text, "cnpj sample")
+# Thousandths of a real, since SQLite has no exact decimal.
+price_observations = _observations(
+    "price_observations", Column("product", Text), Column("millireais", Integer)
 )
-prices = Table(
-    "prices",
+pmqc_samples = _observations(
+    "pmqc_samples", *_columns(Text, "checksum sample_ref"), *_columns(Double, "latitude longitude")
+)
+pmqc_results = _observations("pmqc_results", *_columns(Text, "sample_ref product sample"))
+kept_rows = Table(
+    "kept_rows",
     metadata,
-    _id(),
-    *_columns(Text, "cnpj product collected_on"),
-    # Thousandths of a real, since SQLite has no exact decimal.
-    Column("millireais", Integer),
+    Column("digest", Text, primary_key=True),
+    Column("content", LargeBinary),
+    info={"rows_at_once": 1},
 )
 quarantine = Table(
     "quarantine",
     metadata,
     _id(),
-    Column("run", Integer),
+    Column("input", Integer),
     *_columns(Text, "row_locator reason detail cnpj"),
 )
 
 # What reconciliation has concluded.
 
-run_outcomes = Table("run_outcomes", metadata, _id("run"), *_columns(Text, "outcome note"))
-retractions = Table("retractions", metadata, _id(), *_columns(Text, "input_id reason recorded_at"))
-evidence_log = Table("evidence_log", metadata, _id(), Column("entry", Text))
 stations = Table(
     "stations",
     metadata,
@@ -116,17 +123,22 @@ reviews = Table(
 
 # What readers see.
 
-counted_rows = Table(
-    "counted_rows", metadata, Column("kind", Text, primary_key=True), Column("row_ids", Text)
+generation_rows = Table(
+    "generation_rows",
+    metadata,
+    _id(),
+    Column("table_name", Text),
+    # These rows of that table count in the generations from_generation <= n < to_generation.
+    *_columns(Integer, "first_id last_id from_generation to_generation"),
 )
-# Of the prices that count, each station's latest of each fuel.
+# In the generation that readers see, each station's latest of each fuel.
 latest_prices = Table(
     "latest_prices",
     metadata,
     Column("id", Integer),
     Column("cnpj", Text, primary_key=True, info={"identity": True}),
-    Column("product", Text, primary_key=True, info={"identity": True}),
     Column("collected_on", Text),
+    Column("product", Text, primary_key=True, info={"identity": True}),
     Column("millireais", Integer),
 )
 generations = Table(
@@ -146,15 +158,9 @@ head = Table(
     "head",
     metadata,
     _id(),
-    *_columns(Integer, "generation revision"),
+    Column("generation", Integer),
     Column("pinned", Boolean),
-    Column("inputs_digest", Text),
-    # Of the runs that `stations` was made of.
-    Column("runs_digest", Text),
-    Column("settings", Text),
-    Column("settings_number", Integer),
-    Column("stamp", Text),
-    Column("publication_id", Text),
+    *_columns(Text, "fingerprint settings"),
 )
 station_versions = Table(
     "station_versions",
@@ -162,7 +168,6 @@ station_versions = Table(
     _id(),
     # A row belongs to generations from_generation <= n < to_generation.
     *_columns(Integer, "from_generation to_generation"),
-    Column("digest", Text),
     *(Column(name, _COLUMN_TYPES.get(FIELDS[name].kind, Text)) for name in STORED_FIELDS),
     *_columns(Text, "candidates review_reasons brand_key search_text"),
     # The point on the unit sphere: distances sort by plain arithmetic, alike in both stores.

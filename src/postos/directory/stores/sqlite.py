@@ -95,25 +95,25 @@ def may(connection: Connection, privilege: str, target: Table) -> bool:
 
 
 def insert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
-    _write_in_chunks(connection, insert(target), rows)
+    _write_in_chunks(connection, target, insert(target), rows)
 
 
 def upsert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
     statement = upsert(target)
     changing = {c.name: statement.excluded[c.name] for c in target.c if not c.info.get("identity")}
     statement = statement.on_conflict_do_update(list(target.primary_key), set_=changing)
-    _write_in_chunks(connection, statement, rows)
+    _write_in_chunks(connection, target, statement, rows)
 
 
 def _write_in_chunks(
-    connection: Connection, statement: Insert, rows: Iterable[Sequence[Any]]
+    connection: Connection, target: Table, statement: Insert, rows: Iterable[Sequence[Any]]
 ) -> None:
     """Many rows to a statement, which takes a third less time than one each."""
     text = str(statement.compile(connection))
-    one_row = f"({', '.join('?' * len(statement.table.c))})"
-    remaining = iter(rows)
+    one_row = f"({', '.join('?' * len(target.c))})"
+    remaining, at_once = iter(rows), target.info.get("rows_at_once", _ROWS_PER_STATEMENT)
     with closing(connection.connection.cursor()) as cursor:
-        while chunk := list(islice(remaining, _ROWS_PER_STATEMENT)):
+        while chunk := list(islice(remaining, at_once)):
             many_rows = text.replace(one_row, ", ".join([one_row] * len(chunk)))
             cursor.execute(many_rows, list(chain.from_iterable(chunk)))
 

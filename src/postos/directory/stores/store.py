@@ -1,5 +1,6 @@
 """Open a directory in SQLite or PostGIS, keep its schema current, and hand out transactions."""
 
+import hashlib
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module, resources
 from pathlib import Path
 from typing import Any, Literal, Protocol, cast
+from urllib.parse import parse_qs, urlsplit
 
 from sqlalchemy import (
     URL,
@@ -25,7 +27,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from postos.directory.stores import migrations
+from postos.directory.stores import migrations, schema
 from postos.directory.stores.sqlite import FileState
 from postos.domain.errors import InputError, NothingPublishedError, StoreError
 
@@ -100,10 +102,30 @@ def append_rows(connection: Connection, target: Table, rows: Iterable[Sequence[A
     backend(connection.dialect.name).insert_rows(connection, target, numbered)
 
 
+def intern(
+    connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]], key_width: int
+) -> list[int]:
+    """Insert the rows whose leading columns are new, and give every row's id."""
+    if not rows:
+        return []
+    keys, last = select(*list(table.c)[: 1 + key_width]), last_id(connection, table)
+    ids: dict[tuple[Any, ...], int] = {}
+    for some in among(table.c[1], {row[0] for row in rows}) if last else ():
+        ids.update((row[1:], row[0]) for row in plain_rows(connection, keys.where(some)))
+    new = {row[:key_width]: row for row in rows if row[:key_width] not in ids}
+    ids.update((key, id_) for id_, key in enumerate(new, last + 1))
+    append_rows(connection, table, new.values())
+    return [ids[row[:key_width]] for row in rows]
+
+
 class Store:
-    def __init__(self, location: Path | str) -> None:
-        """`location` is a SQLite file or a PostgreSQL URL. Nothing is opened until it is used."""
+    def __init__(self, location: Path | str, workspace_root: Path | None = None) -> None:
+        """`location` is a SQLite file or a PostgreSQL URL. Nothing is opened until it is used.
+
+        An upgrade takes in what earlier versions kept in `workspace_root`.
+        """
         self._url = _parse(location)
+        self.name, self._workspace_root = _name_of(location), workspace_root
         self._file = location if isinstance(location, Path) else None
         self._backend = backend(self._url.get_backend_name())
         self._engine = self._backend.make_engine(self._url)
@@ -121,19 +143,14 @@ class Store:
             yield connection
 
     @contextmanager
-    def peek(self) -> Iterator[Connection]:
-        """A read of a store that exists, in whatever schema it has: nothing is migrated."""
-        with self._transaction(writes=False) as connection:
-            yield connection
-
-    @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction under the store's only write lock; it creates or migrates the schema."""
         with self._transaction(writes=True) as connection:
-            if not self._is_current:
-                self._migrate(connection)
+            has_imported = not self._is_current and self._upgrade(connection)
             yield connection
         self._is_current = True
+        if has_imported and self._workspace_root:
+            migrations.note_import(self._workspace_root, self.name)
 
     @contextmanager
     def create_at(self, revision: str) -> Iterator[Connection]:
@@ -146,7 +163,7 @@ class Store:
     def uncommitted(self) -> Iterator[None]:
         """Reads and writes in the block share one transaction, which is then undone."""
         with self._transaction(writes=True) as connection:
-            self._migrate(connection)
+            self._upgrade(connection)
             self._uncommitted, self._is_current = connection, True
             try:
                 yield
@@ -160,12 +177,12 @@ class Store:
             self._notice_other_file()
             if self._is_current:
                 return
-            revision = self._stored_revision()
-            if revision is None:
+            if self._stored_revision() is None:
                 raise NothingPublishedError
-            if revision != migrations.REVISIONS[-1] and self._file_state.is_read_only:
+            is_behind = not self.is_up_to_date()
+            if is_behind and self._file_state.is_read_only:
                 self._upgrade_a_copy()
-            elif revision != migrations.REVISIONS[-1]:
+            elif is_behind:
                 with self.write():
                     pass
             self._is_current = True
@@ -175,7 +192,19 @@ class Store:
 
     def is_up_to_date(self) -> bool:
         """Whether there is a directory that needs no migration."""
-        return self._stored_revision() == migrations.REVISIONS[-1]
+        if self._stored_revision() != migrations.REVISIONS[-1]:
+            return False
+        if not migrations.has_files_to_import(self._workspace_root, self.name):
+            return True
+        with self._transaction(writes=False) as connection:
+            return not self._backend.may(connection, "UPDATE", _VERSION)
+
+    def has_published(self) -> bool:
+        """In whatever schema it has: nothing is migrated."""
+        if not self.exists():
+            return False
+        with self._transaction(writes=False) as connection:
+            return last_id(connection, schema.generations) > 0
 
     def examine(self) -> bool:
         """Whether there is a directory. Changes nothing; what would stop its use is raised."""
@@ -206,7 +235,8 @@ class Store:
         path = Path(folder) / "directory.sqlite"
         with self._translating_errors(), self._engine.connect() as connection:
             connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
-        copy = self._cleanup.enter_context(closing(Store(path)))
+        copy = self._cleanup.enter_context(closing(Store(path, self._workspace_root)))
+        copy.name = ""  # so that nothing is noted in the workspace
         copy.require()
         self._upgraded_copy = copy
 
@@ -254,9 +284,24 @@ class Store:
             )
         return str(revision)
 
-    def _migrate(self, connection: Connection, target: str = migrations.REVISIONS[-1]) -> None:
+    def _upgrade(self, connection: Connection) -> bool:
+        """True if it took in files of the workspace."""
+        # A database that was behind may be an old backup, whatever the workspace has noted.
+        name = "" if self._migrate(connection, migrations.REVISIONS[-1]) else self.name
+        root = self._workspace_root
+        if not (root and migrations.has_files_to_import(root, name)):
+            return False
+        if not self._backend.may(connection, "UPDATE", _VERSION):
+            return False
+        from postos.directory.stores.migrations.workspace_files import import_files
+
+        import_files(connection, root)
+        return True
+
+    def _migrate(self, connection: Connection, target: str) -> bool:
+        """False if it has that revision already."""
         if (revision := self._revision(connection)) == target:
-            return
+            return False
         if revision and not self._backend.may(connection, "UPDATE", _VERSION):
             raise StoreError(
                 "the database is of an older postos, and this role may not upgrade it",
@@ -269,6 +314,7 @@ class Store:
         config = Config(attributes={"connection": connection, "schema": self._backend.SCHEMA})
         config.set_main_option("script_location", "postos.directory.stores:migrations")
         command.upgrade(config, target)
+        return True
 
     def _store_error(self, cause: BaseException) -> StoreError:
         message = " ".join(str(cause).partition("\n")[0].split())
@@ -279,7 +325,7 @@ class Store:
         code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None)
         is_full = code in _DISK_FULL_CODES
         remedy = "free some disk space and run again" if is_full else "nothing was half written"
-        return StoreError(f"{place}: {message}", f"{remedy}")
+        return StoreError(f"{place}: {message}", remedy, code="database_failed")
 
 
 def _begin(connection: Connection, begin: Callable[[Connection], None]) -> None:
@@ -291,6 +337,15 @@ def _begin(connection: Connection, begin: Callable[[Connection], None]) -> None:
             raise
         connection.rollback()
         begin(connection)
+
+
+def _name_of(location: Path | str) -> str:
+    """Without the credentials, which may change while the database stays."""
+    if isinstance(location, Path):
+        return "sqlite"
+    url = urlsplit(location)
+    place = url.netloc.rpartition("@")[2], url.path, parse_qs(url.query).get("host")
+    return f"postgis-{hashlib.sha256(repr(place).encode()).hexdigest()[:16]}"
 
 
 def _parse(location: Path | str) -> URL:

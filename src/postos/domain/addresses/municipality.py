@@ -27,6 +27,7 @@ UF_NAMES = {
     "MT": "Mato Grosso", "GO": "Goiás", "DF": "Distrito Federal",
 }  # fmt: skip
 _CITY_AND_UF = re.compile(rf"(.+)[\s/,(\-\u2013]({'|'.join(UF_CODES)})\)?", re.IGNORECASE)
+_REFERENCE = "ibge-localidades"
 _CONNECTIVE = re.compile(r"\bD(?:E|[AO]S?)\b")
 
 
@@ -122,13 +123,27 @@ def table_file(official: Iterable[Municipality]) -> bytes:
 
 @cache
 def bundled_table() -> MunicipalityTable:
-    return localidades_table(_bundled("municipalities.json"))
-
-
-@lru_cache(maxsize=2)  # a build asks for its table at several steps
-def localidades_table(content: bytes) -> MunicipalityTable:
-    return MunicipalityTable(content, "ibge-localidades")
+    return MunicipalityTable(_bundled("municipalities.json"), _REFERENCE)
 
 
 def _bundled(name: str) -> bytes:
     return (resources.files("postos.domain") / "data" / name).read_bytes()
+
+
+@lru_cache(maxsize=2)  # a build asks for its table at several steps
+def refreshed_table(*replies: bytes) -> MunicipalityTable:
+    """The bundled table with these table files laid over it in turn. No name is forgotten."""
+    if not replies:
+        return bundled_table()
+    merged = dict(bundled_table().by_code)
+    for reply in replies:
+        for town in msgspec.json.decode(reply, type=_TableFile).entries:
+            known = merged.get(town.ibge, town).aliases
+            merged[town.ibge] = Municipality(town.uf, town.ibge, town.aliases + known)
+    return MunicipalityTable(table_file(merged.values()), _REFERENCE)
+
+
+@cache
+def bundled_sha256() -> str:
+    """Without parsing the table, which a verdict does not need."""
+    return hashlib.sha256(_bundled("municipalities.json")).hexdigest()

@@ -51,7 +51,7 @@ _UNSIGNED = (
 )
 _NO_METHOD = "reviewed pins are not in reviews.ndjson, which cannot name their method"
 _NO_NAME = "reviewed matches are not in reviews.ndjson: this database role cannot read the log"
-_NO_SITE = "L2 pins have no map assertion: this workspace's evidence lacks their OSM sites"
+_NO_SITE = "L2 pins have no map assertion: the evidence in use lacks their OSM sites"
 
 
 class Provenance(msgspec.Struct, frozen=True):

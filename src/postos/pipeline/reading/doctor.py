@@ -13,9 +13,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from postos.directory.inputs import log
+from postos.directory.inputs.kept_rows import KeptRows
 from postos.domain.errors import InputError, PostosError, StoreError
 from postos.domain.policy import MIB
-from postos.evidence.store import EvidenceStore
+from postos.evidence import rows
+from postos.evidence.replacement import in_use
 from postos.fetch.errors import (
     ApiStoppedError,
     FetchError,
@@ -30,8 +33,6 @@ from postos.fetch.transport.client import Client, format_size
 from postos.fetch.transport.connection import Network, trusted_authorities
 from postos.fetch.transport.origins import Origins
 from postos.fetch.transport.throttle import require_not_stopped
-from postos.pipeline.given_evidence import GivenEvidence
-from postos.pipeline.pairing import require_own_store
 from postos.pipeline.sync import FetchRequest, Listener, by_hand, fetch_job
 from postos.pipeline.workspace import Workspace
 from postos.runtime.workers import finished_within
@@ -127,24 +128,25 @@ def _store(workspace: Workspace) -> str:
     try:
         has_directory = store.examine()
     except StoreError as error:
+        if error.code != "database_failed":
+            raise
         remedy = (
             "check POSTOS_DATABASE_URL, and that the server is running"
             if workspace.database_url
             else "check its permissions, or put a backup in its place"
         )
         raise StoreError(error.cause, remedy) from None
-    require_own_store(workspace)
+    workspace.require_own_store()
     kind = "PostGIS" if workspace.database_url else "SQLite"
     return f"{kind}, with {'a' if has_directory else 'no'} directory"
 
 
 def _evidence(workspace: Workspace) -> str:
-    evidence = EvidenceStore(workspace.evidence_dir)
-    evidence.load()
-    if _store_is_up_to_date(workspace):
-        with workspace.store.read() as connection:
-            GivenEvidence(workspace, connection).require_whole()
-    return f"{len(evidence.manifests()):,} files in use"
+    if not _store_is_up_to_date(workspace):
+        return "not looked at, since the store is not ready"
+    with workspace.store.read() as connection:
+        rows.load(used := in_use(log.all_inputs(connection)), KeptRows(connection))
+    return f"{len(used):,} files in use"
 
 
 def _store_is_up_to_date(workspace: Workspace) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from postos.directory.inputs import runs
+from postos.directory.inputs import log
 from postos.directory.queries.changes import KINDS, Changes, changes_in
 from postos.directory.queries.view import Reader, View
 from postos.domain.dates import last_possible_day
@@ -134,7 +134,7 @@ def _between_days(
 def _day_before_edition(workspace: Workspace, day: str) -> str:
     """The eve of the edition that stood on that day, so that the last step is compared."""
     with workspace.store.read() as connection:
-        editions = [run.edition for run in runs.applied_runs(connection) if run.is_registry]
+        editions = [g.edition for g in log.applied_inputs(connection) if g.is_snapshot]
     standing = max((edition for edition in editions if "" < edition <= day), default=day)
     return (date.fromisoformat(standing) - timedelta(days=1)).isoformat()
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from postos.directory.head import read_settings
 from postos.directory.queries import provenance
 from postos.directory.queries.provenance import StationPoint
 from postos.directory.queries.view import Reader, View
@@ -20,7 +21,7 @@ from postos.export.handoff.contract import (
     sha256_of_all,
 )
 from postos.export.handoff.folder import Handoff, Provenance, assemble, write_folder
-from postos.pipeline.given_evidence import current_evidence
+from postos.pipeline.basis import evidence_of
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.collector import without_collector
 
@@ -37,12 +38,12 @@ def hand_off(
     with without_collector():
         with Reader(workspace.store).view(as_published=True) as view:
             stations = _located_stations(view)
-            policy = _policy_as_published(stations, workspace.settings.locations)
+            policy = _policy_as_published(stations, read_settings(view.connection).locations)
+            evidence = PinSources(evidence_of(view.connection))
             origin = _provenance(view, policy)
         if reviewer is not None:
             name = sign(reviewer, "", utc_now()).reviewer
             stations = [_vouched_for(located, name) for located in stations]
-        evidence = PinSources(current_evidence(workspace))
         handoff = assemble(stations, evidence, origin, limits)
     write_folder(folder, handoff.files)
     return handoff
@@ -77,7 +78,7 @@ def _vouched_for(located: LocatedStation, reviewer: str) -> LocatedStation:
 def _policy_as_published(
     stations: Sequence[LocatedStation], today: LocationPolicy
 ) -> LocationPolicy:
-    """postos.toml may have changed since, so it speaks only where the generation does not."""
+    """The settings may have changed since, so they speak only where the generation does not."""
     tiers = {each.station.tier for each in stations}
     reasons = {each.station.reason for each in stations}
     return LocationPolicy(

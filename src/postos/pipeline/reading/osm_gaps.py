@@ -18,7 +18,7 @@ from postos.export.osm_lists import (
     maproulette_tasks,
     places_by_list,
 )
-from postos.pipeline.given_evidence import current_evidence
+from postos.pipeline.basis import evidence_of
 from postos.pipeline.reading.answers import attributions
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
@@ -43,12 +43,12 @@ def write_osm_gaps(
         generation = view.generation
         located = [(found.station, found.candidates) for found in view.explained(StationFilter())]
         towns = {found.station.municipality_ibge for found in view.explained(wanted)}
+        evidence = evidence_of(view.connection)
     if not towns:
         raise NotFoundError("the directory has no station there", "check --uf and --city")
-    evidence = current_evidence(workspace)
     if not evidence.osm:
         raise NotFoundError(
-            "this workspace has no OSM data",
+            "the directory has no OSM data",
             "give `postos build` an extract, or run `postos sync --with osm`",
         )
     gaps = find_gaps(located, evidence, _whole_ufs(covers, generation.coverage), towns)

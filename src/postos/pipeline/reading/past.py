@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from postos.directory import publishing
-from postos.directory.inputs import prices
+from postos.directory import head
+from postos.directory.inputs import observations
+from postos.directory.publishing import write_generation
 from postos.directory.queries.view import Reader, View
-from postos.directory.stations.reconcile import deciding_runs, stations_of
+from postos.directory.stations.reconcile import stations_of
 from postos.directory.stores.store import Store
 from postos.domain.errors import NotFoundError
-from postos.pipeline.locating import whole_publication
+from postos.pipeline.basis import Basis
+from postos.pipeline.cache import Cache
+from postos.pipeline.locating import locate
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.collector import without_collector
 
@@ -32,13 +35,16 @@ def view_as_of(workspace: Workspace, day: str, since: str | None = None) -> Iter
 
 def _publish_days(workspace: Workspace, days: list[str], scratch: Store) -> None:
     with workspace.store.read() as connection, scratch.write() as target:
-        known = deciding_runs(connection)
-        first = min((run.edition for run in known if run.is_registry), default=None)
+        basis = Basis.read(connection)
+        first = min((given.edition for given in basis.inputs if given.is_snapshot), default=None)
         if first is None or first > days[-1]:
             earliest = f"the earliest is of {first}" if first else "there is none at all"
             raise NotFoundError(f"no registry snapshot is as old as {days[-1]}", f"{earliest}")
         for day in days:
-            stations = stations_of(connection, known, until=day)
-            publication = whole_publication(workspace, connection, stations, until=day)
-            publishing.publish(target, publication, f"as of {day}", utc_now(), is_past=True)
-        prices.write_latest(target, prices.prices_until(connection, days[-1]))
+            stations = stations_of(connection, basis.inputs, until=day)
+            publication, _ = locate(stations, basis, Cache(None), until=day)
+            write_generation(target, publication, f"as of {day}", utc_now(), is_past=True)
+        head.advance(target, basis.fingerprint())
+        ids = observations.standing(connection, observations.PUMP_PRICES, basis.inputs)
+        prices = observations.read_prices(connection, ids)
+        observations.write_latest(target, (p for p in prices if p.collected_on <= days[-1]))

@@ -1,24 +1,29 @@
 """The state of a workspace: what readers see, and what needs a person."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import msgspec
+from sqlalchemy import Connection
 
 from postos.directory import review_queue
-from postos.directory.head import newest_generation, read_head
-from postos.directory.inputs import runs
+from postos.directory.head import newest_generation, read_head, read_settings
+from postos.directory.inputs import log
+from postos.directory.inputs.holds import open_holds
+from postos.directory.inputs.kept_rows import KeptRows
 from postos.directory.queries.history import PublishedGeneration, freshness, generations_before
 from postos.directory.queries.view import Reader, View
 from postos.domain.errors import RefusedError
 from postos.domain.places.location import count_pinned, tier_totals
-from postos.domain.reports import EvidenceReport, GivenInput, InputReport
-from postos.evidence.store import EvidenceStore
+from postos.domain.reports import InputReport
+from postos.domain.settings import DirectorySettings
+from postos.evidence import rows
+from postos.evidence.replacement import in_use
 from postos.fetch.transport.throttle import stop_record
-from postos.pipeline.given_evidence import GivenEvidence, describe_lack
-from postos.pipeline.intake import evidence_reports
-from postos.pipeline.pairing import require_own_store
-from postos.pipeline.summary import future_inputs, input_report
+from postos.pipeline import inputs
 from postos.pipeline.workspace import Workspace
+from postos.sources.publishers import SIDE_TABLES
 
 _GENERATIONS_SHOWN = 10
 
@@ -34,7 +39,9 @@ class Status(msgspec.Struct, kw_only=True):
     age_s: int | None = None
     generations: list[PublishedGeneration] = []
     """The latest ten."""
-    evidence: tuple[EvidenceReport, ...] = ()
+    evidence: list[InputReport] = []
+    """The files in use."""
+    settings: DirectorySettings = DirectorySettings()
     held: list[InputReport] = []
     staged: list[InputReport] = []
     withheld: dict[str, str] = {}
@@ -53,76 +60,50 @@ def status(workspace: Workspace) -> Status:
     report = Status(api_stopped=stop_record(workspace.raw_dir) is not None)
     if workspace.store.exists():
         with workspace.store.read() as connection:
-            known = runs.all_runs(connection)
-            report.held = [input_report(connection, run) for run in runs.open_holds(known)]
-            report.staged = [
-                input_report(connection, run) for run in known if run.state == "staged"
-            ]
-            report.actions = [f"{line}." for line in future_inputs(known)]
-            _add_evidence(report, workspace, GivenEvidence(workspace, connection))
+            _add_inputs(report, connection)
             is_published = read_head(connection).generation is not None
         if is_published:
             with Reader(workspace.store).view() as view:
                 _describe(report, view)
-    else:
-        _add_evidence(report, workspace, GivenEvidence(workspace, None))
-    try:
-        require_own_store(workspace)
-    except RefusedError as error:
-        report.actions.append(_sentence(str(error)))
-    report.actions += _actions(report)
-    if older := EvidenceStore(workspace.evidence_dir).without_side_rows():
+    with _refusal_as_action(report):
+        workspace.require_own_store()
+    report.actions = _actions(report)
+    return report
+
+
+def quarantined_rows(workspace: Workspace, every_run: bool) -> list[log.QuarantinedRow]:
+    """By default, of each UF's current snapshot, whatever is held, and each kind's last file."""
+    with workspace.store.read() as connection:
+        known = log.all_inputs(connection)
+        last_of_kind = {given.kind: given for given in known if given.state != "retracted"}
+        current = (*log.latest_snapshots(known).values(), *open_holds(known))
+        shown = known if every_run else [*current, *last_of_kind.values()]
+        return log.quarantined_rows(connection, {given.id for given in shown})
+
+
+def _add_inputs(report: Status, connection: Connection) -> None:
+    known, used = inputs.current_inputs(connection), in_use(log.all_inputs(connection))
+    report.held = [inputs.report(connection, each) for each in known if each.state == "held"]
+    report.staged = [inputs.report(connection, each) for each in known if each.state == "staged"]
+    by_dataset = sorted(used, key=lambda given: given.scan.dataset)
+    report.evidence = [inputs.report(connection, given) for given in by_dataset]
+    report.settings = read_settings(connection)
+    with _refusal_as_action(report):
+        rows.require_rows(used, KeptRows(connection))
+    if older := [g.file for g in used if g.scan.dataset in SIDE_TABLES and not g.scan.side_rows]:
         files = older[0] + (f" and {len(older) - 1:,} more" if older[1:] else "")
         report.actions.append(
             f"The evidence from {files} has no census anchors. Extracting again adds anchors, and "
             "with them approximate positions: give the CNEFE files to `postos build` once more."
         )
-    return report
 
 
-def quarantined_rows(workspace: Workspace, every_run: bool) -> list[runs.RejectedRow]:
-    """By default, of each UF's current snapshot, whatever is held, and each kind's last file."""
-    with workspace.store.read() as connection:
-        known = runs.all_runs(connection)
-        last_of_kind = {
-            (run.input_key, run.from_api): run for run in known if run.retraction is None
-        }
-        current = (*runs.latest_snapshots(known).values(), *runs.open_holds(known))
-        shown = known if every_run else [*current, *last_of_kind.values()]
-        return runs.rejected_rows(connection, {run.id for run in shown})
-
-
-def _add_evidence(report: Status, workspace: Workspace, evidence: GivenEvidence) -> None:
-    report.evidence = evidence_reports(
-        EvidenceStore(workspace.evidence_dir).manifests(evidence.log)
-    )
-    report.held += [_held_report(given) for given in evidence.inputs() if given.state == "held"]
-    # A workspace that has never published only reads the database, and needs no evidence.
-    is_writer = not workspace.database_url or workspace.pairing_path.exists()
-    if is_writer and (lacking := evidence.lacking()):
-        report.actions.append(_sentence(describe_lack(lacking)))
-
-
-def _held_report(given: GivenInput) -> InputReport:
-    return InputReport(
-        file=given.file,
-        kind=given.kind,
-        edition=given.edition,
-        partial=False,
-        run_id="",
-        outcome="held",
-        input=given.rows,
-        accepted=given.rows,
-        duplicates=0,
-        quarantined=0,
-        reasons={},
-        note=given.note,
-        id=given.id,
-    )
-
-
-def _sentence(message: str) -> str:
-    return f"{message[0].upper()}{message[1:]}."
+@contextmanager
+def _refusal_as_action(report: Status) -> Iterator[None]:
+    try:
+        yield
+    except RefusedError as error:
+        report.actions.append(f"{error.cause[0].upper()}{error.cause[1:]}; {error.remedy}.")
 
 
 def _describe(report: Status, view: View) -> None:
@@ -145,7 +126,7 @@ def _actions(report: Status) -> list[str]:
         for held in report.held
     ]
     if report.staged:
-        actions.append(f"{len(report.staged)} staged runs wait for `postos publish`.")
+        actions.append(f"{len(report.staged)} staged inputs wait for `postos publish`.")
     if report.rolled_back:
         actions.append(
             f"Readers are rolled back to generation {report.generation}; "
@@ -159,6 +140,7 @@ def _actions(report: Status) -> list[str]:
         actions.append(f"{report.to_review:,} stations wait in `postos review list`.")
     if report.in_doubt:
         actions.append(f"{report.in_doubt:,} pins are in doubt: `postos review list --in-doubt`.")
+    actions += report.actions
     if report.generation is None and not actions:
         actions.append("Nothing is published yet; run `postos sync` or `postos build FILE`.")
     return actions

@@ -56,13 +56,13 @@ _OPTIONAL = (
 ).split()
 NORMALISED = Layout("the normalised registry", (*_REQUIRED, *_OPTIONAL), frozenset(_OPTIONAL))
 _COLUMN_BY_FIELD = {
-    **dict.fromkeys(("brand", "effective_at", "simp_ref")),
+    **dict.fromkeys(("brand", "brand_since", "simp_ref")),
     "address": "LOGRADOURO",
     "complement": "COMPLEMENTO",
     "district": "BAIRRO",
     "postal_code": "CEP",
     "authorization_ref": "ATO_AUTORIZACAO",
-    "published_at": "DATA_PUBLICACAO",
+    "authorized_on": "DATA_PUBLICACAO",
 }
 LAYOUTS = (OPEN_DATA, NORMALISED, WEB_EXPORT)
 

@@ -6,8 +6,9 @@ from functools import lru_cache
 
 from postos.domain.dates import iso_date, last_possible_day, refuse_swapped_dates
 from postos.domain.errors import InputError
-from postos.domain.fuels import FUELS, PER_BOTTLE, PER_LITRE, PER_M3, RejectedPrice, Survey, reais
+from postos.domain.fuels import FUELS, PER_BOTTLE, PER_LITRE, PER_M3, Survey, reais
 from postos.domain.identity.cnpj import parse_cnpj
+from postos.domain.inputs import RejectedRow
 from postos.domain.registry import Assay, PmqcRow
 from postos.domain.reports import Progress, no_progress
 from postos.domain.text import compact, parse_decimal
@@ -121,7 +122,7 @@ class _Reader:
             self._named_on[cnpj], self.survey.trade_names[cnpj] = day, tidy(trade_name)
 
     def _reject(self, row: Row, reason: str, detail: str, cnpj: str | None) -> None:
-        self.survey.rejected.append(RejectedPrice(row.locator, reason, detail, cnpj))
+        self.survey.rejected.append(RejectedRow(row.locator, reason, detail, cnpj))
 
 
 # A column has few distinct values. Caching them also lets a million rows share their strings.

@@ -6,8 +6,10 @@ from alembic import context
 
 from postos.directory.stores.migrations import REVISIONS
 from postos.directory.stores.schema import station_versions
-from postos.domain.station import FIELDS, LATER_FIELDS
+from postos.domain.station import FIELDS
 
+# A view of PostgreSQL can only gain columns at its end.
+_LATER_FIELDS = list(FIELDS)[list(FIELDS).index("location_license") + 1 :]
 _CASTS = {"postgresql": {"date": "date", "list": "jsonb"}, "sqlite": {}}
 
 
@@ -19,7 +21,7 @@ def _view_column(name: str, dialect: str) -> str:
 def _repeatable_statements(dialect: str) -> list[str]:
     script = resources.files("postos.directory.stores.migrations") / f"repeatable_{dialect}.sql"
     fixed = (f'"{column.name}"' for column in station_versions.c if column.name != "to_generation")
-    later = "".join(f", {_view_column(name, dialect)}" for name in LATER_FIELDS)
+    later = "".join(f", {_view_column(name, dialect)}" for name in _LATER_FIELDS)
     text = script.read_text().format(fixed_columns=", ".join(fixed), later_fields=later)
     return text.split("\n\n")
 

@@ -1,20 +1,31 @@
 """What the revisions share: running a script, and the triggers that guard history."""
 
 from importlib import resources
-from typing import Literal
+from typing import Any
 
 from alembic import op
 from sqlalchemy import text
 
 # A CNPJ sorts bytewise, whatever the server's locale, so both stores page alike.
+_TEXT = 'TEXT COLLATE "C"'
 _TYPES = {
-    "postgresql": {"uuid": "UUID", "cnpj": 'TEXT COLLATE "C"', "bytewise": 'TEXT COLLATE "C"'},
-    "sqlite": {"uuid": "TEXT", "cnpj": "TEXT", "bytewise": "TEXT"},
+    "postgresql": {"uuid": "UUID", "cnpj": _TEXT, "bytewise": _TEXT, "bytes": "BYTEA"},
+    "sqlite": {"uuid": "TEXT", "cnpj": "TEXT", "bytewise": "TEXT", "bytes": "BLOB"},
 }
 
 
 def dialect() -> str:
     return op.get_context().dialect.name
+
+
+def rows(query: str, **values: object) -> list[Any]:
+    return list(op.get_bind().execute(text(query), values))
+
+
+def execute(statement: str, values: list[dict[str, Any]]) -> None:
+    """Once for each set of values."""
+    if values:
+        op.get_bind().execute(text(statement), values)
 
 
 def run_script(name: str) -> None:
@@ -35,13 +46,14 @@ def keep_rows(table: str) -> None:
         forbid("TRUNCATE", table)
 
 
-def forbid(event: str, table: str) -> None:
+def forbid(event: str, table: str, columns: str = "") -> None:
     action = (
         "EXECUTE FUNCTION refuse_change()"
         if dialect() == "postgresql"
         else f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
     )
-    op.execute(f"CREATE TRIGGER {table}_no_{event.lower()} BEFORE {event} ON {table} {action}")
+    when = f"{event} OF {columns}" if columns else event
+    op.execute(f"CREATE TRIGGER {table}_no_{event.lower()} BEFORE {when} ON {table} {action}")
 
 
 def drop_trigger(table: str, name: str) -> None:
@@ -49,7 +61,7 @@ def drop_trigger(table: str, name: str) -> None:
     op.execute(f"DROP TRIGGER IF EXISTS {table}_{name}{on_table}")
 
 
-def grant_like(model: str, table: str, privilege: Literal["SELECT", "INSERT"] = "SELECT") -> None:
+def grant_like(model: str, table: str, privilege: str = "SELECT") -> None:
     """Whoever has the privilege on `model` gets it on the new table, so their programs go on."""
     if dialect() != "postgresql":
         return

@@ -1,0 +1,229 @@
+"""What ANP's agents saw at a station on a day: one mechanism for prices and for fuel samples.
+
+An observation is stored once, however many files state it, and counts while one of them is
+applied. Of two files that disagree on it, the later given stands.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, Table, delete, select
+
+from postos.directory.inputs import log
+from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.snapshots import StoredRows, intern_facts
+from postos.directory.stores import schema
+from postos.directory.stores.store import among, append_rows, backend, last_id, plain_rows
+from postos.domain.fuels import Survey
+from postos.domain.inputs import PMQC, PRICES, Input
+from postos.domain.places.evidence import PmqcPoint
+from postos.domain.registry import Facts, SampleFile
+
+_IDS_PER_QUERY = 20_000
+
+Row = tuple[Any, ...]
+"""The columns of a kind's table between `id` and `disputes`, which begin with CNPJ and day."""
+
+
+class Kind(NamedTuple):
+    table: Table
+    key_width: int
+    """How many of a row's columns say which observation it is. The others say what was seen."""
+    input_kind: str
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+
+PUMP_PRICES = Kind(schema.price_observations, 3, PRICES)
+SAMPLE_POINTS = Kind(schema.pmqc_samples, 3, PMQC)
+SAMPLE_RESULTS = Kind(schema.pmqc_results, 4, PMQC)
+KINDS = (PUMP_PRICES, SAMPLE_POINTS, SAMPLE_RESULTS)
+
+
+class StoredPrice(msgspec.Struct, frozen=True, gc=False):
+    id: int
+    cnpj: str
+    collected_on: str
+    product: str
+    millireais: int
+
+
+LatestPrices = dict[tuple[str, str], StoredPrice]
+"""By CNPJ and fuel."""
+
+
+def store(connection: Connection, kind: Kind, days: Iterable[Sequence[Row]]) -> IdRanges:
+    """The rows come a day at a time, so that a file that overlaps another is still a few ranges."""
+    ids, width = list[IdRanges](), kind.key_width
+    for rows in days:
+        stored: dict[Row, int] = {}
+        first_ids: dict[Row, int] = {}
+        of_day = select(kind.table).filter_by(collected_on=rows[0][1]).order_by(kind.table.c.id)
+        for found in plain_rows(connection, of_day):
+            stored.setdefault(found[1:-1], found[0])
+            first_ids.setdefault(found[1 : 1 + width], found[0])
+        new = [(*row, first_ids.get(row[:width])) for row in rows if row not in stored]
+        start = last_id(connection, kind.table) + 1
+        append_rows(connection, kind.table, new)
+        known = IdRanges.of(stored[row] for row in rows if row in stored) if stored else IdRanges()
+        ids += known, IdRanges([start, start + len(new)] if new else [])
+    return IdRanges.union(ids)
+
+
+def store_survey(connection: Connection, survey: Survey) -> log.RowIds:
+    days = (
+        [
+            (cnpj, day, fuel, millireais)
+            for fuel, by_cnpj in sorted(by_fuel.items())
+            for cnpj, millireais in sorted(by_cnpj.items())
+        ]
+        for day, by_fuel in sorted(survey.prices.items())
+    )
+    names = ((cnpj, Facts(trade_name=name)) for cnpj, name in sorted(survey.trade_names.items()))
+    return {
+        PUMP_PRICES.name: store(connection, PUMP_PRICES, filter(None, days)),
+        "facts": IdRanges.of(intern_facts(connection, names)),
+    }
+
+
+def store_samples(connection: Connection, file: SampleFile) -> log.RowIds:
+    results = (
+        (cnpj, s.collected_on, s.sample_ref, s.product or "", msgspec.json.encode(s).decode())
+        for cnpj, s in file.results
+    )
+    return {
+        SAMPLE_POINTS.name: store(connection, SAMPLE_POINTS, _by_day(file.points)),
+        SAMPLE_RESULTS.name: store(connection, SAMPLE_RESULTS, _by_day(results)),
+    }
+
+
+def _by_day(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    days: dict[str, dict[Row, None]] = defaultdict(dict)
+    for row in rows:
+        days[row[1]][tuple(row)] = None
+    return (sorted(days[day], key=lambda row: row[:3]) for day in sorted(days))
+
+
+def standing(connection: Connection, kind: Kind, inputs: Iterable[Input]) -> IdRanges:
+    """The rows that count, given these inputs in the order given."""
+    own = (given for given in inputs if given.kind == kind.input_kind)
+    stated = log.stated_rows(connection, own, kind.name)
+    every, overruled = IdRanges.union(stated), []
+    for rivals in _disputes(connection, kind) if every else ():
+        if len(rivals := [id_ for id_ in rivals if id_ in every]) > 1:
+            winner = next(id_ for ids in reversed(stated) for id_ in rivals if id_ in ids)
+            overruled += [id_ for id_ in rivals if id_ != winner]
+    return every - IdRanges.of(overruled)
+
+
+def count_disputed(connection: Connection, kind: Kind, given: Input, others: list[Input]) -> int:
+    """How many of this input's observations another of these gives otherwise."""
+    own, *theirs = log.stated_rows(connection, [given, *others], kind.name)
+    only_theirs = IdRanges.union(theirs) - own
+    return sum(
+        any(id_ in own for id_ in rivals) and any(id_ in only_theirs for id_ in rivals)
+        for rivals in _disputes(connection, kind)
+    )
+
+
+def _disputes(connection: Connection, kind: Kind) -> Iterable[list[int]]:
+    """The ids of each observation that is stored in several ways."""
+    columns, groups = kind.table.c, dict[int, list[int]]()
+    query = select(columns.disputes, columns.id).where(columns.disputes.is_not(None))
+    for first, id_ in plain_rows(connection, query):
+        groups.setdefault(first, [first]).append(id_)
+    return groups.values()
+
+
+def read(connection: Connection, kind: Kind, ids: IdRanges) -> Iterator[Row]:
+    """With its id first. A stretch at a time, so that years of them are never in memory at once."""
+    starts = {
+        start
+        for span in ids.spans()
+        for start in range(span.start - span.start % _IDS_PER_QUERY, span.stop, _IDS_PER_QUERY)
+    }
+    *columns, _ = kind.table.c
+    for start in sorted(starts):
+        query = select(*columns).where(columns[0].between(start, start + _IDS_PER_QUERY - 1))
+        yield from (row for row in plain_rows(connection, query) if row[0] in ids)
+
+
+def read_prices(connection: Connection, ids: IdRanges) -> Iterator[StoredPrice]:
+    return (StoredPrice(*row) for row in read(connection, PUMP_PRICES, ids))
+
+
+def read_latest(connection: Connection) -> LatestPrices:
+    """Of the generation that readers see."""
+    query = select(*schema.latest_prices.c[*StoredPrice.__struct_fields__])
+    found = (StoredPrice(*row) for row in plain_rows(connection, query))
+    return {(price.cnpj, price.product): price for price in found}
+
+
+def update_latest(latest: LatestPrices, arriving: Iterable[StoredPrice]) -> LatestPrices:
+    """Returns those that took a place."""
+    changed = {}
+    for price in arriving:
+        key = price.cnpj, price.product
+        if key not in latest or price.collected_on >= latest[key].collected_on:
+            latest[key] = changed[key] = price
+    return changed
+
+
+def write_latest(connection: Connection, arriving: Iterable[StoredPrice]) -> None:
+    rows = map(msgspec.structs.astuple, update_latest(read_latest(connection), arriving).values())
+    backend(connection.dialect.name).upsert_rows(connection, schema.latest_prices, rows)
+
+
+def move_latest(connection: Connection, before: IdRanges, now: IdRanges) -> None:
+    """Turn `latest_prices` from that of one set of prices into that of another."""
+    if before - now:
+        gone = {price.cnpj for price in read_latest(connection).values() if price.id not in now}
+        for some in among(schema.latest_prices.c.cnpj, gone):
+            connection.execute(delete(schema.latest_prices).where(some))
+        write_latest(connection, _prices_of(connection, gone, now))
+    if added := now - before:
+        write_latest(connection, read_prices(connection, added))
+
+
+def _prices_of(connection: Connection, cnpjs: set[str], ids: IdRanges) -> Iterator[StoredPrice]:
+    columns = PUMP_PRICES.table.c
+    for some in among(columns.cnpj, cnpjs):
+        query = select(*columns[*StoredPrice.__struct_fields__]).where(some)
+        rows = connection.execute(query.execution_options(yield_per=_IDS_PER_QUERY))
+        yield from (StoredPrice(*row) for row in rows if row[0] in ids)
+
+
+def trade_names(
+    connection: Connection, inputs: Iterable[Input], until: str | None = None
+) -> Mapping[str, str]:
+    """By CNPJ, the name in the newest price file that gives one."""
+    files = [g for g in inputs if g.kind == PRICES and (until is None or g.edition <= until)]
+    files.sort(key=lambda given: (given.edition, -given.id))
+    if not (ids := [id_ for some in log.stated_rows(connection, files, "facts") for id_ in some]):
+        return {}
+    facts = StoredRows(connection).facts
+    facts.load(ids)
+    return {facts.owners.cnpj_by_id[id_]: facts[id_].trade_name or "" for id_ in ids}
+
+
+def pmqc_points(
+    connection: Connection, inputs: Iterable[Input], until: str | None = None
+) -> list[PmqcPoint]:
+    """Each station's distinct sampled points, each with its latest sample up to that day."""
+    rows = read(connection, SAMPLE_POINTS, standing(connection, SAMPLE_POINTS, inputs))
+    # Of one day's samples at one point, that of the lowest checksum is named.
+    by_checksum = sorted(rows, key=lambda row: row[3], reverse=True)
+    latest = {
+        (cnpj, latitude, longitude): PmqcPoint(cnpj, sample_ref, day, latitude, longitude)
+        for _, cnpj, day, _, sample_ref, latitude, longitude in sorted(by_checksum, key=_day)
+        if latitude is not None and day <= (until or day)
+    }
+    return sorted(latest.values(), key=msgspec.structs.astuple)
+
+
+def _day(row: Row) -> str:
+    return str(row[2])
