@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from postos.directory.queries.view import Reader
 from postos.domain.filters import StationFilter
 from postos.domain.places.evidence import OsmSite
-from postos.evidence.store import EvidenceStore
 from postos.export.osm_gaps import Gaps, SiteMatch, find_gaps
 from postos.export.osm_lists import josm_layer, places_by_list
+from postos.pipeline.basis import evidence_of
 from tests.review.town import write_osm
 from tests.samples import cnpj, row, write_api_page
 from tests.site import Site
@@ -85,7 +85,7 @@ def test_a_site_lacks_a_station_only_where_every_station_has_a_pin(city, tmp_pat
     assert city.json("osm-gaps", tmp_path)["sites_not_judged"] == 1
     assert listed(tmp_path, "osm-without-station") == []
     with city.workspace() as place, Reader(place.store).view() as view:
-        evidence = EvidenceStore(place.evidence_dir).load()
+        evidence = evidence_of(view.connection)
         pinned = [found[:2] for found in view.explained(StationFilter(min_quality="address-point"))]
     (lone,) = places_by_list(find_gaps(pinned, evidence, [], ["5103403"]))["osm-without-station"]
     assert (lone.id, lone.properties["municipality_ibge"]) == ("node/20", "5103403")
@@ -122,7 +122,7 @@ def test_the_lists_open_in_gdal_and_carry_their_warning(city, tmp_path):
 
 def test_a_pin_taken_from_overture_is_left_out(city):
     with city.workspace() as place, Reader(place.store).view() as view:
-        evidence, station = EvidenceStore(place.evidence_dir).load(), view.get(UNMAPPED).station
+        evidence, station = evidence_of(view.connection), view.get(UNMAPPED).station
     reviewed = replace(station, location_license="CDLA-Permissive-2.0")
     assert find_gaps([(station, ())], evidence, ["MT"], ["5103403"]).missing == [station]
     assert find_gaps([(reviewed, ())], evidence, ["MT"], ["5103403"]).missing == []

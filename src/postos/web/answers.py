@@ -1,9 +1,9 @@
 """One request, one view, one cacheable answer; every failure in one shape; and both in OpenAPI."""
 
+import hashlib
 import logging
 import re
 import threading
-import zlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, get_args
@@ -132,8 +132,8 @@ def from_view(
 def _entity_tag(view: View, release: str) -> str:
     """A rebuilt directory counts from 1 again and an upgrade may add fields, hence the digest."""
     # Prices grow old with no change to the directory.
-    origin = f"{view.head.stamp}|{release}|{view.price_window()!r}"
-    return f'"{view.generation.number}-{view.head.revision}-{zlib.crc32(origin.encode()):08x}"'
+    origin = f"{view.head}|{release}|{view.price_window()!r}"
+    return f'"{view.generation.number}-{hashlib.sha256(origin.encode()).hexdigest()[:16]}"'
 
 
 def install_handlers(app: FastAPI) -> None:

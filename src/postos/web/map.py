@@ -15,7 +15,7 @@ from postos.directory.queries.view import View
 from postos.domain.addresses.municipality import UF_CODES
 from postos.domain.filters import EVERYTHING, Order, Selection, place_of
 from postos.domain.text import parse_point
-from postos.pipeline.given_evidence import town_outline
+from postos.pipeline.basis import town_boundary_wkb
 from postos.pipeline.reading.answers import attributions, table_of
 from postos.pipeline.reading.export import write_table
 from postos.web.answers import JSON, from_view, json_response, reader_of, turn
@@ -139,6 +139,11 @@ async def point(text: Annotated[str, Query(max_length=2000)]) -> Response:
 
 @router.get("/boundary")
 def boundary(request: Request, city: Annotated[Text, Query()]) -> Response:
-    """A GeoJSON geometry, or null if the workspace has none for this IBGE code."""
-    workspace = request.app.state.workspace
-    return from_view(request, lambda _: json_response(town_outline(workspace, city)))
+    """A GeoJSON geometry, or null if the directory has none for this IBGE code."""
+    import shapely  # slow to import
+
+    def outline(view: View) -> Response:
+        wkb = town_boundary_wkb(view.connection, city)
+        return json_response(shapely.from_wkb(wkb).__geo_interface__ if wkb else None)
+
+    return from_view(request, outline)

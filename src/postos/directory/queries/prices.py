@@ -11,7 +11,7 @@ from sqlalchemy import (
     select,
 )
 
-from postos.directory.inputs import counted
+from postos.directory.head import covered_by
 from postos.directory.queries.selecting import FROM_THE_STATIONS
 from postos.directory.queries.view import View
 from postos.directory.stores import schema
@@ -34,15 +34,11 @@ def recent_prices(view: View, cnpj: str) -> list[Price]:
     """The station's current prices, newest first."""
     if (window := view.price_window()) is None:
         return []
-    ids, table = counted.read(view.connection, "prices"), schema.prices
+    table = schema.price_observations
     query = select(table).where(table.c.cnpj == cnpj, table.c.collected_on >= window.since)
-    query = query.order_by(table.c.collected_on.desc(), table.c.product, table.c.id)
-    found: dict[tuple[str, str], Price] = {}
-    for row in view.connection.execute(query) if ids else ():
-        if row.id in ids:
-            price = price_of(row.product, row.millireais, row.collected_on)
-            found.setdefault((row.product, row.collected_on), price)
-    return list(found.values())
+    query = query.where(covered_by(table, view.generation.number))
+    rows = view.connection.execute(query.order_by(table.c.collected_on.desc(), table.c.product))
+    return [price_of(row.product, row.millireais, row.collected_on) for row in rows]
 
 
 def medians(
@@ -85,12 +81,8 @@ def observations(view: View, cnpj: str) -> Observations:
 
 
 def _samples(view: View, cnpj: str) -> list[Sample]:
-    """A sample in two files, such as a month's and its year's, is as the first gives it."""
-    ids, results = counted.read(view.connection, "pmqc_results"), schema.pmqc_results.c
-    query = select(results.id, results.sample).where(results.cnpj == cnpj).order_by(results.id)
-    found: dict[tuple[str, str, str], Sample] = {}
-    for id_, text in view.connection.execute(query) if ids else ():
-        if id_ in ids:
-            sample = _decode_sample(text)
-            found.setdefault((sample.collected_on, sample.sample_ref, sample.product or ""), sample)
-    return [found[key] for key in sorted(found, reverse=True)]
+    table = schema.pmqc_results
+    query = select(table.c.sample).filter_by(cnpj=cnpj)
+    found = view.connection.scalars(query.where(covered_by(table, view.generation.number)))
+    samples = map(_decode_sample, found)
+    return sorted(samples, key=lambda s: (s.collected_on, s.sample_ref, s.product or ""))[::-1]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import msgspec
 
-from postos.directory.inputs import runs
+from postos.directory.inputs import log
 from postos.directory.queries.changes import Changes, changes_in, pin_licenses
 from postos.directory.queries.selecting import answer, selected
 from postos.directory.queries.view import EVERY_STATION, Reader, View
@@ -156,7 +156,7 @@ def _between_days(
 def _day_before_edition(workspace: Workspace, day: str) -> str:
     """The eve of the edition that stood on that day, so that the last step is compared."""
     with workspace.store.read() as connection:
-        editions = [run.edition for run in runs.applied_runs(connection) if run.is_registry]
+        editions = [g.edition for g in log.applied_inputs(connection) if g.is_snapshot]
     standing = max((edition for edition in editions if "" < edition <= day), default=day)
     return (date.fromisoformat(standing) - timedelta(days=1)).isoformat()
 

@@ -19,7 +19,7 @@ from postos.export.osm_lists import (
     maproulette_tasks,
     places_by_list,
 )
-from postos.pipeline.given_evidence import current_evidence
+from postos.pipeline.basis import evidence_of
 from postos.pipeline.reading.answers import attributions
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
@@ -48,12 +48,12 @@ def write_osm_gaps(
         located = [(each.station, each.candidates) for each in view.explained(_LISTED)]
         on_road = answer(view, Selection(_LISTED).with_filters(road=True)).rows
         towns = {found.station.municipality_ibge for found in view.explained(wanted)}
+        evidence = evidence_of(view.connection)
     if not towns:
         raise NotFoundError("the directory has no station there", "check --uf and --city")
-    evidence = current_evidence(workspace)
     if not evidence.osm:
         raise NotFoundError(
-            "this workspace has no OSM data",
+            "the directory has no OSM data",
             "give `postos build` an extract, or run `postos sync --with osm`",
         )
     off_road = {station.cnpj for station, _ in located} - {station.cnpj for station in on_road}

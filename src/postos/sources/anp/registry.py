@@ -74,13 +74,13 @@ NORMALISED = Layout(
     "the normalised registry", (*_REQUIRED, *_OPTIONAL), frozenset(_OPTIONAL), is_frozen=True
 )
 _COLUMN_BY_FIELD = {
-    **dict.fromkeys(("brand", "effective_at", "simp_ref")),
+    **dict.fromkeys(("brand", "brand_since", "simp_ref")),
     "address": "LOGRADOURO",
     "complement": "COMPLEMENTO",
     "district": "BAIRRO",
     "postal_code": "CEP",
     "authorization_ref": "ATO_AUTORIZACAO",
-    "published_at": "DATA_PUBLICACAO",
+    "authorized_on": "DATA_PUBLICACAO",
 }
 LAYOUTS = (OPEN_DATA, NORMALISED, WEB_EXPORT)
 

@@ -16,11 +16,11 @@ from postos.domain.fuels import (
     PER_BOTTLE,
     PER_LITRE,
     PER_M3,
-    RejectedPrice,
     Survey,
     reais,
 )
 from postos.domain.identity.cnpj import parse_cnpj
+from postos.domain.inputs import RejectedRow
 from postos.domain.policy import MAX_HARMED_SHARE, MIN_STATIONS_TO_HOLD
 from postos.domain.registry import Assay, PmqcRow
 from postos.domain.reports import Progress, no_progress
@@ -243,7 +243,7 @@ class _Reader:
 
     def _reject(self, number: int, reason: str, detail: str, cnpj: str | None) -> None:
         locator = f"{self._file_name}:{number}"
-        self.survey.rejected.append(RejectedPrice(locator, reason, detail, cnpj))
+        self.survey.rejected.append(RejectedRow(locator, reason, detail, cnpj))
 
 
 def _week(day: str) -> int:
