@@ -1,9 +1,12 @@
+import math
 from collections import Counter
+from statistics import fmean
 
 import pytest
+from msgspec.structs import replace
 
-from postos.domain.places.geo import haversine_m
-from postos.domain.places.location import LocationPolicy
+from postos.domain.places.geo import DEGREE_M, haversine_m
+from postos.domain.places.location import LocationPolicy, stated_errors
 from postos.locate.stages import locate
 from tests.locate import real
 
@@ -12,10 +15,18 @@ def _best(decision):
     return next((c for c in decision.candidates if c.outcome in ("pin", "withheld")), None)
 
 
-@pytest.mark.parametrize("registry", ["es/registry.csv", "es-towns/registry.csv"])
-def test_espirito_santo_is_reached_by_osm_alone(registry, tmp_path):
+@pytest.mark.parametrize(
+    ("registry", "streets", "share"),
+    [
+        ("es/registry.csv", [], 0.30),
+        ("es-towns/registry.csv", [], 0.30),
+        ("es-towns/registry.csv", ["streets/es-towns.zip"], 0.42),
+    ],
+)
+def test_espirito_santo_is_reached_by_osm(registry, streets, share, tmp_path):
     stations, samples = real.listings(registry), real.pmqc("es/pmqc.csv")
-    evidence = real.evidence(tmp_path, stations, "es/osm-fuel.geojson", "es/boundaries.geojson")
+    files = "es/osm-fuel.geojson", "es/boundaries.geojson", *streets
+    evidence = real.evidence(tmp_path, stations, *files)
     decisions = locate(stations, evidence, samples, [], LocationPolicy()).decisions
     found = {cnpj: best for cnpj, decision in decisions.items() if (best := _best(decision))}
     errors_m = [
@@ -24,7 +35,7 @@ def test_espirito_santo_is_reached_by_osm_alone(registry, tmp_path):
         if s.cnpj in found
     ]
     assert {best.family for best in found.values()} == {"osm"}
-    assert len(found) / len(stations) >= 0.30
+    assert len(found) / len(stations) >= share
     assert len(errors_m) >= 10
     assert sum(error_m <= 150 for error_m in errors_m) / len(errors_m) >= 0.96
     unaided = locate(stations, evidence, [], [], LocationPolicy()).decisions
@@ -41,6 +52,27 @@ def test_porto_ferreira_is_reached_by_cnefe_alone(tmp_path):
     assert sum(_best(decision) is not None for decision in decisions.values()) == 8
     (angelo_ramos_600,) = [s for s in stations if s.address.site_key == "ANGELO RAMOS|600"]
     assert decisions[angelo_ramos_600.cnpj].candidates == ()
+
+
+def _moved_2_km(station, bearing):
+    point = station.anp_point
+    north, east = (2000 / DEGREE_M * part(bearing) for part in (math.cos, math.sin))
+    moved = replace(point, latitude=point.latitude + north, longitude=point.longitude + east)
+    return replace(station, anp_point=moved)
+
+
+def test_paraibas_streets_tell_moved_points_from_untouched_ones(tmp_path):
+    stations = real.listings("pb/anp-export-2025-06.xlsx")
+    evidence = real.evidence(tmp_path, stations, "streets/pb.zip")
+    in_town = [s for s in stations if s.anp_point and not s.address.is_highway]
+    moved = [_moved_2_km(station, bearing) for bearing, station in enumerate(in_town)]
+    untouched, after = (
+        [d for d in locate(each, evidence, [], [], LocationPolicy()).decisions.values() if d.rule]
+        for each in (stations, moved)
+    )
+    assert fmean(pin.street_distance_m is not None for pin in untouched) >= 0.75
+    assert fmean(bool(pin.location_doubt) for pin in untouched) <= 0.03
+    assert fmean(pin.location_doubt == "far_from_street" for pin in after) >= 0.75
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +101,9 @@ def test_rio_doubts_the_pins_that_lie_far_from_their_samples(rio):
 
 def test_rio_is_confirmed_by_osm_with_no_site_used_twice(rio, tmp_path):
     evidence = real.evidence(tmp_path, rio[0], "rio-osm/osm-fuel.geojson", "rj/boundaries.geojson")
-    decisions = locate(rio[0], evidence, [], [], LocationPolicy()).decisions.values()
+    located = locate(rio[0], evidence, [], [], LocationPolicy())
+    decisions = located.decisions.values()
+    assert stated_errors(located.accuracy)["anp_point"] < 150
     witnesses = [c.key for d in decisions for c in d.candidates if c.outcome == "witness"]
     assert len(set(witnesses)) == len(witnesses) == sum(bool(d.confirmed_by) for d in decisions)
     assert len(witnesses) >= 597
