@@ -1,3 +1,4 @@
+import io
 import os
 import sys
 
@@ -16,3 +17,12 @@ def can_touch_stdin(job, progress):
 
 def test_no_read_of_stdin_is_pending_during_a_job():
     assert list(in_workers(can_touch_stdin, [None], 1, no_progress)) == [True]
+
+
+def writes_whole_messages(job, progress):
+    return isinstance(sys.stdout.buffer, io.BufferedWriter)
+
+
+def test_a_heartbeat_cannot_cut_into_a_result_where_output_is_unbuffered(monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    assert list(in_workers(writes_whole_messages, [None], 1, no_progress)) == [True]

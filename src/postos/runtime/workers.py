@@ -77,7 +77,12 @@ class _Worker:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            env=os.environ
+            | {
+                "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+                # Only the buffer's lock keeps a heartbeat out of the middle of a long result.
+                "PYTHONUNBUFFERED": "",
+            },
             # Ctrl-C is for the parent, which then stops its workers.
             start_new_session=True,
         )
