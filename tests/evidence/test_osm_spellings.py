@@ -62,7 +62,7 @@ def json_reply(elements, remark=""):
 def read(path, content=None):
     if content is not None:
         path.write_text(content)
-    return READERS[recognise(source(path))](source(path))
+    return READERS[recognise(source(path)).kind](source(path))
 
 
 def expected(osm_type, extracted_at=""):

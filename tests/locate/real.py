@@ -58,5 +58,7 @@ def pmqc(name):
 def evidence(folder, stations, *names):
     store = KeptEvidence()
     sources = [_source(name) for name in names]
-    store.extract([EvidenceFile(recognise(source), source) for source in sources], lambda: stations)
+    store.extract(
+        [EvidenceFile(recognise(source).kind, source) for source in sources], lambda: stations
+    )
     return store.load()

@@ -14,7 +14,7 @@ from postos.sources.anp.registry import read_registry
 from postos.sources.archives import SourceFile
 from postos.sources.routes import parse_lines
 from tests.reference import hard_file
-from tests.samples import cnpj, row, write_registry
+from tests.samples import SURVEY_HEADER, cnpj, price, row, write_registry
 from tests.site import Site
 
 THE_SIX = {
@@ -93,6 +93,21 @@ def test_undecodable_text_names_the_other_encodings(built, tmp_path, name, tried
         named = {each for each in ("cp1252", "cp850", "utf-16") if f"--encoding {each}" in message}
         assert named == {"cp1252", "cp850", "utf-16"} - {tried}
         assert "leave out" not in message
+
+
+@pytest.mark.parametrize(
+    ("command", "header", "line"),
+    [
+        ("build", SURVEY_HEADER, price(1)),
+        ("build", "AmostraId;CnpjPosto;DataColeta;Latitude;Longitude", f"1;{cnpj(1)};2024-04-15;;"),
+        ("record", "cnpj;kind;state;date;reference", "09887700000114;act;authorized;2024-07-15;D1"),
+    ],
+    ids=["prices", "samples", "acts"],
+)
+def test_a_column_of_remarks_is_passed_over_and_named(town, tmp_path, command, header, line):
+    (path := tmp_path / "table.csv").write_text(f"{header};Remarks\n{line};ligar antes\n")
+    outcome = town.run(command, path)
+    assert "passed over the column 'Remarks'" in outcome.out + outcome.err
 
 
 def test_pmqc_as_json_asks_for_the_csv(built):

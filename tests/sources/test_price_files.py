@@ -5,7 +5,7 @@ import pytest
 from postos.domain.errors import InputError
 from postos.sources.anp.surveys import read_survey
 from postos.sources.archives import SourceFile
-from tests.samples import SURVEY_HEADER, price, write_survey
+from tests.samples import price, write_survey
 
 
 @pytest.fixture
@@ -100,9 +100,3 @@ def test_cnpjs_sorted_alone_are_refused_and_renamed_stations_are_not(read):
         read(map(";".join, rows))
     renamed = [line.replace("EXEMPLO", "NOVO") for line in week(6, "15/05/2024")]
     assert read([*week(6), *renamed]).accepted == 40
-
-
-def test_a_column_of_remarks_is_passed_over_and_named(tmp_path):
-    (path := tmp_path / "p.csv").write_text(f"Remarks;{SURVEY_HEADER}\nligar antes;{price(1)}\n")
-    survey = read_survey(SourceFile(path), None, "2026-12-31")
-    assert (survey.accepted, survey.note) == (1, "passed over the column 'Remarks'")

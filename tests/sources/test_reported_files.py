@@ -1,6 +1,8 @@
 """Files of the kinds that people have reported, each folder given whole to `build`."""
 
 import csv
+import shutil
+import zipfile
 
 import pytest
 
@@ -28,6 +30,16 @@ def test_evidence_places_each_station(site, tmp_path, case, points):
         stations = list(csv.DictReader(stream))
     for station, point in zip(stations, points, strict=True):
         assert haversine_m(float(station["latitude"]), float(station["longitude"]), *point) < 1
+
+
+def test_a_shapefile_is_read_again_when_only_its_table_changes(site, tmp_path):
+    for path in reported_case("18-boundary-shapefile").iterdir():
+        if zipfile.is_zipfile(path):
+            shutil.unpack_archive(path, tmp_path / "given", "zip")
+    site.run("build", reported_case("18-boundary-shapefile") / "registry.csv", tmp_path / "given")
+    (table,) = (tmp_path / "given").rglob("*.dbf")
+    table.write_bytes(table.read_bytes().replace(b"3526902", b"0000000"))
+    assert "no 7-digit IBGE code" in site.error("build", tmp_path / "given")
 
 
 def test_many_lost_zeros(site):

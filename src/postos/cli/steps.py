@@ -151,7 +151,7 @@ def record(
     else:
         say(f"Recorded {recorded:,} new rows; readers see generation {result.generation}.")
     for report in result.inputs:
-        if report.outcome == "retracted":
+        if report.note:
             warn(f"{report.file}: {report.note}")
 
 

@@ -41,21 +41,23 @@ class EvidenceFile:
 class HashedFile(EvidenceFile):
     sha256: str
     size_bytes: int
+    parts_sha256: str = ""
+    """Of the files beside it that are read too, so that a corrected one is noticed."""
 
     @property
     def run_id(self) -> str:
-        return self._digest(READER_VERSION)
+        return self._digest(f"{READER_VERSION}{self.parts_sha256}")
 
     @property
     def input_id(self) -> str:
         """Whatever the reader's version, so that a retraction outlives an upgrade."""
-        return self._digest(1)[:12]
+        return self._digest("1")[:12]
 
     @property
     def path_digest(self) -> str:
         return _path_digest(self.source.path / self.source.member)
 
-    def _digest(self, version: int) -> str:
+    def _digest(self, version: str) -> str:
         return digest(os.fsencode(f"{version} {self.kind} {self.sha256} {self.source.member}"))
 
 
@@ -77,10 +79,16 @@ def identify(
             seen[path] = known[_path_digest(path)] = found
             progress("Hashing evidence files", len(seen), len(paths))
     return [
-        HashedFile(file.kind, file.source, found.sha256, found.size_bytes)
+        HashedFile(file.kind, file.source, found.sha256, found.size_bytes, _parts_sha256(file))
         for file in files
         for found in [seen[file.source.path]]
     ]
+
+
+def _parts_sha256(file: EvidenceFile) -> str:
+    """An archive's own hash covers them."""
+    suffixes = () if file.source.wrapper else FORMATS[file.kind].parts
+    return "".join(sha256_of(part.path) for part in filter(None, map(file.source.beside, suffixes)))
 
 
 def _hash(path: Path, before: KnownHash | None) -> KnownHash:

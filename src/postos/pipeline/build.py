@@ -35,6 +35,7 @@ from postos.runtime.collector import without_collector
 from postos.sources import anp, ibge
 from postos.sources.anp.surveys import read_survey
 from postos.sources.archives import SourceFile, sha256_of
+from postos.sources.declaration import join_notes
 from postos.sources.ibge.localidades import read_localidades
 from postos.sources.publishers import EVIDENCE_KINDS
 
@@ -217,7 +218,8 @@ class _Staging:
             (survey.bottled_gas_prices(), "prices are of bottled gas, shown only for a station"),
             (disputed, "prices differ from an earlier file's, and take their place"),
         )
-        self._own(given, "; ".join(f"{count:,} {text}" for count, text in remarks if count))
+        counted = (f"{count:,} {text}" for count, text in remarks if count)
+        self._own(given, join_notes(survey.note, *counted))
         self._sellers[given.input_id] = survey.motor_fuel_cnpjs()
 
     def _is_known(self, run_id: str, note: str = "") -> bool:

@@ -45,6 +45,8 @@ class Intake:
     encoding: str | None = None
     keep_going: bool = False
     found: list[RecognisedFile] = field(default_factory=list)
+    notes: dict[SourceFile, str] = field(default_factory=dict)
+    """For each file's line in the summary."""
     warnings: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
 
@@ -85,6 +87,7 @@ class Intake:
                 edition=given.edition,
                 partial=given.partial,
                 encoding=self.encoding,
+                note=self.notes[source],
             )
             for _, source, given in self.of_format(anp.REGISTRY)
         ]
@@ -106,8 +109,10 @@ class Intake:
                 )
                 for group in anp_api.group_pages(surveyed)
             ]
-        samples = self.of_format(anp.PMQC)
-        return requests + [request(pmqc=(i.source,), encoding=self.encoding) for i in samples]
+        return requests + [
+            request(pmqc=(source,), encoding=self.encoding, note=self.notes[source])
+            for _, source, _ in self.of_format(anp.PMQC)
+        ]
 
     def _add_file(self, path: Path, given: BuildInput) -> None:
         if is_dump(path):
@@ -117,7 +122,8 @@ class Intake:
             if is_companion(source):
                 continue
             try:
-                found.append(RecognisedFile(recognise(source, self.encoding), source, given))
+                kind, self.notes[source] = recognise(source, self.encoding)
+                found.append(RecognisedFile(kind, source, given))
             except UnknownFormatError:
                 was_named = path == given.path and not source.member
                 is_note = Path(source.name).suffix.lower() in _NOTE_SUFFIXES

@@ -30,7 +30,7 @@ def record_acts(
 ) -> tuple[int, BuildResult]:
     """Record a table of acts, all or none; returns how many were new."""
     source = only_file(path, "give one table")
-    located_steps, problems, _ = read_acts(source, encoding, utc_now()[:10])
+    located_steps, problems, note = read_acts(source, encoding, utc_now()[:10])
     if not located_steps and not problems:
         raise InputError(f"{path.name} has a header and no rows", "save it again")
     located_steps.sort(key=lambda pair: pair[1].effective_on)
@@ -56,7 +56,9 @@ def record_acts(
             ]
         )
         publish(job, connection, before, f"acts in {path.name}", after)
-        return len(new_steps), summarise(job, connection, [given.input_id])
+        return len(new_steps), summarise(
+            job, connection, [given.input_id], notes={given.input_id: note}
+        )
 
 
 def _table_of(connection: Connection, steps: list[Transition], file_name: str) -> Input:

@@ -224,7 +224,7 @@ def check_download(source: str, path: Path) -> None:
     for member in members:
         try:
             with _as_bad_content():
-                kind = recognise(member)
+                kind = recognise(member).kind
                 if kind == ibge.LOCALIDADES.kind:
                     read_localidades(member)
         except BadContentError as error:

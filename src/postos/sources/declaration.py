@@ -45,6 +45,8 @@ class Format:
     layouts: Sequence[Layout] = ()
     is_generic: bool = False
     """Whether the signature fits other formats too, which are then tried first."""
+    parts: tuple[str, ...] = ()
+    """The suffixes of the files beside it that its reader also reads."""
     reader: str = ""
     """For evidence, `module:function`. It takes a SourceFile, what is wanted of it if the data set
     has a `search` or `needs`, and a Progress, and returns a Reading."""

@@ -1,6 +1,7 @@
 """The list of publishers, and which of their formats a file is: by content, never by name."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from postos.domain.errors import InputError, UnknownFormatError
 from postos.sources import anp, ibge, osm, overture, receita
@@ -25,6 +26,12 @@ _HEAD_BYTES = 256 * 1024
 _SHAPEFILE_PARTS = tuple(".dbf .shx .prj .cpg .cst .sbn .sbx .qix .qmd .qpj .shp.xml".split())
 
 
+class Recognised(NamedTuple):
+    kind: str
+    note: str = ""
+    """Names a table's columns that will be passed over."""
+
+
 def is_companion(source: SourceFile) -> bool:
     """A file that only comes along with another, as a shapefile's parts do."""
     if source.name.lower().endswith(_SHAPEFILE_PARTS) and source.beside(".shp"):
@@ -39,19 +46,19 @@ def _is_twin_of_samples(source: SourceFile, head: bytes) -> bool:
     """ANP packs each month of PMQC as JSON too. It is never read, so its layout may change."""
     if any(form.signature and form.signature(head) for form in FORMATS.values()):
         return False
-    for other in unwrap(source.path) if source.member else [source.beside(".csv")]:
+    for other in unwrap(source.path) if source.member else filter(None, [source.beside(".csv")]):
         with suppress(InputError):
-            if other and other.name.lower().endswith(".csv") and recognise(other) == anp.PMQC.kind:
+            is_csv = other.name.lower().endswith(".csv")
+            if is_csv and recognise(other).kind == anp.PMQC.kind:
                 return True
     return False
 
 
-def recognise(source: SourceFile, encoding: str | None = None) -> str:
-    """The file's kind."""
+def recognise(source: SourceFile, encoding: str | None = None) -> Recognised:
     head = source.head(_HEAD_BYTES)
     for form in sorted(FORMATS.values(), key=lambda form: form.is_generic):
         if form.signature and form.signature(head):
-            return form.kind
+            return Recognised(form.kind)
     if anp.is_pmqc_json(head):
         raise InputError(
             f"{source.name} is PMQC as JSON, which is not read", "give the same month's CSV"
@@ -64,4 +71,4 @@ def recognise(source: SourceFile, encoding: str | None = None) -> str:
         raise InputError(f"{source.name} is a GeoPackage or database", "save its layer as GeoJSON")
     kinds = {layout: form.kind for form in FORMATS.values() for layout in form.layouts}
     with open_table(source, list(kinds), encoding) as table:
-        return kinds[table.layout]
+        return Recognised(kinds[table.layout], table.note)

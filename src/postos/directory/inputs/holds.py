@@ -29,7 +29,7 @@ _PARTIAL_HINT = "if it holds only some stations on purpose, give it again with -
 # The share of the absent that must have one brand or town for that to be named as the cause.
 _TELLING_SHARE = 0.8
 
-# Fewer prices could all be whole, or all be of one day of the month, by chance.
+# Fewer prices could all be whole by chance.
 _MIN_TELLING_PRICES = 20
 # Well above a sharp national rise, and well below a slipped comma or a doubled column.
 _MAX_RATIO, _COMPARED_WITHIN_DAYS = 1.5, 60
@@ -290,7 +290,6 @@ def judge_prices(connection: Connection, files: Iterable[Input], accepted: Colle
 class _Traits:
     """What one pass over a file's prices finds."""
 
-    days: set[str] = field(default_factory=set)
     has_centavos: bool = False
     compared: int = 0
     leaps: int = 0
@@ -298,7 +297,6 @@ class _Traits:
     latest: LatestPrices = field(default_factory=dict)
 
     def add(self, price: StoredPrice, latest: StoredPrice | None) -> None:
-        self.days.add(price.collected_on)
         observations.update_latest(self.latest, [price])
         self.has_centavos = self.has_centavos or price.millireais % 1000 != 0
         if latest is None or latest.id == price.id or _are_far_apart(price, latest):
@@ -322,11 +320,6 @@ def _price_hold_reason(connection: Connection, given: Input, traits: _Traits) ->
         return reason
     if given.accepted >= _MIN_TELLING_PRICES and not traits.has_centavos:
         return "every price is a whole number of reais; a spreadsheet has probably rounded them"
-    if given.accepted >= _MIN_TELLING_PRICES and _is_a_swapped_week(traits.days):
-        return (
-            f"its dates given from {min(traits.days)} to {max(traits.days)}, all on one day of the "
-            "month; day and month have probably been swapped"
-        )
     if (
         traits.leaps >= policy.MIN_STATIONS_TO_HOLD
         and traits.leaps > policy.MAX_HARMED_SHARE * traits.compared
@@ -337,11 +330,3 @@ def _price_hold_reason(connection: Connection, given: Input, traits: _Traits) ->
             "probably moved, or a column was sorted alone"
         )
     return ""
-
-
-def _is_a_swapped_week(days: set[str]) -> bool:
-    """8 to 12 June, written month first, reads as the 6th of August to December."""
-    dates = [date.fromisoformat(day) for day in days]
-    months = [each.month for each in dates]
-    is_one_day = len({(each.year, each.day) for each in dates}) == 1 and dates[0].day <= 12
-    return is_one_day and len(dates) > 1 and max(months) - min(months) < 7

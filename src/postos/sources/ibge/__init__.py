@@ -48,6 +48,7 @@ _MESH = Format(
 _SHAPEFILE = Format(
     "boundaries-shapefile",
     re.compile(rb"\x00\x00\x27\x0a.{24}\xe8\x03\x00\x00", re.DOTALL).match,
+    parts=(".dbf", ".prj"),
     reader="postos.sources.ibge.boundaries:read_boundaries_shapefile",
 )
 _SHAPES = Reduction(record=Boundary, identity=_MUNICIPALITY, row_scope=_MUNICIPALITY)
