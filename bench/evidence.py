@@ -37,7 +37,7 @@ SEED = 1
 
 
 def country_of(stations: int) -> Country:
-    return generate_country(Plan(stations=stations, seed=SEED, real_street_names=True))
+    return generate_country(Plan(stations, SEED, whole_towns=True, real_street_names=True))
 
 
 def cnefe_files(folder: Path, country: Country, rows: int, as_published: bool) -> list[Path]:

@@ -69,6 +69,8 @@ class Plan:
     stale_brand_share: float = 0.1
     other_district_share: float = 0.1
     """Of the stations, those that the registry puts in a district which the census never names."""
+    whole_towns: bool = False
+    """A small country has fewer towns, and not fewer stations in each."""
     real_street_names: bool = False
     """If they are at hand. Stations then share surnames with their towns' other streets."""
 
@@ -139,7 +141,7 @@ class _Generator:
 
     def run(self) -> Country:
         plan, rng, evidence = self._plan, self._rng, self._evidence
-        self._country.towns.extend(places.lay_out_towns(plan.stations, rng))
+        self._country.towns.extend(places.lay_out_towns(plan.stations, rng, plan.whole_towns))
         plots = [plot for town in self._country.towns for plot in self._build_town(town)]
         # One mapped site in twenty is a station that closed and left the registry.
         for count, add in (

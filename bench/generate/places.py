@@ -60,13 +60,17 @@ class District:
     centre: tuple[float, float]
 
 
-def lay_out_towns(stations: int, rng: random.Random) -> list[Town]:
+def lay_out_towns(stations: int, rng: random.Random, whole_towns: bool = False) -> list[Town]:
     """Square towns that do not overlap, each inside its UF's box."""
     table = sorted(bundled_table().by_code.values(), key=lambda town: town.ibge)
     weights = [
         _BIG_CITIES.get(town.ibge) or min(_TAIL_SCALE * rng.paretovariate(_TAIL_SHAPE), _TAIL_MAX)
         for town in table
     ]
+    if whole_towns and (step := round(sum(weights) / stations)) > 1:
+        # From the second city down, which gives big cities about their share of the country.
+        kept = set(sorted(range(len(table)), key=lambda row: -weights[row])[1::step])
+        weights = [weight if row in kept else 0 for row, weight in enumerate(weights)]
     counts = [0] * len(table)
     for row in rng.choices(range(len(table)), weights, k=stations):
         counts[row] += 1
