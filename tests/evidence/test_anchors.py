@@ -207,6 +207,11 @@ def test_a_name_that_is_only_somewhat_alike_places_nothing(tmp_path, address, st
     assert place(tmp_path, station(f"{address}, S/N"), rows) is None
 
 
+def test_a_street_is_found_though_an_estate_ends_its_name(tmp_path):
+    rows = homes(100, 200, street="RUA UM CONJUNTO AURORA")
+    assert place(tmp_path, station("RUA 1, 150"), rows)[0] == BETWEEN
+
+
 def test_a_highway_is_found_by_its_code_and_runs_on_beyond_its_homes(tmp_path):
     wanted = station("RODOVIA ANHANGUERA SP-330, S/N")
     found = place(tmp_path, wanted, [home(0, 330, "RODOVIA SP 330 KM 12")])

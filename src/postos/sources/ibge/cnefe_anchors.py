@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from postos.domain.addresses.address import postal_code
-from postos.domain.addresses.street import is_rewritten
+from postos.domain.addresses.street import is_rewritten, split_blocks
 from postos.domain.identity.names import loose_street_key, rare_street_words
 from postos.domain.places.anchors import (
     DECIMALS,
@@ -199,6 +199,7 @@ class _Town:
         """A cheap test by its words, which spares parsing most of a town's streets."""
         word = street.rpartition(" ")[2]
         is_plain = street.isascii() and street.isupper() and street.replace(" ", "").isalpha()
+        is_plain = is_plain and split_blocks(street).street == street
         # A short word may be an abbreviation, and a numeral has other letters in the key.
         if not is_plain or len(word) <= _HINT_LETTERS or is_rewritten(word):
             return True
