@@ -152,7 +152,22 @@ def with_state_roads(capitals: str) -> str:
     return _PREFIXED_ROAD.sub(lambda found: f"RODOVIA {_STATE_ROADS[found[1]]} ", capitals)
 
 
+def _other_forms() -> dict[str, list[str]]:
+    """Every table that can change a word. The census scan misses a street if one is left out."""
+    forms: dict[str, list[str]] = {}
+    blocks = _by_form({"QUADRA": "Q QD QDA QDR", "TRECHO": "TR"})
+    for table in (_KINDS, _LEADING, _SHORT, _TRAILING, _ABBREVIATIONS, _STATE_ROADS, blocks):
+        for word, form in table.items():
+            forms.setdefault(word, []).extend(form.split())
+    old_numbers = {old: _NUMBER_WORDS[word] for old, word in _NUMBERS.items()}
+    for word, value in (_NUMBER_WORDS | old_numbers | _ROMAN | _ORDINALS).items():
+        forms.setdefault(word, []).append(str(value))
+    return forms
+
+
 _SPECIAL_WORDS = STREET_TYPES.union(_NUMBER_WORDS, _ROMAN, _ABBREVIATIONS, RESPELLED_WORDS)
+_ANY_NUMBER_WORD = frozenset({*_NUMBER_WORDS, *_NUMBERS, *_ORDINALS})
+_OTHER_FORMS = _other_forms()
 _PLAIN_NAME = re.compile(r"[A-Z]{2,}(?: [A-Z]{2,})*")
 _DIGITS_AND_LETTERS = re.compile(r"\d+|[A-Z]+")
 _ORDINAL_MARK = re.compile(r"[ºª°O](?:(?<=\d[ºª°])|(?<=\b1O)\b)")
@@ -317,9 +332,31 @@ def _name_key(kind: str, words: list[str]) -> str:
     return key
 
 
-def is_rewritten(word: str) -> bool:
-    """Whether a key may spell this word otherwise, as it does QUINZE, XV and SEGUNDA."""
-    return word in _NUMBER_WORDS or word in _ROMAN or word in RESPELLED_WORDS
+def written_words(text: str) -> list[str]:
+    """What any key of this street is made of. Figures and letters may still be joined."""
+    if not text.isascii() or not text.isupper():
+        text = ascii_upper(_ORDINAL_MARK.sub("", text))
+    standard = enderecobr.padronizar_logradouros(text)
+    return (text if standard == text else f"{text} {standard}").split()
+
+
+def is_rearranged(words: list[str]) -> bool:
+    """VINTE E UM becomes none of its words, and QUINTA AVENIDA ends with its first."""
+    return len(_ANY_NUMBER_WORD.intersection(words)) > 1 or not STREET_TYPES.isdisjoint(words[-1:])
+
+
+def may_split_a_name(word: str) -> bool:
+    """A block, a plot, a road's code or a kilometre is cut out of the name that holds it."""
+    return word in UF_CODES or word in ("BR", "KM") or _may_mark_a_block(word)
+
+
+def spellings_in_keys(written: str) -> set[str]:
+    """Every word that may stand for this one in a key, whatever the words around it."""
+    parts = _DIGITS_AND_LETTERS.findall(_ORDINAL_MARK.sub("", written))
+    parts += [rest for part in parts for rest in _GLUED_KIND.split(part)[1:]]
+    words = {part.lstrip("0") or "0" for part in parts}
+    words.update([form for word in words for form in _OTHER_FORMS.get(word, ())])
+    return words
 
 
 def _with_digits(words: list[str]) -> list[str]:

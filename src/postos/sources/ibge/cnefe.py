@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from postos.domain.addresses.address import parse_address, parse_number, postal_code
 from postos.domain.addresses.street import parse_street
-from postos.domain.identity.names import is_fuel_name
+from postos.domain.identity.names import is_fuel_name, loose_street_key
 from postos.domain.places.anchors import sought_addresses
 from postos.domain.places.evidence import CensusAnchor, CnefePoint, ReceitaEstablishment
 from postos.domain.places.geo import in_brazil
@@ -109,6 +109,11 @@ class CnefeFilter:
                 if address.weak_number:
                     streets[address.weak_number].add(address.weak_street_key)
         return self._streets[municipality]
+
+    def street_names(self, municipality: str) -> set[str]:
+        """The loose keys and road codes of all those streets."""
+        keys = set().union(*self.streets_by_number(municipality).values())
+        return {*map(loose_street_key, keys), *(key for key in keys if "-" in key)}
 
     def offer(self, row: CnefeRow) -> None:
         if not self.has_stations(row.municipality_ibge):

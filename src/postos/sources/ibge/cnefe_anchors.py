@@ -12,17 +12,13 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from postos.domain.addresses.address import postal_code
-from postos.domain.addresses.street import is_rewritten, split_blocks
-from postos.domain.identity.names import loose_street_key, rare_street_words
 from postos.domain.places.anchors import (
     DECIMALS,
     CensusStreet,
     SoughtAddress,
     house_number,
-    is_like_street,
     is_town_wide,
     loose_district_key,
     streets_meant,
@@ -30,8 +26,9 @@ from postos.domain.places.anchors import (
 from postos.domain.places.evidence import ApproxMethod, CensusAnchor
 from postos.domain.places.geo import DEGREE_M, EAST, NORTH, SOUTH, WEST
 from postos.sources.declaration import refuse_over
-from postos.sources.ibge.cnefe import read_place
+from postos.sources.ibge.cnefe import CnefeFilter, read_place
 from postos.sources.ibge.cnefe_courses import trace_course
+from postos.sources.ibge.cnefe_streets import Match, SoughtStreets
 
 CELL_DEGREES = 0.001
 """About 100 m. Outlines are drawn from occupied cells, so a tower of flats counts once."""
@@ -55,10 +52,10 @@ _MAX_ID = 2**_ID_BITS - 1
 _CELL_BITS = 17
 _CELL_OFFSET = round(-WEST / CELL_DEGREES)
 _COMPACT_ABOVE_CELLS = 500_000
-_HINT_LETTERS = 3
 _MAX_NUMBER = 10**6
 _ELSEWHERE_M = 1000.0
 _CACHED = 131_072
+_CACHED_STREETS = 16_384
 _ROW = np.dtype([("segment", "i4"), ("number", "i4"), ("latitude", "f4"), ("longitude", "f4")])
 
 
@@ -180,42 +177,20 @@ class _Segment(NamedTuple):
 class _Town:
     """The streets sought in one municipality, and the census's segments that could be them."""
 
-    def __init__(self) -> None:
-        self.addresses: list[SoughtAddress] = []
+    def __init__(self, addresses: list[SoughtAddress], other_names: Iterable[str]) -> None:
+        self.addresses = addresses
         self.area_ids: dict[str, int] = {}
         """By CEP and by district."""
         self.segment_ids: dict[_Segment, int] = {}
         self.segments_of: dict[str, list[_Segment]] = defaultdict(list)
         """By the street, block or road sought."""
-        self._names_by_hint: dict[str, set[str]] = defaultdict(set)
-
-    def seek(self, address: SoughtAddress) -> None:
-        self.addresses.append(address)
-        for name in filter(None, (address.street, address.road)):
-            for hint in _hints(name):
-                self._names_by_hint[hint].add(name)
-
-    def may_have(self, street: str) -> bool:
-        """A cheap test by its words, which spares parsing most of a town's streets."""
-        word = street.rpartition(" ")[2]
-        is_plain = street.isascii() and street.isupper() and street.replace(" ", "").isalpha()
-        is_plain = is_plain and split_blocks(street).street == street
-        # A short word may be an abbreviation, and a numeral has other letters in the key.
-        if not is_plain or len(word) <= _HINT_LETTERS or is_rewritten(word):
-            return True
-        return not self._names_by_hint.keys().isdisjoint(_hints(loose_street_key(street)))
-
-    def names_like(self, street: CensusStreet) -> set[str]:
-        keys = {street.name, street.whole_name, street.road, *street.blocks}
-        names = {n for h in (*_hints(street.name), *keys) for n in self._names_by_hint.get(h, ())}
-        return {name for name in names if name in keys or is_like_street(name, street.name)}
+        names = {name for address in addresses for name in (address.street, address.road)}
+        self.streets = SoughtStreets(names.union(other_names) - {""})
 
 
-def _hints(key: str) -> tuple[str, ...]:
-    """The key, its rare words, and both ends of its last word, of which a slip leaves one."""
-    word = key.rpartition(" ")[2]
-    ends = f"{word[:_HINT_LETTERS]}.", f".{word[-_HINT_LETTERS:]}"
-    return (key, *rare_street_words(key), *ends) if key else ()
+@lru_cache(maxsize=_CACHED_STREETS)
+def _match(town: _Town, street: str) -> Match | None:
+    return town.streets.match(" ".join(street.replace(SEPARATOR, " ").split()))
 
 
 @lru_cache(maxsize=_CACHED)
@@ -227,25 +202,28 @@ def _door_number(door: str) -> int:
 _district_key = lru_cache(maxsize=_CACHED)(loose_district_key)
 
 
+def is_on_sought_street(uses: Any) -> Any:
+    return uses & _MAX_ID > 0
+
+
 class AnchorCollector:
     """Takes a file's rows in batches of columns. Their order does not affect the anchors."""
 
-    def __init__(self, sought_keys: Iterable[str], file_name: str) -> None:
-        self._file_name = file_name
+    def __init__(self, row_filter: CnefeFilter, file_name: str) -> None:
+        self._row_filter, self._file_name = row_filter, file_name
         self._keys_by_town: dict[str, list[str]] = defaultdict(list)
-        for key in sought_keys:
+        for key in row_filter.sought_keys:
             self._keys_by_town[SoughtAddress.town_of(key)].append(key)
         self._towns: dict[str, _Town] = {}
         self._areas: dict[int, SoughtAddress] = {}
         self._segments = self._row_count = self._fresh_cells = 0
         self._street_rows = [np.empty(0, _ROW)]
         self._cells = [np.empty(0, np.int64)]
-        self._uses_of = lru_cache(maxsize=_CACHED)(self._find_uses)
 
     def uses(self, labels: Any) -> Any:
         """What wants each row, 0 if nothing, given its `municipality;CEP;district;street`."""
-        coded = pc.dictionary_encode(labels)
-        distinct = np.fromiter(map(self._uses_of, coded.dictionary.to_pylist()), np.int64)
+        coded = labels.dictionary_encode()
+        distinct = np.fromiter(map(self._find_uses, coded.dictionary.to_pylist()), np.int64)
         return distinct[coded.indices.to_numpy()]
 
     def add(self, uses: Any, latitude: Any, longitude: Any, doors: Any, is_business: Any) -> None:
@@ -285,34 +263,36 @@ class AnchorCollector:
 
     def _find_uses(self, label: str) -> int:
         code, cep, district, street = label.split(SEPARATOR, 3)
-        if code not in self._keys_by_town:
-            return 0
         town = self._towns.get(code) or self._add_town(code)
+        if town is None:
+            return 0
         cep, district = postal_code(cep), _district_key(district)
-        street = " ".join(street.replace(SEPARATOR, " ").split())
-        segment = self._segment_id(town, street, district, cep) if town.may_have(street) else 0
         areas = town.area_ids.get(cep, 0) << _ID_BITS | town.area_ids.get(district, 0)
-        return areas << _ID_BITS | segment
+        if match := _match(town, street):
+            return areas << _ID_BITS | self._segment_id(town, match, district, cep)
+        return areas << _ID_BITS
 
-    def _add_town(self, code: str) -> _Town:
+    def _add_town(self, code: str) -> _Town | None:
         """At its first row, since a file holds one state and the keys are of the whole country."""
-        town = self._towns[code] = _Town()
-        for address in map(SoughtAddress.from_key, dict.fromkeys(self._keys_by_town[code])):
-            if address.street or address.road:
-                town.seek(address)
-            else:
+        if code not in self._keys_by_town and not self._row_filter.has_stations(code):
+            return None
+        sought = list(map(SoughtAddress.from_key, dict.fromkeys(self._keys_by_town[code])))
+        on_streets = [address for address in sought if address.street or address.road]
+        town = self._towns[code] = _Town(on_streets, self._row_filter.street_names(code))
+        for address in sought:
+            if not (address.street or address.road):
                 town.area_ids[address.postal_code or address.district] = len(self._areas) + 1
                 self._areas[len(self._areas) + 1] = address
         return town
 
-    def _segment_id(self, town: _Town, street: str, district: str, cep: str) -> int:
-        segment = _Segment(CensusStreet.parse(read_place(street, "", "")[0]), district, cep)
-        if segment not in town.segment_ids and (names := town.names_like(segment.street)):
+    def _segment_id(self, town: _Town, match: Match, district: str, cep: str) -> int:
+        segment = _Segment(match.street, district, cep)
+        if segment not in town.segment_ids:
             self._segments = town.segment_ids[segment] = self._segments + 1
             refuse_over(self._segments, _MAX_ID, "parts of stations' streets", self._file_name)
-            for name in names:
+            for name in match.names:
                 town.segments_of[name].append(segment)
-        return town.segment_ids.get(segment, 0)
+        return town.segment_ids[segment]
 
     def _add_cells(self, uses: Any, cells: Any) -> None:
         for areas in (uses >> _ID_BITS & _MAX_ID, uses >> 2 * _ID_BITS):

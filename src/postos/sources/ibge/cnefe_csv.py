@@ -6,8 +6,9 @@ A column is cut out only for the rows that still need it.
 """
 
 import re
+import string
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -30,7 +31,7 @@ from postos.sources.ibge.cnefe import (
     Wanted,
     read_degrees,
 )
-from postos.sources.ibge.cnefe_anchors import SEPARATOR, AnchorCollector
+from postos.sources.ibge.cnefe_anchors import SEPARATOR, AnchorCollector, is_on_sought_street
 from postos.sources.tables import splittings
 
 MAX_BYTES = 32 * GIB
@@ -56,7 +57,10 @@ _ROW_COLUMNS = {
 _COLUMNS = [*_ROW_COLUMNS.values(), *_STREET_PARTS, _SPECIES]
 _COMPLEMENT_PARTS = [f"{part}_COMP_ELEM{n}" for n in (1, 2, 3) for part in ("NOM", "VAL")]
 """A block and a lot come first, and the last two pairs are not worth parsing."""
-_NEWLINE, _SEMICOLON = b"\n;"
+_LABEL_COLUMNS = (_MUNICIPALITY, "CEP", "DSC_LOCALIDADE", *_STREET_PARTS)
+_NEWLINE, _SEMICOLON, _ZERO = b"\n;0"
+_NO_DIGIT = 255
+_TOWN_CODE = re.compile("[0-9]{7}")
 _EVERY_SECOND_BIT = bytes([0b10101010])
 
 
@@ -64,20 +68,23 @@ def read_cnefe_csv(
     source: SourceFile, wanted: Wanted, progress: Progress = no_progress
 ) -> Reading[CnefePoint]:
     row_filter = CnefeFilter(wanted, source.name)
-    collector = AnchorCollector(row_filter.sought_keys, source.name)
+    collector = AnchorCollector(row_filter, source.name)
     # IBGE writes UTF-8, but a name typed elsewhere can bring a stray byte along.
     lines = line_blocks(source, MAX_BYTES, progress)
-    blocks = (block.decode(errors="replace").encode() for block in lines)
+    blocks = (
+        block if block.isascii() else block.decode(errors="replace").encode() for block in lines
+    )
     header, _, first_block = next(blocks, b"").partition(b"\n")
     municipalities: set[str] = set()
     try:
         parser = _Parser(header.decode("utf-8-sig"), source.name)
         for found in read_ahead(_screened(parser, chain([first_block], blocks)), _BATCHES_AHEAD):
             municipalities.update(found.municipalities)
-            likely = _likely(found, row_filter)
-            for row in _rows(found.batch, likely, parser.complement_parts):
+            uses = collector.uses(found.labels)[found.run_of_row]
+            is_likely = found.has_fuel_hint | found.is_business & is_on_sought_street(uses)
+            for row in _rows(found.batch, np.flatnonzero(is_likely), parser.complement_parts):
                 row_filter.offer(row)
-            _collect(found, collector)
+            _collect(found, uses, collector)
     except pa.ArrowInvalid as error:
         raise InputError(
             f"{source.name} is not CSV", "use the file as IBGE published it"
@@ -92,8 +99,11 @@ class _Batch(Protocol):
     def cells(self, *names: str, rows: Any = None) -> Any:
         """For these row numbers, or for all, the named columns joined by SEPARATOR."""
 
-    def coded(self, *names: str) -> Any:
-        """The same for all rows, as a dictionary array."""
+    def digits(self, name: str) -> Any:
+        """For each row, the column's one digit, or a number above 9 if it holds anything else."""
+
+    def starts_run(self, *names: str) -> Any:
+        """For each row, whether these columns may differ from those of the row before."""
 
 
 class _SplitLines:
@@ -109,21 +119,29 @@ class _SplitLines:
         pieces = self._pieces(names, slice(None) if rows is None else rows)
         return pieces.take(np.arange(1, len(pieces), 2))
 
-    def coded(self, *names: str) -> Any:
-        if not self._are_adjacent(names):
-            return self.cells(*names).dictionary_encode()
-        coded = self._pieces(names, slice(None)).dictionary_encode()
-        indices = np.frombuffer(coded.indices.buffers()[1], np.int32, len(coded))[1::2]
-        return pa.DictionaryArray.from_arrays(indices, coded.dictionary, safe=False)
+    def digits(self, name: str) -> Any:
+        column = self._names.index(name)
+        starts = self._cell_starts(column, slice(None))
+        digits = np.frombuffer(self._text, np.uint8)[starts] - _ZERO
+        return np.where(self._separators[:, column] - starts == 1, digits, _NO_DIGIT)
+
+    def starts_run(self, *names: str) -> Any:
+        """Comparing neighbours, with the columns between, costs a third of what hashing does."""
+        pieces = self._pieces(sorted(names, key=self._names.index), slice(None))
+        differs = pc.not_equal(pieces[2:], pieces[:-2]).fill_null(False)
+        return np.concatenate(([True], differs.to_numpy(zero_copy_only=False)[1::2]))
+
+    def _cell_starts(self, column: int, rows: Any) -> Any:
+        return self._separators[rows, column - 1] + 1 if column else self._starts[rows]
 
     def _are_adjacent(self, names: tuple[str, ...]) -> bool:
         first = self._names.index(names[0])
         return tuple(self._names[first : first + len(names)]) == names
 
-    def _pieces(self, names: tuple[str, ...], rows: Any) -> Any:
+    def _pieces(self, names: Sequence[str], rows: Any) -> Any:
         """The text, uncopied, as cells alternating with what lies between them, which is null."""
         first, last = self._names.index(names[0]), self._names.index(names[-1])
-        starts = self._separators[rows, first - 1] + 1 if first else self._starts[rows]
+        starts = self._cell_starts(first, rows)
         offsets = np.zeros(2 * len(starts) + 1, np.int32)
         offsets[1::2], offsets[2::2] = starts, self._separators[rows, last]
         validity = _EVERY_SECOND_BIT * (len(starts) // 4 + 1)
@@ -144,8 +162,12 @@ class _ParsedLines:
             return columns[0]
         return _joined([pc.replace_substring(column, SEPARATOR, ",") for column in columns])
 
-    def coded(self, *names: str) -> Any:
-        return self.cells(*names).dictionary_encode()
+    def digits(self, name: str) -> Any:
+        places = pc.index_in(self._table[name], pa.array(list(string.digits)))
+        return places.fill_null(_NO_DIGIT).to_numpy()
+
+    def starts_run(self, *names: str) -> Any:
+        return np.ones(len(self._table), bool)
 
 
 def _joined(columns: Sequence[Any], separator: str = SEPARATOR) -> Any:
@@ -236,60 +258,38 @@ class _Screened(NamedTuple):
     municipalities: list[str]
     is_located: Any
     is_business: Any
+    has_fuel_hint: Any
     labels: Any
-    """As `AnchorCollector.uses` takes them."""
+    """Of each run of rows on one block face, as `AnchorCollector.uses` takes them."""
+    run_of_row: Any
 
 
 def _screened(parser: _Parser, blocks: Iterable[bytes]) -> Generator[_Screened, None, None]:
     """This is half of the work and needs no GIL, so it runs on another core."""
     for batch in parser.batches(blocks):
-        towns, codes = batch.coded(_MUNICIPALITY), batch.coded(_LEVEL, _SPECIES)
-        is_coded = _fits(towns, "[0-9]{7}") & _fits(codes, "[0-9];[0-9]")
+        starts_run = batch.starts_run(*_LABEL_COLUMNS)
+        first_rows, run_of_row = np.flatnonzero(starts_run), np.cumsum(starts_run) - 1
+        towns = batch.cells(_MUNICIPALITY, rows=first_rows).dictionary_encode()
+        codes, town_of_row = towns.dictionary.to_pylist(), towns.indices.to_numpy()[run_of_row]
+        is_town = np.array([bool(_TOWN_CODE.fullmatch(code)) for code in codes], bool)
+        level, species = batch.digits(_LEVEL), batch.digits(_SPECIES)
+        is_coded = is_town[town_of_row] & (level <= 9) & (species <= 9)
         parser.malformed += len(is_coded) - int(np.count_nonzero(is_coded))
+        is_located = is_coded & np.isin(level, ADDRESS_LEVELS, kind="sort")
+        is_business = is_located & (species == OTHER_ESTABLISHMENT)
+        businesses = np.flatnonzero(is_business)
+        has_fuel_hint = is_business.copy()
+        names = batch.cells(_NAME, rows=businesses)
+        has_fuel_hint[businesses] = np.asarray(pc.match_substring_regex(names, FUEL_HINT))
         yield _Screened(
             batch,
-            towns.dictionary.take(towns.indices.filter(is_coded).unique()).to_pylist(),
-            is_coded & _fits(codes, f"[{''.join(map(str, ADDRESS_LEVELS))}];."),
-            _fits(codes, f".;{OTHER_ESTABLISHMENT}"),
-            _paired(towns, batch.coded("CEP", "DSC_LOCALIDADE", *_STREET_PARTS)),
+            list(compress(codes, np.bincount(town_of_row[is_coded]))),
+            is_located,
+            is_business,
+            has_fuel_hint,
+            batch.cells(*_LABEL_COLUMNS, rows=first_rows),
+            run_of_row,
         )
-
-
-def _paired(left: Any, right: Any) -> Any:
-    """Two dictionary arrays joined by SEPARATOR. Only the distinct pairs are made into text."""
-    width = len(right.dictionary)
-    numbers = left.indices.to_numpy().astype(np.int64) * width + right.indices.to_numpy()
-    pairs = pa.array(numbers).dictionary_encode()
-    in_left, in_right = np.divmod(pairs.dictionary.to_numpy(), width)
-    texts = _joined([left.dictionary.take(in_left), right.dictionary.take(in_right)])
-    return pa.DictionaryArray.from_arrays(pairs.indices, texts, safe=False)
-
-
-def _fits(coded: Any, pattern: str) -> Any:
-    """By row. Only the distinct values are tested."""
-    fits = list(map(bool, map(re.compile(pattern).fullmatch, coded.dictionary.to_pylist())))
-    return np.array(fits, bool)[coded.indices.to_numpy()]
-
-
-def _is_in(column: Any, values: Iterable[str]) -> Any:
-    return pc.is_in(column, pa.array(list(values), pa.string())).to_numpy(zero_copy_only=False)
-
-
-def _likely(found: _Screened, row_filter: CnefeFilter) -> Any:
-    """The businesses with a fuel-like name or with the house number of a local station."""
-    batch, municipalities = found.batch, found.municipalities
-    rows = np.flatnonzero(found.is_located & found.is_business)
-    wanted = [
-        code + number.partition("-")[0]
-        for code in municipalities
-        for number in row_filter.streets_by_number(code)
-    ]
-    towns = batch.cells(_MUNICIPALITY, rows=rows)
-    numbered = _joined([towns, pc.ascii_ltrim(batch.cells(_NUMBER, rows=rows), "0")], "")
-    has_hint = pc.match_substring_regex(batch.cells(_NAME, rows=rows), FUEL_HINT)
-    is_unusual = pc.or_(has_hint, pc.invert(pc.ascii_is_decimal(numbered)))
-    is_likely = _is_in(numbered, wanted) | is_unusual.to_numpy(zero_copy_only=False)
-    return rows[is_likely & _is_in(towns, filter(row_filter.has_stations, municipalities))]
 
 
 def _rows(batch: _Batch, rows: Any, complement_parts: Sequence[str]) -> Iterator[CnefeRow]:
@@ -300,9 +300,8 @@ def _rows(batch: _Batch, rows: Any, complement_parts: Sequence[str]) -> Iterator
     return map(CnefeRow, *(columns[field].to_pylist() for field in CnefeRow._fields))
 
 
-def _collect(found: _Screened, collector: AnchorCollector) -> None:
-    batch, uses = found.batch, collector.uses(found.labels)
-    rows = np.flatnonzero(found.is_located & (uses > 0))
+def _collect(found: _Screened, uses: Any, collector: AnchorCollector) -> None:
+    batch, rows = found.batch, np.flatnonzero(found.is_located & (uses > 0))
     latitude, longitude = (_degrees(batch.cells(n, rows=rows)) for n in ("LATITUDE", "LONGITUDE"))
     doors = batch.cells(_NUMBER, _MODIFIER, rows=rows)
     collector.add(uses[rows], latitude, longitude, doors, found.is_business[rows])

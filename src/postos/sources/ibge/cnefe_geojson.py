@@ -50,7 +50,7 @@ def read_cnefe_geojson(
     source: SourceFile, wanted: Wanted, progress: Progress = no_progress
 ) -> Reading[CnefePoint]:
     row_filter = CnefeFilter(wanted, source.name)
-    collector = AnchorCollector(row_filter.sought_keys, source.name)
+    collector = AnchorCollector(row_filter, source.name)
     municipalities: set[int] = set()
     rows = 0
     for piece in read_pieces(source, _Feature, MAX_BYTES, progress, errors="replace"):
