@@ -8,7 +8,10 @@ import threading
 import osmium
 import pytest
 
+import postos as postos_library
+from bench.generate.cnefe import HEADER, planted_row
 from postos.cli.sync import DAILY_SOURCES, OPTIONAL_SOURCES
+from postos.domain.places.evidence import CnefePoint
 from postos.fetch.publishers import REMOTE_SOURCES
 from postos.fetch.transport.origins import HOSTS
 from postos.pipeline.build import BuildOptions
@@ -101,6 +104,73 @@ def test_all_sources_publish_and_later_runs_change_nothing(site, server, clock):
     for path in site.root.rglob("*"):
         if path.is_file() and path.name != "postos.toml":
             assert TOKEN.encode() not in path.read_bytes()
+
+
+def test_readers_get_pins_and_a_file_is_scanned_while_the_census_downloads(
+    site, server, small_routes
+):
+    """The second census file is not sent until the first has been scanned."""
+    reader, seen, is_scanned = Site(site.root), {}, threading.Event()
+    server.routes = samples.optional_routes() | small_routes
+    brasilia = server.routes[f"{at.CNEFE}/53_DF.zip"]
+    acre = planted_row(CnefePoint("1", "1200401", "RUA A", "1", -9.97, -67.8, level=1))
+    server.routes[f"{at.CNEFE}/12_AC.zip"] = static(at.zipped({"12_AC.csv": HEADER + acre}))
+
+    def slowly(request):
+        seen["scanned"] = is_scanned.wait(25)
+        with postos_library.open(site.root) as directory:
+            seen["pins"] = sum(station.latitude is not None for station in directory.list())
+        return brasilia(request)
+
+    def progress(label, done, total):
+        if label == "12_AC.csv":
+            is_scanned.set()
+
+    server.routes[f"{at.CNEFE}/53_DF.zip"] = slowly
+    with Workspace(site.root) as workspace:
+        request = FetchRequest(tuple(REMOTE_SOURCES), ["AC", "DF"])
+        listener = Listener(progress, site.announced.append)
+        result = sync(workspace, request, BuildOptions(), listener, site.network)
+
+    assert seen == {"scanned": True, "pins": result.build.pinned} and result.build.pinned
+    assert f"published generation 1: 164 stations, {seen['pins']} pinned" in site.announced
+    assert result.build.changes["added"] == 164
+    census = [report for report in result.build.evidence if report.kind == "cnefe-csv"]
+    assert [(r.file, r.outcome) for r in census] == [
+        ("12_AC.csv", "applied"),
+        ("41_PR.csv", "applied"),
+    ]
+    assert {given["state"] for given in reader.json("inputs")} == {"applied"}
+
+
+def test_a_file_that_fails_its_early_scan_is_disowned_and_the_rest_published(
+    site, server, small_routes
+):
+    is_scanned, sound = threading.Event(), static(samples.cnefe_archive())
+    cut = samples.real("other/cnefe-layout.csv")[:-60]
+    server.routes = small_routes | {
+        f"{at.CNEFE}/12_AC.zip": static(at.zipped({"12_AC.csv": cut})),
+        f"{at.CNEFE}/53_DF.zip": lambda request: is_scanned.wait(25) and sound(request),
+    }
+    listener = Listener(lambda label, *_: label == "12_AC.csv" and is_scanned.set())
+    with Workspace(site.root) as workspace:
+        request = FetchRequest(("registry", "cnefe"), ["AC", "DF"])
+        result = sync(workspace, request, BuildOptions(), listener, site.network)
+    assert [report.state for report in result.sources] == ["new", "failed", "new"]
+    assert (len(result.build.failures), site.raw.last_good("cnefe", "AC")) == (1, None)
+    assert [report.outcome for report in result.build.evidence] == ["applied"]
+
+
+def test_ctrl_c_does_not_wait_for_a_stalled_download(postos, server, small_routes):
+    def press_ctrl_c(request):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        server.closing.wait()
+
+    server.routes = small_routes | {f"{at.CNEFE}/53_DF.zip": press_ctrl_c}
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    code = postos("sync", "--uf", "DF", "--with", "cnefe")[0]
+    signal.signal(signal.SIGINT, before)
+    assert (code, len(server.asked(f"{at.CNEFE}/53_DF.zip"))) == (130, 1)
 
 
 def test_a_failed_source_keeps_its_stations_while_the_rest_moves_on(

@@ -3,7 +3,8 @@ import os
 import sys
 
 from postos.domain.reports import no_progress
-from postos.runtime.workers import finished_within, in_workers
+from postos.runtime.threads import finished_within
+from postos.runtime.workers import in_workers
 
 
 def can_touch_stdin(job, progress):

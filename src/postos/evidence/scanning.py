@@ -15,6 +15,7 @@ from postos.domain.inputs import Details, Input, Scan
 from postos.domain.policy import MIB
 from postos.domain.reports import Progress
 from postos.evidence.rows import decoded, digest, extracted_at
+from postos.runtime.threads import quick_turns
 from postos.runtime.workers import WorkerDiedError, in_workers, usable_workers
 from postos.sources.archives import SourceFile, sha256_of
 from postos.sources.declaration import Reading
@@ -143,6 +144,7 @@ def run_jobs(
             yield error.job.file, InputError(cause, "check the file and the free memory")
 
 
+@quick_turns()
 def run_job(job: ScanJob, progress: Progress) -> tuple[HashedFile, Scanned | InputError]:
     """All that a worker process does. A bad file is an outcome, so that the others can go on."""
     try:

@@ -39,7 +39,7 @@ from postos.sources.declaration import join_notes
 from postos.sources.ibge.localidades import read_localidades
 from postos.sources.publishers import EVIDENCE_KINDS
 
-__all__ = ["BuildInput", "BuildOptions", "build", "extract", "stage_checked"]
+__all__ = ["BuildInput", "BuildOptions", "build", "build_within", "extract", "stage_checked"]
 
 # Stations come and go daily; rescanning gigabytes for a handful would cost minutes each time.
 RESCAN_ABOVE_SHARE = 0.05
@@ -65,14 +65,23 @@ def build(
     intake = Intake(options.encoding, options.from_sync)
     intake.add(inputs, workspace.root)
     with changing(workspace, progress, options.dry_run) as job:
-        with job.workspace.store.write() as connection:
-            staging = _Staging(job, connection, intake)
-            staging.municipalities()
-            staging.registry_and_samples()
-            staging.surveys()
-            staging.evidence(options.accept_held, RESCAN_ABOVE_SHARE)
+        return build_within(job, intake, options)
+
+
+@without_collector()
+def build_within(
+    job: Job, intake: Intake, options: BuildOptions, publishes: bool = True
+) -> BuildResult:
+    """The result has the inputs of this call, and the generations of the whole job."""
+    with job.workspace.store.write() as connection:
+        staging = _Staging(job, connection, intake)
+        staging.municipalities()
+        staging.registry_and_samples()
+        staging.surveys()
+        staging.evidence(options.accept_held, RESCAN_ABOVE_SHARE)
+    if publishes:
         apply_waiting(job, staging.retried, options.accept_held, options.from_sync)
-        return staging.summary()
+    return staging.summary()
 
 
 @without_collector()

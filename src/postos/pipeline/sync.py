@@ -1,6 +1,7 @@
-"""The daily job: fetch sources into the raw store, then build from whatever arrived whole."""
+"""The daily job: fetch sources into the raw store, and build from whatever arrives whole."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,9 +27,11 @@ from postos.fetch.transport.client import Client, format_size
 from postos.fetch.transport.connection import Network
 from postos.fetch.transport.origins import ANP_API, CLOSED_TO_CLOUDS, Origins
 from postos.fetch.transport.throttle import ApiThrottle, stop_record
-from postos.pipeline.build import BuildInput, BuildOptions, build
-from postos.pipeline.publishing import changing
+from postos.pipeline.build import BuildInput, BuildOptions, build_within
+from postos.pipeline.intake import Intake
+from postos.pipeline.publishing import Job, changing
 from postos.pipeline.workspace import Workspace
+from postos.runtime.threads import in_background, quick_turns
 from postos.sources import ibge
 from postos.sources.archives import unwrap
 from postos.sources.ibge.localidades import read_localidades
@@ -45,6 +48,8 @@ __all__ = [
     "sync",
 ]
 
+LARGE_SOURCES = ("osm", "overture", "receita", "cnefe")
+"""Readers do not wait for these. The census is searched for Receita's addresses, so comes last."""
 _SEARCHED_FOR_STATIONS = ("cnefe", "receita")
 
 
@@ -99,43 +104,161 @@ def sync(
     network: Network | None = None,
 ) -> SyncResult:
     """A source that failed is left out of the build, so the directory keeps what it had of it."""
-    # Held throughout, so that neither `prune` nor a second sync comes between the two halves.
-    with changing(workspace, listener.progress):
-        reports = fetch(workspace, request, listener, network)
-        inputs = [
-            BuildInput(Path(path), report.edition_for_build)
-            for report in reports
-            for path in report.paths
-        ]
-        if not inputs:
-            return SyncResult(reports, None)
-        result = build(workspace, inputs, replace(options, from_sync=True), listener.progress)
+    small = [source for source in request.sources if source not in LARGE_SOURCES]
+    large = [source for source in LARGE_SOURCES if source in request.sources]
+    # Held throughout, so that neither `prune` nor a second sync comes between fetch and build.
+    with (
+        changing(workspace, listener.progress) as job,
+        _fetching(workspace, request, listener, network) as fetcher,
+    ):
+        builds = _Builds(job, replace(options, from_sync=True))
+        first = [report for source in small for report in fetcher.reports(source)]
+        if large:
+            with quick_turns():
+                _publish_as_they_arrive(first, large, fetcher, builds, listener)
+        else:
+            builds.run(first)
         raw = RawStore(workspace.raw_dir)
-        reports = [_after_build(raw, report, result) for report in reports]
-        raw.compress_superseded()
-        return SyncResult(reports, result)
+        reports = fetcher.all_reports()
+        if builds.result:
+            reports = [_after_build(raw, report, builds.result) for report in reports]
+            raw.compress_superseded()
+        return SyncResult(reports, builds.result)
 
 
 def fetch(
     workspace: Workspace, request: FetchRequest, listener: Listener, network: Network | None = None
 ) -> list[SourceReport]:
     """A source that fails is reported. Only having no network at all is raised."""
-    raw, origins = RawStore(workspace.raw_dir), Origins(workspace.settings)
+    with _fetching(workspace, request, listener, network) as fetcher:
+        for source in request.sources:
+            list(fetcher.reports(source))
+        return fetcher.all_reports()
+
+
+class _Fetcher:
+    """Asks for a source at a time, and remembers what became of each of its files."""
+
+    def __init__(
+        self, workspace: Workspace, request: FetchRequest, listener: Listener, client: Client
+    ) -> None:
+        self.is_abandoned = False
+        """Ends a download that is under way in another thread."""
+        self._request, self._listener = request, listener
+        self._job = fetch_job(workspace, request, replace(listener, progress=self._advance), client)
+        self._outcomes: dict[str, list[FetchOutcome]] = {name: [] for name in request.sources}
+
+    def reports(self, source: str) -> Iterator[SourceReport]:
+        for outcome in fetch_source(source, self._job):
+            self._outcomes[source].append(outcome)
+            yield _report(self._job.downloader.raw, self._request, source, outcome)
+
+    def all_reports(self) -> list[SourceReport]:
+        """In the order of the request."""
+        outcomes = [(source, each) for source, own in self._outcomes.items() for each in own]
+        if not self._job.downloader.client.has_reached_a_server:
+            _refuse_offline(outcomes)
+        return [_report(self._job.downloader.raw, self._request, *pair) for pair in outcomes]
+
+    def _advance(self, label: str, done: int, total: int) -> None:
+        if self.is_abandoned:
+            raise CancelledError
+        self._listener.progress(label, done, total)
+
+
+@contextmanager
+def _fetching(
+    workspace: Workspace, request: FetchRequest, listener: Listener, network: Network | None
+) -> Iterator[_Fetcher]:
+    origins = Origins(workspace.settings)
     for host in origins.unused_mirrors:
         listener.announce(f"warning: [mirrors] names {host}, which postos never contacts")
     hosts = {REMOTE_SOURCES[source].host for source in request.sources}
-    if stop_record(raw.raw_dir):
+    if stop_record(workspace.raw_dir):
         hosts.discard(ANP_API)
     with closing(Client(origins, network or Network(), hosts)) as client:
         if request.resume:
-            ApiThrottle(raw.raw_dir, client.clock).resume()
-        job = fetch_job(workspace, request, listener, client)
-        outcomes = [
-            (source, outcome) for source in request.sources for outcome in fetch_source(source, job)
+            ApiThrottle(workspace.raw_dir, client.clock).resume()
+        fetcher = _Fetcher(workspace, request, listener, client)
+        try:
+            yield fetcher
+        finally:
+            fetcher.is_abandoned = True
+
+
+class _Builds:
+    """The builds of one sync, and their results as one."""
+
+    def __init__(self, job: Job, options: BuildOptions) -> None:
+        self._job, self._options = job, options
+        self.result: BuildResult | None = None
+
+    def run(self, reports: Iterable[SourceReport], publishes: bool = True) -> bool:
+        """Whether readers got a new generation. What is only scanned must be given again."""
+        before = self.result or BuildResult()
+        failed = {path for failure in before.failures for path in failure.paths}
+        inputs = [
+            BuildInput(Path(path), report.edition_for_build)
+            for report in reports
+            for path in report.paths
+            if path not in failed
         ]
-        if not client.has_reached_a_server:
-            _refuse_offline(outcomes)
-    return [_report(raw, request, source, outcome) for source, outcome in outcomes]
+        if inputs:
+            intake = Intake(self._options.encoding, keep_going=True)
+            intake.add(inputs, self._job.workspace.root)
+            built = build_within(self._job, intake, self._options, publishes)
+            self._job.workspace.note_store()
+            if not publishes:
+                built = msgspec.structs.replace(built, evidence=(), held=False)
+            self.result = _followed_by(before, built)
+        return (self.result or before).new_generations != before.new_generations
+
+
+def _followed_by(earlier: BuildResult, later: BuildResult) -> BuildResult:
+    return msgspec.structs.replace(
+        later,
+        held=earlier.held or later.held,
+        inputs=earlier.inputs + later.inputs,
+        evidence=earlier.evidence + later.evidence,
+        warnings=tuple(dict.fromkeys(earlier.warnings + later.warnings)),
+        failures=earlier.failures + later.failures,
+    )
+
+
+def _publish_as_they_arrive(
+    first: list[SourceReport],
+    sources: Sequence[str],
+    fetcher: _Fetcher,
+    builds: _Builds,
+    listener: Listener,
+) -> None:
+    """A file is scanned while the next downloads, and a source is published once it is whole."""
+
+    def arrivals() -> Iterator[SourceReport | None]:
+        for source in sources:
+            yield from fetcher.reports(source)
+            yield None
+
+    def publish(reports: list[SourceReport]) -> None:
+        if builds.run(reports) and (result := builds.result):
+            listener.announce(
+                f"published generation {result.new_generations[-1]}: "
+                f"{result.stations:,} stations, {result.pinned:,} pinned"
+            )
+
+    batches = in_background(arrivals())
+    publish(first)
+    unfinished: list[SourceReport] = []
+    for batch in batches:
+        whole: list[SourceReport] = []
+        for report in batch:
+            if report:
+                unfinished.append(report)
+            else:
+                whole, unfinished = whole + unfinished, []
+        publish(whole)
+        fresh = [report for report in unfinished if report in batch and report.state == "new"]
+        builds.run(fresh, publishes=False)
 
 
 def fetch_job(

@@ -1,4 +1,4 @@
-"""Do several jobs at once: in worker processes, or side by side under one deadline.
+"""Do several jobs at once, in worker processes.
 
 Workers are plain subprocesses. multiprocessing and concurrent.futures would either fork a process
 that has threads or import the caller's script again, and their workers outlive a parent that is
@@ -10,8 +10,7 @@ import pickle
 import subprocess
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 from threading import Event, Thread
@@ -165,24 +164,6 @@ def _answer(order: bytes) -> None:
         _send(sys.stdout.buffer, reply)
     except BaseException:  # else the parent would wait for ever
         os._exit(1)
-
-
-def finished_within(
-    limit_s: float, calls: Mapping[str, Callable[[], Result]]
-) -> dict[str, Future[Result]]:
-    """The calls that ended in time. An executor would wait for the others when Python exits."""
-    futures: dict[str, Future[Result]] = {name: Future() for name in calls}
-
-    def run(name: str) -> None:
-        try:
-            futures[name].set_result(calls[name]())
-        except Exception as error:
-            futures[name].set_exception(error)
-
-    for name in calls:
-        Thread(target=run, args=(name,), daemon=True).start()
-    wait(futures.values(), limit_s)
-    return {name: future for name, future in futures.items() if future.done()}
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ from postos.fetch.errors import (
 )
 from postos.fetch.transport.connection import Network, Reply, Transport, unreachable
 from postos.fetch.transport.origins import Origins, host_of
-from postos.runtime.workers import finished_within
+from postos.runtime.threads import finished_within
 
 GZIP_MAGIC = b"\x1f\x8b"
 

@@ -34,7 +34,7 @@ from postos.fetch.transport.origins import Origins
 from postos.fetch.transport.throttle import require_not_stopped
 from postos.pipeline.sync import FetchRequest, Listener, by_hand, fetch_job
 from postos.pipeline.workspace import Workspace
-from postos.runtime.workers import finished_within
+from postos.runtime.threads import finished_within
 
 # Room for the files and the database of a first national sync without optional sources.
 MIN_FREE_BYTES = 500 * MIB
