@@ -1,14 +1,15 @@
 """Write stations, prices, groups or changes in the format that a file's name asks for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import asdict
 
 from postos.directory.inputs import log
-from postos.directory.queries.changes import Changes, changes_in, pin_licenses
+from postos.directory.queries.changes import Change, Changes, changes_in, pin_licenses
 from postos.directory.queries.selecting import answer, selected
 from postos.directory.queries.view import EVERY_STATION, Reader, View
 from postos.domain.dates import last_possible_day
@@ -17,7 +18,6 @@ from postos.domain.fields import Attribution, about, fields_of
 from postos.domain.filters import Selection, StationFilter
 from postos.domain.groups import Group, GroupPrice, group_prices
 from postos.domain.reports import CHANGE_KINDS
-from postos.domain.station import as_station_field
 from postos.export.text_formats import (
     FlaggedStation,
     Table,
@@ -32,18 +32,11 @@ from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.atomic import replacing
 
 
-class ChangeRow(msgspec.Struct, frozen=True, kw_only=True):
+class ChangeRow(Change, frozen=True, kw_only=True):
+    """A change as one flat row of a file."""
+
     change: Annotated[str, about("Its heading", "moved")]
-    station_id: Annotated[str, as_station_field("station_id")]
-    cnpj: Annotated[str, as_station_field("cnpj")]
-    legal_name: Annotated[str, as_station_field("legal_name")]
-    municipality: Annotated[str, as_station_field("municipality")]
-    uf: Annotated[str, as_station_field("uf")]
-    succeeded_by: Annotated[str | None, as_station_field("succeeded_by")]
-    moved_m: Annotated[float | None, about("Absent unless it had a pin before and after", 35.2)]
-    fields: Annotated[str | None, about("As JSON, the old and new values", '{"brand":["A","B"]}')]
-    latitude: Annotated[float | None, as_station_field("latitude")]
-    longitude: Annotated[float | None, as_station_field("longitude")]
+    fields: Annotated[str | None, about("As JSON", '{"brand":["ALE","RAIZEN"]}')]  # type: ignore[assignment]
 
 
 class ExportReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -166,14 +159,15 @@ def _write(found: Changes, generation: int, credits: list[Attribution], path: Pa
         with replacing(path) as scratch:
             scratch.write_bytes(msgspec.json.format(msgspec.json.encode(found)))
         return
-    columns = fields_of(ChangeRow)
+    declared = fields_of(ChangeRow)
+    columns = {name: declared[name] for name in ("change", *declared) if name != "selected"}
     rows = [
-        ChangeRow(
-            change=kind,
-            fields=msgspec.json.encode(change.fields).decode() if change.fields else None,
-            **{name: getattr(change, name) for name in columns.keys() - {"change", "fields"}},
-        )
+        ChangeRow(**asdict(change) | {"change": kind, "fields": _as_json(change.fields)})
         for kind in CHANGE_KINDS
         for change in getattr(found, kind)
     ]
     write_table(Table(generation, rows, credits, columns, name="changes"), path)
+
+
+def _as_json(fields: Mapping[str, object]) -> str | None:
+    return msgspec.json.encode(fields).decode() if fields else None
