@@ -73,7 +73,8 @@ def test_the_python_example(checkout, capsys):
 def test_the_daily_mirror_keeps_its_bytes_on_a_quiet_day(built):
     def mirror(day):
         offline = f"postos build examples --edition {day}"
-        type_in(blocks(RECIPES, "sh")[0].replace("postos sync --with prices", offline))
+        script = blocks(RECIPES, "sh")[0].replace("postos sync --with prices", offline)
+        type_in(script.replace("36h", "9000d"))  # the example's prices are old
         return {path.name: path.read_text() for path in Path("public").iterdir()}
 
     today = datetime.now(UTC).date()

@@ -120,12 +120,17 @@ def test_what_0_2_stored_of_prices_and_towns_is_all_there(site):
     with closing(sqlite3.connect(site.root / "directory.sqlite")) as database:
         prices = database.execute("SELECT * FROM prices ORDER BY id").fetchall()
     (site.root / "municipalities.json").write_bytes(table_file(bundled_table().by_code.values()))
-    before = site.json("prices", "--since", "2020-01-01")
+
+    def listed():
+        found = site.json("prices", "--since", "2020-01-01")
+        return [(s["cnpj"], s["product"], s["price"], s["collected_on"]) for s in found]
+
+    before = listed()
     assert {
         report["outcome"]
         for report in site.json("build", *site.root.glob("raw/*/prices.csv"))["inputs"]
     } == {"unchanged"}
-    assert site.json("prices", "--since", "2020-01-01") == before != []
+    assert listed() == before != []
     assert "localidades" in [given["kind"] for given in site.json("inputs")]
     with closing(sqlite3.connect(site.root / "directory.sqlite")) as database:
         assert database.execute("SELECT * FROM prices ORDER BY id").fetchall() == prices

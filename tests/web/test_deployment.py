@@ -100,4 +100,4 @@ def test_the_map_and_the_reference_work_under_a_prefix(mounted, visit):
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".request-url")).to_contain_text(f"{mounted.url}/v1/health")
-    expect(page.locator(".live-responses-table")).to_contain_text('"ok"')
+    expect(page.locator(".live-responses-table")).to_contain_text('"age_s"')

@@ -27,7 +27,7 @@ def status(
     workspace: opt.WorkspaceOption = None,
     max_age: Annotated[
         timedelta | None,
-        typer.Option(parser=opt.duration, metavar="AGE", help="Fail if older, such as 36h or 2d."),
+        typer.Option(parser=opt.duration, metavar="AGE", help="Fail if older, as 36h, or held."),
     ] = None,
     as_json: opt.JsonOption = False,
 ) -> None:
@@ -37,8 +37,20 @@ def status(
     with opt.open_workspace(workspace) as opened:
         report = step.status(opened)
     (print_json if as_json else _print_status)(report)
-    if max_age is not None and (report.age_s is None or report.age_s > max_age.total_seconds()):
-        warn(f"the data is stale: {_age(report.age_s)}; run `postos sync`", "error")
+    if max_age is None:
+        return
+    limit_s = max_age.total_seconds()
+    faults = [
+        f"{problem.cause}; {problem.remedy}"
+        for problem in report.problems
+        # The survey is weekly, so prices have a limit of their own, unless this one is longer.
+        if problem.kind != "old_prices" or report.source_ages_s["prices"] > limit_s
+    ]
+    if report.age_s is None or report.age_s > limit_s:
+        faults.insert(0, f"the data is stale: {_age(report.age_s)}; run `postos sync`")
+    for fault in faults:
+        warn(fault, "error")
+    if faults:
         raise typer.Exit(opt.EXIT_FAILED)
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache
 from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
@@ -18,12 +17,12 @@ from postos.directory.stores import schema
 from postos.directory.stores.store import among, append_rows, last_id, may
 from postos.domain.addresses.municipality import MunicipalityTable
 from postos.domain.identity.brands import brand_key, sign_of
+from postos.domain.identity.cnpj import without_cpf
 from postos.domain.inputs import Input
 from postos.domain.places.geo import unit_vector
 from postos.domain.places.location import Decision, Listing, Located, stated_errors
 from postos.domain.states import states_after
 from postos.domain.station import station_id
-from postos.domain.text import ascii_upper, fold
 
 _COLUMNS = [
     column.name
@@ -31,11 +30,6 @@ _COLUMNS = [
     if column.name not in ("id", "from_generation", "to_generation")
 ]
 _CONFLICT = "conflicting_evidence"
-_searched = attrgetter(
-    "cnpj", "legal_name", "trade_name", "brand", "address", "complement", "district", "postal_code"
-)
-# Dropping accents is the dear part of folding, and a town's name is often all that has any.
-_plain_town_name = cache(ascii_upper)
 _in_table_order = attrgetter(*_COLUMNS)
 _LAST_SEEN = _COLUMNS.index("last_seen")
 _pack, _unpack = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
@@ -92,10 +86,9 @@ class Descriptions:
         content: Any = Version()
         content.station_id = record.station_id
         content.cnpj = cnpj
-        content.legal_name = row.legal_name
-        content.trade_name = (
-            listing.trade_name or receita_name or self._surveyed_names.get(cnpj) or None
-        )
+        content.legal_name = without_cpf(row.legal_name)
+        trade_name = listing.trade_name or receita_name or self._surveyed_names.get(cnpj)
+        content.trade_name = without_cpf(trade_name) if trade_name else None
         content.brand = row.brand or None
         content.address = row.address or None
         content.street = address.street or None
@@ -180,9 +173,7 @@ def _predecessors(stations: Stations) -> dict[str, str | None]:
 
 
 def _add_lookup_keys(content: Any) -> None:
-    content.brand_key = brand = brand_key(content.brand or "")
-    words = " ".join(filter(None, _searched(content)))
-    content.search_text = f"{fold(f'{words} {_plain_town_name(content.municipality)}')} {brand}"
+    content.brand_key = brand_key(content.brand or "")
     latitude, longitude = content.latitude, content.longitude
     if latitude is None:  # the spatial indexes keep the two kinds of position apart
         latitude, longitude = content.approx_latitude, content.approx_longitude

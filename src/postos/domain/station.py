@@ -32,7 +32,7 @@ class Station(msgspec.Struct, frozen=True, gc=False, kw_only=True):
         str, about("14 digits or letters, without punctuation", "11222333000181", "code")
     ]
     legal_name: Annotated[
-        str, about("The company's name (razão social). It can be a person's", "POSTO EXEMPLO LTDA")
+        str, about("Razão social. It can be a person's, with any CPF masked", "POSTO EXEMPLO LTDA")
     ]
     trade_name: Annotated[
         str | None,

@@ -30,6 +30,7 @@ from postos.domain.places.review import CaptureResult
 from postos.domain.states import NEXT_STATES
 from postos.export.accuracy import AccuracyReport
 from postos.export.text_formats import encode_json
+from postos.pipeline.reading.health import Health
 from postos.pipeline.review import Rejected
 from postos.web import parameters, shapes
 from postos.web.shapes import Error, Failure
@@ -77,7 +78,7 @@ _EMPTY_IF_UNDATED = ("observed_at", "effective_on")
 _REFERENCE = "#/components/schemas/{name}"
 _SHAPES = (
     *(shapes.StationPage, shapes.NearbyPage, shapes.FeatureCollection, shapes.StationDetail),
-    *(shapes.ChangesPage, shapes.CoverageReport, AccuracyReport, shapes.Health, shapes.Failure),
+    *(shapes.ChangesPage, shapes.CoverageReport, AccuracyReport, Health, shapes.Failure),
     *(shapes.RoutePage, shapes.SummaryPage, shapes.PricePage),
     *(shapes.GenerationsPage, parameters.LookupRequest, shapes.Lookup),
     *(parameters.CaptureRequest, CaptureResult),

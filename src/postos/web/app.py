@@ -16,6 +16,7 @@ from postos.directory.queries.view import Reader
 from postos.pipeline.workspace import Workspace
 from postos.web import answers, feed, review, stations
 from postos.web import map as map_routes
+from postos.web.metrics import add_metrics
 from postos.web.middleware import HeadAsGet, SecurityHeaders, Tiles, allow_origins
 
 _STATIC = Path(__file__).with_name("static")
@@ -75,6 +76,7 @@ def create_app(
     _mount_files(app)
     answers.install_handlers(app)
     answers.add_shapes(app)
+    add_metrics(app)
     app.add_middleware(GZipMiddleware, minimum_size=_COMPRESS_ABOVE_BYTES, compresslevel=1)
     app.add_middleware(SecurityHeaders, tiles=tiles)
     app.add_middleware(HeadAsGet)

@@ -1,6 +1,5 @@
 """Routes about the directory as a whole: what changed in it, its coverage, accuracy and health."""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 import msgspec
@@ -15,15 +14,16 @@ from postos.directory.queries.changes import (
     records,
     span,
 )
-from postos.directory.queries.history import editions_shown, freshness_of, generations_before
+from postos.directory.queries.history import generations_before
 from postos.directory.queries.view import View
 from postos.domain.errors import InputError
 from postos.domain.identity.cnpj import parse_cnpj
 from postos.export.accuracy import AccuracyReport, accuracy_report
 from postos.pipeline.reading.answers import attributions, attributions_of
+from postos.pipeline.reading.health import Health, health
 from postos.web.answers import from_view, gives, gives_tagged, json_response, reader_of
 from postos.web.parameters import ChangesQuery, GenerationsQuery
-from postos.web.shapes import ChangesPage, CoverageReport, GenerationsPage, Health
+from postos.web.shapes import ChangesPage, CoverageReport, GenerationsPage
 
 router = APIRouter(prefix="/v1", tags=["Directory"])
 
@@ -107,15 +107,11 @@ def accuracy(request: Request) -> Response:
     return from_view(request, lambda view: json_response(_report(view)))
 
 
-@router.get("/health", responses=gives(Health))
-def health(request: Request) -> Response:
-    """Whether the directory can be read, and how old its data is."""
+@router.get("/health", responses=gives(Health), name="health")
+def health_of_data(request: Request) -> Response:
+    """Whether the directory can be read, how old its data is, and what needs a person."""
     with reader_of(request).view() as view:
-        editions = view.kept("editions", lambda: editions_shown(view))
-        shown, age = view.generation, freshness_of(editions, datetime.now(UTC))
-        return json_response(
-            Health("ok", shown.number, shown.published_at, view.head.rolled_back, *age)
-        )
+        return json_response(health(view))
 
 
 def _report(view: View) -> AccuracyReport:

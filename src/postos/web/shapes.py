@@ -192,18 +192,6 @@ class CoverageReport(Coverage, frozen=True):
     coverage: Annotated[dict[str, Coverage], described("By UF")]
 
 
-class Health(msgspec.Struct):
-    status: Annotated[Literal["ok"], about("A server that is not well answers 503", "ok")]
-    generation: Generation
-    published_at: PublishedAt
-    rolled_back: RolledBack
-    editions: Editions
-    age_s: Annotated[
-        int | None,
-        about("Seconds since the stalest UF's snapshot; absent if one is undated", 86400),
-    ]
-
-
 class ReviewQueue(msgspec.Struct):
     truncated: Truncated
     next: Next

@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -113,7 +113,7 @@ class Comparison:
             return [], None
         begun = self._cnpjs(later, "from_generation", after, limit + 1)
         ended = self._cnpjs(earlier, "to_generation", after, limit + 1) if earlier else []
-        found = sorted({*begun, *ended})
+        found = sorted({*begun, *ended, *(cnpj for cnpj in self._repriced if cnpj > after)})
         cnpjs = found[:limit]
         old, new = self._rows(self._start, cnpjs), self._rows(self._end, cnpjs, is_selected)
         replacements = [Replacement(cnpj, old.get(cnpj), new.get(cnpj)) for cnpj in cnpjs]
@@ -143,6 +143,15 @@ class Comparison:
             where.append(_versions[bound].in_(between))
         query = select(_versions.cnpj).where(*where).order_by(_versions.cnpj).limit(limit)
         return list(self._connection.scalars(query))
+
+    @cached_property
+    def _repriced(self) -> set[str]:
+        """A price can bring a station under `product`, or take it out, and change no field."""
+        if self._wanted.product is None or not self._start:
+            return set()
+        ends = map(self._view.at, (self._start, self._end))
+        before, after = (set(sellers_by_price_alone(view, self._wanted)) for view in ends)
+        return before ^ after
 
     def _conditions(self, number: int, wanted: StationFilter) -> list[ColumnElement[bool]]:
         return [] if wanted == EVERY_STATION else conditions(self._view.at(number), wanted)
@@ -334,10 +343,7 @@ def checkpoint(view: View, wanted: StationFilter) -> str:
     """Names a copy's content. A restored or rebuilt directory reuses numbers, hence the digest."""
     generation = view.generation
     made = generation.published_at, generation.cause, generation.editions, generation.coverage
-    # A price can bring a station under `product`, or take it out, and change none of its fields.
-    content = msgspec.json.encode(
-        [made, wanted, list(FIELDS), sellers_by_price_alone(view, wanted)]
-    )
+    content = msgspec.json.encode([made, wanted, list(FIELDS)])
     return f"{generation.number}-{zlib.crc32(content):08x}"
 
 

@@ -21,7 +21,7 @@ from sqlalchemy import (
     select,
 )
 
-from postos.directory.stores.schema import latest_prices, station_versions
+from postos.directory.stores.schema import station_versions
 from postos.domain.addresses.municipality import (
     UF_CODES,
     bundled_table,
@@ -40,7 +40,7 @@ from postos.domain.text import compact, fold
 if TYPE_CHECKING:
     from postos.directory.queries.view import View
 
-_versions, _latest = station_versions.c, latest_prices.c
+_versions = station_versions.c
 
 MAX_RADIUS_M = 5_000_000
 _MAX_LOOKED_UP = 10_000
@@ -100,9 +100,9 @@ def sellers_by_price_alone(view: "View", wanted: StationFilter) -> list[str]:
     names = products_named(wanted.product or (), view.generation.product_names)
 
     def find() -> list[str]:
-        priced = select(_latest.cnpj).where(
-            _latest.product.in_(fuels), _latest.collected_on >= window.since
-        )
+        table, counts = view.price_rows()
+        is_current = table.c.product.in_(fuels), table.c.collected_on >= window.since
+        priced = select(table.c.cnpj).where(counts, *is_current)
         query = select(_versions.cnpj).where(in_generation(view.generation.number))
         query = query.where(_versions.cnpj.in_(priced), ~_sells(names))
         return sorted(view.connection.scalars(query))

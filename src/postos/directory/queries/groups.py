@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Row, func, select
 
 from postos.directory.queries.conditions import COMPANY
 from postos.directory.queries.prices import medians
-from postos.directory.queries.selecting import priced, selected
+from postos.directory.queries.selecting import selected
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores.schema import station_versions
 from postos.directory.stores.store import plain_rows
@@ -83,7 +83,7 @@ def groups_page(
     spellings: dict[str, list[_Spelling]] = defaultdict(list)
     for row in view.connection.execute(statement).all():
         spellings[row.key].append(row)
-    prices = medians(view.connection, key, [*where, *priced(view, selection)])
+    prices = medians(view, key, where, selection.since)
     return [_group(spellings[key], _GROUPINGS[by].present, prices.get(key, [])) for key in keys]
 
 

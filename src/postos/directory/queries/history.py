@@ -1,13 +1,11 @@
-"""The generations, how old their data is, and what one station went through in them."""
+"""The generations, and what one station went through in them."""
 
-from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 from msgspec.structs import asdict
 from sqlalchemy import Connection, select
 
-from postos.directory.inputs import log
 from postos.directory.queries.changes import FieldChanges, Version, differences
 from postos.directory.queries.view import Explained, View
 from postos.directory.stations import states
@@ -126,47 +124,3 @@ def _versions_of(view: View, cnpj: str) -> list[Version]:
     query = query.where(_versions.cnpj == cnpj, _versions.from_generation <= view.generation.number)
     rows = view.connection.execute(query.order_by(_versions.from_generation))
     return [row._asdict() for row in rows]
-
-
-class Freshness(NamedTuple):
-    editions: dict[str, str | None]
-    """By UF, the edition of its latest whole snapshot."""
-    age_s: int | None
-    """Of the stalest UF; None if one is undated or in the future, or none has a whole snapshot."""
-
-
-class Editions(NamedTuple):
-    """The part of freshness that reads every run, and holds until the head moves."""
-
-    by_uf: dict[str, str | None]
-    stalest_at: datetime | None
-
-
-def freshness(view: View, now: datetime) -> Freshness:
-    return freshness_of(editions_shown(view), now)
-
-
-def freshness_of(editions: Editions, now: datetime) -> Freshness:
-    if (since := editions.stalest_at) is None:
-        return Freshness(editions.by_uf, None)
-    return Freshness(editions.by_uf, max(0, int((now - since).total_seconds())))
-
-
-def editions_shown(view: View) -> Editions:
-    latest = log.latest_snapshots(log.all_inputs(view.connection))
-    editions = {uf: latest[uf].edition or None for uf in sorted(latest)}
-    if view.head.rolled_back:
-        editions = {uf: edition or None for uf, edition in view.generation.editions.items()}
-    if not editions or None in editions.values():
-        return Editions(editions, None)
-    # A generation that readers were rolled back to may hold a UF that was retracted since.
-    loaded = dict.fromkeys(editions, view.generation.published_at)
-    loaded |= {uf: given.given_at for uf, given in latest.items()}
-    oldest = min(_as_of(edition or "", loaded[uf]) for uf, edition in editions.items())
-    return Editions(editions, oldest)
-
-
-def _as_of(edition: str, loaded_at: str) -> datetime:
-    """An edition is only a day: the data is no newer than its end, nor than its loading."""
-    day_end = datetime.fromisoformat(edition).replace(tzinfo=UTC) + timedelta(hours=23, minutes=59)
-    return min(day_end, datetime.fromisoformat(loaded_at))

@@ -2,17 +2,17 @@
 
 import statistics
 from collections import defaultdict
+from collections.abc import Collection
 from decimal import Decimal
 
 import msgspec
 from sqlalchemy import (
     ColumnElement,
-    Connection,
     select,
 )
 
 from postos.directory.head import covered_by
-from postos.directory.queries.selecting import FROM_THE_STATIONS
+from postos.directory.queries.selecting import from_the_stations
 from postos.directory.queries.view import View
 from postos.directory.stores import schema
 from postos.directory.stores.store import plain_rows
@@ -26,7 +26,7 @@ from postos.domain.fuels import (
     reais,
 )
 
-_latest = schema.latest_prices.c
+_Dated = tuple[str, int]
 _decode_sample = msgspec.json.Decoder(Sample).decode
 
 
@@ -42,22 +42,26 @@ def recent_prices(view: View, cnpj: str) -> list[Price]:
 
 
 def medians(
-    connection: Connection, group: ColumnElement[str], where: list[ColumnElement[bool]]
+    view: View, group: ColumnElement[str], stations: list[ColumnElement[bool]], since: str | None
 ) -> dict[str, list[MedianPrice]]:
-    """By the value of `group`, for each fuel that has a price there."""
-    query = select(group.label("group"), _latest.product, _latest.millireais, _latest.collected_on)
-    prices: dict[str, dict[str, list[tuple[str, int]]]] = defaultdict(lambda: defaultdict(list))
-    for key, fuel, millireais, day in plain_rows(
-        connection, query.where(FROM_THE_STATIONS, *where)
-    ):
-        prices[key][fuel].append((day, millireais))
+    """By the value of `group`, of each station's latest price of each fuel in the window."""
+    if (window := view.price_window(since)) is None:
+        return {}
+    table, counts = view.price_rows()
+    query = select(group.label("group"), *table.c["product", "cnpj", "collected_on", "millireais"])
+    query = query.where(from_the_stations(table), counts, table.c.collected_on >= window.since)
+    latest: dict[str, dict[str, dict[str, _Dated]]] = defaultdict(lambda: defaultdict(dict))
+    for key, fuel, cnpj, day, millireais in plain_rows(view.connection, query.where(*stations)):
+        of_fuel = latest[key][fuel]
+        if cnpj not in of_fuel or of_fuel[cnpj][0] < day:
+            of_fuel[cnpj] = day, millireais
     return {
-        key: [_median(fuel, by_fuel[fuel]) for fuel in FUELS if fuel in by_fuel]
-        for key, by_fuel in prices.items()
+        key: [_median(fuel, by_fuel[fuel].values()) for fuel in FUELS if fuel in by_fuel]
+        for key, by_fuel in latest.items()
     }
 
 
-def _median(fuel: str, dated: list[tuple[str, int]]) -> MedianPrice:
+def _median(fuel: str, dated: Collection[_Dated]) -> MedianPrice:
     return MedianPrice(
         product=fuel,
         price=reais(Decimal(statistics.median(millireais for _, millireais in dated))),

@@ -9,6 +9,7 @@ from sqlalchemy import (
     ColumnElement,
     Double,
     Select,
+    Table,
     bindparam,
     case,
     exists,
@@ -39,8 +40,6 @@ _MANY_WITH_PRICE = 500
 
 _versions, _latest = schema.station_versions.c, schema.latest_prices.c
 _IS_ITS_PRICE = _latest.cnpj == _versions.cnpj
-# No index serves these expressions, so SQLite starts from the stations and then sorts their prices.
-FROM_THE_STATIONS = _latest.cnpj == _versions.cnpj.concat("")
 _UNINDEXED_AMOUNT = _latest.millireais + literal_column("0")
 
 _Statement = Select[*tuple[Any, ...]]
@@ -90,7 +89,12 @@ def selected(view: View, selection: Selection) -> _Conditions:
     return [_versions.id.in_(there.params(_values(selection))), *where]
 
 
-def priced(view: View, selection: Selection) -> _Conditions:
+def from_the_stations(prices: Table) -> ColumnElement[bool]:
+    """A join that no index of the stations serves, so that SQLite starts from them."""
+    return prices.c.cnpj == _versions.cnpj.concat("")
+
+
+def _priced(view: View, selection: Selection) -> _Conditions:
     """The conditions on `latest_prices` that keep the selection's window and, by price, fuels."""
     window, fuels = view.price_window(selection.since), selection.filters.product
     found = [_latest.collected_on >= (window.since if window else "")]
@@ -254,13 +258,13 @@ def _cheapest(
         return []
     # A walk up the index of prices ends at a full page, which a narrow search may never fill.
     is_broad = _is_broad(view, selection)
-    joined = _IS_ITS_PRICE if is_broad else FROM_THE_STATIONS
+    joined = _IS_ITS_PRICE if is_broad else from_the_stations(schema.latest_prices)
     amount = _latest.millireais if is_broad else _UNINDEXED_AMOUNT
     order = [amount, *([CHORD] if place else []), _latest.cnpj, _latest.product]
 
     def make(where: _Conditions) -> _Statement:
         prices = select(*_latest["cnpj", "product", "millireais", "collected_on"])
-        prices = prices.where(joined, *where, *priced(view, selection))
+        prices = prices.where(joined, *where, *_priced(view, selection))
         return prices.order_by(*order).limit(bindparam("limit"))
 
     statement = _statement(view, selection, "rows", make)
@@ -297,7 +301,7 @@ def coverage(view: View, selection: Selection) -> PriceCoverage:
     """Of a selection by price: how many stations it searches, and how many have a price."""
 
     def make(where: _Conditions) -> _Statement:
-        has_price = exists().where(_IS_ITS_PRICE, *priced(view, selection))
+        has_price = exists().where(_IS_ITS_PRICE, *_priced(view, selection))
         counts = select(func.count(), func.count(case((has_price, 1))))
         return counts.select_from(schema.station_versions).where(*where)
 
@@ -363,9 +367,11 @@ def _why_no_price(view: View, selection: Selection, stations: int) -> Emptiness:
         return Emptiness(
             "no_prices", "The directory has no prices; `postos sync --with prices` brings them."
         )
-    at_any_time = priced(view, selection._replace(since="0001-01-01"))
+    at_any_time = _priced(view, selection._replace(since="0001-01-01"))
     latest = select(func.max(_latest.collected_on))
-    latest = latest.where(FROM_THE_STATIONS, *selected(view, selection), *at_any_time)
+    latest = latest.where(
+        from_the_stations(schema.latest_prices), *selected(view, selection), *at_any_time
+    )
     if day := view.connection.scalar(latest):
         return Emptiness(
             "older_prices",

@@ -9,9 +9,20 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Table,
+    bindparam,
+    exists,
+    select,
+    true,
+)
 
-from postos.directory.head import Head, read_head, require_generation
+from postos.directory.head import Head, covered_by, read_head, require_generation
+from postos.directory.inputs import log
 from postos.directory.queries.conditions import conditions, in_generation
 from postos.directory.stores import schema
 from postos.directory.stores.store import Store, in_parts, plain_rows
@@ -41,14 +52,10 @@ _MAX_KEPT = 256
 _decode_reasons = msgspec.json.Decoder(tuple[str, ...]).decode
 _decode_candidates = msgspec.json.Decoder(tuple[Candidate, ...]).decode
 
-_stations, _latest = schema.stations.c, schema.latest_prices.c
+_stations = schema.stations.c
 # As a subquery it is read only for the rows of a page, and not for all that are sorted.
 _LAST_SEEN_TODAY = (
     select(_stations.last_seen).where(_stations.cnpj == _versions.cnpj).label("last_seen_today")
-)
-# The survey also visits sellers of bottled gas, and states that the directory may not hold.
-_NEWEST_PRICE = select(func.max(_latest.collected_on)).where(
-    _latest.cnpj.in_(select(_versions.cnpj))
 )
 
 
@@ -62,6 +69,13 @@ class Generation(NamedTuple):
     """Stations by UF and tier, without those that have a successor."""
     product_names: list[str]
     errors_p95_m: dict[str, float]
+
+
+class PastDay(NamedTuple):
+    """What a scratch directory of a past day cannot tell of itself."""
+
+    day: str
+    datasets: set[str]
 
 
 class Explained(NamedTuple):
@@ -154,8 +168,7 @@ class View:
     ) -> None:
         self.connection, self.head, self.generation = connection, head, generation
         self._cache, self._is_live = cache, is_live
-        self.as_of: str | None = None
-        """The past day that it shows, if it is not today's directory."""
+        self.past: PastDay | None = None
 
     def get(self, key: str) -> Explained:
         """By CNPJ or station id."""
@@ -199,12 +212,41 @@ class View:
 
     def price_window(self, since: str | None = None) -> PriceWindow | None:
         """That of the current prices, or from `since`. None if no station has any price."""
-        newest = self.kept("newest price", lambda: self.connection.scalar(_NEWEST_PRICE))
+        newest = self.kept("newest price", self._newest_price_day)
         if newest is None:
             return None
-        until, today = self.as_of or newest, datetime.now(UTC).date().isoformat()
-        is_old = not self.as_of and newest < first_current_day(today)
+        until, today = self.past.day if self.past else newest, datetime.now(UTC).date().isoformat()
+        is_old = not self.past and newest < first_current_day(today)
         return PriceWindow(since=since or first_current_day(until), until=until, is_old=is_old)
+
+    def price_rows(self) -> tuple[Table, ColumnElement[bool]]:
+        """Where its prices are: the latest lie ready only for the generation that readers see."""
+        if self.generation.number == self.head.generation:
+            return schema.latest_prices, true()
+        every = schema.price_observations
+        return every, covered_by(every, self.generation.number)
+
+    def _newest_price_day(self) -> str | None:
+        # The survey also visits sellers of bottled gas, and states that the directory may lack.
+        table, counts = self.price_rows()
+        is_of_a_station = exists().where(_versions.cnpj == table.c.cnpj)
+        query = select(table.c.collected_on).where(counts, is_of_a_station)
+        day: str | None = self.connection.scalar(
+            query.order_by(table.c.collected_on.desc()).limit(1)
+        )
+        return day
+
+    def datasets(self) -> set[str]:
+        """The evidence that it may be made of; an earlier generation also of what was retracted."""
+        if self.past:
+            return self.past.datasets
+        states = ["applied"] + ["retracted"] * (self.generation.number != self.head.generation)
+
+        def find() -> set[str]:
+            scanned = (given for given in log.all_inputs(self.connection) if given.details.scan)
+            return {given.scan.dataset for given in scanned if given.state in states}
+
+        return self.kept("datasets", find)
 
     def explained(self, wanted: StationFilter, *extra: ColumnElement[bool]) -> list[Explained]:
         """Stations with their candidate points, in CNPJ order."""

@@ -15,6 +15,7 @@ from postos.directory.inputs.snapshots import StoredRows
 from postos.directory.stations.records import StationRecord, decode_transitions
 from postos.directory.stores import schema
 from postos.domain.addresses.address import postal_code
+from postos.domain.identity.cnpj import without_cpf
 from postos.domain.inputs import Input
 from postos.domain.registry import Assertion, Facts
 from postos.domain.states import Transition
@@ -217,7 +218,7 @@ class Merger:
         return msgspec.json.encode([*earlier, step]).decode()
 
     def _flag(self, given: Input, difference: str) -> None:
-        self._conflict = f"{given.file} ({given.edition or 'undated'}) {difference}"
+        self._conflict = f"{given.file} ({given.edition or 'undated'}) {without_cpf(difference)}"
 
 
 def _differences(kept: Assertion, other: Assertion, unstated: tuple[str, ...]) -> list[str]:

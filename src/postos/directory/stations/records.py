@@ -15,6 +15,7 @@ from postos.directory.stores import schema
 from postos.directory.stores.store import backend, intern, plain_rows
 from postos.domain.addresses.address import Address, parse_address, postal_code
 from postos.domain.fields import about
+from postos.domain.identity.cnpj import without_cpf
 from postos.domain.inputs import Input
 from postos.domain.places.evidence import AnpPoint
 from postos.domain.places.geo import haversine_m
@@ -39,6 +40,7 @@ _COMPARED_FIELDS = (
     "legal_name brand address complement district postal_code municipality_ibge authorization_ref "
     "simp_ref authorized_on brand_since"
 ).split()
+_NAMES = ("legal_name", "trade_name")
 
 
 class StationRecord(msgspec.Struct, frozen=True, gc=False):
@@ -286,4 +288,8 @@ def differences(stations: Stations, old: StationRecord, new: StationRecord) -> D
     if old.successor_cnpj != new.successor_cnpj:
         ids = [cnpj and station_id(cnpj) for cnpj in (old.successor_cnpj, new.successor_cnpj)]
         found["succeeded_by"] = ids[0], ids[1]
-    return found
+    return found | {name: _masked(*found[name]) for name in _NAMES if name in found}
+
+
+def _masked(old: str | None, new: str | None) -> tuple[str | None, str | None]:
+    return old and without_cpf(old), new and without_cpf(new)

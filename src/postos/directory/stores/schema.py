@@ -169,7 +169,7 @@ station_versions = Table(
     # A row belongs to generations from_generation <= n < to_generation.
     *_columns(Integer, "from_generation to_generation"),
     *(Column(name, _COLUMN_TYPES.get(FIELDS[name].kind, Text)) for name in STORED_FIELDS),
-    *_columns(Text, "candidates review_reasons brand_key search_text"),
+    *_columns(Text, "candidates review_reasons brand_key"),
     # The point on the unit sphere: distances sort by plain arithmetic, alike in both stores.
     *_columns(Double, "x y z"),
     info={"queried": True},

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
+from postos.domain.identity.cnpj import without_cpf
 from postos.domain.places.location import ANP_LICENSE, Candidate, Decision, Doubt, Outcome, Tier
 from postos.locate.approximate import is_far_outside
 from postos.locate.calibrate import FUEL_AT_ADDRESS_RULES, WITHIN_M, Calibration
@@ -132,7 +133,7 @@ def site_candidate(
         rule=rule,
         outcome=outcome,
         reason=reason,
-        label=site.label,
+        label=without_cpf(site.label),
         distance_m=from_pin_m,
     )
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from postos.directory.queries.selecting import row_type
-from postos.directory.queries.view import Reader, View
+from postos.directory.queries.view import PastDay, Reader, View
 from postos.domain.errors import InputError
 from postos.domain.fields import Attribution, fields_of
 from postos.domain.filters import EVERYTHING, Selection
@@ -37,8 +37,10 @@ def open_view(
         raise InputError("--as-of and --generation each choose a directory", "give one of them")
     from postos.pipeline.reading.past import view_as_of  # slow to import
 
-    with view_as_of(workspace, selection.as_of) as view:
-        view.as_of = selection.as_of
+    with Reader(workspace.store).view() as today:
+        past = PastDay(selection.as_of, today.datasets())
+    with view_as_of(workspace, past.day) as view:
+        view.past = past
         yield view
 
 
@@ -108,6 +110,6 @@ def attributions_of(
     families = {family for station in stations for family in station.confirmed_by}
     for credit in _credits():
         field, family = credit.station_field, credit.attribution.family
-        if field and any(getattr(s, field) for s in stations):
+        if field and family in view.datasets() and any(getattr(s, field) for s in stations):
             families.add(family)
     return attributions([*licenses, *(candidate.license for candidate in candidates)], families)

@@ -15,7 +15,14 @@ import msgspec
 
 from postos.directory.inputs import log
 from postos.directory.inputs.kept_rows import KeptRows
-from postos.domain.errors import InputError, PostosError, StoreError
+from postos.directory.queries.view import Reader
+from postos.domain.errors import (
+    InputError,
+    NothingPublishedError,
+    PostosError,
+    RefusedError,
+    StoreError,
+)
 from postos.domain.policy import MIB
 from postos.evidence import rows
 from postos.evidence.replacement import in_use
@@ -32,6 +39,8 @@ from postos.fetch.transport.client import Client, format_size
 from postos.fetch.transport.connection import Network, trusted_authorities, unreachable
 from postos.fetch.transport.origins import Origins
 from postos.fetch.transport.throttle import require_not_stopped
+from postos.pipeline.inputs import current_inputs
+from postos.pipeline.reading.health import health, held_problems
 from postos.pipeline.sync import FetchRequest, Listener, by_hand, fetch_job
 from postos.pipeline.workspace import Workspace
 from postos.runtime.threads import finished_within
@@ -63,6 +72,7 @@ def diagnose(
         "disk": _disk,
         "store": _store,
         "evidence": _evidence,
+        "data": _data,
         "raw files": _raw_files,
     }
     checks = [_run(name, partial(check, workspace)) for name, check in local.items()]
@@ -146,6 +156,21 @@ def _evidence(workspace: Workspace) -> str:
     with workspace.store.read() as connection:
         rows.load(used := in_use(log.all_inputs(connection)), KeptRows(connection))
     return f"{len(used):,} files in use"
+
+
+def _data(workspace: Workspace) -> str:
+    if not _store_is_up_to_date(workspace):
+        return "not looked at, since the store is not ready"
+    try:
+        with Reader(workspace.store).view() as view:
+            problems = health(view).problems
+    except NothingPublishedError:
+        with workspace.store.read() as connection:
+            problems = held_problems(current_inputs(connection))
+    if problems:
+        remedies = dict.fromkeys(problem.remedy for problem in problems)
+        raise RefusedError(", ".join(problem.cause for problem in problems), ", ".join(remedies))
+    return "no file is held, and no prices are out of date"
 
 
 def _store_is_up_to_date(workspace: Workspace) -> bool:

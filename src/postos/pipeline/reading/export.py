@@ -162,7 +162,9 @@ def _write(found: Changes, generation: int, credits: list[Attribution], path: Pa
     declared = fields_of(ChangeRow)
     columns = {name: declared[name] for name in ("change", *declared) if name != "selected"}
     rows = [
-        ChangeRow(**asdict(change) | {"change": kind, "fields": _as_json(change.fields)})
+        msgspec.structs.replace(
+            ChangeRow(**asdict(change), change=kind), fields=_as_json(change.fields)
+        )
         for kind in CHANGE_KINDS
         for change in getattr(found, kind)
     ]

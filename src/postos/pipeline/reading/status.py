@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 
 import msgspec
 from sqlalchemy import Connection
@@ -12,7 +11,7 @@ from postos.directory.head import newest_generation, read_head, read_settings
 from postos.directory.inputs import log
 from postos.directory.inputs.holds import open_holds
 from postos.directory.inputs.kept_rows import KeptRows
-from postos.directory.queries.history import PublishedGeneration, freshness, generations_before
+from postos.directory.queries.history import PublishedGeneration, generations_before
 from postos.directory.queries.view import Reader, View
 from postos.domain.errors import RefusedError
 from postos.domain.places.location import count_pinned, tier_totals
@@ -22,6 +21,7 @@ from postos.evidence import rows
 from postos.evidence.replacement import in_use
 from postos.fetch.transport.throttle import stop_record
 from postos.pipeline import inputs
+from postos.pipeline.reading.health import Problem, health
 from postos.pipeline.workspace import Workspace
 from postos.sources.publishers import SIDE_TABLES
 
@@ -37,6 +37,8 @@ class Status(msgspec.Struct, kw_only=True):
     tiers: dict[str, int] = {}
     editions: dict[str, str | None] = {}
     age_s: int | None = None
+    source_ages_s: dict[str, int] = {}
+    problems: list[Problem] = []
     generations: list[PublishedGeneration] = []
     """The latest ten."""
     evidence: list[InputReport] = []
@@ -113,7 +115,9 @@ def _describe(report: Status, view: View) -> None:
     report.stations = sum(report.tiers.values())
     report.pinned = count_pinned(report.tiers)
     report.approximate = {m.method: m.positions for m in view.approximate_accuracy() if m.positions}
-    report.editions, report.age_s = freshness(view, datetime.now(UTC))
+    found = health(view)
+    report.editions, report.age_s, report.problems = found.editions, found.age_s, found.problems
+    report.source_ages_s = found.source_ages_s
     report.generations = generations_before(view.connection, None, _GENERATIONS_SHOWN)[::-1]
     report.withheld = {r.rule: r.note for r in view.accuracy() if r.matches and not r.published}
     report.to_review = review_queue.count(view)
@@ -124,6 +128,11 @@ def _actions(report: Status) -> list[str]:
     actions = [
         f"{held.file} is held: {held.note}. Mend the file, or run `postos publish --accept-held`."
         for held in report.held
+    ]
+    actions += [
+        f"The prices are old: {problem.cause}; {problem.remedy}."
+        for problem in report.problems
+        if problem.kind == "old_prices"
     ]
     if report.staged:
         actions.append(f"{len(report.staged)} staged inputs wait for `postos publish`.")
