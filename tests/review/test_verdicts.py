@@ -1,6 +1,7 @@
 """The queue and its verdicts, through the command line."""
 
 import hashlib
+import shutil
 
 import msgspec
 import pytest
@@ -129,6 +130,12 @@ def test_a_source_s_coordinates_given_as_one_s_own_stay_that_source_s(town, deci
     assert (station["location_license"], station["confirmed_by"]) == ("ODbL-1.0", ["anp"])
 
 
+def test_so_do_those_of_a_site_that_is_no_candidate_even_without_the_cache(town):
+    shutil.rmtree(town.root / "cache")
+    station = town.json("review", "accept", t.NOWHERE, *VISITED, *at(place(9)))
+    assert (station["location_license"], station["confirmed_by"]) == ("ODbL-1.0", [])
+
+
 def test_a_rejected_pin_stays_queued_while_another_point_could_replace_it(town):
     assert town.json("review", "reject", t.SAMPLED, *SIGNED)["latitude"] is None
     assert town.json("review", "reject", t.BY_TAG, *SIGNED)["tier"] == "L2"
@@ -148,7 +155,8 @@ def test_a_verdict_falls_with_what_it_rested_on_and_returns_with_it(any_town):
     def reopened():
         return sorted(queued(any_town, "--reason", "review_reopened"))
 
-    any_town.run("retract", "osm.geojson", "--reason", "a bad extract")
+    said = any_town.run("retract", "osm.geojson", "--reason", "a bad extract").err
+    assert "queued again, since what their verdicts rested on is gone: 3;" in said
     assert reopened() == [t.BY_TAG, t.MAPPED, t.SAMPLED]
     after = any_town.stations()
     assert [c for c in after if after[c]["location_quality"] == "reviewed"] == [t.BY_ADDRESS]

@@ -142,10 +142,11 @@ def test_a_case_shows_what_decides_it_and_a_letter_on_the_map_selects(review):
     selected = page.locator(".point:has(:checked)")
     for shown in ("Witness: A, C", "A: 9", "Within 150 m in 100% of"):
         expect(selected).to_contain_text(shown)
+    expect(selected.get_by_role("row", name="Name")).to_contain_text("AZUL LTDAPosto Arara Azul")
     links = selected.get_by_role("link").evaluate_all("all => all.map((one) => one.href)")
     assert all(map(re.search, ("openstreetmap.org/node/8", "satellite", "pano"), links))
     assert len(links) == 3
-    expect(page.locator("path.boundary")).to_be_attached()
+    expect(page.locator("path.boundary, path.address")).to_have_count(2)
     assert accessibility_faults(page) == {}
 
     page.goto(page.url.split("#")[0] + f"#review/{WITHHELD}")

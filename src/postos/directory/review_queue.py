@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Row, and_, case, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, and_, case, func, literal_column, or_, select
 
 from postos.directory import review_log
 from postos.directory.queries.conditions import HAS_NO_SUCCESSOR
@@ -123,6 +123,21 @@ def count(view: View) -> int:
 def count_in_doubt(view: View) -> int:
     query = select(func.count()).where(_HAS_REASONS, *view.where(StationFilter(in_doubt=True)))
     return view.connection.scalar(query) or 0
+
+
+def count_reopened(connection: Connection, start: int, end: int) -> int:
+    """The stations whose verdict lapsed between two generations."""
+
+    def reopened(generation: int) -> set[str]:
+        query = select(_versions.cnpj).where(
+            _HAS_REASONS,
+            _versions.review_reasons.contains("review_reopened"),
+            _versions.from_generation <= generation,
+            func.coalesce(_versions.to_generation, generation + 1) > generation,
+        )
+        return set(connection.scalars(query))
+
+    return len(reopened(end) - reopened(start))
 
 
 def l1_matches(view: View) -> list[Explained]:

@@ -107,10 +107,10 @@ class Locator:
             undecided.update(verdict.cnpj for verdict in verdicts if verdict.accepted)
 
         def inputs_of(context: TownContext) -> TownInputs:
-            return gather(changes.listings(context.cnpjs), context, self._index)
+            return gather(changes.listings(context.cnpjs), context, self.index)
 
         matching = CachedMatching(
-            self._table, town_contexts(summaries, self._index.overview), inputs_of
+            self._table, town_contexts(summaries, self.index.overview), inputs_of
         )
         calibration = self._calibrate(matching.run(touched, progress), verdicts, policy)
         before = self._calibrated.get(ONLY_ROW)
@@ -124,22 +124,12 @@ class Locator:
         """A verdict changes no match, and calibration waits for the next `update`."""
         return self._decide(cnpjs, self._calibrated[ONLY_ROW].calibration, verdicts_on)
 
-    def boundary_wkb(self, town: str) -> bytes:
-        evidence: TownEvidence | None = self._table("towns", TownEvidence).get(town)
-        return evidence.boundary_wkb if evidence else b""
-
-    def course_wkb(self, cnpj: str) -> bytes:
-        """Where the station's street runs; empty if the census has not shown that."""
-        station = self._matches.get(cnpj)
-        profile = station and station.decoded().checked.profile
-        return profile.course_wkb if profile else b""
-
     def receita_trade_name(self, cnpj: str) -> str:
-        company = self._index.companies.get(cnpj)
+        company = self.index.companies.get(cnpj)
         return company.trade_name if company else ""
 
     @cached_property
-    def _index(self) -> EvidenceIndex:
+    def index(self) -> EvidenceIndex:
         tables = {name: self._table(name, kind) for name, kind in _INDEX_TABLES.items()}
         return EvidenceIndex(self._indexed[ONLY_ROW].overview, **tables)
 
@@ -154,11 +144,11 @@ class Locator:
         key = digest(msgspec.msgpack.encode((changes.evidence_digest, sorted(names.items()))))
         if indexed and indexed.digest == key:
             return False
-        self._index = index_evidence(*changes.evidence(), names)
-        self._indexed[ONLY_ROW] = _Indexed(key, self._index.overview)
+        self.index = index_evidence(*changes.evidence(), names)
+        self._indexed[ONLY_ROW] = _Indexed(key, self.index.overview)
         for name, kind in _INDEX_TABLES.items():
             self._table(name, kind).clear()
-            self._table(name, kind).update(getattr(self._index, name))
+            self._table(name, kind).update(getattr(self.index, name))
         return True
 
     def _calibrate(
@@ -171,7 +161,7 @@ class Locator:
     def _reviews(self, verdicts: Sequence[Verdict]) -> dict[str, ReviewState]:
         kept = map(self._matches.get, {verdict.cnpj for verdict in verdicts})
         listings = (station.decoded().checked.listing for station in kept if station)
-        return review_states(listings, verdicts, self._index) if verdicts else {}
+        return review_states(listings, verdicts, self.index) if verdicts else {}
 
     def _decide(
         self, undecided: set[str], calibration: Calibration, verdicts_on: _VerdictsOn

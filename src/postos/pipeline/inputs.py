@@ -11,6 +11,7 @@ from postos.directory.inputs import log
 from postos.directory.inputs.holds import open_holds
 from postos.directory.queries.changes import count_changes
 from postos.directory.queries.view import read_generation
+from postos.directory.review_queue import count_reopened
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.inputs import Input
 from postos.domain.places.location import count_pinned, tier_totals
@@ -99,6 +100,11 @@ def summarise(
         warnings.append(
             f"readers stay on generation {head.generation} after a rollback; `postos publish` "
             f"moves them to {newest_generation(connection)}"
+        )
+    if made and (reopened := count_reopened(connection, made[0] - 1, made[-1])):
+        warnings.append(
+            f"stations queued again, since what their verdicts rested on is gone: {reopened:,}; "
+            "`postos review list --reason review_reopened` lists them"
         )
     changes = (
         count_changes(connection, made[0] - 1, made[-1]) if made else dict.fromkeys(CHANGE_KINDS, 0)

@@ -1,7 +1,7 @@
 """Verdicts, suggestions and undoing. A verdict and its generation commit as one."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Annotated
 
 import msgspec
@@ -37,10 +37,9 @@ from postos.domain.station import Station
 from postos.locate.decide.witnesses import ON_FORECOURT_M
 from postos.locate.geometry import Point, may_be_in_uf, outside_town_m
 from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
-from postos.locate.stages import Locator
-from postos.pipeline.basis import published_basis, town_boundary_wkb
-from postos.pipeline.cache import DAMAGE, Cache
+from postos.pipeline.basis import published_basis
 from postos.pipeline.publishing import Job, publish
+from postos.pipeline.surroundings import surroundings
 from postos.pipeline.workspace import Workspace, utc_now
 
 _FAMILIES_WITHOUT_SITES = ("anp", "review")
@@ -80,12 +79,13 @@ def accept(
     with _reviewing(workspace) as review:
         item = _opened(review.view, key, revision)
         chosen = choose(item.candidates, candidate) if point is None else own_point(point, "review")
+        around = surroundings(workspace, review.view, item.cnpj, [chosen])
         if signature.evidence:  # without it, the gate takes no point that a person gave
-            chosen = original_of(chosen, item.candidates)
+            chosen = original_of(chosen, [*item.candidates, *around.candidates()])
         # A suggestion's label names its author, which stays in the log.
         if chosen.family == "review":
             chosen = msgspec.structs.replace(chosen, label="", observed_at="")
-        _check_place(workspace, review.view, item, chosen)
+        _check_place(review.view, item, chosen, around.boundary_wkb)
         reasons = review.view.get(key).review_reasons
         verdict = acceptance(review.listing(item), chosen, item.candidates, signature, reasons)
         if revision is None:
@@ -180,7 +180,8 @@ def suggest(
     with workspace.store.write() as connection:
         view = view_within(connection)
         station = _opened(view, key, revision)
-        _check_place(workspace, view, station, suggestion)
+        around = surroundings(workspace, view, station.cnpj, [])
+        _check_place(view, station, suggestion, around.boundary_wkb)
         listing = stored_listing(connection, station.cnpj)
         review_log.append(connection, [entry("suggest", listing, suggestion, signature)])
     return suggestion.key
@@ -261,10 +262,9 @@ def _repinned(before: View, after: View) -> list[Station]:
     return [new for new, _, _ in opened if points.get(new.cnpj) != (new.latitude, new.longitude)]
 
 
-def _check_place(workspace: Workspace, view: View, station: Station, chosen: Candidate) -> None:
+def _check_place(view: View, station: Station, chosen: Candidate, boundary_wkb: bytes) -> None:
     """The checks that ANP's points get, and one site to a station."""
     latitude, longitude = usable_point(chosen)
-    boundary_wkb = _boundary_wkb(workspace, view, station.municipality_ibge)
     (outside_m,) = outside_town_m([Point(latitude, longitude)], boundary_wkb)
     if outside_m > MAX_OUTSIDE_TOWN_M:
         raise RefusedError(
@@ -277,14 +277,6 @@ def _check_place(workspace: Workspace, view: View, station: Station, chosen: Can
             f"the point lies outside {station.uf}", "check its coordinates", code="outside_town"
         )
     _check_rivals(view, station, chosen)
-
-
-def _boundary_wkb(workspace: Workspace, view: View, town: str) -> bytes:
-    """From the cache if it can be, which spares reading all the country's."""
-    with suppress(*DAMAGE), Cache(workspace.cache_dir) as cache:
-        if cache.describes(view.head.fingerprint):
-            return Locator(cache.table).boundary_wkb(town)
-    return town_boundary_wkb(view.connection, town)
 
 
 def _check_rivals(view: View, station: Station, chosen: Candidate) -> None:

@@ -14,6 +14,7 @@ from postos.domain.places.review import is_corroborated, witnesses
 from postos.domain.station import Station
 from postos.pipeline import review
 from postos.pipeline.reading.answers import attributions_of
+from postos.pipeline.surroundings import surroundings
 from postos.web.answers import gives, json_response, reader_of, takes, turn
 from postos.web.parameters import (
     EXAMPLE_CNPJ,
@@ -34,6 +35,7 @@ _OF_THE_PIN = {"station": EXAMPLE_CNPJ, "reviewer": "reviewer-1"}
 _OF_ANOTHER = _OF_THE_PIN | {"station": "EXEMP002000156", "candidate": "osm:node/2"}
 _OF_A_POINT = _OF_THE_PIN | {"point": "-15.6037, -56.0859", "evidence": "site visit 88"}
 
+_DRAWN_WITHIN_DEGREES = 0.0001
 _PIN_FIELDS = (
     *("cnpj", "trade_name", "legal_name", "municipality", "uf"),
     *("latitude", "longitude", "location_quality", "location_doubt"),
@@ -146,6 +148,8 @@ def case_in_full(
 ) -> Response:
     with turn(request), reader_of(request).view() as view:
         item, said = review_item(view, key)
+        around = surroundings(request.app.state.workspace, view, item.cnpj, item.candidates)
+        anchor = around.anchor
         shown = {
             "station": item,
             "log": said,
@@ -153,9 +157,24 @@ def case_in_full(
             "support": [_support(each, item.candidates) for each in item.candidates],
             "rules": {measured.rule: measured.overall for measured in view.accuracy()},
             "attribution": attributions_of(view, [item], item.candidates),
-            "records": {},
+            "records": around.records(),
+            "boundary": _geometry(around.boundary_wkb),
+            "street": anchor and _geometry(anchor.course_wkb),
+            "address": anchor
+            and {
+                "latitude": anchor.latitude,
+                "longitude": anchor.longitude,
+                "radius_m": anchor.spread_m,
+            },
         }
     return json_response(shown)
+
+
+def _geometry(wkb: bytes) -> object:
+    """As GeoJSON, without the detail that would make a boundary megabytes long."""
+    import shapely  # slow to import
+
+    return shapely.from_wkb(wkb).simplify(_DRAWN_WITHIN_DEGREES).__geo_interface__ if wkb else None
 
 
 def _support(chosen: Candidate, candidates: Sequence[Candidate]) -> dict[str, object]:

@@ -1,6 +1,5 @@
 // One station under review. The reviewer selects one point, and every verdict is about that point.
 
-import { get } from "../api.js";
 import { byId, element, fill, focusHeading, show } from "../dom.js";
 import { formatDistance, formatNumber } from "../language.js";
 import { showCredits } from "../map.js";
@@ -36,7 +35,6 @@ let usesKeys = true;
 export async function showCase(signal) {
   const seen = await readCase(state.key, signal);
   const { station, log } = seen;
-  seen.boundary = await get("map/boundary", { city: station.municipality_ibge }, { signal });
   const draft = draftOf(seen);
   const news = log.slice(draft.entriesSeen).map(describeEntry).join("; ") || words().points_changed;
   const isStale = draft.revision !== station.revision;
