@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from postos.web.app import create_app
 from postos.web.middleware import parse_tiles
 from tests.reference import ROOT
+from tests.review.town import CNEFE_HEADER
 from tests.samples import cnpj, row, write_registry
 from tests.web.serving import (
     PHONE,
@@ -25,6 +26,12 @@ IPE, JATOBA, TUIUIU, UNPINNED = (
     "EXEMP001000101 EXEMP002000156 EXEMP004000145 EXEMP030000173".split()
 )
 ARARA, WITHHELD, CUMBARU = "EXEMP008000123", "EXEMP011000147", "EXEMP015000125"
+# In the page, since a click sent from here may come too late to be half of a double one.
+CLICK_THE_NEXT_ACCEPT = """() => new MutationObserver((_, observer) => {
+  if (!document.querySelector("h2")?.textContent.includes("TAMANDUA")) return;
+  observer.disconnect();
+  document.querySelector("#actions .primary").click();
+}).observe(document.body, { childList: true, subtree: true })"""
 STATIC = ROOT / "src/postos/web/static"
 
 
@@ -214,11 +221,10 @@ def test_a_verdict_whose_answer_is_lost_is_saved_and_says_so(review, logged):
 
 def test_a_double_click_is_one_verdict_and_signing_out_leaves_nothing(review, logged):
     page = review("/EXEMP013000136?reason=l1_match", name="clicker")
+    expect(page.locator("h2")).to_contain_text("PIUVA")
+    page.evaluate(CLICK_THE_NEXT_ACCEPT)
     button(page, "Accept A").click()
-    following = page.locator("h2", has_text="TAMANDUA")
-    following.wait_for()
-    page.mouse.down(click_count=2)
-    page.mouse.up(click_count=2)
+    expect(page.locator("h2")).to_contain_text("TAMANDUA")
     page.get_by_label("Evidence: how").fill("half a thought")
     page.get_by_text("← Queue").click()
     page.get_by_text("Sign out").click()
@@ -272,7 +278,11 @@ def test_a_phone_pastes_a_link_whose_suggestion_needs_evidence(review, published
 
 def test_a_point_is_placed_only_from_close_by(visit, postgis_site, tmp_path, monkeypatch):
     registry = write_registry(tmp_path / "registry.csv", [row(1)])
-    postgis_site.run("build", registry, ROOT / "examples/boundaries.geojson")
+    census = tmp_path / "cnefe.csv"
+    home = "{0};5103403;78005000;CENTRO;RUA;;DAS ACACIAS;0;SN;-15.6;{1:.4f};1;1;"
+    homes = [home.format(n, -56.1 + n / 2500) for n in range(1, 30)]
+    census.write_text("\n".join([CNEFE_HEADER, *homes]))
+    postgis_site.run("build", registry, census, ROOT / "examples/boundaries.geojson")
     monkeypatch.setenv("POSTOS_REVIEW_TOKEN", TOKEN)
     tile_app = FastAPI()
     tile_app.get("/{tile:path}")(lambda: FileResponse(STATIC / "icon.svg"))
@@ -281,6 +291,8 @@ def test_a_point_is_placed_only_from_close_by(visit, postgis_site, tmp_path, mon
         with hosting(create_app(workspace, tiles)) as running:
             page = sign_in(visit(f"{running.url}/#review/{cnpj(1)}"))
             page.get_by_label("Place a pin").check()
+            expect(page.locator("path.street")).to_be_in_viewport()
+            button(page, "Show the town").click()
             expect(page.locator("path.boundary")).to_be_in_viewport(ratio=0.99)
             expect(page.locator("#map")).to_contain_text("Test tiles")
             page.locator("#map").click()

@@ -13,7 +13,7 @@ from postos.domain.places.location import Candidate
 from postos.domain.places.review import is_corroborated, witnesses
 from postos.domain.station import Station
 from postos.pipeline import review
-from postos.pipeline.reading.answers import attributions_of
+from postos.pipeline.reading.answers import attributions, attributions_of
 from postos.pipeline.surroundings import surroundings
 from postos.web.answers import gives, json_response, reader_of, takes, turn
 from postos.web.parameters import (
@@ -149,14 +149,15 @@ def case_in_full(
     with turn(request), reader_of(request).view() as view:
         item, said = review_item(view, key)
         around = surroundings(request.app.state.workspace, view, item.cnpj, item.candidates)
-        anchor = around.anchor
+        anchor, credits = around.anchor, attributions_of(view, [item], item.candidates)
+        credits += attributions((), ["cnefe"]) if anchor else []
         shown = {
             "station": item,
             "log": said,
             "place": review_queue.progress(view, _asked(query), item.cnpj),
             "support": [_support(each, item.candidates) for each in item.candidates],
             "rules": {measured.rule: measured.overall for measured in view.accuracy()},
-            "attribution": attributions_of(view, [item], item.candidates),
+            "attribution": credits,
             "records": around.records(),
             "boundary": _geometry(around.boundary_wkb),
             "street": anchor and _geometry(anchor.course_wkb),

@@ -17,7 +17,7 @@ import {
   ruleName,
   stationSign,
 } from "../parts.js";
-import { positionOf } from "./drawing.js";
+import { isFaulty, positionOf } from "./drawing.js";
 import { words } from "./words.js";
 
 const COMPARED = ["name", "brand", "cnpj", "address", "complement", "district", "postal_code"];
@@ -27,7 +27,8 @@ const NOT_MATCHES = ["review", "suggestion", "pmqc_point", "neighbour"];
 export function registryRecord(station) {
   const { cnpj, brand, complement } = inRegistry(station);
   const legalName = station.trade_name && station.legal_name;
-  const fields = Object.entries({ legal_name: legalName, cnpj, brand, complement });
+  const street = station.street_distance_m > 0 && formatDistance(station.street_distance_m);
+  const fields = Object.entries({ legal_name: legalName, cnpj, brand, complement, street });
   const rows = fields
     .filter(([, value]) => value)
     .map(([name, value]) => {
@@ -39,8 +40,7 @@ export function registryRecord(station) {
 /** Once ANP has moved a reviewed point, two share its key, and a verdict means the later. */
 export function isOpenToVerdict(candidate, candidates) {
   const isNamed = candidate === candidates.findLast(({ key }) => key === candidate.key);
-  const isSetAside = candidate.key === "anp" && candidate.outcome === "set_aside";
-  return isNamed && !isSetAside && Boolean(positionOf(candidate));
+  return isNamed && Boolean(positionOf(candidate));
 }
 
 /** The details show while `radio` is checked. */
@@ -54,7 +54,9 @@ export function candidateCard(seen, index, radio) {
     { className: "summary" },
     element("b", {}, candidateName(candidate)),
     gap > 0 && element("small", {}, words().from_pin(formatDistance(gap))),
-    radio && element("span", { className: isBacked ? "backed" : "unbacked" }, backing),
+    radio &&
+      !isFaulty(candidate) &&
+      element("span", { className: isBacked ? "backed" : "unbacked" }, backing),
     element("span", {}, term(outcome), reason && ` · ${capitalise(term(reason))}`),
     label && element("span", { className: "source-label" }, label),
   );

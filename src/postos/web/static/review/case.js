@@ -18,7 +18,7 @@ import {
 } from "../parts.js";
 import { state, toList, toStation } from "../state.js";
 import { candidateCard, isOpenToVerdict, registryRecord } from "./candidates.js";
-import { drawCase, positionOf } from "./drawing.js";
+import { drawCase, isFaulty, positionOf } from "./drawing.js";
 import { describeEntry, stands, stationLog } from "./log.js";
 import { placePoint } from "./own-point.js";
 import { reasons } from "./queue.js";
@@ -47,18 +47,17 @@ export async function showCase(signal) {
     heading(stationName(station)),
     muted(stationPlace(station)),
     isStale && element("p", { className: "fault", role: "alert" }, words().stale(news)),
-    notice(reasons(station)),
-    !positionOf(station) && muted(whyUnpinned(station)),
+    notice(reasons(station) || (!positionOf(station) && whyUnpinned(station))),
     station.conflict && notice(station.conflict),
     theirs && !isStale && notice(words().stands(describeEntry(theirs))),
     registryRecord(station),
+    verdictForm(seen, draft, drawing, signal),
     element(
       "p",
       { className: "links" },
       drawing.views,
       link(words().see_card, toStation(station.cnpj, "station")),
     ),
-    verdictForm(seen, draft, drawing, signal),
     stationLog(seen),
     keyHelp(),
   );
@@ -97,9 +96,7 @@ function verdictForm(seen, draft, drawing, signal) {
   const { candidates } = seen.station;
   const open = candidates.filter((each) => isOpenToVerdict(each, candidates));
   if (draft.choice !== OWN_POINT && !open.some(({ key }) => key === draft.choice)) {
-    const left = open.filter(({ outcome }) => outcome !== "rejected");
-    const pin = left.find(({ outcome }) => outcome === "pin");
-    draft.choice = (pin ?? (left.length === 1 ? left[0] : null))?.key ?? "";
+    draft.choice = obviousChoice(open)?.key ?? "";
   }
   const [ownFields, actions] = [element("div"), element("div", { id: "actions" })];
   let selecting;
@@ -110,7 +107,7 @@ function verdictForm(seen, draft, drawing, signal) {
     const until = AbortSignal.any([signal, selecting.signal]);
     const index = candidates.findLastIndex(({ key }) => key === choice);
     drawing.select(index, until);
-    fill(ownFields, choice === OWN_POINT && placePoint(seen.station, draft, until));
+    fill(ownFields, choice === OWN_POINT && placePoint(seen, draft, until));
     fill(refusal);
     offerVerdicts(seen, draft, index, actions);
   }
@@ -147,6 +144,13 @@ function verdictForm(seen, draft, drawing, signal) {
     labelled(words().evidence, element("textarea", evidence)),
     element("div", { className: "verdict-bar" }, refusal, actions),
   ];
+}
+
+/** The pin, else the only match, else the only point. It never chooses between equals. */
+function obviousChoice(candidates) {
+  const left = candidates.filter((each) => each.outcome !== "rejected" && !isFaulty(each));
+  const having = (wanted) => left.filter(({ outcome }) => outcome === wanted);
+  return [having("pin"), having("withheld"), left].find(({ length }) => length === 1)?.[0];
 }
 
 /** `index` is the selected candidate's, or -1. */

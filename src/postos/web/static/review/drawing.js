@@ -18,6 +18,11 @@ export function positionOf({ latitude, longitude }) {
   return latitude === null || longitude === null ? null : L.latLng(latitude, longitude);
 }
 
+/** ANP's point, if it failed its checks. It can be rejected, but never accepted. */
+export function isFaulty({ key, outcome }) {
+  return key === "anp" && outcome === "set_aside";
+}
+
 /** Gives `views`, the buttons that frame the map, and `select(index, until)`. */
 export function drawCase({ station, boundary, street, address }, onChoose, signal) {
   const layers = layersUntil(signal);
@@ -47,8 +52,8 @@ export function drawCase({ station, boundary, street, address }, onChoose, signa
   });
 
   // A point that was set aside may lie an ocean away, and would shrink the rest to nothing.
-  const isShown = ({ key, outcome }) => key !== "anp" || outcome !== "set_aside";
-  const points = L.latLngBounds(station.candidates.filter(isShown).map(positionOf).filter(Boolean));
+  const sound = station.candidates.filter((candidate) => !isFaulty(candidate));
+  const points = L.latLngBounds(sound.map(positionOf).filter(Boolean));
   const isSpread =
     points.isValid() && points.getSouthWest().distanceTo(points.getNorthEast()) > SAME_SPOT_M;
   const zoom = isSpread ? CLOSEST_ZOOM.together : CLOSEST_ZOOM.alone;

@@ -16,10 +16,10 @@ const PLACING_ZOOM = 17;
 const ZOOM_STEP = 3;
 
 /** The field, which writes to `draft`. The marker stays until `signal` aborts. */
-export function placePoint(station, draft, signal) {
+export function placePoint({ station, address }, draft, signal) {
   const layers = layersUntil(signal);
   const input = element("input", { id: "own-point", autocomplete: "off", value: draft.typed });
-  const links = element("p", { className: "links" });
+  const links = element("p", { className: "links" }, address && linksOut(positionOf(address)));
   const look = { icon: ICON, draggable: true, keyboard: false, zIndexOffset: 2000 };
   const marker = L.marker([0, 0], look);
   let placed;
