@@ -1,7 +1,8 @@
 """CNEFE in IBGE's CSV edition: 111 million rows, of which few matter.
 
 Three filters, each dearer and finer than the last, keep that affordable. numpy finds where the
-cells lie, Arrow picks rows by their codes, name, number and street, and Python reads what is left.
+cells lie and Arrow where a block face begins, a street is looked up once for each face, and Python
+reads the few establishments that lie on a station's street or have a fuel-like name.
 A column is cut out only for the rows that still need it.
 """
 
@@ -82,8 +83,8 @@ def read_cnefe_csv(
             municipalities.update(found.municipalities)
             uses = collector.uses(found.labels)[found.run_of_row]
             is_likely = found.has_fuel_hint | found.is_business & is_on_sought_street(uses)
-            for row in _rows(found.batch, np.flatnonzero(is_likely), parser.complement_parts):
-                row_filter.offer(row)
+            for record in found.batch.records(np.flatnonzero(is_likely)):
+                row_filter.offer(_row(record))
             _collect(found, uses, collector)
     except pa.ArrowInvalid as error:
         raise InputError(
@@ -99,6 +100,9 @@ class _Batch(Protocol):
     def cells(self, *names: str, rows: Any = None) -> Any:
         """For these row numbers, or for all, the named columns joined by SEPARATOR."""
 
+    def records(self, rows: Any) -> list[dict[str, str]]:
+        """A few rows, by column name."""
+
     def digits(self, name: str) -> Any:
         """For each row, the column's one digit, or a number above 9 if it holds anything else."""
 
@@ -110,7 +114,7 @@ class _SplitLines:
     """Unquoted lines that all have the header's columns, as IBGE writes them."""
 
     def __init__(self, text: bytes, names: Sequence[str], starts: Any, separators: Any) -> None:
-        self._text, self._names = pa.py_buffer(text), names
+        self._text, self._names = text, names
         self._starts, self._separators = starts, separators
 
     def cells(self, *names: str, rows: Any = None) -> Any:
@@ -118,6 +122,11 @@ class _SplitLines:
             return _joined([self.cells(names[0], rows=rows), self.cells(*names[1:], rows=rows)])
         pieces = self._pieces(names, slice(None) if rows is None else rows)
         return pieces.take(np.arange(1, len(pieces), 2))
+
+    def records(self, rows: Any) -> list[dict[str, str]]:
+        spans = zip(self._starts[rows].tolist(), self._separators[rows, -1].tolist(), strict=True)
+        lines = (self._text[start:end].decode() for start, end in spans)
+        return [dict(zip(self._names, line.split(";"), strict=False)) for line in lines]
 
     def digits(self, name: str) -> Any:
         column = self._names.index(name)
@@ -145,7 +154,7 @@ class _SplitLines:
         offsets = np.zeros(2 * len(starts) + 1, np.int32)
         offsets[1::2], offsets[2::2] = starts, self._separators[rows, last]
         validity = _EVERY_SECOND_BIT * (len(starts) // 4 + 1)
-        buffers = [pa.py_buffer(validity), pa.py_buffer(offsets), self._text]
+        buffers = list(map(pa.py_buffer, (validity, offsets, self._text)))
         return pa.Array.from_buffers(pa.string(), 2 * len(starts), buffers, len(starts))
 
 
@@ -162,6 +171,9 @@ class _ParsedLines:
             return columns[0]
         return _joined([pc.replace_substring(column, SEPARATOR, ",") for column in columns])
 
+    def records(self, rows: Any) -> list[dict[str, str]]:
+        return list(self._table.take(rows).to_pylist())
+
     def digits(self, name: str) -> Any:
         places = pc.index_in(self._table[name], pa.array(list(string.digits)))
         return places.fill_null(_NO_DIGIT).to_numpy()
@@ -170,8 +182,8 @@ class _ParsedLines:
         return np.ones(len(self._table), bool)
 
 
-def _joined(columns: Sequence[Any], separator: str = SEPARATOR) -> Any:
-    return pc.binary_join_element_wise(*columns, separator)
+def _joined(columns: Sequence[Any]) -> Any:
+    return pc.binary_join_element_wise(*columns, SEPARATOR)
 
 
 class _Parser:
@@ -189,8 +201,7 @@ class _Parser:
                 f"{file_name}: its header lacks or repeats {', '.join(unclear)}",
                 "use the file as IBGE published it",
             )
-        self.complement_parts = [name for name in _COMPLEMENT_PARTS if name in self._names]
-        self._read = [*_COLUMNS, *self.complement_parts]
+        self._read = [*_COLUMNS, *(name for name in _COMPLEMENT_PARTS if name in self._names)]
         self._can_split = not self._is_quoted and self._names[-1] not in self._read
 
     def batches(self, blocks: Iterable[bytes]) -> Iterator[_Batch]:
@@ -292,12 +303,12 @@ def _screened(parser: _Parser, blocks: Iterable[bytes]) -> Generator[_Screened, 
         )
 
 
-def _rows(batch: _Batch, rows: Any, complement_parts: Sequence[str]) -> Iterator[CnefeRow]:
-    columns = {field: batch.cells(name, rows=rows) for field, name in _ROW_COLUMNS.items()}
-    columns["street"] = _joined([batch.cells(part, rows=rows) for part in _STREET_PARTS], " ")
-    parts = [batch.cells(part, rows=rows) for part in complement_parts]
-    columns["complement"] = _joined(parts or [pa.repeat("", len(rows))], " ")
-    return map(CnefeRow, *(columns[field].to_pylist() for field in CnefeRow._fields))
+def _row(record: dict[str, str]) -> CnefeRow:
+    return CnefeRow(
+        street=" ".join([record[part] for part in _STREET_PARTS]),
+        complement=" ".join([record.get(part, "") for part in _COMPLEMENT_PARTS]),
+        **{field: record[name] for field, name in _ROW_COLUMNS.items()},
+    )
 
 
 def _collect(found: _Screened, uses: Any, collector: AnchorCollector) -> None:
