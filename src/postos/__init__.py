@@ -17,6 +17,7 @@ if _typing.TYPE_CHECKING:
     from postos.domain.groups import Group
     from postos.domain.reports import BuildResult
     from postos.domain.station import NearbyStation, Product, RouteStation, Station
+    from postos.domain.trends import PastPrice, TrendPoint
     from postos.pipeline.reading.library import Directory
 
 __all__ = [
@@ -24,11 +25,13 @@ __all__ = [
     "Directory",
     "Group",
     "NearbyStation",
+    "PastPrice",
     "PostosError",
     "PricedStation",
     "Product",
     "RouteStation",
     "Station",
+    "TrendPoint",
     "asgi",
     "build",
     "open",
@@ -39,6 +42,7 @@ _TYPE_MODULES = {
     "BuildResult": "postos.domain.reports",
     "Directory": "postos.pipeline.reading.library",
     "Group": "postos.domain.groups",
+    **dict.fromkeys(("PastPrice", "TrendPoint"), "postos.domain.trends"),
     "PricedStation": "postos.domain.fuels",
     **dict.fromkeys(
         ("NearbyStation", "Product", "RouteStation", "Station"), "postos.domain.station"

@@ -21,6 +21,7 @@ COMMANDS = {
     "near": "query:near",
     "along": "query:along",
     "prices": "query:prices",
+    "trend": "trend:trend",
     "summary": "query:summary",
     "show": "history:show",
     "serve": "serve:serve",

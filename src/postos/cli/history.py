@@ -8,8 +8,7 @@ import typer
 from msgspec.structs import asdict
 
 from postos.cli import options as opt
-from postos.cli.present import counted, print_json, print_table, say, text_of
-from postos.cli.query import print_notes
+from postos.cli.present import counted, print_json, print_notes, print_table, say, text_of
 from postos.domain.filters import StationFilter
 from postos.domain.fuels import MONITORING_NOTE, Sample
 from postos.domain.reports import CHANGE_KINDS

@@ -49,6 +49,10 @@ def _date(text: str) -> str:
     return parsed(text, iso_date)
 
 
+def day_option(meaning: str) -> Any:
+    return typer.Option(parser=_date, metavar="DATE", help=meaning)
+
+
 def _degrees(text: str) -> float:
     from postos.domain.text import parse_degrees
 
@@ -76,23 +80,12 @@ WorkspaceOption = Annotated[
     typer.Option("--workspace", help="The data folder; else POSTOS_WORKSPACE or ./postos-data."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Edition = Annotated[
-    str | None,
-    typer.Option(parser=_date, metavar="DATE", help="The snapshot's day; else the latest in it."),
-]
+Edition = Annotated[str | None, day_option("The snapshot's day; else the latest in it.")]
 Encoding = Annotated[str | None, typer.Option(help="Of CSV files, such as cp1252; else UTF-8.")]
 Partial = Annotated[bool, typer.Option("--partial", help="Only add and update; mark none absent.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Report, but keep nothing.")]
-AsOf = Annotated[
-    str | None,
-    typer.Option(parser=_date, metavar="DATE", help="From the editions up to that day only."),
-]
-Since = Annotated[
-    str | None,
-    typer.Option(
-        parser=_date, metavar="DATE", help="Prices from this day on; else the current ones."
-    ),
-]
+AsOf = Annotated[str | None, day_option("From the editions up to that day only.")]
+Since = Annotated[str | None, day_option("Prices from this day on; else the current ones.")]
 Bbox = Annotated[
     str | None, typer.Option(metavar="W,S,E,N", help="Only pins in this box, in degrees.")
 ]
@@ -109,6 +102,9 @@ OptionalLatitude = Annotated[
 ]
 OptionalLongitude = Annotated[
     float | None, typer.Option(parser=_degrees, metavar="DEGREES", help="Longitude.")
+]
+OptionalRadius = Annotated[
+    float | None, typer.Option(min=0, help="In metres around --lat and --lon; else 5000.")
 ]
 StationKey = Annotated[str, typer.Argument(metavar="CNPJ|ID", help="A CNPJ or a station id.")]
 

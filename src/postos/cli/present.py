@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from postos.domain.reports import Progress, no_progress
 
 if TYPE_CHECKING:
+    from postos.domain.fuels import PriceWindow
     from postos.domain.station import Station
 
 # Source text could otherwise move the cursor or recolour a terminal.
@@ -50,6 +51,17 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent:
             indent
             + "  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in cells).rstrip()
         )
+
+
+def print_notes(notes: Sequence[str], window: "PriceWindow | None", as_json: bool) -> None:
+    """After a table; beside JSON they go to stderr."""
+    for note in [f"{window}.", *notes] if window else notes:
+        if as_json:
+            warn(note, "note")
+        else:
+            say(note)
+    if window and window.is_old:
+        warn(f"even the newest price is of {window.until}; run `postos sync --with prices`")
 
 
 def text_of(value: object) -> str:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from postos.cli import options as opt
-from postos.cli.present import name_and_city, print_json, print_table, say, warn
+from postos.cli.present import name_and_city, print_json, print_notes, print_table, say, warn
+from postos.cli.trend import show_history
 from postos.domain.filters import Circle, Corridor, Selection, StationFilter
-from postos.domain.fuels import FUELS, PER_LITRE, PriceCoverage, PriceWindow
+from postos.domain.fuels import FUELS, PER_LITRE, PriceCoverage
 from postos.domain.groups import Group, Grouping
 from postos.domain.station import Station
 
@@ -89,17 +90,18 @@ def along(
 def prices(
     lat: opt.OptionalLatitude = None,
     lon: opt.OptionalLongitude = None,
-    radius: Annotated[
-        float | None, typer.Option(min=0, help="In metres around --lat and --lon; else 5000.")
-    ] = None,
+    radius: opt.OptionalRadius = None,
     workspace: opt.WorkspaceOption = None,
     *,
     wanted: StationFilter,
     bbox: opt.Bbox = None,
     since: opt.Since = None,
+    history: Annotated[
+        bool, typer.Option("--history", help="Every price instead, oldest first.")
+    ] = False,
     limit: opt.Limit = None,
     after: Annotated[
-        str | None, typer.Option(metavar="CNPJ:PRODUCT", help="Go on after this price.")
+        str | None, typer.Option(metavar="[DAY:]CNPJ:PRODUCT", help="Go on after this price.")
     ] = None,
     as_of: opt.AsOf = None,
     out: opt.Out = None,
@@ -107,7 +109,8 @@ def prices(
 ) -> None:
     """List each station's current price of each fuel, cheapest first."""
     selection = Selection(wanted, opt.place(lat, lon, radius, bbox), "price", since, as_of=as_of)
-    _answer(workspace, selection, limit, after, out, as_json)
+    show = show_history if history else _answer
+    show(workspace, selection, limit, after, out, as_json)
 
 
 @opt.with_filters()
@@ -175,17 +178,6 @@ def _write(table: "Table", out: Path) -> str:
     from postos.pipeline.reading.export import write_table
 
     return f"Wrote {len(table.rows):,} rows to {', '.join(write_table(table, out))}"
-
-
-def print_notes(notes: Sequence[str], window: PriceWindow | None, as_json: bool) -> None:
-    """After a table; beside JSON they go to stderr."""
-    for note in [f"{window}.", *notes] if window else notes:
-        if as_json:
-            warn(note, "note")
-        else:
-            say(note)
-    if window and window.is_old:
-        warn(f"even the newest price is of {window.until}; run `postos sync --with prices`")
 
 
 def _coverage_line(coverage: PriceCoverage) -> str:

@@ -87,28 +87,28 @@ FUELS = {
 }
 """By the name that the weekly workbook gives."""
 
-_Product = Annotated[str, about("The fuel, as ANP's weekly survey names it", "ETANOL")]
-_Reais = Annotated[Decimal, about("In reais for one `unit`, digit for digit", 4.29)]
-_Unit = Annotated[str, about("What the price buys", PER_LITRE)]
-_CollectedOn = Annotated[str, about("The day on which ANP's agent saw it", "2026-06-02", "date")]
+FuelName = Annotated[str, about("The fuel, as ANP's weekly survey names it", "ETANOL")]
+Amount = Annotated[Decimal, about("In reais for one `unit`, digit for digit", 4.29)]
+Unit = Annotated[str, about("What the price buys", PER_LITRE)]
+CollectedOn = Annotated[str, about("The day on which ANP's agent saw it", "2026-06-02", "date")]
 
 
 class Price(msgspec.Struct, frozen=True, kw_only=True):
     """What one fuel cost at one station on one day."""
 
-    product: _Product
-    price: _Reais
-    unit: _Unit
-    collected_on: _CollectedOn
+    product: FuelName
+    price: Amount
+    unit: Unit
+    collected_on: CollectedOn
 
 
 class PricedStation(Station, frozen=True, gc=False, kw_only=True):
     """A station with its current price of one fuel."""
 
-    product: _Product
-    price: _Reais
-    unit: _Unit
-    collected_on: _CollectedOn
+    product: FuelName
+    price: Amount
+    unit: Unit
+    collected_on: CollectedOn
     distance_m: Annotated[
         float | None, about("Metres from the point of a nearby search", 840.5)
     ] = None
@@ -142,12 +142,29 @@ class PriceCoverage(msgspec.Struct, frozen=True, kw_only=True):
 class MedianPrice(msgspec.Struct, frozen=True, kw_only=True):
     """Of the latest prices of `stations` stations, which were collected between two days."""
 
-    product: _Product
-    price: _Reais
-    unit: _Unit
+    product: FuelName
+    price: Amount
+    unit: Unit
     stations: Annotated[int, about("How many stations' prices it is the median of", 19)]
     collected_from: Annotated[str, about("The day of the oldest of them", "2026-05-11", "date")]
     collected_to: Annotated[str, about("The day of the newest", "2026-06-02", "date")]
+
+
+class Seller(NamedTuple):
+    """As the survey described it on a day. What a file does not say is empty."""
+
+    cnpj: str
+    legal_name: str = ""
+    brand: str = ""
+    municipality: str = ""
+    municipality_ibge: str = ""
+    uf: str = ""
+
+    def completed_by(self, other: "Seller") -> "Seller":
+        """A town that IBGE's table does not know counts as unsaid."""
+        town = other if other.municipality_ibge and not self.municipality_ibge else self
+        name, brand = self.legal_name or other.legal_name, self.brand or other.brand
+        return Seller(self.cnpj, name, brand, town.municipality, town.municipality_ibge, town.uf)
 
 
 @dataclass
@@ -156,6 +173,8 @@ class Survey:
 
     prices: dict[str, dict[str, dict[str, int]]] = field(default_factory=dict)
     """Thousandths of a real, by day, fuel and CNPJ. Nested, a million take under 50 MB."""
+    sellers: dict[str, dict[str, Seller]] = field(default_factory=dict)
+    """By day and CNPJ."""
     trade_names: dict[str, str] = field(default_factory=dict)
     duplicates: int = 0
     rejected: list[RejectedRow] = field(default_factory=list)

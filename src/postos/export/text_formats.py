@@ -13,6 +13,7 @@ from postos.domain.fields import Attribution, Field, about, fields_of
 from postos.domain.fuels import PriceWindow
 from postos.domain.places.location import Candidate
 from postos.domain.station import FIELDS, Station
+from postos.domain.trends import PastPrice
 from postos.runtime.atomic import replacing
 
 Cell = str | float | Decimal | bool | None
@@ -135,9 +136,12 @@ def feature_collection(table: Table, **members: object) -> bytes:
 
 
 def _feature_id(row: Any) -> str:
-    """A station or a group has a row for each fuel that has a price."""
-    own, fuel = getattr(row, "station_id", None) or row.key, getattr(row, "product", None)
-    return f"{own}:{fuel}" if fuel else own
+    """A station or a group has a row for each fuel that has a price, and over time for each day."""
+    if isinstance(row, PastPrice):
+        return f"{row.collected_on}:{row.cnpj}:{row.product}"
+    own = getattr(row, "station_id", None) or row.key
+    finer = (getattr(row, name, None) for name in ("product", "period_start"))
+    return ":".join((own, *filter(None, finer)))
 
 
 def feature(

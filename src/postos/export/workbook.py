@@ -8,11 +8,13 @@ from pathlib import Path
 from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
+from postos.domain.errors import LimitError
 from postos.domain.fields import Kind
 from postos.export.text_formats import Cell, Table, flat_cells
 from postos.runtime.atomic import replacing
 
 VALUES_SHEET = "table"
+MAX_ROWS = 2**20 - 1  # under the header; the library would drop the rest in silence
 _TIMES = {
     date: "yyyy-mm-dd",
     datetime: "yyyy-mm-dd hh:mm:ss",
@@ -36,6 +38,11 @@ _PRODUCT_KINDS: dict[str, Kind] = {"product": "text", "tank_m3": "number", "nozz
 
 
 def write_workbook(table: Table, path: Path) -> None:
+    if len(table.rows) > MAX_ROWS:
+        raise LimitError(
+            f"a sheet holds {MAX_ROWS:,} rows, and these are {len(table.rows):,}",
+            "ask for fewer, or write .csv or .parquet",
+        )
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True, "default_date_format": "yyyy-mm-dd"}) as workbook:
         workbook.set_properties({"created": _CREATED})

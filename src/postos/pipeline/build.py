@@ -163,6 +163,8 @@ class _Staging:
                     self._survey(_input_of(source, PRICES, run_id, own_sha256, 0), survey)
                     progress(f"Staging {source.name}", 1, 1)
                     self._keep_raw([(source.path, sha256)])
+                elif observations.lacks_visits(self._connection, given := self._known[run_id]):
+                    self._add_visits(given, read_survey(source, encoding, utc_now()[:10], progress))
 
     def evidence(self, accept_held: bool, rescan_above_share: float) -> None:
         if not (files := self._intake.evidence_files()):
@@ -230,6 +232,14 @@ class _Staging:
         counted = (f"{count:,} {text}" for count, text in remarks if count)
         self._own(given, join_notes(survey.note, *counted))
         self._sellers[given.input_id] = survey.motor_fuel_cnpjs()
+
+    def _add_visits(self, given: Input, survey: Survey) -> None:
+        """As a further row of the same input, so that its prices keep their place in the order."""
+        if survey.sellers:
+            row_ids = observations.store_visits(self._connection, survey)
+            given = log.add(self._connection, given, utc_now(), row_ids, survey.rejected)
+            self._own(given, "the towns and brands of its sellers were added")
+            self._repeated.discard(given.input_id)
 
     def _is_known(self, run_id: str, note: str = "") -> bool:
         if given := self._known.get(run_id):

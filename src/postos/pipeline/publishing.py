@@ -117,7 +117,8 @@ def publish(
             return after_verdicts(connection, basis, kept, cached), False
         found, has_changed = saved()
         is_quiet = before and stored == before.fingerprint() and _adds_only_days(before, basis)
-        if not has_changed and (is_quiet or not head.newest_generation(connection)):
+        has_prices = any(given.kind == PRICES for given in basis.inputs)
+        if not has_changed and (is_quiet or not (has_prices or head.newest_generation(connection))):
             return None, True
         return _located(job, found, basis, kept, cached), True
 

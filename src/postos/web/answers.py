@@ -80,6 +80,7 @@ _SHAPES = (
     *(shapes.StationPage, shapes.NearbyPage, shapes.FeatureCollection, shapes.StationDetail),
     *(shapes.ChangesPage, shapes.CoverageReport, AccuracyReport, Health, shapes.Failure),
     *(shapes.RoutePage, shapes.SummaryPage, shapes.PricePage),
+    *(shapes.HistoryPage, shapes.TrendPage),
     *(shapes.GenerationsPage, parameters.LookupRequest, shapes.Lookup),
     *(parameters.CaptureRequest, CaptureResult),
     *(
@@ -116,10 +117,11 @@ def from_view(
     generation: int | None = None,
     *,
     on_event_loop: bool = False,
+    needs_stations: bool = True,
 ) -> Response:
     """What `present` makes of the view, or 304 without calling it."""
     waiting = nullcontext() if on_event_loop else turn(request)
-    with waiting, reader_of(request).view(generation) as view:
+    with waiting, reader_of(request).view(generation, needs_stations=needs_stations) as view:
         tag = _entity_tag(view, request.app.version)
         held = request.headers.get("if-none-match", "").split(",")
         is_held = tag in (each.strip().removeprefix("W/") for each in held)

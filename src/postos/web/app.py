@@ -14,7 +14,7 @@ from fastapi.staticfiles import StaticFiles
 
 from postos.directory.queries.view import Reader
 from postos.pipeline.workspace import Workspace
-from postos.web import answers, feed, review, stations
+from postos.web import answers, feed, prices, review, stations
 from postos.web import map as map_routes
 from postos.web.metrics import add_metrics
 from postos.web.middleware import HeadAsGet, SecurityHeaders, Tiles, allow_origins
@@ -70,7 +70,7 @@ def create_app(
     app.state.review_token = workspace.settings.review.token
     app.state.tiles = tiles
     app.state.turns = threading.BoundedSemaphore(answers.ANSWERS_AT_ONCE)
-    for routes in (stations, feed, review, map_routes):
+    for routes in (stations, prices, feed, review, map_routes):
         app.include_router(routes.router)
     app.include_router(_pages)
     _mount_files(app)

@@ -16,6 +16,7 @@ from postos.domain.groups import Grouping
 from postos.domain.places.geo import MAX_WITHIN_M
 from postos.domain.places.review import Fix
 from postos.domain.text import parse_degrees, parse_point
+from postos.domain.trends import Language, Period, TrendGrouping
 
 MAX_LIMIT = 1000
 MAX_RADIUS_M = 100_000
@@ -133,17 +134,36 @@ class SummaryQuery(SelectionQuery):
         return Selection(self.wanted(), since=since, generation=self.generation)
 
 
-class PricesQuery(SelectionQuery):
+class _PricesInPlace(SelectionQuery):
     lat: float | None = Field(None, ge=-90, le=90, description="Latitude in degrees.")
     lon: float | None = Field(None, ge=-180, le=180, description="Longitude in degrees.")
     radius: float | None = Field(None, ge=0, le=MAX_RADIUS_M, description="Metres; else 5,000.")
     bbox: Bbox = None
     since: Since = None
-    format: Literal["json", "geojson"] = Field("json", description="`geojson` gives features.")
 
     def selection(self) -> Selection:
         place = place_of(self.lat, self.lon, self.radius, self.bbox)
         return Selection(self.wanted(), place, "price", iso_date(self.since or "") or None)
+
+
+class PricesQuery(_PricesInPlace):
+    format: Literal["json", "geojson"] = Field("json", description="`geojson` gives features.")
+
+
+class PastPricesQuery(_PricesInPlace):
+    since: Text | None = Field(None, description="From this day on; else from the first.")
+    as_of: Text | None = Field(None, description="Up to this day; else to the last.")
+
+    def selection(self) -> Selection:
+        return super().selection()._replace(as_of=iso_date(self.as_of or "") or None)
+
+
+class TrendQuery(PastPricesQuery):
+    limit: Limit = MAX_LIMIT
+    by: TrendGrouping = Field("all", description="What the stations of a group share.")
+    per: Period = Field("week", description="Weeks run from Sunday to Saturday.")
+    format: Literal["json", "svg"] = Field("json", description="`svg` draws all pages as a chart.")
+    language: Language = Field("en", description="Of the chart.")
 
 
 class ChangesQuery(Paging, Filters):

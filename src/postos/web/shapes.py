@@ -16,6 +16,7 @@ from postos.domain.places.location import Candidate
 from postos.domain.places.review import LogEntry
 from postos.domain.states import Transition
 from postos.domain.station import NearbyStation, RouteStation, Station, as_station_field
+from postos.domain.trends import PastPrice, TrendPoint
 from postos.export.accuracy import Coverage
 
 _Listed = TypeVar("_Listed", bound=Station)
@@ -83,6 +84,20 @@ class SummaryPage(Page):
     """The largest group first. While `truncated`, ask again with `after` set to `next`."""
 
     groups: Annotated[list[Group], described("The groups of this page")]
+    price_window: Window
+
+
+class HistoryPage(Page):
+    """Oldest first. While `truncated`, ask again with `after` set to `next`."""
+
+    prices: Annotated[list[PastPrice], described("The prices of this page")]
+    price_window: Window
+
+
+class TrendPage(Page):
+    """By key, fuel and period. While `truncated`, ask again with `after` set to `next`."""
+
+    points: Annotated[list[TrendPoint], described("The figures of this page")]
     price_window: Window
 
 

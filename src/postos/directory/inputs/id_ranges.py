@@ -1,7 +1,7 @@
 """A set of rows as ranges of ids, so that seeing a row again costs almost nothing."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Self
 
@@ -56,6 +56,10 @@ class IdRanges:
 
     def __bool__(self) -> bool:
         return bool(self._edges)
+
+    @property
+    def edges(self) -> Sequence[int]:
+        return self._edges
 
     def spans(self) -> Iterator[range]:
         return map(range, self._edges[::2], self._edges[1::2])

@@ -15,8 +15,8 @@ from postos.directory.inputs import log
 from postos.directory.inputs.id_ranges import IdRanges
 from postos.directory.inputs.snapshots import StoredRows, intern_facts
 from postos.directory.stores import schema
-from postos.directory.stores.store import among, append_rows, backend, last_id, plain_rows
-from postos.domain.fuels import Survey
+from postos.directory.stores.store import among, append_rows, backend, intern, last_id, plain_rows
+from postos.domain.fuels import Seller, Survey
 from postos.domain.inputs import PMQC, PRICES, Input
 from postos.domain.places.evidence import PmqcPoint
 from postos.domain.registry import Facts, SampleFile
@@ -39,9 +39,10 @@ class Kind(NamedTuple):
 
 
 PUMP_PRICES = Kind(schema.price_observations, 3, PRICES)
+SURVEY_VISITS = Kind(schema.survey_visits, 2, PRICES)
 SAMPLE_POINTS = Kind(schema.pmqc_samples, 3, PMQC)
 SAMPLE_RESULTS = Kind(schema.pmqc_results, 4, PMQC)
-KINDS = (PUMP_PRICES, SAMPLE_POINTS, SAMPLE_RESULTS)
+KINDS = (PUMP_PRICES, SURVEY_VISITS, SAMPLE_POINTS, SAMPLE_RESULTS)
 
 
 class StoredPrice(msgspec.Struct, frozen=True, gc=False):
@@ -87,7 +88,27 @@ def store_survey(connection: Connection, survey: Survey) -> log.RowIds:
     return {
         PUMP_PRICES.name: store(connection, PUMP_PRICES, filter(None, days)),
         "facts": IdRanges.of(intern_facts(connection, names)),
-    }
+    } | store_visits(connection, survey)
+
+
+def store_visits(connection: Connection, survey: Survey) -> dict[str, IdRanges]:
+    """Who the survey said that each seller was, day by day."""
+    sellers = sorted({seller for by_cnpj in survey.sellers.values() for seller in by_cnpj.values()})
+    ids = dict(
+        zip(sellers, intern(connection, schema.sellers, sellers, len(Seller._fields)), strict=True)
+    )
+    days = (
+        [(cnpj, day, ids[by_cnpj[cnpj]]) for cnpj in sorted(by_cnpj)]
+        for day, by_cnpj in sorted(survey.sellers.items())
+    )
+    return {SURVEY_VISITS.name: store(connection, SURVEY_VISITS, days)}
+
+
+def lacks_visits(connection: Connection, given: Input) -> bool:
+    """Version 0.2 kept a file's prices, and nothing of their sellers."""
+    return (
+        given.state == "applied" and not log.stated_rows(connection, [given], SURVEY_VISITS.name)[0]
+    )
 
 
 def store_samples(connection: Connection, file: SampleFile) -> log.RowIds:

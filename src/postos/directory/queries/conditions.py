@@ -50,6 +50,13 @@ _NO_TANK_OR_NOZZLE = (("0.0", "0"), ("null", "0"), ("0.0", "null"))
 
 # Not the field `cnpj_root`, which is empty in the generations of the first release.
 COMPANY = func.substr(_versions.cnpj, literal_column("1"), literal_column("8"))
+KEYS: dict[str, ColumnElement[str]] = {
+    "uf": _versions.uf,
+    "city": _versions.municipality_ibge,
+    "brand": _versions.brand_key,
+    "company": COMPANY,
+    "cnpj": _versions.cnpj,
+}
 HAS_NO_SUCCESSOR = _versions.succeeded_by.is_(None)
 _IS_OPEN = (_versions.operation != "closed") & (_versions.authorization != "revoked")
 
@@ -61,8 +68,8 @@ def in_generation(number: Any) -> ColumnElement[bool]:
 
 
 def conditions(view: "View", wanted: StationFilter) -> list[ColumnElement[bool]]:
-    found, names = _place_and_owner(view.connection, wanted), view.generation.product_names
-    named = None
+    keys, names = wanted_keys(view.connection, wanted), view.generation.product_names
+    found, named = [_is_one_of(KEYS[name], keys[name]) for name in keys], None
     if wanted.search is not None:
         from postos.directory.queries.search import whole_cnpj  # slow to import
 
@@ -110,32 +117,35 @@ def sellers_by_price_alone(view: "View", wanted: StationFilter) -> list[str]:
     return view.kept(("sellers", *fuels), find, tuple(names))
 
 
-def is_among(view: "View", cnpjs: Collection[str]) -> ColumnElement[bool]:
+def is_among(
+    view: "View", cnpjs: Collection[str], column: ColumnElement[str] = _versions.cnpj
+) -> ColumnElement[bool]:
     """Any number of them, as one bound value."""
     if view.connection.dialect.name == "postgresql":
-        return _versions.cnpj == any_(func.string_to_array(",".join(cnpjs), ","))
+        return column == any_(func.string_to_array(",".join(cnpjs), ","))
     listed = func.json_each(msgspec.json.encode(cnpjs).decode()).table_valued("value")
     # No index serves the expression, and for so many one scan is quicker than a look-up each.
-    key = _versions.cnpj.concat("") if len(cnpjs) > _MAX_LOOKED_UP else _versions.cnpj
+    key = column.concat("") if len(cnpjs) > _MAX_LOOKED_UP else column
     return key.in_(select(listed.c.value))
 
 
-def _place_and_owner(connection: Connection, wanted: StationFilter) -> list[ColumnElement[bool]]:
-    found: list[ColumnElement[bool]] = []
+def wanted_keys(connection: Connection, wanted: StationFilter) -> dict[str, set[str]]:
+    """For each filter of place or owner that is given, the keys that it asks for."""
+    found: dict[str, set[str]] = {}
     ufs = {parse_uf(uf) for uf in split_values(wanted.uf or ())}
     if wanted.uf is not None:
-        found.append(_is_one_of(_versions.uf, ufs))
+        found["uf"] = ufs
     if wanted.city is not None:
-        codes = (code for text in wanted.city for code in _city_codes(connection, text, ufs))
-        found.append(_is_one_of(_versions.municipality_ibge, codes))
+        found["city"] = {
+            code for text in wanted.city for code in _city_codes(connection, text, ufs)
+        }
     if wanted.brand is not None:
         # Whole too, since a distributor's name may hold a comma.
-        keys = map(brand_key, (*wanted.brand, *split_values(wanted.brand)))
-        found.append(_is_one_of(_versions.brand_key, filter(None, keys)))
+        found["brand"] = set(map(brand_key, (*wanted.brand, *split_values(wanted.brand)))) - {""}
     if wanted.company is not None:
-        found.append(_is_one_of(COMPANY, map(parse_cnpj_root, split_values(wanted.company))))
+        found["company"] = set(map(parse_cnpj_root, split_values(wanted.company)))
     if wanted.cnpj is not None:
-        found.append(_is_one_of(_versions.cnpj, map(parse_cnpj, split_values(wanted.cnpj))))
+        found["cnpj"] = set(map(parse_cnpj, split_values(wanted.cnpj)))
     return found
 
 

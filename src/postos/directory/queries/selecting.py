@@ -332,6 +332,12 @@ class Emptiness(NamedTuple):
     message: str
 
 
+LAST_PAGE = Emptiness("last_page", "Nothing comes after that row.")
+NO_PRICES = Emptiness(
+    "no_prices", "The directory has no prices; `postos sync --with prices` brings them."
+)
+
+
 def why_empty(view: View, selection: Selection) -> Emptiness:
     """Found by asking again with one part of the question relaxed."""
     if stations := _count(view, selection):
@@ -362,11 +368,9 @@ def why_empty(view: View, selection: Selection) -> Emptiness:
 
 def _why_no_price(view: View, selection: Selection, stations: int) -> Emptiness:
     if selection.order != "price" or coverage(view, selection).with_price:
-        return Emptiness("last_page", "Nothing comes after that row.")
+        return LAST_PAGE
     if (window := view.price_window(selection.since)) is None:
-        return Emptiness(
-            "no_prices", "The directory has no prices; `postos sync --with prices` brings them."
-        )
+        return NO_PRICES
     at_any_time = _priced(view, selection._replace(since="0001-01-01"))
     latest = select(func.max(_latest.collected_on))
     latest = latest.where(

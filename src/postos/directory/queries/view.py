@@ -137,7 +137,11 @@ class Reader:
 
     @contextmanager
     def view(
-        self, generation: int | None = None, *, as_published: bool = False
+        self,
+        generation: int | None = None,
+        *,
+        as_published: bool = False,
+        needs_stations: bool = True,
     ) -> Iterator["View"]:
         """By default the generation that readers see, with `last_seen` as known today."""
         with self.store.read() as connection:
@@ -148,11 +152,14 @@ class Reader:
             if latest is None or latest[0] != head:
                 latest = self._latest = head, read_generation(connection, head.generation), Cache()
             if generation is None:
-                yield View(connection, *latest, is_live=not (as_published or head.rolled_back))
+                view = View(connection, *latest, is_live=not (as_published or head.rolled_back))
             else:
                 require_generation(connection, generation)
                 shown = read_generation(connection, generation)
-                yield View(connection, head, shown, latest[2], is_live=False)
+                view = View(connection, head, shown, latest[2], is_live=False)
+            if needs_stations and not view.has_stations():
+                raise NothingPublishedError("there is no station yet, only past prices")
+            yield view
 
 
 class View:
@@ -169,6 +176,13 @@ class View:
         self.connection, self.head, self.generation = connection, head, generation
         self._cache, self._is_live = cache, is_live
         self.past: PastDay | None = None
+
+    def has_stations(self) -> bool:
+        """Or once had. Price files alone make generations too."""
+        ever = _versions.from_generation <= self.generation.number
+        return bool(
+            self.generation.coverage or self.connection.scalar(select(exists().where(ever)))
+        )
 
     def get(self, key: str) -> Explained:
         """By CNPJ or station id."""

@@ -27,5 +27,6 @@ TO postos_loader;
 GRANT SELECT
 ON postos.current_stations, postos.prices, postos.head, postos.calibrations,
     postos.station_versions, postos.stations, postos.transitions, postos.generation_rows,
-    postos.price_observations, postos.latest_prices, postos.kept_rows
+    postos.price_observations, postos.latest_prices, postos.kept_rows, postos.sellers,
+    postos.survey_visits, postos.inspections
 TO postos_reader;

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text, Uuid
 
+from postos.domain.fuels import Seller
 from postos.domain.station import FIELDS
 
 metadata = MetaData()
@@ -73,6 +74,10 @@ row_digests = Table(
 price_observations = _observations(
     "price_observations", Column("product", Text), Column("millireais", Integer)
 )
+# Each way in which the survey has described a CNPJ, and which of them it gave on a day.
+sellers = Table("sellers", metadata, _id(), *_columns(Text, " ".join(Seller._fields)))
+survey_visits = _observations("survey_visits", Column("seller_id", Integer))
+inspections = _observations("inspections", *_columns(Text, "document_ref procedure results"))
 pmqc_samples = _observations(
     "pmqc_samples", *_columns(Text, "checksum sample_ref"), *_columns(Double, "latitude longitude")
 )

@@ -23,6 +23,7 @@ from postos.domain.filters import (
 from postos.domain.fuels import PriceCoverage, PricedStation, PriceWindow
 from postos.domain.groups import Group, Grouping
 from postos.domain.station import NearbyStation, RouteStation, Station
+from postos.domain.trends import Language, PastPrice, Period, Trend, TrendGrouping, TrendPoint
 from postos.pipeline.reading.answers import load_route, table_of
 from postos.pipeline.workspace import Workspace
 
@@ -32,6 +33,17 @@ if TYPE_CHECKING:
 _Day = str | date | None
 _Box = str | Iterable[float] | None
 """West, south, east and north, in degrees."""
+
+
+class PastKeywords(FilterKeywords, total=False):
+    """What a question about past prices takes beside the filters."""
+
+    lat: float | None
+    lon: float | None
+    radius: float | None
+    bbox: _Box
+    since: _Day
+    as_of: _Day
 
 
 class Directory:
@@ -151,6 +163,51 @@ class Directory:
         with self._reader.view() as view:
             return coverage(view, selection)
 
+    def price_history(
+        self,
+        *,
+        limit: int | None = None,
+        after: str | None = None,
+        **asked: Unpack[PastKeywords],
+    ) -> builtins.list[PastPrice]:
+        """Every price from `since` to `as_of`, oldest first. `after` takes DAY:CNPJ:PRODUCT.
+
+        `uf`, `city` and `brand` ask about what the survey said on each price's day.
+        """
+        from postos.directory.queries.past_prices import history  # slow to import
+
+        with self._reader.view(needs_stations=False) as view:
+            return history(view, _past_selection(**asked), limit, after).rows
+
+    def price_history_to_arrow(self, **asked: Unpack[PastKeywords]) -> "pa.Table":
+        """The rows of `price_history`, with the columns of their GeoParquet export."""
+        from postos.directory.queries.past_prices import history
+        from postos.export.geoparquet import arrow_table
+        from postos.pipeline.reading.trends import history_table
+
+        selection = _past_selection(**asked)
+        with self._reader.view(needs_stations=False) as view:
+            return arrow_table(history_table(view, selection, history(view, selection).rows))
+
+    def trend(
+        self, by: TrendGrouping = "all", per: Period = "week", **asked: Unpack[PastKeywords]
+    ) -> builtins.list[TrendPoint]:
+        """The figures of `price_history` by group, fuel and `week` or `month`."""
+        return self._trend(by, per, asked).points
+
+    def trend_chart(
+        self,
+        by: TrendGrouping = "all",
+        per: Period = "week",
+        *,
+        language: Language = "en",
+        **asked: Unpack[PastKeywords],
+    ) -> str:
+        """The means of `trend` as SVG text, in `en` or `pt`; a PostosError if there are none."""
+        from postos.export.chart import trend_chart
+
+        return trend_chart(self._trend(by, per, asked), language)
+
     def price_window(self) -> PriceWindow | None:
         """The days whose prices are current, and whether they are old; None without prices."""
         with self._reader.view() as view:
@@ -169,6 +226,12 @@ class Directory:
         with self._reader.view() as view:
             return arrow_table(table_of(view, selection, answer(view, selection).rows))
 
+    def _trend(self, by: TrendGrouping, per: Period, asked: PastKeywords) -> Trend:
+        from postos.directory.queries.past_prices import trend  # slow to import
+
+        with self._reader.view(needs_stations=False) as view:
+            return trend(view, _past_selection(**asked), by, per)
+
     def _rows(
         self, selection: Selection, limit: int | None, after: str | None
     ) -> builtins.list[Any]:
@@ -180,3 +243,16 @@ def _selection(
     filters: FilterKeywords, place: Place | None = None, order: Order = "best", since: _Day = None
 ) -> Selection:
     return Selection(StationFilter(**filters), place, order, iso_date(str(since or "")) or None)
+
+
+def _past_selection(
+    lat: float | None = None,
+    lon: float | None = None,
+    radius: float | None = None,
+    bbox: _Box = None,
+    since: _Day = None,
+    as_of: _Day = None,
+    **filters: Unpack[FilterKeywords],
+) -> Selection:
+    selection = _selection(filters, place_of(lat, lon, radius, bbox), "price", since)
+    return selection._replace(as_of=iso_date(str(as_of or "")) or None)

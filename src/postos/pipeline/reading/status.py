@@ -65,7 +65,7 @@ def status(workspace: Workspace) -> Status:
             _add_inputs(report, connection)
             is_published = read_head(connection).generation is not None
         if is_published:
-            with Reader(workspace.store).view() as view:
+            with Reader(workspace.store).view(needs_stations=False) as view:
                 _describe(report, view)
     with _refusal_as_action(report):
         workspace.require_own_store()

@@ -8,6 +8,7 @@ from datetime import date
 from functools import lru_cache
 from statistics import median
 
+from postos.domain.addresses.municipality import UF_NAMES, bundled_table
 from postos.domain.dates import iso_date, last_possible_day, refuse_swapped_dates, swapped
 from postos.domain.errors import InputError
 from postos.domain.fuels import (
@@ -16,10 +17,11 @@ from postos.domain.fuels import (
     PER_BOTTLE,
     PER_LITRE,
     PER_M3,
+    Seller,
     Survey,
     reais,
 )
-from postos.domain.identity.cnpj import parse_cnpj
+from postos.domain.identity.cnpj import parse_cnpj, without_cpf
 from postos.domain.inputs import RejectedRow
 from postos.domain.policy import MAX_HARMED_SHARE, MIN_STATIONS_TO_HOLD
 from postos.domain.registry import Assay, PmqcRow
@@ -30,14 +32,15 @@ from postos.sources.declaration import join_notes, tidy
 from postos.sources.layouts import Layout, Row, open_table
 
 _PRICE = "Valor de Venda|Preço de Revenda"
-_OPTIONAL = ("Unidade de Medida", "Fantasia", "Revenda|Razão", "Municipio")
+_OF_THE_SELLER = ("Revenda|Razão", "Municipio", "Estado - Sigla|Estado", "Bandeira")
+_OPTIONAL = ("Unidade de Medida", "Fantasia", *_OF_THE_SELLER)
 PRICES_LAYOUT = Layout(
     "ANP's price survey",
     ("CNPJ da Revenda|CNPJ", "Produto", "Data da Coleta", _PRICE, *_OPTIONAL),
     optional=frozenset(_OPTIONAL),
     ignored=(
-        *("Regiao - Sigla", "Estado - Sigla|Estado", "Nome da Rua|Endereço", "Numero Rua|Número"),
-        *("Complemento", "Bairro", "Cep", "Valor de Compra", "Bandeira"),
+        *("Regiao - Sigla", "Nome da Rua|Endereço", "Numero Rua|Número"),
+        *("Complemento", "Bairro", "Cep", "Valor de Compra"),
     ),
     telling=("Data da Coleta", *_PRICE.split("|")),
     # Half a year, as ANP publishes it, is about as large as other tables may be.
@@ -58,6 +61,7 @@ _FUEL_BY_KEY = {compact(name): name for name in FUELS} | {
     "ETANOLHIDRATADO": "ETANOL",
     "DIESEL": "DIESEL S500",
 }
+_UF_BY_KEY = {compact(key): uf for uf, name in UF_NAMES.items() for key in (uf, name)}
 _UNIT_BY_KEY = {"RLITRO": PER_LITRE, "RL": PER_LITRE, "RM3": PER_M3, "R13KG": PER_BOTTLE}
 _TWO_LETTERS = re.compile(r"[^\W\d_].*[^\W\d_]")
 _PROGRESS_EVERY_ROWS = 20_000
@@ -128,12 +132,12 @@ class _Reader:
         self._named_on: dict[str, str] = {}
         self._row_numbers: dict[tuple[str, str], array[int]] = defaultdict(lambda: array("I"))
         """By day and fuel, in the order of their prices."""
-        self._sellers: dict[str, tuple[str, str, str]] = {}
-        """The day, name and town of each CNPJ's latest row."""
+        self._sellers: dict[str, tuple[str, Seller]] = {}
+        """The day and seller of each CNPJ's latest row."""
         self._shared_cnpjs: set[str] = set()
 
     def add(self, row: Row) -> None:
-        cnpj_text, product, date_text, price_text, unit, trade_name, name, town = row.values
+        cnpj_text, product, date_text, price_text, unit, trade_name, *described = row.values
         cnpj = None
         self.dates_as_written.add(date_text)
         if row.fault:
@@ -145,8 +149,9 @@ class _Reader:
         except InputError as error:
             reason = "invalid_field" if cnpj else "invalid_cnpj"
             return self._reject(row.number, reason, str(error), cnpj)
-        if (seller := (day, name, town)) != self._sellers.get(cnpj):
-            self._note_seller(cnpj, seller)
+        seller = _seller(cnpj, *described)
+        if (visit := (day, seller)) != self._sellers.get(cnpj):
+            self._note_visit(cnpj, visit)
         by_cnpj = self.survey.prices.setdefault(day, {}).setdefault(fuel, {})
         if cnpj not in by_cnpj:
             by_cnpj[cnpj] = millireais
@@ -159,14 +164,17 @@ class _Reader:
             return self._reject(row.number, "conflicting_price", detail, cnpj)
         # Agents fill the cell with a dot or a digit where there is no name.
         if trade_name and day > self._named_on.get(cnpj, "") and _TWO_LETTERS.search(trade_name):
-            self._named_on[cnpj], self.survey.trade_names[cnpj] = day, tidy(trade_name)
+            self._named_on[cnpj], self.survey.trade_names[cnpj] = day, without_cpf(tidy(trade_name))
         return None
 
-    def _note_seller(self, cnpj: str, seller: tuple[str, str, str]) -> None:
-        before, self._sellers[cnpj] = self._sellers.get(cnpj, seller), seller
-        if before[1:] != seller[1:] and _week(before[0]) == _week(seller[0]):
-            pairs = zip(map(compact, before[1:]), map(compact, seller[1:]), strict=True)
-            if any(old and new and old != new for old, new in pairs):
+    def _note_visit(self, cnpj: str, visit: tuple[str, Seller]) -> None:
+        (earlier_day, earlier), (day, seller) = self._sellers.get(cnpj, visit), visit
+        self._sellers[cnpj] = visit
+        if any(seller[1:]):
+            self.survey.sellers.setdefault(day, {}).setdefault(cnpj, seller)
+        if earlier != seller and _week(earlier_day) == _week(day):
+            names = ((compact(s.legal_name), compact(s.municipality)) for s in (earlier, seller))
+            if any(old and new and old != new for old, new in zip(*names, strict=True)):
                 self._shared_cnpjs.add(cnpj)
 
     def refuse_loose_cnpjs(self) -> None:
@@ -257,6 +265,21 @@ def _weekday(day: str) -> int:
 
 # A column has few distinct values. Caching them also lets a million rows share their strings.
 _cnpj = lru_cache(maxsize=65_536)(parse_cnpj)
+
+
+@lru_cache(maxsize=65_536)
+def _seller(cnpj: str, name: str, town: str, state: str, brand: str) -> Seller:
+    return Seller(cnpj, without_cpf(tidy(name)), tidy(brand), *_town(town, state))
+
+
+@lru_cache(maxsize=8192)
+def _town(name: str, state: str) -> tuple[str, str, str]:
+    """IBGE's spelling, code and UF; or as written and without a code, if no one town fits."""
+    towns, uf = bundled_table(), _UF_BY_KEY.get(compact(state), "")
+    if len(codes := towns.codes(name, uf) if uf else set()) != 1:
+        return tidy(name), "", uf
+    (code,) = codes
+    return towns.name(code) or name, code, uf
 
 
 @lru_cache(maxsize=256)
