@@ -126,10 +126,9 @@ def test_what_0_2_stored_of_prices_and_towns_is_all_there(site):
         return [(s["cnpj"], s["product"], s["price"], s["collected_on"]) for s in found]
 
     before = listed()
-    assert {
-        report["outcome"]
-        for report in site.json("build", *site.root.glob("raw/*/prices.csv"))["inputs"]
-    } == {"unchanged"}
+    for outcome in ("applied", "unchanged"):  # the first adds the sellers' towns and brands
+        reports = site.json("build", *site.root.glob("raw/*/prices.csv"))["inputs"]
+        assert {report["outcome"] for report in reports} == {outcome}
     assert listed() == before != []
     assert "localidades" in [given["kind"] for given in site.json("inputs")]
     with closing(sqlite3.connect(site.root / "directory.sqlite")) as database:
