@@ -1,5 +1,6 @@
 """Publish stations as a generation. The cost follows the stations given, not the directory."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
@@ -65,17 +66,12 @@ class Descriptions:
 
     def signatures(self) -> dict[str, bytes]:
         """By CNPJ, a few bytes that change whenever its listing or its description may have."""
-        names, inferred, predecessors = self._surveyed_names, self._inferred, self._predecessors
+        names, inferred, heirs = self._surveyed_names, self._inferred, self._predecessors
         return {
-            cnpj: _encode(
-                (
-                    published_state(record),
-                    names.get(cnpj),
-                    inferred.get(cnpj),
-                    predecessors.get(cnpj),
-                )
+            cnpj: _digest(
+                published_state(each), names.get(cnpj), inferred.get(cnpj), heirs.get(cnpj)
             )
-            for cnpj, record in self._stations.records.items()
+            for cnpj, each in self._stations.records.items()
         }
 
     def version(self, listing: Listing, decision: Decision, receita_name: str) -> Version:
@@ -137,6 +133,10 @@ def relocated(connection: Connection, decisions: Mapping[str, Decision]) -> Iter
         content.last_seen = last_seen or None
         _set_location(content, decisions[content.cnpj], has_conflict=bool(conflict))
         yield content
+
+
+def _digest(*values: object) -> bytes:
+    return hashlib.blake2b(_pack(values), digest_size=8).digest()
 
 
 def json_list(value: Iterable[object] | None) -> str:

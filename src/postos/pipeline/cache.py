@@ -78,7 +78,7 @@ class Table(MutableMapping[Any, Any]):
         name, rows, run = self._name, self._rows, database.executemany
         if self._is_cleared:
             database.execute(f"DROP TABLE IF EXISTS {name}")
-            database.execute(f"CREATE TABLE {name} (key PRIMARY KEY, value BLOB NOT NULL)")
+            database.execute(f"CREATE TABLE {name} (key PRIMARY KEY, value NOT NULL) WITHOUT ROWID")
         else:
             run(f"DELETE FROM {name} WHERE key = ?", ([key] for key in self._changed))
         kept = sorted(self._changed & rows.keys())

@@ -40,7 +40,7 @@ _READ_CACHE_KIB, _WRITE_CACHE_KIB = 8 * 1024, 128 * 1024
 _CHECKPOINT_WAIT_MS = 200
 
 # None stays NULL; this spares the driver a slow, failing search for an adapter at every one.
-sqlite3.register_adapter(type(None), lambda _: None)
+sqlite3.register_adapter(type(None), {None: None}.get)
 
 _points, _approx_points = (
     table(name, *map(column, ("id", "south", "north", "west", "east")))
