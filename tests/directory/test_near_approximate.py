@@ -11,6 +11,7 @@ from bench.generate.cnefe import HEADER, planted_row
 from postos.directory.queries.selecting import answer
 from postos.directory.queries.view import Reader
 from postos.domain.filters import Circle, Selection
+from postos.evidence import scanning
 from tests.compatibility.store_sample import SAMPLES
 from tests.evidence.samples import census_point
 from tests.reference import ROOT
@@ -87,6 +88,34 @@ def test_every_answer_says_that_it_is_approximate_and_credits_ibge(site, tmp_pat
 
 def test_evidence_of_the_first_release_gains_anchors_when_extracted_again(site, tmp_path):
     shutil.unpack_archive(SAMPLES / "0.1.0/workspace.zip", site.root)
-    assert "Extracting again adds anchors" in site.run("status").out
+    assert "no census anchors or street courses. Extracting again" in site.run("status").out
     site.run("build", ROOT / "examples/cnefe.csv")
-    assert "anchors" not in site.run("status").out
+    assert "Extracting again" not in site.run("status").out
+
+
+def street_census(folder):
+    homes = [
+        census_point(n, "", "RUA DAS ACACIAS", "", "5103403", latitude=at, longitude=-56.1)
+        for n, at in enumerate(-15.6 - step / 3000 for step in range(10))
+    ]
+    path = folder / "street.csv"
+    path.write_bytes(HEADER + b"".join(planted_row(home, species=1) for home in homes))
+    return path
+
+
+def test_pins_state_their_street_distance_and_the_furthest_is_reviewed_first(any_site, tmp_path):
+    stations = [row(n, point=(-15.601, -56.1 + east)) for n, east in ((1, 0), (2, 0.01), (3, 0.02))]
+    any_site.run("build", write_api_page(tmp_path / "page.json", stations), street_census(tmp_path))
+    distances_m = [station["street_distance_m"] for station in any_site.json("list")]
+    assert distances_m == pytest.approx([0, 1071, 2142], abs=2)
+    queue = [(item["cnpj"], item["location_doubt"]) for item in any_site.json("review", "list")]
+    assert queue == [(cnpj(3), "far_from_street"), (cnpj(2), "far_from_street")]
+
+
+def test_status_says_what_a_scan_from_before_courses_lacks(site, tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(scanning, "READER_VERSION", 2)
+        build(site, tmp_path)
+    assert "cnefe.csv has no street courses. Extracting again" in site.run("status").out
+    site.run("build", tmp_path / "cnefe.csv")
+    assert "Extracting again" not in site.run("status").out

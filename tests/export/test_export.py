@@ -28,7 +28,7 @@ FIELDS = (
 ).split()
 LATER = (
     "approx_latitude approx_longitude approx_radius_m approx_method location_doubt cnpj_root sign "
-    "authorized_on brand_since predecessor"
+    "authorized_on brand_since predecessor street_distance_m"
 ).split()
 
 

@@ -42,3 +42,10 @@ def test_a_registry_alone_has_a_report_and_a_hand_off(site, tmp_path):
     assert "No rule has matched" in (tmp_path / "page.html").read_text("utf-8")
     steps = site.json("handoff", tmp_path / "out")["steps"]
     assert [step["ready"] for step in steps.values()] == [False, False, False]
+
+
+def test_status_sums_up_the_withheld_rules_in_one_line(town):
+    matches = sum(r["matches"] for r in town.json("accuracy")["rules"] if not r["published"])
+    (line,) = [line for line in town.run("status").out.splitlines() if "ithheld" in line]
+    assert line.startswith(f"Withheld rules leave {matches} of their matches as candidates")
+    assert "PMQC's samples" in line

@@ -95,8 +95,7 @@ def _print_status(report: "Status") -> None:
         say()
         for evidence in report.evidence:
             print_input(evidence)
-    notes = [f"Rule {rule} is withheld: {note}" for rule, note in report.withheld.items()]
-    notes += [f"The directory keeps the setting {line}." for line in report.settings.changed()]
+    notes = [f"The directory keeps the setting {line}." for line in report.settings.changed()]
     if report.generation is not None and notes + report.actions:
         say()
     for line in notes + report.actions:

@@ -159,6 +159,7 @@ def _set_location(content: Any, decision: Decision, has_conflict: bool) -> None:
     content.approx_radius_m = about and about.radius_m
     content.approx_method = about and about.method
     content.location_doubt = decision.location_doubt
+    content.street_distance_m = decision.street_distance_m
     content.candidates = json_list(decision.candidates)
     content.review_reasons = json_list(decision.review_reasons + (_CONFLICT,) * has_conflict)
 

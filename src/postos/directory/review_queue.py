@@ -37,6 +37,9 @@ _FLAGS = (
     *(_versions.cnpj, _versions.review_reasons, _versions.reason),
     *(_versions.location_quality, _versions.from_generation),
     case((_versions.location_doubt.is_not(None), _versions.candidates)).label("doubted"),
+    case((_versions.location_doubt == "far_from_street", _versions.street_distance_m)).label(
+        "off_m"
+    ),
 )
 _REVIEW_GENERATIONS = select(schema.generations.c.number).where(
     schema.generations.c.cause == "review"
@@ -226,7 +229,7 @@ def _place(row: _Flags) -> _Place:
     rank = min(map(_rank, _stored_reasons(row) or [SUGGESTION]))
     candidates = msgspec.json.decode(row.doubted or "[]", type=list[Candidate])
     gaps_m = [each.distance_m or 0 for each in candidates if each.outcome != "set_aside"]
-    return _Place(rank, -max(gaps_m, default=0), row.cnpj)
+    return _Place(rank, -max([*gaps_m, row.off_m or 0]), row.cnpj)
 
 
 def _rank(reason: str) -> int:

@@ -28,6 +28,8 @@ class Scan(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     path_digest: str = ""
     replaces: list[str] = []
     """The earlier inputs that give way to it: wholly, or in the scopes that they share."""
+    reader_version: int = 0
+    """0 if it was made before this was noted."""
 
 
 class Details(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

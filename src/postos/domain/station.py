@@ -174,6 +174,9 @@ class Station(msgspec.Struct, frozen=True, gc=False, kw_only=True):
             "uuid",
         ),
     ] = None
+    street_distance_m: Annotated[
+        float | None, about("Metres from the pin to its street, where the census has that", 12.0)
+    ] = None
 
 
 class NearbyStation(Station, frozen=True, gc=False, kw_only=True):

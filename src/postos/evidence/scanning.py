@@ -180,6 +180,7 @@ def _scanned(file: HashedFile, reading: Reading[Any]) -> Scanned:
         rows_read=reading.rows_read,
         note=reading.note,
         scopes=reading.scopes,
+        reader_version=READER_VERSION,
     )
     given = Input(
         input_id=file.input_id,

@@ -1,6 +1,6 @@
 """The state of a workspace: what readers see, and what needs a person."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import msgspec
@@ -14,18 +14,22 @@ from postos.directory.inputs.kept_rows import KeptRows
 from postos.directory.queries.history import PublishedGeneration, generations_before
 from postos.directory.queries.view import Reader, View
 from postos.domain.errors import RefusedError
-from postos.domain.places.location import count_pinned, tier_totals
+from postos.domain.inputs import Input
+from postos.domain.places.location import RuleAccuracy, count_pinned, tier_totals
 from postos.domain.reports import InputReport
 from postos.domain.settings import DirectorySettings
 from postos.evidence import rows
 from postos.evidence.replacement import in_use
 from postos.fetch.transport.throttle import stop_record
+from postos.locate.calibrate import FEWEST_TO_PUBLISH
 from postos.pipeline import inputs
 from postos.pipeline.reading.health import Problem, health
 from postos.pipeline.workspace import Workspace
 from postos.sources.publishers import SIDE_TABLES
 
 _GENERATIONS_SHOWN = 10
+_FIRST_WITH_COURSES = 3
+"""Of the versions of the evidence readers."""
 
 
 class Status(msgspec.Struct, kw_only=True):
@@ -92,12 +96,35 @@ def _add_inputs(report: Status, connection: Connection) -> None:
     report.settings = read_settings(connection)
     with _refusal_as_action(report):
         rows.require_rows(used, KeptRows(connection))
-    if older := [g.file for g in used if g.scan.dataset in SIDE_TABLES and not g.scan.side_rows]:
-        files = older[0] + (f" and {len(older) - 1:,} more" if older[1:] else "")
-        report.actions.append(
-            f"The evidence from {files} has no census anchors. Extracting again adds anchors, and "
-            "with them approximate positions: give the CNEFE files to `postos build` once more."
-        )
+    older = [
+        given
+        for given in used
+        if given.scan.dataset in SIDE_TABLES and given.scan.reader_version < _FIRST_WITH_COURSES
+    ]
+    if older:
+        report.actions.append(_what_extracting_again_adds(older))
+
+
+def _what_extracting_again_adds(older: Sequence[Input]) -> str:
+    files = older[0].file + (f" and {len(older) - 1:,} more" if older[1:] else "")
+    lacks, gains = "street courses", "`street_distance_m` and the pins found on their street"
+    if not all(given.scan.side_rows for given in older):
+        lacks, gains = f"census anchors or {lacks}", f"approximate positions, {gains}"
+    return (
+        f"The evidence from {files} has no {lacks}. Extracting again adds them, and with them "
+        f"{gains}: give the CNEFE files to `postos build` once more."
+    )
+
+
+def _about_withheld(rules: Sequence[RuleAccuracy]) -> str:
+    matches = sum(rule.matches for rule in rules)
+    line = (
+        f"Withheld rules leave {matches:,} of their matches as candidates: accept them from "
+        "`postos review list`, or see why in `postos accuracy`."
+    )
+    if any(rule.gated and rule.overall.n < FEWEST_TO_PUBLISH for rule in rules):
+        line += " ANP's export or PMQC's samples give rules the points by which they earn pins."
+    return line
 
 
 @contextmanager
@@ -119,7 +146,9 @@ def _describe(report: Status, view: View) -> None:
     report.editions, report.age_s, report.problems = found.editions, found.age_s, found.problems
     report.source_ages_s = found.source_ages_s
     report.generations = generations_before(view.connection, None, _GENERATIONS_SHOWN)[::-1]
-    report.withheld = {r.rule: r.note for r in view.accuracy() if r.matches and not r.published}
+    if withheld := [rule for rule in view.accuracy() if rule.matches and not rule.published]:
+        report.withheld = {rule.rule: rule.note for rule in withheld}
+        report.actions.append(_about_withheld(withheld))
     report.to_review = review_queue.count(view)
     report.in_doubt = review_queue.count_in_doubt(view)
 
