@@ -1,15 +1,18 @@
 """What the manual tells a new user to type works as written."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from postos.cli.commands import COMMANDS
 from tests.reference import ROOT
 from tests.site import Site
 
@@ -123,3 +126,20 @@ def test_links_lead_somewhere(page):
 def test_the_readme_leads_to_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"/{page.name})" not in readme] == []
+
+
+def test_help_groups_every_command_by_task():
+    out = subprocess.check_output([sys.executable, "-m", "postos", "--help"], text=True)
+    places = [out.index(f"\n  {name} ") for name in COMMANDS]
+    assert places == sorted(places)
+    assert out.index("Get the data:") < places[0] < out.index("Abastevo:") < places[-1]
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("postos ret", "retract"), ("postos near --rad", "--radius")]
+)
+def test_the_shell_completes_commands_and_flags(typed, offered):
+    asked = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    environment = os.environ | asked | {"_POSTOS_COMPLETE": "complete_bash"}
+    out = subprocess.check_output([sys.executable, "-m", "postos"], env=environment, text=True)
+    assert out.split() == [offered]

@@ -98,7 +98,7 @@ def move_a_point(file):
 
 def lose_rows(file):
     with closing(sqlite3.connect(file)) as database, database:
-        database.execute("DELETE FROM sharers")
+        database.execute("DELETE FROM stations_on_site")
 
 
 def make_unwritable(file):

@@ -2,59 +2,92 @@
 
 import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection
 from pkgutil import resolve_name
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from postos.cli.options import EXIT_FAILED
 from postos.cli.present import warn
 from postos.domain.errors import PostosError
 
-COMMANDS = {
-    "build": "build:build",
-    "sync": "sync:sync",
-    "status": "status:status",
-    "doctor": "status:doctor",
-    "list": "query:list_stations",
-    "near": "query:near",
-    "along": "query:along",
-    "prices": "query:prices",
-    "trend": "trend:trend",
-    "summary": "query:summary",
-    "show": "history:show",
-    "serve": "serve:serve",
-    "export": "export:export",
-    "enrich": "export:enrich",
-    "osm-gaps": "export:osm_gaps",
-    "changes": "history:changes",
-    "quarantine": "status:quarantine",
-    "inputs": "build:inputs",
-    "retract": "build:retract",
-    "reinstate": "build:reinstate",
-    "dump": "build:dump",
-    "restore": "build:restore",
-    "record": "steps:record",
-    "accuracy": "status:accuracy",
-    "handoff": "export:handoff",
-    "check-capture": "review:check_capture",
-    "fetch": "sync:fetch",
-    "prepare": "steps:prepare",
-    "load": "steps:load",
-    "extract": "steps:extract",
-    "locate": "steps:locate",
-    "publish": "steps:publish",
-    "rollback": "steps:rollback",
-    "prune": "steps:prune",
-    "roles": "serve:roles",
-    "review": "review:commands",
+COMMANDS_BY_TASK = {
+    "Get the data": {
+        "sync": "sync:sync",
+        "build": "build:build",
+        "status": "status:status",
+        "doctor": "status:doctor",
+    },
+    "Ask": {
+        "list": "query:list_stations",
+        "near": "query:near",
+        "along": "query:along",
+        "show": "history:show",
+        "prices": "query:prices",
+        "trend": "trend:trend",
+        "summary": "query:summary",
+        "changes": "history:changes",
+    },
+    "Share and join": {
+        "export": "export:export",
+        "serve": "serve:serve",
+        "enrich": "export:enrich",
+        "osm-gaps": "export:osm_gaps",
+    },
+    "Check and correct": {
+        "inputs": "build:inputs",
+        "quarantine": "status:quarantine",
+        "retract": "build:retract",
+        "reinstate": "build:reinstate",
+        "rollback": "steps:rollback",
+        "record": "steps:record",
+        "review": "review:commands",
+        "accuracy": "status:accuracy",
+    },
+    "Keep it running": {
+        "dump": "build:dump",
+        "restore": "build:restore",
+        "prune": "steps:prune",
+        "roles": "serve:roles",
+    },
+    "The steps of a build, singly": {
+        "fetch": "sync:fetch",
+        "extract": "steps:extract",
+        "locate": "steps:locate",
+        "publish": "steps:publish",
+    },
+    "Exchange files with Abastevo": {
+        "prepare": "steps:prepare",
+        "load": "steps:load",
+        "handoff": "export:handoff",
+        "check-capture": "review:check_capture",
+    },
 }
+COMMANDS = {name: place for task in COMMANDS_BY_TASK.values() for name, place in task.items()}
 
 
-def application(names: Iterable[str]) -> typer.Typer:
+class _ByTask(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for task, names in COMMANDS_BY_TASK.items():
+            rows = [
+                (name.ljust(width), self.commands[name].get_short_help_str(limit=100))
+                for name in names
+            ]
+            with formatter.section(task):
+                formatter.write_dl(rows)
+
+
+def application(names: Collection[str]) -> typer.Typer:
     """With only these commands, since each one costs time to import and declare."""
-    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=_ByTask,
+        add_completion=len(names) > 1,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
     app.callback()(postos)
     for name in names:
         command = resolve_name(f"postos.cli.{COMMANDS[name]}")
