@@ -305,6 +305,11 @@ def _may_mark_a_block(word: str) -> bool:
     return bool(_BLOCK_HINT.fullmatch(word))
 
 
+def forget_parsed_streets() -> None:
+    for cached in (parse_street, _parse_capitals, split_blocks):
+        cached.cache_clear()
+
+
 def find_road(text: str, read_street: StreetReader = parse_street) -> str:
     """The highway code in free text, such as an address complement."""
     return read_street(text).road if any(map(str.isdigit, text)) else ""

@@ -54,8 +54,7 @@ _CELL_OFFSET = round(-WEST / CELL_DEGREES)
 _COMPACT_ABOVE_CELLS = 500_000
 _MAX_NUMBER = 10**6
 _ELSEWHERE_M = 1000.0
-_CACHED = 131_072
-_CACHED_STREETS = 16_384
+_CACHED = 16_384
 _ROW = np.dtype([("segment", "i4"), ("number", "i4"), ("latitude", "f4"), ("longitude", "f4")])
 
 
@@ -188,7 +187,7 @@ class _Town:
         self.streets = SoughtStreets(names.union(other_names) - {""})
 
 
-@lru_cache(maxsize=_CACHED_STREETS)
+@lru_cache(maxsize=_CACHED)
 def _match(town: _Town, street: str) -> Match | None:
     return town.streets.match(" ".join(street.replace(SEPARATOR, " ").split()))
 
