@@ -122,6 +122,7 @@ def calls(workspace: Path) -> list[Call]:
     return [
         Call(f"/v1/stations/near?{point}&radius=10000"),
         Call(f"/v1/stations/near?{point}&radius=100000&approximate=true"),
+        Call(f"/v1/stations/near?{point}&radius=10000&search=posto"),
         *(Call(f"/v1/stations?{query}") for query in filters),
         Call(f"/v1/stations/{here.cnpj}"),
         Call("/v1/stations/lookup", {"keys": [s.station_id for s in sample[::20]]}),
@@ -210,7 +211,7 @@ def run(workspace: Path) -> bool:
         largest = Call("/v1/changes?from=1&full=true&limit=1000"), Call("/map/points")
         withstood = [withstands_crowd(server, call) for call in (dearest.call, *largest)]
         withstood.append(withstands_crowd(server, *unlike_summaries()))
-    search_ms = max(each.later_ms for each in costs if "/v1/stations?search" in each.call.path)
+    search_ms = max(each.later_ms for each in costs if "search=" in each.call.path)
     withstood.append(search_ms <= MAX_SEARCH_TIMES_NEARBY * costs[0].later_ms)
     return all(withstood) and dearest.later_ms <= MAX_TIMES_NEARBY * costs[0].later_ms
 

@@ -67,14 +67,18 @@ def in_generation(number: Any) -> ColumnElement[bool]:
     return and_(_versions.from_generation + literal_column("0") <= number, is_open)
 
 
-def conditions(view: "View", wanted: StationFilter) -> list[ColumnElement[bool]]:
+def conditions(
+    view: "View", wanted: StationFilter, searched: Collection[str] | None = None
+) -> list[ColumnElement[bool]]:
+    """`searched` are the only CNPJs that a search need try, where the caller knows them."""
     keys, names = wanted_keys(view.connection, wanted), view.generation.product_names
     found, named = [_is_one_of(KEYS[name], keys[name]) for name in keys], None
     if wanted.search is not None:
         from postos.directory.queries.search import whole_cnpj  # slow to import
 
         named = whole_cnpj(search := " ".join(wanted.search))
-        found.append(is_among(view, [named] if named else view.search_index().matching(search)))
+        matches = [named] if named else view.search_index().matching(search, searched)
+        found.append(is_among(view, matches))
     if wanted.min_quality:
         found.append(_versions.location_quality.in_(_qualities_from(wanted.min_quality)))
     if wanted.current:

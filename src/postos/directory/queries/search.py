@@ -59,8 +59,7 @@ class SearchIndex:
         search = " ".join(without_cpf(search).split())
         if not (words := _words(search)):
             return
-        texts = self._texts.values() if among is None else [self._texts[c] for c in sorted(among)]
-        starting, in_a_row, anywhere = tee(_having(texts, words), 3)
+        starting, in_a_row, anywhere = tee(_having(self._of(among), words), 3)
         phrase = f"{_GAP}+".join(map(_any_spelling, split_words(search))) + "(?![A-Z0-9])"
         ranked = chain(
             self._named(search),
@@ -74,11 +73,15 @@ class SearchIndex:
                 seen.add(cnpj)
                 yield cnpj
 
-    def matching(self, search: str) -> set[str]:
+    def matching(self, search: str, among: Collection[str] | None = None) -> set[str]:
         """The same in no order, which costs less."""
         words = _words(search := without_cpf(search))
-        found = chain(self._named(search), _having(self._texts.values(), words)) if words else ()
-        return {text[:14] for text in found}
+        found = chain(self._named(search), _having(self._of(among), words)) if words else ()
+        cnpjs = {text[:14] for text in found}
+        return cnpjs if among is None else cnpjs.intersection(among)
+
+    def _of(self, among: Collection[str] | None) -> Collection[str]:
+        return self._texts.values() if among is None else [self._texts[c] for c in sorted(among)]
 
     def _named(self, search: str) -> list[str]:
         """Of names that differ only in case, accents or punctuation, the one as typed is first."""

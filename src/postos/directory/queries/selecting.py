@@ -19,7 +19,7 @@ from sqlalchemy import (
     tuple_,
 )
 
-from postos.directory.queries.conditions import CHORD, circle, in_generation, is_among
+from postos.directory.queries.conditions import CHORD, circle, conditions, in_generation, is_among
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores import schema
 from postos.directory.stores.store import backend, plain_rows
@@ -137,7 +137,11 @@ def _statement(
     """What `make` builds on the stations' conditions, kept unless it lists stations itself."""
 
     def build() -> _Statement:
-        return make([*_in_place(view, selection), *view.where(_of_stations(selection).filters)])
+        where, nearby = [*_in_place(view, selection), in_generation(view.generation.number)], None
+        if selection.filters.search and isinstance(selection.place, Circle):
+            there = select(_versions.cnpj).where(*where)
+            nearby = view.connection.scalars(there, _values(selection)).all()
+        return make([*where, *conditions(view, _of_stations(selection).filters, nearby)])
 
     if selection.filters.search or isinstance(place := selection.place, Corridor):
         return build()
