@@ -94,6 +94,10 @@ def test_an_address_is_found_as_the_page_prints_it_and_spelled_out(directory):
         assert station in directory.list(search=f"{kind} {station.address[3:].lstrip('. ')}")
 
 
+def test_a_name_of_initials_comes_first(directory):
+    assert directory.list(search="M M COMBUSTIVEIS LTDA")[0].legal_name == "M M COMBUSTIVEIS LTDA"
+
+
 def test_each_unique_name_of_the_country_comes_first():
     with real_data("national/registry.csv").open(encoding="utf-8-sig") as stream:
         rows = list(csv.DictReader(stream, delimiter=";"))
@@ -217,9 +221,9 @@ def test_any_rows_are_written_in_any_format(real, tmp_path):
 
 
 def test_show_claims_no_search_of_a_town_that_no_data_covers(real, directory):
-    unpinned = (s for s in directory.list(uf="PB", unpinned=True) if s.reason != "far_from_town")
-    towns = {s.municipality for s in directory.list(uf="PB", min_quality="address-point")}
-    station = next(s for s in unpinned if s.municipality in towns)
+    unpinned = directory.list(uf="PB", unpinned=True)
+    assert {station.reason for station in unpinned} == {"no_api_point", "far_from_town"}
+    station = next(station for station in unpinned if station.reason == "no_api_point")
     assert "No OpenStreetMap data covers this town" in real.run("show", station.cnpj).out
 
 

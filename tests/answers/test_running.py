@@ -119,3 +119,12 @@ def test_an_earlier_generation_and_the_feed_have_their_own_prices(any_site, tmp_
     assert (then["cnpj"], group["median_prices"][0]["price"]) == (cnpj(1), 4.2)
     assert [record["station"]["cnpj"] for record in page["records"]] == [cnpj(2)]
     assert page["dropped"] == [cnpj(1)]
+
+
+def test_the_prices_table_has_no_retracted_row(any_site, tmp_path):
+    build_town(any_site, tmp_path, count=2)
+    for number in (1, 2):
+        any_site.run("build", write_survey(tmp_path / f"{number}.csv", [price(number)]))
+    any_site.run("retract", "1.csv", "--reason", "wrong")
+    with any_site.workspace() as workspace, workspace.store.read() as connection:
+        assert connection.scalars(text("SELECT cnpj FROM prices")).all() == [cnpj(2)]

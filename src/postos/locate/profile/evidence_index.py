@@ -22,7 +22,7 @@ from postos.domain.places.evidence import (
 )
 from postos.domain.places.geo import haversine_m, in_brazil
 from postos.domain.text import compact
-from postos.locate.geometry import SAME_PLACE_M, Boundaries, Grid, Point, may_be_in_uf
+from postos.locate.geometry import SAME_PLACE_M, UF_BOXES, Boundaries, Grid, Point, may_be_in_uf
 from postos.locate.profile import records
 from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
 
@@ -147,6 +147,8 @@ class Overview(msgspec.Struct, frozen=True):
 
     has_sites: bool
     has_osm: bool
+    osm_ufs: frozenset[str]
+    """The states whose extent holds an OSM site."""
     bounded_towns: frozenset[str]
     tagged: list[TaggedSite]
 
@@ -189,6 +191,7 @@ def index_evidence(
     overview = Overview(
         has_sites=bool(evidence.osm or evidence.cnefe or evidence.places or evidence.anchors),
         has_osm=bool(evidence.osm),
+        osm_ufs=frozenset(uf for uf in UF_BOXES if any(may_be_in_uf(uf, r.point) for r in osm)),
         bounded_towns=frozenset(evidence.boundaries_wkb),
         tagged=tagged,
     )

@@ -30,6 +30,7 @@ class TownInputs(msgspec.Struct, frozen=True, array_like=True):
     evidence: TownEvidence
     has_sites: bool
     has_osm: bool
+    has_osm_in_uf: bool
     companies: dict[str, ReceitaEstablishment]
     samples: dict[str, list[PmqcPoint]]
     osm_at_address: dict[str, list[SiteRow]]
@@ -89,10 +90,9 @@ def gather(listings: list[Listing], context: TownContext, index: EvidenceIndex) 
     points += [row.point for rows in (own_rows, *context.tagged.values()) for row in rows]
     own_keys = {row.key for row in own_rows}
     others = [row for row in index.fuel_around(points) if row.key not in own_keys]
-    has_sites, has_osm = index.overview.has_sites, index.overview.has_osm
-    return TownInputs(
-        listings, context, evidence, has_sites, has_osm, companies, samples, at_address, others
-    )
+    overview = index.overview
+    loaded = overview.has_sites, overview.has_osm, listings[0].uf in overview.osm_ufs
+    return TownInputs(listings, context, evidence, *loaded, companies, samples, at_address, others)
 
 
 def profile(town: TownInputs) -> Town:
@@ -109,7 +109,7 @@ def _check(town: TownInputs, osm: Mapping[str, Site]) -> list[CheckedListing]:
     profiles = _profiles(town) if town.has_sites else {}
     anp = check_anp_points(town.listings, context.on_placeholders, boundary_wkb)
     samples = check_pmqc_points(town.listings, town.samples, boundary_wkb)
-
+    # Without a boundary or a point, nothing says which of its state's sites lie in the town.
     is_placed = bool(boundary_wkb) or any(isinstance(point, Point) for point in anp.values())
 
     def sites(rows: Iterable[SiteRow] | None) -> list[Site]:
@@ -129,7 +129,7 @@ def _check(town: TownInputs, osm: Mapping[str, Site]) -> list[CheckedListing]:
             is_registration_closed=company is not None and company.status not in ("", "ativa"),
             has_boundary=bool(boundary_wkb),
             has_osm=town.has_osm,
-            osm_may_cover_town=bool(osm) or (town.has_osm and not is_placed),
+            osm_may_cover_town=bool(osm) or (town.has_osm_in_uf and not is_placed),
             has_cnefe=town.evidence.has_cnefe,
             osm_tagged=sites(context.tagged.get(cnpj)),
             osm_tagged_elsewhere=sites(context.tagged_elsewhere.get(cnpj)),
