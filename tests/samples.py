@@ -138,6 +138,43 @@ def write_survey(path, lines):
     return path
 
 
+def inspected(
+    who,
+    day,
+    document,
+    procedure="Boletim de Fiscalização",
+    result="Sem Registro de Ocorrência",
+    **changes,
+):
+    """A row of ANP's inspections, of a station by its number or of any text in its place."""
+    cells = {"name": "POSTO EXEMPLO LTDA", "segment": "Revenda de Combustíveis"} | changes
+    number = cnpj(who) if isinstance(who, int) else who
+    return [
+        "MT",
+        "CUIABA",
+        "CENTRO",
+        "RUA A",
+        number,
+        *cells.values(),
+        day,
+        document,
+        procedure,
+        result,
+    ]
+
+
+def write_inspections(target, inspections):
+    header = (
+        "UF,Município,Bairro,ENDEREÇO,CNPJ/CPF,Agente Econômico,Segmento Fiscalizado,DATA DO DF,"
+        "Número do Documento,Procedimento de Fiscalização,Resultado"
+    )
+    book = openpyxl.Workbook()
+    for cells in (header.split(","), *inspections):
+        book.active.append(cells)
+    book.save(target)
+    return target
+
+
 def write_assays(path, assays):
     """Each is (station number, sample id, day, assay, result, conforming)."""
     header = "CnpjPosto;IdNumeric;DataColeta;Ensaio;Resultado;Conforme;Produto;Latitude;Longitude"

@@ -23,6 +23,10 @@ REGISTRY = (
 PRICES = f"{ANP}/shpc/qus/ultimas-4-semanas"
 WEEKLY_PRICES = "/anp/pt-br/assuntos/precos-e-defesa-da-concorrencia/precos"
 PRICES_PAGE = f"{WEEKLY_PRICES}/levantamento-de-precos-de-combustiveis-ultimas-semanas-pesquisadas"
+INSPECTIONS = (
+    "/anp/pt-br/centrais-de-conteudo/paineis-dinamicos-da-anp/arquivos-dados-brutos-do-painel-"
+    "dinamico-da-fiscalizacao-do-abastecimento-da-sfi/dados-fisc-a-partir-2019.xlsx"
+)
 API = "/v1/combustivel"
 MUNICIPALITIES = "/api/v1/localidades/municipios"
 BOUNDARIES = "/api/v4/malhas/paises/BR"

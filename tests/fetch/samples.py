@@ -11,7 +11,7 @@ import shapely
 from tests.fetch import publishers as at
 from tests.fetch.publishers import Answer, gzipped, static, zipped
 from tests.reference import real_data
-from tests.samples import SURVEY_HEADER, price, write_week
+from tests.samples import SURVEY_HEADER, inspected, price, write_inspections, write_week
 
 
 def real(name):
@@ -91,6 +91,13 @@ def _survey(product):
     return f"{SURVEY_HEADER}\n{price(1, day='13/10/2026', product=product)}\n".encode()
 
 
+def inspections():
+    """One of a station, and one of a person."""
+    day, table = date(2026, 8, 3), io.BytesIO()
+    write_inspections(table, [inspected(1, day, 101), inspected("52998224725", day, 102, name="")])
+    return table.getvalue()
+
+
 def optional_routes():
     parts = [
         overture_part(("gas_station", 2.3, 48.8)),
@@ -100,6 +107,7 @@ def optional_routes():
         f"{at.ANP}/pmqc/pmqc_2026_09.zip": static(pmqc_archive()),
         f"{at.CNEFE}/53_DF.zip": static(cnefe_archive()),
         **price_routes(),
+        at.INSPECTIONS: static(inspections()),
         **at.geofabrik(real("rj/niteroi.osm.pbf")),
         **at.receita({"2026-10": receita_partitions()}),
         **at.overture(parts),

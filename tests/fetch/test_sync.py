@@ -276,7 +276,7 @@ def test_a_look_up_prints_the_command_that_builds_it(postos, server, small_route
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("sync --with google", "'google' is not one of pmqc, prices, osm"),
+        ("sync --with google", "'google' is not one of pmqc, prices"),
         ("sync --uf XX", "'XX' is not a UF"),
         ("fetch https://files.invalid/x.csv", "is not one of municipalities"),
         ("fetch api --cnpj 11222333000180", "fails its check digits"),

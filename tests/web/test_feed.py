@@ -6,7 +6,16 @@ import shutil
 import pytest
 
 import postos
-from tests.samples import cnpj, format_cnpj, row, write_api_page, write_registry
+from tests.samples import (
+    cnpj,
+    format_cnpj,
+    price,
+    row,
+    write_api_page,
+    write_assays,
+    write_registry,
+    write_survey,
+)
 from tests.test_manual import blocks
 from tests.web.serving import hosting
 
@@ -77,6 +86,47 @@ def test_a_follower_stays_equal_to_the_export(any_site, tmp_path):
         assert not removed["selected"]
 
 
+def test_a_follower_stays_equal_to_prices(any_site, tmp_path):
+    site, names = any_site, ("cnpj", "product", "price", "unit", "collected_on")
+    questions = [{}, {"brand": "ale"}, {"product": "gnv"}, {"failed_since": "2024-01-01"}]
+    stations = [station(number) for number in range(1, 11)]
+
+    def week(name, numbers, amount, day, product="ETANOL"):
+        lines = [price(number, amount, day, product) for number in numbers]
+        site.run("build", write_survey(tmp_path / f"{name}.csv", lines))
+
+    def check():
+        for copy, asked in zip(followers, questions, strict=True):
+            copy.catch_up()
+            flags = [f"--{name.replace('_', '-')}={value}" for name, value in asked.items()]
+            held, listed = copy.current_prices(), site.json("prices", *flags)
+            assert sorted([p[n] for n in names] for p in held) == sorted(
+                [p[n] for n in names] for p in listed
+            ), asked
+        return followers[0].current_prices()
+
+    with hosting(postos.asgi(site.root, database_url=site.database_url)) as server:
+        followers = [follower(server, **asked) for asked in questions]
+        site.run("build", write_registry(tmp_path / "a.csv", stations), "--edition", "2024-01-01")
+        week("first", range(1, 13), "4,10", "15/04/2024")
+        assert len(check()) == 10
+        week("gas", (2, 9), "4,50", "23/04/2024", "GNV")
+        page = server.json(f"/v1/changes?full=true&prices=true&since={followers[0].checkpoint}")
+        assert (list(page["prices"]), page["records"]) == ([cnpj(2), cnpj(9)], [])
+        week("correction", range(3, 10), "4,01", "15/04/2024")
+        stations = [*stations[:7], station(8, BANDEIRA="VIBRA"), *map(station, (9, 10, 11))]
+        site.run("build", write_registry(tmp_path / "b.csv", stations), "--edition", "2024-05-01")
+        assays = [(4, "7", "2024-04-02", "Cor", "Azul", "Não")]
+        site.run("build", write_assays(tmp_path / "pmqc.csv", assays))
+        assert len(check()) == 13
+        week("late", (1,), "4,30", "15/07/2024")
+        assert len(check()) == 1
+        site.run("retract", "late.csv", "correction.csv", "--reason", "wrong")
+        assert {each["price"] for each in check()} == {4.10, 4.50}
+        site.run("rollback", 2)
+        assert len(check()) == 10
+
+
 def test_a_follower_takes_a_new_error_estimate_without_a_generation(town, site):
     shutil.copytree(town.root, site.root)
     with hosting(postos.asgi(site.root)) as server:
@@ -98,11 +148,14 @@ def test_a_follower_of_another_directory_starts_again(server, site, tmp_path):
     copy.catch_up()
     assert len(copy.stations()) == 31
     assert cnpj(50) not in copy.stations()
-    assert server.json(f"/v1/changes?since={copy.checkpoint}")["reset"] is False
-    assert server.json(f"/v1/changes?since={copy.checkpoint}&uf=MT")["reset"] is True
+    again = f"/v1/changes?since={copy.checkpoint}&full=true"
+    assert server.json(f"{again}&prices=true")["reset"] is False
+    assert server.json(f"{again}&prices=true&uf=MT")["reset"] is server.json(again)["reset"] is True
 
 
-@pytest.mark.parametrize("query", ["since=2", "since=0&from=0", "from=2&to=1", "uf=XX"])
+@pytest.mark.parametrize(
+    "query", ["since=2", "since=0&from=0", "from=2&to=1", "uf=XX", "prices=true"]
+)
 def test_a_bad_start_is_refused(server, query):
     assert server.error(f"/v1/changes?{query}")[0] == 400
 

@@ -31,7 +31,7 @@ _OF_A_LOCATION = (
 def show(
     key: opt.StationKey, workspace: opt.WorkspaceOption = None, as_json: opt.JsonOption = False
 ) -> None:
-    """Show one station: its facts, prices, fuel samples, history and every candidate point."""
+    """Show one station: its facts, prices, samples, inspections, history and candidate points."""
     from postos.directory.queries.history import dossier, station_history
     from postos.directory.queries.prices import observations
 
@@ -94,6 +94,14 @@ def _print_observations(seen: "Observations") -> None:
     if seen.samples:
         say()
         _print_samples(seen.samples)
+    if seen.inspections_note:
+        say()
+        documents = (
+            (each.issued_on, each.document_ref, each.procedure, "; ".join(each.results) or None)
+            for each in seen.inspections
+        )
+        print_table(("INSPECTED", "DOCUMENT", "PROCEDURE", "RESULT"), documents)
+        say(seen.inspections_note)
 
 
 def _print_samples(samples: Sequence[Sample]) -> None:

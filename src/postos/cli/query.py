@@ -10,7 +10,7 @@ from postos.cli import options as opt
 from postos.cli.present import name_and_city, print_json, print_notes, print_table, say, warn
 from postos.cli.trend import show_history
 from postos.domain.filters import Circle, Corridor, Selection, StationFilter
-from postos.domain.fuels import FUELS, PER_LITRE, PriceCoverage
+from postos.domain.fuels import FUELS, PER_LITRE, PriceCoverage, Unsearched
 from postos.domain.groups import Group, Grouping
 from postos.domain.station import Station
 
@@ -77,13 +77,16 @@ def along(
     as_json: opt.JsonOption = False,
 ) -> None:
     """List the pinned stations beside a route, in travel order."""
+    _answer(workspace, Selection(wanted, _corridor(route, within)), limit, after, out, as_json)
+
+
+def _corridor(route: Path, within_m: float) -> Corridor:
     from postos.pipeline.reading.answers import load_route
 
     segments = load_route(route)
     for warning in segments.warnings:
         warn(warning)
-    selection = Selection(wanted, Corridor(segments, within))
-    _answer(workspace, selection, limit, after, out, as_json)
+    return Corridor(segments, within_m)
 
 
 @opt.with_filters()
@@ -95,6 +98,12 @@ def prices(
     *,
     wanted: StationFilter,
     bbox: opt.Bbox = None,
+    route: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Only beside this route, as for `along`.")
+    ] = None,
+    within: Annotated[
+        float | None, typer.Option(min=0, metavar="METRES", help="Of the route; else 1000.")
+    ] = None,
     since: opt.Since = None,
     history: Annotated[
         bool, typer.Option("--history", help="Every price instead, oldest first.")
@@ -108,7 +117,14 @@ def prices(
     as_json: opt.JsonOption = False,
 ) -> None:
     """List each station's current price of each fuel, cheapest first."""
-    selection = Selection(wanted, opt.place(lat, lon, radius, bbox), "price", since, as_of=as_of)
+    place = opt.place(lat, lon, radius, bbox)
+    if route and place:
+        raise typer.BadParameter("--route and a point or box each say where to search; give one")
+    if route:
+        place = _corridor(route, 1000 if within is None else within)
+    elif within is not None:
+        raise typer.BadParameter("--within needs --route; around a point, give --radius")
+    selection = Selection(wanted, place, "price", since, as_of=as_of)
     show = show_history if history else _answer
     show(workspace, selection, limit, after, out, as_json)
 
@@ -165,6 +181,10 @@ def _answer(
             notes.append(_coverage_line(selecting.coverage(view, selection)))
         elif unknown := selecting.without_fuel_data(view, selection):
             notes.append(f"{unknown:,} more have no fuels listed, and may sell it too.")
+        if window and isinstance(selection.place, Corridor):
+            from postos.pipeline.reading.unsearched import unsearched
+
+            notes += _unsearched_lines(unsearched(view, selection))
         if out:
             notes.append(_write(table_of(view, selection, rows), out))
     if as_json:
@@ -187,6 +207,16 @@ def _coverage_line(coverage: PriceCoverage) -> str:
         f"{coverage.without_price:,} of the {coverage.stations:,} stations searched have no "
         "such price, and may be cheaper."
     )
+
+
+def _unsearched_lines(found: Unsearched) -> list[str]:
+    lines = [f"Not fully searched: {stretch}." for stretch in found.stretches]
+    if found.unplaced:
+        lines.append(
+            f"Not searched: {found.unplaced:,} with such a price and no pin, in towns that cannot "
+            "be placed; `postos sync` brings their boundaries."
+        )
+    return lines
 
 
 def _print_rows(rows: Sequence[Station]) -> None:
@@ -230,8 +260,16 @@ def _print_groups(key_title: str, groups: Sequence[Group]) -> None:
     for group in groups:
         by_fuel = {m.product: f"{m.price} ({m.stations:,})" for m in group.median_prices}
         counts = group.key or None, group.name, group.stations, group.pinned
-        rows.append((*counts, *map(by_fuel.get, fuels)))
-    print_table((key_title, "NAME", "STATIONS", "PINNED", *fuels), rows)
+        market = _percent(group.unbranded_share), round(group.company_hhi)
+        ratio = [_percent(group.ethanol_petrol_ratio)] * bool(fuels)
+        rows.append((*counts, *market, *map(by_fuel.get, fuels), *ratio))
+    titles = key_title, "NAME", "STATIONS", "PINNED", "UNBRANDED", "HHI", *fuels
+    print_table([*titles, *["ETHANOL/PETROL"] * bool(fuels)], rows)
+    say("HHI is concentration by companies' stations, not sales: 10,000 is a single company.")
     if fuels:
         others = "".join(f", {f} in {FUELS[f].unit}" for f in fuels if FUELS[f].unit != PER_LITRE)
         say(f"Medians in {PER_LITRE}{others}, with the number of stations behind each.")
+
+
+def _percent(share: float | None) -> str | None:
+    return None if share is None else f"{share:.1%}"

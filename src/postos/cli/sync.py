@@ -18,13 +18,14 @@ if TYPE_CHECKING:
     from postos.pipeline.sync import Listener, SourceReport
 
 DAILY_SOURCES = ("municipalities", "boundaries", "registry", "api")
-OPTIONAL_SOURCES = ("pmqc", "prices", "osm", "cnefe", "receita", "overture")
+OPTIONAL_SOURCES = ("pmqc", "prices", "inspections", "osm", "cnefe", "receita", "overture")
 _SOURCES = DAILY_SOURCES + OPTIONAL_SOURCES
 
 Ufs = Annotated[
     list[str] | None,
     typer.Option("--uf", metavar="UF", help="Limit the API and CNEFE to states, such as SP,RJ."),
 ]
+Since = Annotated[str | None, opt.day_option("prices: also fetch those from this day on.")]
 
 
 def sync(
@@ -34,6 +35,7 @@ def sync(
         list[str] | None,
         typer.Option("--with", metavar="SOURCE", help=f"{','.join(OPTIONAL_SOURCES)} or all."),
     ] = None,
+    since: Since = None,
     accept_held: opt.AcceptHeld = False,
     as_json: opt.JsonOption = False,
 ) -> None:
@@ -41,12 +43,13 @@ def sync(
     named = _values(extras, "--with", lambda name: _one_of(name, (*OPTIONAL_SOURCES, "all")))
     sources = [*DAILY_SOURCES, *(s for s in OPTIONAL_SOURCES if s in named or "all" in named)]
     ufs = _ufs(uf)
+    _check_since(since, sources)
 
     from postos.pipeline import sync as step
     from postos.pipeline.build import BuildOptions
 
     unnamed = [source for source in sources if source not in named]
-    request = step.FetchRequest(sources, ufs, if_configured=unnamed)
+    request = step.FetchRequest(sources, ufs, if_configured=unnamed, since=since)
     options = BuildOptions(accept_held=accept_held)
     with opt.open_workspace(workspace) as opened, _listening() as listener:
         result = step.sync(opened, request, options, listener)
@@ -71,6 +74,7 @@ def fetch(
         typer.Option("--cnpj", metavar="CNPJ", help="api: look these up; 1,000 a day at most."),
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="api: lift a STOP and go on.")] = False,
+    since: Since = None,
     as_json: opt.JsonOption = False,
 ) -> None:
     """Download one source into the workspace, without building."""
@@ -80,12 +84,13 @@ def fetch(
     ufs, cnpjs = _ufs(uf), _values(cnpj, "--cnpj", parse_cnpj)
     if source != "api" and (cnpjs or resume):
         raise typer.BadParameter("--cnpj and --resume belong to `fetch api`")
+    _check_since(since, [source])
     if ufs and cnpjs:
         raise typer.BadParameter("give --uf or --cnpj, not both")
 
     from postos.pipeline import sync as step
 
-    request = step.FetchRequest([source], ufs, cnpjs, resume)
+    request = step.FetchRequest([source], ufs, cnpjs, resume, since=since)
     with opt.open_workspace(workspace) as opened, _listening() as listener:
         reports = step.fetch(opened, request, listener)
     if as_json:
@@ -95,6 +100,11 @@ def fetch(
         flags = ["--workspace", str(workspace)] if workspace else []
         _print_build_command(reports, [*flags, "--partial"] if cnpjs else flags)
     _finish(reports, held=False)
+
+
+def _check_since(since: str | None, sources: Sequence[str]) -> None:
+    if since and "prices" not in sources:
+        raise typer.BadParameter("--since is for prices, which were not asked for")
 
 
 def _ufs(given: list[str] | None) -> list[str]:

@@ -44,6 +44,12 @@ class StationFilter(msgspec.Struct, frozen=True):
     )
     in_doubt: Annotated[bool, about("Only those whose pin has a `location_doubt`.", True)] = False
     unpinned: Annotated[bool, about("Only those without a pin.", True)] = False
+    failed_since: Annotated[
+        str | None, about("Only those with a nonconforming sample since this day.", "2026-01-01")
+    ] = None
+    interdicted_since: Annotated[
+        str | None, about("Only those served an interdiction since this day.", "2026-01-01")
+    ] = None
 
     def __post_init__(self) -> None:
         # As tuples, equal requests are equal and can key a cache.
@@ -68,6 +74,8 @@ class FilterKeywords(TypedDict, total=False):
     road: bool
     in_doubt: bool
     unpinned: bool
+    failed_since: str | None
+    interdicted_since: str | None
 
 
 FILTERS = fields_of(StationFilter)

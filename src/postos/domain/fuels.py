@@ -13,7 +13,7 @@ from postos.domain.errors import InputError
 from postos.domain.fields import about, described
 from postos.domain.filters import split_values
 from postos.domain.inputs import RejectedRow
-from postos.domain.station import Station
+from postos.domain.station import Station, as_station_field
 from postos.domain.text import fold
 
 _PHRASES = {"GAS NATURAL VEICULAR": "GNV", "GAS NATURAL": "GNV", "S 10": "S10", "S 500": "S500"}
@@ -112,6 +112,39 @@ class PricedStation(Station, frozen=True, gc=False, kw_only=True):
     distance_m: Annotated[
         float | None, about("Metres from the point of a nearby search", 840.5)
     ] = None
+
+
+class RoutePrice(PricedStation, frozen=True, gc=False, kw_only=True):
+    """The same beside a route."""
+
+    distance_m: Annotated[float, about("Metres from the route, in a straight line", 38.2)]
+    route_km: Annotated[float, about("Kilometres from the route's start to there", 112.408)]
+
+
+class UnsearchedStretch(msgspec.Struct, frozen=True, kw_only=True):
+    """Where a route passes a town in which stations have such a price and no pin."""
+
+    from_km: Annotated[float, about("Kilometres from the route's start", 40.5)]
+    to_km: Annotated[float, about("To where the route leaves the town", 52.0)]
+    municipality: Annotated[str, as_station_field("municipality")]
+    municipality_ibge: Annotated[str, as_station_field("municipality_ibge")]
+    uf: Annotated[str, as_station_field("uf")]
+    stations: Annotated[int, about("How many in the whole town; any may be on the route", 3)]
+
+    def __str__(self) -> str:
+        return (
+            f"km {self.from_km:,.1f} to {self.to_km:,.1f}, {self.municipality}/{self.uf}: "
+            f"{self.stations:,} with such a price and no pin"
+        )
+
+
+class Unsearched(msgspec.Struct, frozen=True):
+    """The stations that a search along a route could not weigh, for lack of a pin."""
+
+    stretches: Annotated[list[UnsearchedStretch], described("In travel order")]
+    unplaced: Annotated[
+        int, about("How many more are in towns with no boundary and no pin, so anywhere", 0)
+    ]
 
 
 class PriceWindow(msgspec.Struct, frozen=True, kw_only=True):

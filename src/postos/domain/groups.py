@@ -1,5 +1,6 @@
 """Stations counted by state, municipality, brand or company."""
 
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -9,6 +10,22 @@ from postos.domain.fields import about, described
 from postos.domain.fuels import MedianPrice
 
 Grouping = Literal["uf", "city", "brand", "company"]
+
+
+_UnbrandedShare = Annotated[
+    float | None, about("From 0 to 1, of the stations whose brand is stated", 0.4286)
+]
+_CompanyHhi = Annotated[
+    float,
+    about(
+        "Concentration by count of stations, not by sales: the sum of each CNPJ root's squared "
+        "percentage. 10,000 is one company, and 1,000 as if ten of one size",
+        238.1,
+    ),
+]
+_EthanolPetrolRatio = Annotated[
+    float | None, about("Ethanol's median price over that of regular petrol", 0.7012)
+]
 
 
 class Group(msgspec.Struct, frozen=True, kw_only=True):
@@ -24,6 +41,9 @@ class Group(msgspec.Struct, frozen=True, kw_only=True):
     median_prices: Annotated[
         tuple[MedianPrice, ...], described("Of each fuel that has a price there")
     ] = ()
+    unbranded_share: _UnbrandedShare
+    company_hhi: _CompanyHhi
+    ethanol_petrol_ratio: _EthanolPetrolRatio
 
 
 class GroupPrice(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,10 +57,26 @@ class GroupPrice(msgspec.Struct, frozen=True, kw_only=True):
     median_price: Annotated[Decimal | None, about("In reais for one `unit`", 4.29)] = None
     unit: Annotated[str | None, about("What the price buys", "R$ / litro")] = None
     priced_stations: Annotated[int | None, about("How many stand behind the median", 19)] = None
+    unbranded_share: _UnbrandedShare
+    company_hhi: _CompanyHhi
+    ethanol_petrol_ratio: _EthanolPetrolRatio
+
+
+def company_hhi(stations_by_company: Collection[int]) -> float:
+    squares = sum(count * count for count in stations_by_company)
+    return round(10_000 * squares / sum(stations_by_company) ** 2, 1)
+
+
+def ethanol_petrol_ratio(medians: Iterable[MedianPrice]) -> float | None:
+    prices = {median.product: median.price for median in medians}
+    ethanol, petrol = prices.get("ETANOL"), prices.get("GASOLINA COMUM")
+    return round(float(ethanol / petrol), 4) if ethanol and petrol else None
 
 
 def group_prices(group: Group) -> list[GroupPrice]:
-    bare = GroupPrice(key=group.key, name=group.name, stations=group.stations, pinned=group.pinned)
+    shared = msgspec.structs.asdict(group)
+    del shared["median_prices"]
+    bare = GroupPrice(**shared)
     return [
         msgspec.structs.replace(
             bare, product=m.product, median_price=m.price, unit=m.unit, priced_stations=m.stations

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 REGISTRY, API, PMQC, PRICES, ACTS = "registry", "anp-api", "pmqc", "prices", "acts"
-LOCALIDADES = "localidades"
+LOCALIDADES, INSPECTIONS = "localidades", "inspections"
 
 State = Literal["staged", "applied", "held", "replaced", "retracted"]
 """The first three are stored. The others follow from later inputs, and from retractions."""
@@ -41,6 +41,8 @@ class Details(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     manifest_sha256: str = ""
     """Of the batch that it was loaded from."""
     scan: Scan | None = None
+    passed_over: int = 0
+    """The rows of a table of inspections that are of no station."""
 
 
 class Input(msgspec.Struct, frozen=True, kw_only=True):

@@ -46,7 +46,7 @@ class InputReport(msgspec.Struct, frozen=True, kw_only=True):
     duplicates: int
     quarantined: int
     passed_over: int
-    """The rows of evidence that concern no station."""
+    """The rows of evidence or inspections that concern no station."""
     reasons: dict[str, int]
     note: str
 

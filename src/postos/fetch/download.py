@@ -125,7 +125,10 @@ class Downloader:
         entry = self.raw.last_good(remote.source, remote.key)
         return entry if entry and entry.files[0].url == remote.public_url else None
 
-    def download(self, remote: RemoteFile) -> Fetched:
+    def download(
+        self, remote: RemoteFile, rewrite: Callable[[Path], None] | None = None
+    ) -> Fetched:
+        """`rewrite` changes a sound file in place, before it is kept."""
         with self.scratch(remote) as partial:
             held = self.held(remote)
             if held and remote.immutable:
@@ -140,6 +143,8 @@ class Downloader:
                 self.raw.record(entry)
                 return Fetched(entry, is_new=False)
             self._verify(remote, partial)
+            if rewrite:
+                rewrite(partial.path)
             return self.keep(remote, partial, reply.headers)
 
     @contextmanager

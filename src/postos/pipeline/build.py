@@ -19,7 +19,8 @@ from postos.directory.stores import schema
 from postos.domain.addresses.municipality import table_file
 from postos.domain.errors import InputError
 from postos.domain.fuels import Survey
-from postos.domain.inputs import LOCALIDADES, PRICES, Input, input_id
+from postos.domain.inputs import INSPECTIONS, LOCALIDADES, PRICES, Details, Input, input_id
+from postos.domain.inspections import InspectionFile
 from postos.domain.places.location import Listing
 from postos.domain.registry import CheckedFile, Snapshot
 from postos.domain.reports import BuildResult, Progress, no_progress
@@ -33,6 +34,7 @@ from postos.pipeline.publishing import Job, apply_waiting, changing
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.collector import without_collector
 from postos.sources import anp, ibge
+from postos.sources.anp.inspections import read_inspections
 from postos.sources.anp.surveys import read_survey
 from postos.sources.archives import SourceFile, sha256_of
 from postos.sources.declaration import join_notes
@@ -78,6 +80,7 @@ def build_within(
         staging.municipalities()
         staging.registry_and_samples()
         staging.surveys()
+        staging.inspections()
         staging.evidence(options.accept_held, RESCAN_ABOVE_SHARE)
     if publishes:
         apply_waiting(job, staging.retried, options.accept_held, options.from_sync)
@@ -152,11 +155,7 @@ class _Staging:
         encoding, progress = self._intake.encoding, self._job.progress
         for _, source, _ in self._intake.of_format(anp.PRICES):
             with self._intake.tolerating(source.path):
-                sha256 = own_sha256 = sha256_of(source.path)
-                if source.member:
-                    own_sha256 = hashlib.sha256(f"{sha256} {source.member}".encode()).hexdigest()
-                # Its rows are dated, so an edition that was given plays no part.
-                run_id = str(uuid.uuid5(_SURVEY_NAMESPACE, f"{own_sha256} {encoding}"))
+                sha256, own_sha256, run_id = _identity(source, encoding)
                 if not self._is_known(run_id):
                     survey = read_survey(source, encoding, utc_now()[:10], progress)
                     progress(f"Staging {source.name}", 0, 0)
@@ -165,6 +164,16 @@ class _Staging:
                     self._keep_raw([(source.path, sha256)])
                 elif observations.lacks_visits(self._connection, given := self._known[run_id]):
                     self._add_visits(given, read_survey(source, encoding, utc_now()[:10], progress))
+
+    def inspections(self) -> None:
+        """No raw copy is kept, since the file holds people's CPFs."""
+        encoding = self._intake.encoding
+        for _, source, _ in self._intake.of_format(anp.INSPECTIONS):
+            with self._intake.tolerating(source.path):
+                _, sha256, run_id = _identity(source, encoding)
+                if not self._is_known(run_id):
+                    file = read_inspections(source, encoding, utc_now()[:10])
+                    self._inspections(_input_of(source, INSPECTIONS, run_id, sha256, 0), file)
 
     def evidence(self, accept_held: bool, rescan_above_share: float) -> None:
         if not (files := self._intake.evidence_files()):
@@ -219,12 +228,9 @@ class _Staging:
             duplicates=survey.duplicates,
             quarantined=len(survey.rejected),
         )
-        others = [
-            g for g in log.all_inputs(connection) if g.kind == PRICES and g.state != "retracted"
-        ]
         row_ids = observations.store_survey(connection, survey)
         given = log.add(connection, given, utc_now(), row_ids, survey.rejected)
-        disputed = observations.count_disputed(connection, observations.PUMP_PRICES, given, others)
+        disputed = observations.count_disputed(connection, observations.PUMP_PRICES, given)
         remarks = (
             (survey.bottled_gas_prices(), "prices are of bottled gas, shown only for a station"),
             (disputed, "prices differ from an earlier file's, and take their place"),
@@ -232,6 +238,21 @@ class _Staging:
         counted = (f"{count:,} {text}" for count, text in remarks if count)
         self._own(given, join_notes(survey.note, *counted))
         self._sellers[given.input_id] = survey.motor_fuel_cnpjs()
+
+    def _inspections(self, given: Input, file: InspectionFile) -> None:
+        given = msgspec.structs.replace(
+            given,
+            edition=max((day for _, day, *_ in file.results), default=""),
+            accepted=sum(map(len, file.results.values())),
+            duplicates=file.duplicates,
+            quarantined=len(file.rejected),
+            details=Details(passed_over=file.passed_over),
+        )
+        row_ids = observations.store_inspections(self._connection, file)
+        given = log.add(self._connection, given, utc_now(), row_ids, file.rejected)
+        count = observations.count_disputed(self._connection, observations.DOCUMENTS, given)
+        disputed = f"{count:,} documents differ from an earlier file's, and take their place"
+        self._own(given, join_notes(file.note, disputed if count else ""))
 
     def _add_visits(self, given: Input, survey: Survey) -> None:
         """As a further row of the same input, so that its prices keep their place in the order."""
@@ -257,6 +278,15 @@ class _Staging:
         for path, sha256 in () if self._job.is_dry_run else files:
             if not path.resolve().is_relative_to(raw_dir.resolve()):
                 RawStore(raw_dir).keep_local(path, sha256, datetime.now(UTC))
+
+
+def _identity(source: SourceFile, encoding: str | None) -> tuple[str, str, str]:
+    """The hash of the whole file, that of this member of it, and the id of this reading."""
+    sha256 = own_sha256 = sha256_of(source.path)
+    if source.member:
+        own_sha256 = hashlib.sha256(f"{sha256} {source.member}".encode()).hexdigest()
+    # Its rows are dated, so an edition that was given plays no part.
+    return sha256, own_sha256, str(uuid.uuid5(_SURVEY_NAMESPACE, f"{own_sha256} {encoding}"))
 
 
 def _input_of(source: SourceFile, kind: str, run_id: str, sha256: str, accepted: int) -> Input:

@@ -55,6 +55,7 @@ def list_inputs(workspace: Workspace) -> list[InputReport]:
 def report(connection: Connection, given: Input, is_repeat: bool = False) -> InputReport:
     reasons = log.rejection_counts(connection, given) if given.quarantined else {}
     note, scan = "" if is_repeat else given.note, given.details.scan
+    passed_over = max(0, scan.rows_read - given.rows) if scan else given.details.passed_over
     if reasons and not note:
         first = log.quarantined_rows(connection, [given.id], limit=1)[0]
         note = f"`postos quarantine` lists the rows, such as {first.row_locator}: {first.detail}"
@@ -68,11 +69,11 @@ def report(connection: Connection, given: Input, is_repeat: bool = False) -> Inp
         given_at=given.given_at or None,
         run_id=given.run_id,
         outcome="unchanged" if is_repeat else given.state,
-        input=max(given.rows, scan.rows_read if scan else 0),
+        input=given.rows + passed_over,
         accepted=given.accepted,
         duplicates=given.duplicates,
         quarantined=given.quarantined,
-        passed_over=max(0, scan.rows_read - given.rows) if scan else 0,
+        passed_over=passed_over,
         reasons=reasons,
         note=note or (scan.note if scan else ""),
     )

@@ -15,7 +15,7 @@ from postos.directory.stations.reconcile import deciding, stations_of
 from postos.directory.stations.records import Stations
 from postos.directory.stations.states import log_inferred
 from postos.directory.stores import schema
-from postos.domain.inputs import PRICES, Input
+from postos.domain.inputs import INSPECTIONS, PRICES, Input
 from postos.domain.reports import Progress, no_progress
 from postos.pipeline.basis import Basis, published_basis
 from postos.pipeline.cache import DAMAGE, Cache
@@ -190,7 +190,10 @@ def _judge(
     if surveys := [given for given in judged if given.kind == PRICES]:
         holds.judge_prices(connection, surveys, accepted)
     for given in judged:
-        if given.kind != PRICES and (given.state == "staged" or given.id in accepted):
+        is_doubted = given.kind == INSPECTIONS and given.id not in accepted
+        if is_doubted and (reason := holds.too_many_quarantined(connection, given)):
+            log.set_state(connection, given, "held", reason)
+        elif given.kind != PRICES and (given.state == "staged" or given.id in accepted):
             log.set_state(connection, given, "applied")
     snapshots, published = [g for g in waiting if g.is_snapshot], before.inputs if before else None
     for day in sorted({given.edition for given in snapshots}):

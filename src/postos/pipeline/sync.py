@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import IO, Literal
 
@@ -31,8 +32,10 @@ from postos.pipeline.build import BuildInput, BuildOptions, build_within
 from postos.pipeline.intake import Intake
 from postos.pipeline.publishing import Job, changing
 from postos.pipeline.workspace import Workspace
+from postos.runtime.atomic import replacing
 from postos.runtime.threads import in_background, quick_turns
 from postos.sources import ibge
+from postos.sources.anp.inspections import copy_without_people
 from postos.sources.archives import unwrap
 from postos.sources.ibge.localidades import read_localidades
 from postos.sources.publishers import DATASETS, is_companion, recognise
@@ -64,6 +67,8 @@ class FetchRequest:
     """Lifts the API's STOP record."""
     if_configured: Sequence[str] = ()
     """Sources that are skipped, and do not fail, while their link is neither set nor found."""
+    since: str | None = None
+    """Also fetches the prices from this day on."""
 
 
 @dataclass(frozen=True)
@@ -272,6 +277,8 @@ def fetch_job(
         cnpjs=tuple(dict.fromkeys(request.cnpjs)),
         receita_share_url=workspace.settings.receita.share_url,
         copy_fuel_places=copy_fuel_places,
+        remove_people=_remove_people,
+        since=date.fromisoformat(request.since) if request.since else None,
     )
 
 
@@ -373,6 +380,15 @@ def copy_fuel_places(remotes: Iterable[IO[bytes]], out: Path) -> None:
     if not tables:
         raise BadContentError("the release holds no fuel station in Brazil")
     pq.write_table(pa.concat_tables(tables, promote_options="permissive"), out, compression="zstd")
+
+
+def _remove_people(path: Path) -> None:
+    with (
+        _as_bad_content(),
+        replacing(path) as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as stream,
+    ):
+        copy_without_people(next(iter(unwrap(path))), stream)
 
 
 @contextmanager

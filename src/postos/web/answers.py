@@ -80,7 +80,7 @@ _SHAPES = (
     *(shapes.StationPage, shapes.NearbyPage, shapes.FeatureCollection, shapes.StationDetail),
     *(shapes.ChangesPage, shapes.CoverageReport, AccuracyReport, Health, shapes.Failure),
     *(shapes.RoutePage, shapes.SummaryPage, shapes.PricePage),
-    *(shapes.HistoryPage, shapes.TrendPage),
+    *(shapes.HistoryPage, shapes.TrendPage, shapes.RoutePricePage),
     *(shapes.GenerationsPage, parameters.LookupRequest, shapes.Lookup),
     *(parameters.CaptureRequest, CaptureResult),
     *(

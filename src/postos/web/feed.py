@@ -15,6 +15,7 @@ from postos.directory.queries.changes import (
     span,
 )
 from postos.directory.queries.history import generations_before
+from postos.directory.queries.prices import latest_prices, repriced
 from postos.directory.queries.view import View
 from postos.domain.errors import InputError
 from postos.domain.identity.cnpj import parse_cnpj
@@ -55,8 +56,16 @@ def _page_of_changes(view: View, query: ChangesQuery) -> ChangesPage:
     (start, end), wanted = _span(view, query), query.wanted()
     after = parse_cnpj(query.after) if query.after else ""
     replacements, cursor = Comparison(view, start, end, wanted).page(after, query.limit)
-    target = view.at(end)
+    target, priced = view.at(end), list[str]()
+    if query.prices and start:
+        # The page ends wherever the first of the two lists is full.
+        waiting = [cnpj for cnpj in repriced(target, start, wanted) if cnpj > after]
+        if len(waiting) > query.limit:
+            cursor = min(filter(None, (cursor, waiting[query.limit - 1])))
+        priced = [cnpj for cnpj in waiting if cnpj <= (cursor or cnpj)]
+        replacements = [each for each in replacements if each.cnpj <= (cursor or each.cnpj)]
     whole = records(target, replacements) if query.full else []
+    cnpjs = {*priced, *(record.station.cnpj for record in whole)}
     credits = attributions_of(view, [record.station for record in whole])
     # A change shows the pins before and after, whether or not its record comes with it.
     licenses = (row["location_license"] for r in replacements for row in (r.old, r.new) if row)
@@ -68,21 +77,25 @@ def _page_of_changes(view: View, query: ChangesQuery) -> ChangesPage:
         truncated=cursor is not None,
         next=cursor,
         attribution=credits,
-        checkpoint=checkpoint(target, wanted),
+        checkpoint=checkpoint(target, wanted, query.prices),
         reset=start == 0,
         records=whole,
         dropped=[r.cnpj for r in replacements if query.full and not r.is_selected],
         editions={uf: day or None for uf, day in target.generation.editions.items()},
         errors_p95_m=errors_by_key(target.generation),
+        prices=latest_prices(target, cnpjs, wanted) if query.prices else {},
+        price_window=target.price_window() if query.prices else None,
     )
 
 
 def _span(view: View, query: ChangesQuery) -> tuple[int, int]:
+    if query.prices and not query.full:
+        raise InputError("`prices` is for keeping a copy", "give `full=true` with it")
     if query.since is not None and query.start is not None:
         raise InputError("`since` and `from` each say where to start", "give one of them")
     if query.since is not None:
         _, end = span(view, 0, query.to)
-        return generation_held(view, query.since, query.wanted()), end
+        return generation_held(view, query.since, query.wanted(), query.prices), end
     if query.to is None and view.head.rolled_back and (query.start or 0) > view.generation.number:
         raise InputError(
             f"readers were rolled back to generation {view.generation.number}",

@@ -150,6 +150,15 @@ class PricesQuery(_PricesInPlace):
     format: Literal["json", "geojson"] = Field("json", description="`geojson` gives features.")
 
 
+class RoutePricesQuery(SelectionQuery):
+    within: float = Field(1000, ge=0, le=MAX_WITHIN_M, description="Metres from the route.")
+    since: Since = None
+    format: Literal["json", "geojson"] = Field("json", description="`geojson` gives features.")
+
+    def selection(self) -> Selection:
+        return Selection(self.wanted(), None, "price", iso_date(self.since or "") or None)
+
+
 class PastPricesQuery(_PricesInPlace):
     since: Text | None = Field(None, description="From this day on; else from the first.")
     as_of: Text | None = Field(None, description="Up to this day; else to the last.")
@@ -177,6 +186,7 @@ class ChangesQuery(Paging, Filters):
         description="In place of `from`: the `checkpoint` that a copy holds, or 0 for none.",
     )
     full: bool = Field(False, description="Also give `records` and `dropped`.")
+    prices: bool = Field(False, description="With `full`, also give `prices`.")
 
 
 class GenerationsQuery(_Strict):

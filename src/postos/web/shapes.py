@@ -10,8 +10,17 @@ from postos.directory.queries.history import LocationRevision, PublishedGenerati
 from postos.directory.review_queue import ReviewItem
 from postos.directory.stations.records import RegistryRevision
 from postos.domain.fields import Attribution, about, described
-from postos.domain.fuels import Price, PriceCoverage, PricedStation, PriceWindow, Sample
+from postos.domain.fuels import (
+    Price,
+    PriceCoverage,
+    PricedStation,
+    PriceWindow,
+    RoutePrice,
+    Sample,
+    Unsearched,
+)
 from postos.domain.groups import Group
+from postos.domain.inspections import Inspection
 from postos.domain.places.location import Candidate
 from postos.domain.places.review import LogEntry
 from postos.domain.states import Transition
@@ -78,6 +87,13 @@ class PricePage(StationPage):
     stations: Annotated[Sequence[PricedStation], described("The stations of this answer")]
     coverage: Annotated[PriceCoverage, described("How many of the stations searched have a price")]
     price_window: Window
+
+
+class RoutePricePage(PricePage):
+    """Cheapest first. While `truncated`, send the route again with `after` set to `next`."""
+
+    stations: Annotated[Sequence[RoutePrice], described("The stations of this answer")]
+    unsearched: Annotated[Unsearched, described("Where stations without a pin were left out")]
 
 
 class SummaryPage(Page):
@@ -148,6 +164,10 @@ class StationDetail(Station, frozen=True, gc=False, kw_only=True):
     prices: Annotated[list[Price], described("Its current prices, newest first")]
     price_window: Window
     samples: Annotated[list[Sample], described("What ANP's monitoring found, newest first")]
+    inspections: Annotated[list[Inspection], described("ANP's documents, newest first")]
+    inspections_note: Annotated[
+        str | None, about("The warning to show with them", "These are no final judgment.")
+    ]
     explanation: Annotated[
         str,
         about(
@@ -174,6 +194,13 @@ class ChangesPage(Changes, frozen=True, kw_only=True):
     editions: Editions
     errors_p95_m: Annotated[
         dict[str, float], about("Each record's `error_p95_m`, by `error_key`", {"anp_point": 48.0})
+    ]
+    prices: Annotated[
+        dict[str, list[Price]],
+        described("With `prices=true`, by CNPJ, what replaces all its prices: each fuel's latest"),
+    ]
+    price_window: Annotated[
+        PriceWindow | None, described("With `prices=true`, the days of the current ones")
     ]
 
 

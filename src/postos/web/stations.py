@@ -37,6 +37,7 @@ from postos.web.parameters import (
     NearQuery,
     PageQuery,
     PricesQuery,
+    RoutePricesQuery,
     SummaryQuery,
     body_as,
     route_body,
@@ -46,6 +47,7 @@ from postos.web.shapes import (
     NearbyPage,
     PricePage,
     RoutePage,
+    RoutePricePage,
     StationDetail,
     StationPage,
     SummaryPage,
@@ -96,6 +98,22 @@ def stations_along_route(
 ) -> Response:
     """The pinned stations beside the GeoJSON or GPX line in the body, in travel order."""
     with turn(request), reader_of(request).view(query.generation) as view:
+        place = Corridor(load_route(body), query.within)
+        return _page(query.selection()._replace(place=place), query, view)
+
+
+@router.post(
+    "/prices/along",
+    responses=gives(RoutePricePage, geojson=True),
+    openapi_extra={"requestBody": {"required": True, "content": _ROUTE_FORMATS}},
+)
+def prices_along_route(
+    request: Request,
+    query: Annotated[RoutePricesQuery, Query()],
+    body: Annotated[bytes, Depends(route_body)],
+) -> Response:
+    """The current prices beside the line in the body, cheapest first, and what went unsearched."""
+    with turn(request), reader_of(request).view() as view:
         place = Corridor(load_route(body), query.within)
         return _page(query.selection()._replace(place=place), query, view)
 
@@ -162,14 +180,23 @@ def check_capture(
     return json_response(review.check_capture(station, fix, datetime.now(UTC)))
 
 
-def _page(selection: Selection, query: PageQuery | PricesQuery, view: View) -> Response:
+def _page(
+    selection: Selection, query: PageQuery | PricesQuery | RoutePricesQuery, view: View
+) -> Response:
     rows, cursor = answer(view, selection, query.limit, query.after)
     table, truncated = table_of(view, selection, rows), cursor is not None
+    missed = {}
+    if isinstance(query, RoutePricesQuery):
+        from postos.pipeline.reading.unsearched import unsearched  # slow to import
+
+        missed["unsearched"] = unsearched(view, selection)
     if query.format == "geojson":
-        return Response(
-            feature_collection(table, truncated=truncated, next=cursor), 200, None, GEOJSON
-        )
+        content = feature_collection(table, truncated=truncated, next=cursor, **missed)
+        return Response(content, 200, None, GEOJSON)
     page = table.generation, truncated, cursor, table.attribution, rows
     if selection.order == "price":
-        return json_response(PricePage(*page, coverage(view, selection), table.price_window))
+        priced = *page, coverage(view, selection), table.price_window
+        return json_response(
+            RoutePricePage(*priced, missed["unsearched"]) if missed else PricePage(*priced)
+        )
     return json_response(StationPage(*page))

@@ -1,4 +1,4 @@
-"""What ANP's agents saw at a station on a day: one mechanism for prices and for fuel samples.
+"""What ANP's agents saw at a station on a day: one mechanism for prices, samples and inspections.
 
 An observation is stored once, however many files state it, and counts while one of them is
 applied. Of two files that disagree on it, the later given stands.
@@ -17,7 +17,8 @@ from postos.directory.inputs.snapshots import StoredRows, intern_facts
 from postos.directory.stores import schema
 from postos.directory.stores.store import among, append_rows, backend, intern, last_id, plain_rows
 from postos.domain.fuels import Seller, Survey
-from postos.domain.inputs import PMQC, PRICES, Input
+from postos.domain.inputs import INSPECTIONS, PMQC, PRICES, Input
+from postos.domain.inspections import InspectionFile
 from postos.domain.places.evidence import PmqcPoint
 from postos.domain.registry import Facts, SampleFile
 
@@ -42,7 +43,8 @@ PUMP_PRICES = Kind(schema.price_observations, 3, PRICES)
 SURVEY_VISITS = Kind(schema.survey_visits, 2, PRICES)
 SAMPLE_POINTS = Kind(schema.pmqc_samples, 3, PMQC)
 SAMPLE_RESULTS = Kind(schema.pmqc_results, 4, PMQC)
-KINDS = (PUMP_PRICES, SURVEY_VISITS, SAMPLE_POINTS, SAMPLE_RESULTS)
+DOCUMENTS = Kind(schema.inspections, 4, INSPECTIONS)
+KINDS = (PUMP_PRICES, SURVEY_VISITS, SAMPLE_POINTS, SAMPLE_RESULTS, DOCUMENTS)
 
 
 class StoredPrice(msgspec.Struct, frozen=True, gc=False):
@@ -122,6 +124,14 @@ def store_samples(connection: Connection, file: SampleFile) -> log.RowIds:
     }
 
 
+def store_inspections(connection: Connection, file: InspectionFile) -> log.RowIds:
+    rows = (
+        (*document, msgspec.json.encode(sorted(results - {""})).decode())
+        for document, results in file.results.items()
+    )
+    return {DOCUMENTS.name: store(connection, DOCUMENTS, _by_day(rows))}
+
+
 def _by_day(rows: Iterable[Row]) -> Iterator[list[Row]]:
     days: dict[str, dict[Row, None]] = defaultdict(dict)
     for row in rows:
@@ -141,8 +151,10 @@ def standing(connection: Connection, kind: Kind, inputs: Iterable[Input]) -> IdR
     return every - IdRanges.of(overruled)
 
 
-def count_disputed(connection: Connection, kind: Kind, given: Input, others: list[Input]) -> int:
-    """How many of this input's observations another of these gives otherwise."""
+def count_disputed(connection: Connection, kind: Kind, given: Input) -> int:
+    """How many of this input's observations an earlier one gives otherwise."""
+    earlier = (g for g in log.all_inputs(connection) if g.id < given.id and g.state != "retracted")
+    others = [other for other in earlier if other.kind == given.kind]
     own, *theirs = log.stated_rows(connection, [given, *others], kind.name)
     only_theirs = IdRanges.union(theirs) - own
     return sum(

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select, 
 
 from postos.directory.head import newest_generation, require_generation
 from postos.directory.queries.conditions import conditions, in_generation, sellers_by_price_alone
+from postos.directory.queries.findings import with_findings
 from postos.directory.queries.map_points import NAME
 from postos.directory.queries.view import EVERY_STATION, Generation, View, view_within
 from postos.directory.stations.records import Differences, RegistryRevision, decode_revisions
@@ -113,7 +114,7 @@ class Comparison:
             return [], None
         begun = self._cnpjs(later, "from_generation", after, limit + 1)
         ended = self._cnpjs(earlier, "to_generation", after, limit + 1) if earlier else []
-        found = sorted({*begun, *ended, *(cnpj for cnpj in self._repriced if cnpj > after)})
+        found = sorted({*begun, *ended, *(cnpj for cnpj in self._observed if cnpj > after)})
         cnpjs = found[:limit]
         old, new = self._rows(self._start, cnpjs), self._rows(self._end, cnpjs, is_selected)
         replacements = [Replacement(cnpj, old.get(cnpj), new.get(cnpj)) for cnpj in cnpjs]
@@ -145,13 +146,15 @@ class Comparison:
         return list(self._connection.scalars(query))
 
     @cached_property
-    def _repriced(self) -> set[str]:
-        """A price can bring a station under `product`, or take it out, and change no field."""
-        if self._wanted.product is None or not self._start:
+    def _observed(self) -> set[str]:
+        """An observation can bring a station under a filter, or out of it, with no change."""
+        if not self._start:
             return set()
-        ends = map(self._view.at, (self._start, self._end))
-        before, after = (set(sellers_by_price_alone(view, self._wanted)) for view in ends)
-        return before ^ after
+        before, after = (
+            [sellers_by_price_alone(view, self._wanted), *with_findings(view, self._wanted)]
+            for view in map(self._view.at, (self._start, self._end))
+        )
+        return {cnpj for old, new in zip(before, after, strict=True) for cnpj in {*old} ^ {*new}}
 
     def _conditions(self, number: int, wanted: StationFilter) -> list[ColumnElement[bool]]:
         return [] if wanted == EVERY_STATION else conditions(self._view.at(number), wanted)
@@ -339,20 +342,20 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     ]
 
 
-def checkpoint(view: View, wanted: StationFilter) -> str:
+def checkpoint(view: View, wanted: StationFilter, with_prices: bool) -> str:
     """Names a copy's content. A restored or rebuilt directory reuses numbers, hence the digest."""
     generation = view.generation
     made = generation.published_at, generation.cause, generation.editions, generation.coverage
-    content = msgspec.json.encode([made, wanted, list(FIELDS)])
+    content = msgspec.json.encode([made, wanted, list(FIELDS), with_prices])
     return f"{generation.number}-{zlib.crc32(content):08x}"
 
 
-def generation_held(view: View, held: str, wanted: StationFilter) -> int:
+def generation_held(view: View, held: str, wanted: StationFilter, with_prices: bool) -> int:
     """That of a copy with this checkpoint, or 0 if it is of no use and must start again."""
     number = int(held.partition("-")[0])
     if not 1 <= number <= newest_generation(view.connection):
         return 0
-    return number if checkpoint(view.at(number), wanted) == held else 0
+    return number if checkpoint(view.at(number), wanted, with_prices) == held else 0
 
 
 def records(view: View, replacements: Sequence[Replacement]) -> list[Record]:

@@ -21,6 +21,7 @@ from sqlalchemy import (
     select,
 )
 
+from postos.directory.queries.findings import with_findings
 from postos.directory.stores.schema import station_versions
 from postos.domain.addresses.municipality import (
     UF_CODES,
@@ -87,6 +88,7 @@ def conditions(
         found.append(_versions.location_doubt.is_not(None))
     if wanted.unpinned:
         found.append(_versions.latitude.is_(None))
+    found += [is_among(view, cnpjs) for cnpjs in with_findings(view, wanted)]
     # An old receipt bears the former owner's CNPJ, and leads to the successor.
     if not (wanted.all or named):
         found.append(HAS_NO_SUCCESSOR)

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Row, func, select
+from sqlalchemy import ColumnElement, case, func, select
 
 from postos.directory.queries.conditions import COMPANY
 from postos.directory.queries.prices import medians
@@ -15,12 +15,23 @@ from postos.directory.stores.store import plain_rows
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.filters import Selection
 from postos.domain.fuels import MedianPrice
-from postos.domain.groups import Group, Grouping
-from postos.domain.identity.brands import sign_of
+from postos.domain.groups import Group, Grouping, company_hhi, ethanol_petrol_ratio
+from postos.domain.identity.brands import UNBRANDED, sign_of
 
 _MAX_KEYS_PER_QUERY = 5000
 _versions = station_versions.c
-_Spelling = Row[*tuple[Any, ...]]
+
+
+class _Part(NamedTuple):
+    """A group's stations of one company, under one spelling of the group's name."""
+
+    key: str
+    name: str | None
+    company: str
+    stations: int
+    pinned: int
+    with_brand: int
+    unbranded: int
 
 
 class _Columns(NamedTuple):
@@ -77,25 +88,33 @@ def groups_page(
     key, where = group_key(by), selected(view, selection)
     if len(keys) < min(len(ranked), _MAX_KEYS_PER_QUERY):
         where.append(key.in_(keys))
-    labels = key.label("key"), _GROUPINGS[by].name.label("name")
-    counts = func.count().label("stations"), func.count(_versions.latitude).label("pinned")
-    statement = select(*labels, *counts).where(*where).group_by(*labels)
-    spellings: dict[str, list[_Spelling]] = defaultdict(list)
-    for row in view.connection.execute(statement).all():
-        spellings[row.key].append(row)
+    labels = key.label("key"), _GROUPINGS[by].name.label("name"), COMPANY.label("company")
+    brand = _versions.brand_key
+    counts = func.count(), func.count(_versions.latitude)
+    of_brands = (func.count(case((is_it, 1))) for is_it in (brand != "", brand == UNBRANDED))
+    statement = select(*labels, *counts, *of_brands).where(*where).group_by(*labels)
+    parts: dict[str, list[_Part]] = defaultdict(list)
+    for row in plain_rows(view.connection, statement):
+        parts[row[0]].append(_Part(*row))
     prices = medians(view, key, where, selection.since)
-    return [_group(spellings[key], _GROUPINGS[by].present, prices.get(key, [])) for key in keys]
+    return [_group(parts[key], _GROUPINGS[by].present, prices.get(key, [])) for key in keys]
 
 
-def _group(
-    spellings: list[_Spelling], present: Callable[[str], str], prices: list[MedianPrice]
-) -> Group:
+def _group(parts: list[_Part], present: Callable[[str], str], prices: list[MedianPrice]) -> Group:
     """A company's branches may spell its name differently; the commonest spelling names it."""
-    commonest = min(spellings, key=lambda row: (-row.stations, row.name or ""))
+    by_name, by_company = defaultdict[str, int](int), defaultdict[str, int](int)
+    for part in parts:
+        by_name[part.name or ""] += part.stations
+        by_company[part.company] += part.stations
+    name = min(by_name, key=lambda name: (-by_name[name], name))
+    stated, unbranded = sum(p.with_brand for p in parts), sum(p.unbranded for p in parts)
     return Group(
-        key=commonest.key,
-        name=commonest.name and present(commonest.name),
-        stations=sum(row.stations for row in spellings),
-        pinned=sum(row.pinned for row in spellings),
+        key=parts[0].key,
+        name=present(name) if name else None,
+        stations=sum(by_name.values()),
+        pinned=sum(part.pinned for part in parts),
         median_prices=tuple(prices),
+        unbranded_share=round(unbranded / stated, 4) if stated else None,
+        company_hhi=company_hhi(by_company.values()),
+        ethanol_petrol_ratio=ethanol_petrol_ratio(prices),
     )

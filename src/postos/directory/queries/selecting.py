@@ -20,12 +20,13 @@ from sqlalchemy import (
 )
 
 from postos.directory.queries.conditions import CHORD, circle, conditions, in_generation, is_among
+from postos.directory.queries.findings import missing_source
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores import schema
 from postos.directory.stores.store import backend, plain_rows
 from postos.domain.errors import InputError, LimitError, NotFoundError
 from postos.domain.filters import Box, Circle, Corridor, Selection, split_values
-from postos.domain.fuels import PriceCoverage, PricedStation, fuels_named, price_of
+from postos.domain.fuels import PriceCoverage, PricedStation, RoutePrice, fuels_named, price_of
 from postos.domain.identity.cnpj import parse_cnpj
 from postos.domain.places.geo import MAX_WITHIN_M, haversine_m
 from postos.domain.station import NearbyStation, RouteStation, Station
@@ -55,7 +56,7 @@ class Answer(NamedTuple):
 
 def row_type(selection: Selection) -> type[Station]:
     if selection.order == "price":
-        return PricedStation
+        return RoutePrice if isinstance(selection.place, Corridor) else PricedStation
     if isinstance(selection.place, Corridor):
         return RouteStation
     return NearbyStation if isinstance(selection.place, Circle) else Station
@@ -219,14 +220,12 @@ def _in_travel_order(
     order = sorted(passings, key=lambda cnpj: (passings[cnpj].route_m, passings[cnpj], cnpj))
     cnpjs = list(islice(_following(view, order, after), limit))
     stations = view.by_cnpj(cnpjs)
-    return [
-        RouteStation(
-            **asdict(stations[cnpj]),
-            distance_m=round(passings[cnpj].distance_m, 1),
-            route_km=round(passings[cnpj].route_m / 1000, 3),
-        )
-        for cnpj in cnpjs
-    ]
+    return [RouteStation(**asdict(stations[cnpj]), **_beside(passings[cnpj])) for cnpj in cnpjs]
+
+
+def _beside(passing: "Passing") -> dict[str, Any]:
+    distance_m, route_km = round(passing.distance_m, 1), round(passing.route_m / 1000, 3)
+    return {"distance_m": distance_m, "route_km": route_km}
 
 
 def _passings(view: View, selection: Selection, corridor: Corridor) -> dict[str, "Passing"]:
@@ -282,6 +281,12 @@ def _cheapest(
         statement = statement.where(tuple_(*order) > tuple(last))
     rows = view.connection.execute(statement, values).all()
     stations = {cnpj: asdict(s) for cnpj, s in view.by_cnpj({row.cnpj for row in rows}).items()}
+    if isinstance(corridor := selection.place, Corridor):
+        passings = _passings(view, selection, corridor)
+        return [
+            RoutePrice(**stations[cnpj], **asdict(price_of(*price)), **_beside(passings[cnpj]))
+            for cnpj, *price in rows
+        ]
     return [
         PricedStation(
             **stations[cnpj],
@@ -331,6 +336,12 @@ def without_fuel_data(view: View, selection: Selection) -> int:
     return _count(view, any_fuel, lists_none) - _count(view, selection, lists_none)
 
 
+def towns_with_a_pin(view: View) -> set[str]:
+    query = select(_versions.municipality_ibge).where(_versions.latitude.is_not(None))
+    query = query.where(in_generation(view.generation.number)).distinct()
+    return view.kept("towns with a pin", lambda: set(view.connection.scalars(query)))
+
+
 class Emptiness(NamedTuple):
     code: str
     message: str
@@ -346,6 +357,10 @@ def why_empty(view: View, selection: Selection) -> Emptiness:
     """Found by asking again with one part of the question relaxed."""
     if stations := _count(view, selection):
         return _why_no_price(view, selection, stations)
+    if source := missing_source(view, selection.filters):
+        return Emptiness(
+            "not_loaded", f"Nothing was checked: `postos sync --with {source}` brings that data."
+        )
     held = view.generation.coverage.keys()
     if (ufs := selection.filters.uf) and held.isdisjoint(map(str.upper, split_values(ufs))):
         return Emptiness("other_uf", f"The directory holds only {', '.join(sorted(held))}.")

@@ -79,6 +79,16 @@ def parse_cnpj_root(text: str) -> str:
     return root
 
 
+def is_cpf(digits: str) -> bool:
+    """Whether these are the eleven digits of a person's number, check digits and all."""
+    return (
+        len(digits) == 11
+        and digits.isascii()
+        and digits.isdigit()
+        and all(_check_digit(digits[:n], tuple(range(n + 1, 1, -1))) == digits[n] for n in (9, 10))
+    )
+
+
 def without_cpf(text: str) -> str:
     """A sole trader's legal name ends with the owner's CPF, which is personal data."""
     return _CPF_IN_TEXT.sub("***.***.***-**", text)

@@ -39,6 +39,7 @@ REMOTE_SOURCES = {
     ),
     "pmqc": RemoteSource(anp.fetch_pmqc, anp.PMQC_PAGE_URL, GOV_BR, anp.probe_pmqc),
     "prices": RemoteSource(anp.fetch_prices, anp.WEEKS_PAGE_URL, GOV_BR, anp.probe_prices),
+    "inspections": RemoteSource(anp.fetch_inspections, anp.INSPECTIONS_URL, GOV_BR),
     "osm": RemoteSource(geofabrik.fetch_osm, geofabrik.LATEST_URL, GEOFABRIK, geofabrik.probe_osm),
     "cnefe": RemoteSource(ibge.fetch_cnefe, ibge.CNEFE_FOLDER_URL, IBGE_FILES, ibge.probe_cnefe),
     "receita": RemoteSource(

@@ -1,9 +1,10 @@
-"""ANP's open-data files: the daily registry, the PMQC archives and the price survey."""
+"""ANP's open-data files: the daily registry, the PMQC archives, prices and inspections."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date
+from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
 
 from postos.domain.policy import GIB, MAX_TABLE_BYTES, MIB
@@ -24,6 +25,7 @@ PMQC_PAGE_URL = f"{_OPEN_DATA}/pmqc-programa-de-monitoramento-da-qualidade-dos-c
 _MONTHS_OPEN_TO_REVISION = 2
 
 _ROLLING = f"{_OPEN_DATA}/arquivos/shpc/qus"
+_HALF_YEARS = f"{_OPEN_DATA}/arquivos/shpc/dsas/ca"
 _WEEKLY = f"https://{GOV_BR}/anp/pt-br/assuntos/precos-e-defesa-da-concorrencia/precos"
 WEEKS_PAGE_URL = f"{_WEEKLY}/levantamento-de-precos-de-combustiveis-ultimas-semanas-pesquisadas"
 _FUEL_GROUPS = ("gasolina-etanol", "diesel-gnv")
@@ -39,6 +41,16 @@ _DAYS_IN_NAMES = (
     re.compile(r"(?P<year>20\d\d)[-_.](?P<month>\d\d)[-_.](?P<day>\d\d)\.xlsx"),
     re.compile(r"(?P<day>\d\d)[-_.]?(?P<month>\d\d)[-_.]?(?P<year>20\d\d)\.xlsx"),
 )
+_FIRST_YEAR_OF_PRICES = 2004
+
+INSPECTIONS_URL = (
+    f"https://{GOV_BR}/anp/pt-br/centrais-de-conteudo/paineis-dinamicos-da-anp/"
+    "arquivos-dados-brutos-do-painel-dinamico-da-fiscalizacao-do-abastecimento-da-sfi/"
+    "dados-fisc-a-partir-2019.xlsx"
+)
+
+_Days = tuple[date, date]
+"""The first and the last."""
 
 
 def fetch_registry(job: FetchJob) -> Iterator[FetchOutcome]:
@@ -87,17 +99,83 @@ def _is_missing(outcome: FetchOutcome) -> bool:
     return isinstance(error, StatusError) and error.is_missing
 
 
+def fetch_inspections(job: FetchJob) -> Iterator[FetchOutcome]:
+    name, edition = f"{Path(INSPECTIONS_URL).stem}.csv", job.today.isoformat()
+    remote = RemoteFile("inspections", "", edition, INSPECTIONS_URL, name, MAX_TABLE_BYTES)
+    yield job.downloader.download(remote, job.remove_people)
+
+
 def fetch_prices(job: FetchJob) -> Iterator[FetchOutcome]:
+    """With `since`, each half-year's archive from that day on, or else its weeks' workbooks."""
+    unarchived: list[_Days] = []
+    for first, last in _half_years(job.since, job.today) if job.since else ():
+        if archive := _half_year_archive(job, first, last):
+            yield archive
+        else:
+            unarchived.append((max(first, job.since or first), last))
     yield from download_each(job, [_rolling(job, group) for group in _FUEL_GROUPS])
     try:
-        workbooks = _newest_workbooks(job)
+        links = list(_WORKBOOK.finditer(_weeks_page(job.downloader.client)))
     except FetchError as error:
         is_missing = isinstance(error, StatusError) and error.is_missing
         yield (
             NoRecords(_WORKBOOK_KEY) if is_missing else Failed(_WORKBOOK_KEY, error, WEEKS_PAGE_URL)
         )
+        yield from (NoRecords(_half_year_name(first)) for first, _ in unarchived)
     else:
-        yield from download_each(job, workbooks) if workbooks else [NoRecords(_WORKBOOK_KEY)]
+        yield from _fetch_workbooks(job, links, unarchived)
+
+
+def _fetch_workbooks(
+    job: FetchJob, links: list[re.Match[str]], unarchived: list[_Days]
+) -> Iterator[FetchOutcome]:
+    if not (newest := _newest_workbooks(job, links)):
+        yield NoRecords(_WORKBOOK_KEY)
+    workbooks: dict[str, RemoteFile] = {}
+    for days in unarchived:
+        if not (weeks := _workbooks_of(days, links, job.today)):
+            yield NoRecords(_half_year_name(days[0]))
+        workbooks |= {week.url: week for week in weeks}
+    yield from download_each(job, (workbooks | {week.url: week for week in newest}).values())
+
+
+def _half_years(since: date, today: date) -> Iterator[_Days]:
+    for year in range(max(since.year, _FIRST_YEAR_OF_PRICES), today.year + 1):
+        halves = (date(year, 1, 1), date(year, 6, 30)), (date(year, 7, 1), date(year, 12, 31))
+        yield from ((first, last) for first, last in halves if since <= last and first <= today)
+
+
+def _half_year_name(day: date) -> str:
+    return f"ca-{day.year}-{1 if day.month <= 6 else 2:02}"
+
+
+def _half_year_archive(job: FetchJob, first: date, last: date) -> FetchOutcome | None:
+    """None until it is published. The older ones are not zipped."""
+    key = _half_year_name(first)
+    names = [f"{key}.zip", f"{key}.csv"] if last < job.today else []
+    files = [
+        RemoteFile(
+            "prices", key, str(last), f"{_HALF_YEARS}/{name}", name, 4 * MAX_TABLE_BYTES, True
+        )
+        for name in names
+    ]
+    held = [file for file in files if job.downloader.held(file)]
+    outcomes = download_each(job, held or files)
+    return next((outcome for outcome in outcomes if not _is_missing(outcome)), None)
+
+
+def _workbooks_of(days: _Days, links: list[re.Match[str]], today: date) -> list[RemoteFile]:
+    """Oldest first, those whose week has any of these days; of the undated, those of that year."""
+    first, last = days
+    found = []
+    for link in links:
+        day, year = _last_day(link["name"]), int(link["year"])
+        if day and first <= day <= last + timedelta(days=6):
+            workbook = _workbook(link, f"{_WORKBOOK_KEY}-{day}", day)
+            found.append(replace(workbook, immutable=True))
+        elif not day and year == first.year:
+            found.append(_workbook(link, f"{year}-{Path(link['name']).stem}", today))
+    return sorted(found, key=lambda workbook: workbook.edition)
 
 
 def probe_prices(job: FetchJob) -> None:
@@ -109,12 +187,11 @@ def _rolling(job: FetchJob, group: str) -> RemoteFile:
     return RemoteFile("prices", group, edition, f"{_ROLLING}/{name}", name, MAX_TABLE_BYTES)
 
 
-def _newest_workbooks(job: FetchJob) -> list[RemoteFile]:
+def _newest_workbooks(job: FetchJob, links: list[re.Match[str]]) -> list[RemoteFile]:
     """The one with the latest date in its name, and any without a date that may be newer.
 
     The page lists the weeks in order, so such a one stands at an end of the list.
     """
-    links = list(_WORKBOOK.finditer(_weeks_page(job.downloader.client)))
     dated = {day: link for link in reversed(links) if (day := _last_day(link["name"]))}
     newest = max(dated, default=date.min)
     workbooks = [_workbook(dated[newest], _WORKBOOK_KEY, newest)] if dated else []

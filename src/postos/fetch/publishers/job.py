@@ -25,6 +25,10 @@ class FetchJob:
     receita_share_url: str = field(repr=False)
     copy_fuel_places: Callable[[Iterable[IO[bytes]], Path], None]
     """Writes Brazil's fuel places, out of Overture's remote files, as one local file."""
+    remove_people: Callable[[Path], None]
+    """Rewrites a table of inspections without the CPFs in it."""
+    since: date | None
+    """The first day of the prices to fetch, beside the latest."""
 
 
 @dataclass(frozen=True)

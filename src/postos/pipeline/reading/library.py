@@ -10,6 +10,7 @@ from postos.directory.queries.prices import Observations, observations
 from postos.directory.queries.selecting import answer, coverage
 from postos.directory.queries.view import Reader
 from postos.domain.dates import iso_date
+from postos.domain.errors import InputError
 from postos.domain.filters import (
     Circle,
     Corridor,
@@ -20,7 +21,7 @@ from postos.domain.filters import (
     StationFilter,
     place_of,
 )
-from postos.domain.fuels import PriceCoverage, PricedStation, PriceWindow
+from postos.domain.fuels import PriceCoverage, PricedStation, PriceWindow, Unsearched
 from postos.domain.groups import Group, Grouping
 from postos.domain.station import NearbyStation, RouteStation, Station
 from postos.domain.trends import Language, PastPrice, Period, Trend, TrendGrouping, TrendPoint
@@ -135,6 +136,8 @@ class Directory:
         radius: float | None = None,
         *,
         bbox: _Box = None,
+        route: object = None,
+        within: float = 1000,
         since: _Day = None,
         limit: int | None = None,
         after: str | None = None,
@@ -143,10 +146,26 @@ class Directory:
         """Each station's current price of each fuel, or its latest `since` a day, cheapest first.
 
         With `lat` and `lon`, of those within `radius` metres, by default 5,000. For the next page,
-        pass the last row's `CNPJ:PRODUCT` as `after`.
+        pass the last row's `CNPJ:PRODUCT` as `after`. With a `route`, as `along` takes it, of
+        those `within` that many metres of it, each with its `route_km`.
         """
-        selection = _selection(filters, place_of(lat, lon, radius, bbox), "price", since)
-        return self._rows(selection, limit, after)
+        place = _or_along(place_of(lat, lon, radius, bbox), route, within)
+        return self._rows(_selection(filters, place, "price", since), limit, after)
+
+    def unsearched(
+        self,
+        route: object,
+        within: float = 1000,
+        *,
+        since: _Day = None,
+        **filters: Unpack[FilterKeywords],
+    ) -> Unsearched:
+        """The `stretches` of a route where `prices` may miss a station, for lack of its pin."""
+        from postos.pipeline.reading.unsearched import unsearched  # slow to import
+
+        selection = _selection(filters, Corridor(load_route(route), within), "price", since)
+        with self._reader.view() as view:
+            return unsearched(view, selection)
 
     def price_coverage(
         self,
@@ -155,13 +174,15 @@ class Directory:
         radius: float | None = None,
         *,
         bbox: _Box = None,
+        route: object = None,
+        within: float = 1000,
         since: _Day = None,
         **filters: Unpack[FilterKeywords],
     ) -> PriceCoverage:
         """How many of the stations that `prices` would search have a price, and how many none."""
-        selection = _selection(filters, place_of(lat, lon, radius, bbox), "price", since)
+        place = _or_along(place_of(lat, lon, radius, bbox), route, within)
         with self._reader.view() as view:
-            return coverage(view, selection)
+            return coverage(view, _selection(filters, place, "price", since))
 
     def price_history(
         self,
@@ -214,7 +235,7 @@ class Directory:
             return view.price_window()
 
     def observations(self, key: str) -> Observations:
-        """The current `prices` and the fuel `samples` of the station with this CNPJ or id."""
+        """The current `prices` with the fuel `samples` and `inspections` of a station."""
         with self._reader.view() as view:
             return observations(view, view.get(key).station.cnpj)
 
@@ -243,6 +264,12 @@ def _selection(
     filters: FilterKeywords, place: Place | None = None, order: Order = "best", since: _Day = None
 ) -> Selection:
     return Selection(StationFilter(**filters), place, order, iso_date(str(since or "")) or None)
+
+
+def _or_along(place: Place | None, route: object, within_m: float) -> Place | None:
+    if route is not None and place:
+        raise InputError("a route and a point or box each say where to search", "give one of them")
+    return place if route is None else Corridor(load_route(route), within_m)
 
 
 def _past_selection(
