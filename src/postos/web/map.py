@@ -2,6 +2,8 @@
 
 import tempfile
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,14 +12,18 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from postos.directory.queries import map_points, selecting
-from postos.directory.queries.changes import between_editions
+from postos.directory.queries.changes import EditionChanges, between_editions
 from postos.directory.queries.view import View
 from postos.domain.addresses.municipality import UF_CODES
-from postos.domain.filters import EVERYTHING, Order, Selection, place_of
+from postos.domain.errors import InputError
+from postos.domain.fields import fields_of
+from postos.domain.filters import EVERYTHING, Box, Circle, Order, Selection, StationFilter, place_of
+from postos.domain.places.geo import point_fault
 from postos.domain.text import parse_point
-from postos.pipeline.basis import town_boundary_wkb
+from postos.export.text_formats import Table, encode_json
+from postos.pipeline.basis import evidence_of, town_boundary_wkb
 from postos.pipeline.reading.answers import attributions, table_of
-from postos.pipeline.reading.export import write_table
+from postos.pipeline.reading.export import ChangeRow, write_table
 from postos.web.answers import JSON, from_view, json_response, reader_of, turn
 from postos.web.parameters import MAX_RADIUS_M, Bbox, Filters, SelectionQuery, Text
 
@@ -25,6 +31,12 @@ router = APIRouter(prefix="/map", include_in_schema=False)
 
 # The whole country takes seconds to write, and must not keep other requests from the database.
 _DOWNLOADING = threading.Lock()
+_SUGGESTED = 5
+# About 30 m. No outline is drawn finer, so none is kept finer.
+_FINEST_DEGREES = 0.0003
+_OUTLINE_STEPS_ACROSS = 2000
+_Suffix = Literal["csv", "xlsx", "geojson"]
+_Pasted = Annotated[str, Query(max_length=2000)]
 _Edition = Annotated[str | None, Field(pattern=r"^(\d{4}-\d\d-\d\d)?$")]
 
 
@@ -42,18 +54,23 @@ class MapQuery(SelectionQuery):
         return Selection(self.wanted(), place, self.order)
 
 
-class ListQuery(MapQuery):
-    fuel: Text | None = None
-    """Whose price to show beside each station of a list that is not by price."""
-
-
 class DownloadQuery(MapQuery):
-    suffix: Literal["csv", "xlsx", "geojson"]
+    suffix: _Suffix
 
 
 class EditionsQuery(Filters):
     start: _Edition = None
     end: _Edition = None
+    kind: Text | None = None
+
+    def changes(self, view: View) -> EditionChanges:
+        found = between_editions(view, self.wanted(), self.start, self.end)
+        found.stations = [each for each in found.stations if self.kind in (None, each.kind)]
+        return found
+
+
+class ChangesDownloadQuery(EditionsQuery):
+    suffix: _Suffix
 
 
 @router.get("/settings")
@@ -68,7 +85,7 @@ async def map_settings(request: Request) -> Response:
 def points(request: Request, query: Annotated[MapQuery, Query()]) -> Response:
     def present(view: View) -> Response:
         def encoded() -> bytes:
-            return msgspec.json.encode(map_points.map_points(view, selection, attributions))
+            return encode_json(map_points.map_points(view, selection, attributions))
 
         selection = query.selection()
         # Every visit starts with all the pins.
@@ -86,21 +103,69 @@ def choices(request: Request) -> Response:
     return from_view(request, present)
 
 
+@router.get("/suggestions")
+def suggestions(request: Request, text: _Pasted) -> Response:
+    """What the text may mean: a point, one station's CNPJ, or some places and stations."""
+    from postos.directory.queries.search import whole_cnpj  # slow to import
+
+    def present(view: View) -> Response:
+        point, stations = None, []
+        with suppress(InputError):
+            point = parse_point(text)
+        # A pasted link may be past the limits of a search.
+        with suppress(InputError):
+            asked = Selection(StationFilter(search=text))
+            stations = selecting.answer(view, asked, _SUGGESTED).rows
+        found = {
+            "point": point if point and point_fault(*point) in (None, "suspect_swap") else None,
+            "cnpj": whole_cnpj(text) if stations else None,
+            "places": map_points.places_named(view, text, _SUGGESTED),
+            "stations": stations,
+        }
+        return json_response(found)
+
+    return from_view(request, present)
+
+
 @router.get("/list")
-def listing(request: Request, query: Annotated[ListQuery, Query()]) -> Response:
+def listing(request: Request, query: Annotated[MapQuery, Query()]) -> Response:
     def present(view: View) -> Response:
         selection = query.selection()
         rows, cursor = selecting.answer(view, selection, query.limit, query.after)
-        is_by_price = selection.order == "price"
+        is_by_price, fuel = selection.order == "price", map_points.fuel_shown(selection)
         page = {
-            "stations": map_points.as_listed(view, rows, None if is_by_price else query.fuel),
+            "stations": map_points.as_listed(view, rows, fuel),
             "next": cursor,
+            "fuel": fuel,
             "coverage": selecting.coverage(view, selection) if is_by_price else None,
             "price_window": view.price_window(),
             "without_fuel_data": selecting.without_fuel_data(view, selection),
-            "why_empty": None if rows else selecting.why_empty(view, selection).code,
+            "why_empty": None if rows else _why_empty(view, selection),
         }
         return json_response(page)
+
+    return from_view(request, present)
+
+
+def _why_empty(view: View, selection: Selection) -> str:
+    place = selection.place
+    fault = point_fault(place.latitude, place.longitude) if isinstance(place, Circle) else None
+    return fault or selecting.why_empty(view, selection).code
+
+
+@router.get("/prices")
+def prices(request: Request, cnpj: Annotated[Text, Query()]) -> Response:
+    return from_view(
+        request, lambda view: json_response(map_points.prices_at(view, view.cnpj_of(cnpj)))
+    )
+
+
+@router.get("/trust")
+def trust(request: Request) -> Response:
+    def present(view: View) -> Response:
+        counts = view.kept("trust", lambda: map_points.trust(view))
+        published_at = view.generation.published_at
+        return json_response(msgspec.structs.asdict(counts) | {"published_at": published_at})
 
     return from_view(request, present)
 
@@ -108,20 +173,56 @@ def listing(request: Request, query: Annotated[ListQuery, Query()]) -> Response:
 @router.get("/changes")
 def edition_changes(request: Request, query: Annotated[EditionsQuery, Query()]) -> Response:
     def present(view: View) -> Response:
-        found = between_editions(view, query.wanted(), query.start, query.end)
-        credits = attributions(found.location_licenses, ())
-        return json_response(msgspec.structs.asdict(found) | {"attribution": credits})
+        def all_ufs() -> list[str]:
+            return between_editions(view, StationFilter(), None, None).ufs
+
+        found = query.changes(view)
+        more = {
+            "all_ufs": view.kept("changed UFs", all_ufs),
+            "attribution": attributions(found.location_licenses, ()),
+        }
+        return json_response(msgspec.structs.asdict(found) | more)
 
     return from_view(request, present)
 
 
 @router.get("/download")
 def download(request: Request, query: Annotated[DownloadQuery, Query()]) -> Response:
+    def table(view: View) -> Table:
+        selection = query.selection()
+        return table_of(view, selection, selecting.answer(view, selection).rows)
+
+    return _file(request, table, query.suffix)
+
+
+@router.get("/changes/download")
+def download_changes(request: Request, query: Annotated[ChangesDownloadQuery, Query()]) -> Response:
+    """With the columns of `postos changes --out`."""
+
+    def table(view: View) -> Table:
+        found, columns = query.changes(view), fields_of(ChangeRow)
+        stations = view.by_cnpj([each.cnpj for each in found.stations])
+        own = columns.keys() - {"change", "fields", "moved_m"}
+        rows = [
+            ChangeRow(
+                change=each.kind,
+                fields=encode_json(each.fields).decode() if each.fields else None,
+                moved_m=each.moved_m,
+                **{name: getattr(stations[each.cnpj], name) for name in own},
+            )
+            for each in found.stations
+        ]
+        credits = attributions(found.location_licenses, ())
+        return Table(view.generation.number, rows, credits, columns, name="changes")
+
+    return _file(request, table, query.suffix)
+
+
+def _file(request: Request, make: Callable[[View], Table], suffix: _Suffix) -> Response:
     with _DOWNLOADING, tempfile.TemporaryDirectory(prefix="postos-") as folder:
         with turn(request), reader_of(request).view() as view:
-            selection = query.selection()
-            table = table_of(view, selection, selecting.answer(view, selection).rows)
-        path = Path(folder, f"postos.{query.suffix}")
+            table = make(view)
+        path = Path(folder, f"postos.{suffix}")
         write_table(table, path)
         headers = {
             "Content-Disposition": f'attachment; filename="{path.name}"',
@@ -131,7 +232,7 @@ def download(request: Request, query: Annotated[DownloadQuery, Query()]) -> Resp
 
 
 @router.get("/point")
-async def point(text: Annotated[str, Query(max_length=2000)]) -> Response:
+async def point(text: _Pasted) -> Response:
     """So that the page reads coordinates and links exactly as the commands do."""
     latitude, longitude = parse_point(text)
     return json_response({"latitude": latitude, "longitude": longitude})
@@ -147,3 +248,24 @@ def boundary(request: Request, city: Annotated[Text, Query()]) -> Response:
         return json_response(shapely.from_wkb(wkb).__geo_interface__ if wkb else None)
 
     return from_view(request, outline)
+
+
+@router.get("/outlines")
+def outlines(request: Request, bbox: Annotated[Text, Query()]) -> Response:
+    """The rings of the boundaries in a box, as latitudes and longitudes, as fine as it needs."""
+    import shapely  # slow to import
+
+    def present(view: View) -> Response:
+        def towns() -> shapely.STRtree:
+            held = evidence_of(view.connection, dataset="boundaries").boundaries_wkb.values()
+            shapes = [shapely.from_wkb(wkb).simplify(_FINEST_DEGREES, False) for wkb in held]
+            return shapely.STRtree(shapes)
+
+        box, index = place_of(bbox=bbox), view.kept("outlines", towns)
+        assert isinstance(box, Box)
+        inside = index.geometries[index.query(shapely.box(*box))]
+        coarse = shapely.simplify(inside, (box.east - box.west) / _OUTLINE_STEPS_ACROSS, False)
+        rings = shapely.get_rings(shapely.get_parts(coarse))
+        return json_response([shapely.get_coordinates(r)[:, ::-1].round(4).tolist() for r in rings])
+
+    return from_view(request, present)

@@ -261,10 +261,18 @@ class EditionChange(msgspec.Struct, gc=False):
     kind: str
     fields: Differences
 
+    @property
+    def moved_m(self) -> float | None:
+        """Of ANP's point."""
+        before, after = self.fields.get("anp_point", (None, None))
+        return round(haversine_m(*before, *after), 1) if before and after else None
+
 
 class EditionChanges(msgspec.Struct):
+    ufs: list[str]
+    """Those in which any edition changed any of the stations."""
     editions: list[str]
-    """Those that listed or changed any of the stations, oldest first."""
+    """Those that listed or changed the stations of these UFs, oldest first."""
     start: str
     end: str
     counts: dict[str, int]
@@ -284,7 +292,8 @@ def between_editions(
     first = _first_editions(view)
     histories = [(row, history) for row in rows if (history := _history(row, first[row.uf]))]
     eventful = {step.edition or "" for _, history in histories for step in history}
-    editions = sorted(eventful | {first[row.uf] for row in rows})
+    ufs = sorted({row.uf for row, _ in histories})
+    editions = sorted(eventful | {first[uf] for uf in ufs})
     end = end or max(eventful, default="")
     if start is None:
         start = max((edition for edition in editions if edition < end), default="")
@@ -298,7 +307,7 @@ def between_editions(
     changes.sort(key=lambda change: list(CHANGE_KINDS).index(change.kind))
     counts = Counter(change.kind for change in changes)
     licenses = {row.location_license for row, _ in histories}
-    return EditionChanges(editions, start, end, counts, changes, licenses)
+    return EditionChanges(ufs, editions, start, end, counts, changes, licenses)
 
 
 def _first_editions(view: View) -> dict[str, str]:

@@ -1,5 +1,12 @@
 // Calls to the server. Paths are relative, so that the page works under a proxy's prefix.
 
+import { byId } from "./dom.js";
+
+// A late call is not given up, since the whole country's download may take longer.
+const PATIENCE_MS = 5000;
+
+const late = new Set();
+
 /** A call that failed, with the API's code, its finer reason and its message in English. */
 export class Failure extends Error {
   constructor(code, message = "", reason = code) {
@@ -8,13 +15,17 @@ export class Failure extends Error {
   }
 }
 
-export function url(path, parameters = {}) {
+function url(path, parameters = {}) {
   const given = Object.entries(parameters).filter(([, value]) => value);
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
 export function get(path, parameters, { signal, token } = {}) {
   return call(url(path, parameters), { signal, headers: bearing(token) });
+}
+
+export function getFile(path, parameters) {
+  return call(url(path, parameters), {}, (response) => response.blob());
 }
 
 export function post(path, body, token) {
@@ -28,14 +39,28 @@ function bearing(token) {
   return { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
 }
 
-async function call(address, options) {
+async function call(address, options, read = (response) => response.json()) {
   let response, body;
+  const timer = setTimeout(() => {
+    late.add(timer);
+    byId("slow").hidden = false;
+  }, PATIENCE_MS);
   try {
     response = await fetch(address, options);
-    body = await response.json();
+    body = await (response.ok ? read(response) : response.json());
   } catch (error) {
     throw error.name === "AbortError" ? error : new Failure("unreachable");
+  } finally {
+    clearTimeout(timer);
+    late.delete(timer);
+    if (!late.size) byId("slow").hidden = true;
   }
   if (response.ok) return body;
   throw new Failure(body.error?.code ?? "unreachable", body.error?.message, body.error?.reason);
+}
+
+/** Stops waiting for the calls that are late. */
+export function forgetLateCalls() {
+  late.clear();
+  byId("slow").hidden = true;
 }

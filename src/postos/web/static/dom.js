@@ -6,19 +6,19 @@ export function element(tag, properties = {}, ...children) {
   return node;
 }
 
+/** Keeps the keyboard's focus on the control with the same id. */
 export function fill(node, ...children) {
+  const focused = node.contains(document.activeElement) && document.activeElement.id;
   node.replaceChildren(...present(children));
+  if (focused) byId(focused)?.focus({ preventScroll: true });
 }
 
 export function byId(id) {
   return document.getElementById(id);
 }
 
-/** Replaces the view, and keeps the keyboard's focus on the control with the same id. */
 export function show(...children) {
-  const focused = document.activeElement.id;
   fill(byId("view"), children);
-  if (focused) byId(focused)?.focus({ preventScroll: true });
 }
 
 export function focusHeading() {

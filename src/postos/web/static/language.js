@@ -3,8 +3,12 @@
 import english from "./words-en.js";
 import portuguese from "./words-pt.js";
 
+const CONNECTIVE = /^(D[AEO]S?|E|EM|N[AO]S?)$/;
+// Codes, initials without a vowel, Roman numerals, and kinds of company.
+const ABBREVIATION = /\d|^(?!DR$|PC$|KM$)[B-DF-HJ-NP-TV-XZ]+$|^(X*(I[VX]|V?I{0,3})|ME|EPP|ALE)$/;
+
 export let text = english;
-let numbers, prices, days, moments;
+let numbers, prices, days, shortDays, moments, lists;
 
 /** `asked` is `pt` or `en`; else the browser's preference decides. */
 export function useLanguage(asked) {
@@ -16,6 +20,8 @@ export function useLanguage(asked) {
   // English readers disagree on whether the day or the month comes first.
   const dateStyle = locale === "pt-BR" ? "short" : "medium";
   days = new Intl.DateTimeFormat(locale, { dateStyle, timeZone: "UTC" });
+  shortDays = new Intl.DateTimeFormat(locale, { day: "numeric", month: "short", timeZone: "UTC" });
+  lists = new Intl.ListFormat(locale);
   moments = new Intl.DateTimeFormat(locale, { dateStyle, timeStyle: "short" });
   document.documentElement.lang = locale;
   document.title = text.title;
@@ -31,12 +37,25 @@ export function formatNumber(value) {
   return numbers.format(value);
 }
 
+export function formatAmount(reais) {
+  return prices.format(reais);
+}
+
 export function formatPrice(reais) {
-  return `R$ ${prices.format(reais)}`;
+  return `R$\u00a0${formatAmount(reais)}`;
 }
 
 export function formatDay(iso) {
   return iso && days.format(new Date(iso));
+}
+
+/** Without the year, for a day whose year is told nearby. */
+export function formatShortDay(iso) {
+  return shortDays.format(new Date(iso));
+}
+
+export function formatList(phrases) {
+  return lists.format(phrases);
 }
 
 export function formatMoment(iso) {
@@ -50,6 +69,17 @@ export function formatDistance(metres) {
 
 export function formatCnpj(cnpj) {
   return cnpj.replace(/^(..)(...)(...)(....)/, "$1.$2.$3/$4-");
+}
+
+/** The registry's capitals as a name: `Posto XV de Novembro, BR 101`. Other text is left alone. */
+export function formatName(name) {
+  if (/\p{Ll}/u.test(name)) return name;
+  return name.replace(/[\p{L}\p{M}\d]+/gu, (word, at) => {
+    const rest = name.slice(at + word.length);
+    if (at && CONNECTIVE.test(word) && rest.startsWith(" ")) return word.toLowerCase();
+    const isHighway = word.length === 2 && /^[ -]\d{3}\b/.test(rest) && !/AV|KM/.test(word);
+    return isHighway || ABBREVIATION.test(word) ? word : capitalise(word.toLowerCase());
+  });
 }
 
 /** ANP's capitals as a phrase, keeping its grades: `Óleo diesel B S10 - comum`. */

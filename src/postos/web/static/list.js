@@ -1,22 +1,24 @@
 // A paged list of stations whose scroll position is part of the state.
 
+import { getFile } from "./api.js";
 import { byId, element, show } from "./dom.js";
 import { text } from "./language.js";
-import { button, link, muted } from "./parts.js";
-import { amend, state, toStation } from "./state.js";
+import { button, link, muted, shareButton } from "./parts.js";
+import { address, amend, state, toStation } from "./state.js";
 
 const PAGE_SIZE = 30;
 const MAX_PAGE_SIZE = 1000;
 const SCROLL_PAUSE_MS = 150;
+const FORMATS = { xlsx: "Excel", csv: "CSV", geojson: "GeoJSON" };
 
 const panel = byId("panel");
 let lastOpened = null;
 
 /**
  * `load({ limit, after })` gives `{ stations, next }`, `above(firstPage)` what precedes the list,
- * and `describe(station)` a row's content.
+ * `describe(station)` a row's content, and `empty(firstPage)` what stands in place of none.
  */
-export async function showList({ load, above, describe }, signal) {
+export async function showList({ load, above, describe, empty = noneFound }, signal) {
   const wanted = Math.ceil(Math.max(Number(state.row) || 0, 0)) + PAGE_SIZE;
   const firstPage = await load({ limit: Math.min(wanted, MAX_PAGE_SIZE) });
   const list = element("ul", { className: "station-list" });
@@ -33,10 +35,35 @@ export async function showList({ load, above, describe }, signal) {
     Object.assign(more, { value: next, hidden: !next });
   }
   append(firstPage);
-  const whyEmpty = text.why_empty[firstPage.why_empty] ?? text.no_stations;
-  show(above(firstPage), list, more, !firstPage.stations.length && muted(whyEmpty));
+  show(above(firstPage), list, more, !firstPage.stations.length && empty(firstPage));
   restorePlace(list);
   recordPlace(list, signal);
+}
+
+/** Shares the list, or saves all that `path` gives for these parameters. */
+export function listMenu(path, parameters) {
+  const saving = Object.entries(FORMATS).map(([suffix, name]) => {
+    return button(text.download(name), () => save(path, { ...parameters, suffix }));
+  });
+  const choices = element("div", {}, [shareButton(() => address({ row: "", lang: "" })), saving]);
+  const summary = element("summary", { title: text.list_menu, ariaLabel: text.list_menu });
+  const menu = element("details", { className: "menu" }, summary, choices);
+  choices.onclick = () => {
+    menu.open = false;
+    summary.focus();
+  };
+  return menu;
+}
+
+/** Fetched first, since a browser that follows a link to a failing server tells the page nothing. */
+async function save(path, parameters) {
+  const href = URL.createObjectURL(await getFile(path, parameters));
+  element("a", { href, download: `postos.${parameters.suffix}` }).click();
+  URL.revokeObjectURL(href);
+}
+
+function noneFound() {
+  return muted(text.no_stations);
 }
 
 function row({ cnpj }, content) {

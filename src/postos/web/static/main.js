@@ -1,20 +1,24 @@
 // Ties each part of the page to the state that it shows.
 
 import { get } from "./api.js";
-import { showCard } from "./card.js";
-import { showChanges } from "./changes.js";
-import { showCoverage } from "./coverage.js";
+import { closeFilters, offerUfs, showFilters } from "./controls/filters.js";
+import { showNear } from "./controls/near.js";
+import { showSearch } from "./controls/search.js";
+import { restSheet } from "./controls/sheet.js";
 import { byId, fill } from "./dom.js";
-import { offerUfs, showFilters } from "./filters.js";
 import { text, useLanguage } from "./language.js";
+import { hasOwnPins, showPoints } from "./layers/points.js";
+import { outlineTowns } from "./layers/towns.js";
 import { showBaseTiles, showControls, showPosition } from "./map.js";
-import { showNear } from "./near.js";
 import { link } from "./parts.js";
-import { hasOwnPins, showPoints } from "./points.js";
-import { clearProblem, reporting } from "./problems.js";
+import { redrawPins } from "./pins.js";
+import { clearNotices, reporting } from "./problems.js";
 import { showReview } from "./review/screen.js";
-import { amend, filters, follow, go, state, toList } from "./state.js";
-import { selection, showStations } from "./stations.js";
+import { amend, filters, follow, go, state, toList, unfiltered } from "./state.js";
+import { showCard } from "./views/card.js";
+import { showChanges } from "./views/changes.js";
+import { showCoverage } from "./views/coverage.js";
+import { selection, showStations } from "./views/stations.js";
 
 const TABS = ["stations", "changes", "coverage", "review"];
 const VIEWS = {
@@ -28,13 +32,14 @@ const VIEWS = {
 function showFrame() {
   const current = state.view === "station" ? "stations" : state.view;
   const tabs = TABS.map((view) => {
-    const tab = link(text[view], { view, key: "", row: "" });
+    // What changed may lie far from what is in view.
+    const framing = view === "changes" && view !== current && { at: "" };
+    const tab = link(text[view], { view, key: "", row: "", ...framing });
     return Object.assign(tab, { id: `to-${view}`, ariaCurrent: view === current ? "page" : null });
   });
-  const focused = document.activeElement.closest("nav a")?.id;
   fill(document.querySelector("nav"), tabs);
-  byId(focused)?.focus();
-  byId("totals").hidden = state.view !== "stations";
+  document.body.dataset.view = state.view;
+  byId("finder").hidden = state.view === "coverage" || (state.view === "review" && state.key);
   fill(byId("view"));
   byId("panel").scrollTop = 0;
 }
@@ -45,7 +50,8 @@ async function showView(signal) {
     await VIEWS[state.view].show(signal);
   } catch (error) {
     // What was there answers another question.
-    if (!signal.aborted) fill(byId("view"));
+    const afresh = link(text.start_again, { ...unfiltered(), view: "stations", key: "" });
+    if (!signal.aborted) fill(byId("view"), Object.assign(afresh, { className: "action" }));
     throw error;
   } finally {
     if (!signal.aborted) byId("view").ariaBusy = false;
@@ -55,7 +61,8 @@ async function showView(signal) {
 async function applySettings(signal) {
   const { tiles, ufs } = await get("map/settings", {}, { signal });
   offerUfs(ufs);
-  if (tiles) showBaseTiles(tiles, signal);
+  if (tiles) showBaseTiles(tiles, () => outlineTowns(signal), signal);
+  else outlineTowns(signal);
 }
 
 function leaveOnEscape({ key, target }) {
@@ -67,13 +74,18 @@ addEventListener("keydown", leaveOnEscape);
 
 // In this order: the words before any text, and the map's position before the list of its area.
 const once = () => [];
+const question = () => [state.view, state.key, filters(), state.unpinned, state.near];
 follow(once, () => useLanguage(state.lang));
 follow(once, showControls);
-follow(() => [state.view, state.key, filters(), state.near], clearProblem);
+follow(question, clearNotices);
 follow(() => [state.view, state.key], showFrame);
+follow(() => [state.view, state.key, state.search, state.near], restSheet);
+follow(() => [state.view, state.key], closeFilters);
+follow(question, showFilters);
+follow(question, showSearch);
 follow(() => state.at, showPosition);
-follow(() => [hasOwnPins(), filters()], reporting(showPoints));
-follow(() => [state.view, state.key, filters(), state.unpinned, state.near], showFilters);
-follow(() => [state.view, state.near, state.radius], showNear);
+follow(() => state.key, redrawPins);
+follow(() => [hasOwnPins(), filters(), state.layer], reporting(showPoints));
+follow(() => [state.view, state.near, state.place, state.radius], showNear);
 follow(() => [state.view, state.key, VIEWS[state.view].inputs()], reporting(showView));
 follow(once, reporting(applySettings));

@@ -1,6 +1,6 @@
 // The map itself: its position, its base, its controls and its credits.
 
-import { element, fill } from "./dom.js";
+import { byId, element, fill } from "./dom.js";
 import { text } from "./language.js";
 import { amend, state } from "./state.js";
 
@@ -11,7 +11,8 @@ const BRAZIL = [
 
 export const isPhone = matchMedia("(max-width: 760px)");
 
-export const map = L.map("map", { minZoom: 3, maxZoom: 20, zoomControl: false }).fitBounds(BRAZIL);
+export const map = L.map("map", { minZoom: 3, maxZoom: 20, zoomControl: false, trackResize: false });
+map.fitBounds(BRAZIL);
 map.attributionControl.setPrefix(false);
 L.control.scale({ imperial: false }).addTo(map);
 
@@ -25,6 +26,16 @@ let isFollowingState = false;
 map.on("moveend", () => {
   if (!isFollowingState) amend({ at: position() });
 });
+
+// The window changes the map's size, and so does the sheet.
+new ResizeObserver(fitContainer).observe(map.getContainer());
+
+function fitContainer() {
+  // Without a position, a view is about to frame what it shows.
+  isFollowingState = !state.at;
+  map.invalidateSize({ animate: false });
+  isFollowingState = false;
+}
 
 export function showPosition() {
   const numbers = state.at.split(",").map(Number);
@@ -40,9 +51,13 @@ export function frameAtFirst(bounds, maxZoom) {
 }
 
 export function frame(bounds, maxZoom) {
-  const margin = isPhone.matches ? 20 : 50;
   if (!bounds.isValid()) return;
-  map.fitBounds(bounds, { padding: [margin, margin], maxZoom, animate: false });
+  fitContainer();
+  const margin = isPhone.matches ? 20 : 50;
+  // On a phone, the search box floats over the map.
+  const covered = isPhone.matches ? byId("search-row").offsetHeight + byId("chips").offsetHeight : 0;
+  const padding = { paddingTopLeft: [margin, margin + covered], paddingBottomRight: [margin, margin] };
+  map.fitBounds(bounds, { ...padding, maxZoom, animate: false });
 }
 
 /** A group of layers that leaves the map when the signal aborts. */
@@ -72,8 +87,8 @@ export function showControls(signal) {
   signal.addEventListener("abort", () => zoom.remove());
 }
 
-export function showLegend(entries) {
-  fill(legend, element("summary", {}, text.legend), entries);
+export function showLegend(entries, title = text.legend) {
+  fill(legend, element("summary", {}, title), entries);
 }
 
 /** Credits only accumulate: one too many is harmless, and one too few breaks a licence. */
@@ -86,20 +101,26 @@ export function showCredits(attributions) {
   }
 }
 
-export function showBaseTiles({ url, origin, credit }, signal) {
+/** `onFailure` is called if the first tile to answer fails, as without internet. */
+export function showBaseTiles({ url, origin, credit }, onFailure, signal) {
   const isOsm = origin.endsWith(".openstreetmap.org");
   L.tileLayer(url, { maxZoom: map.getMaxZoom(), maxNativeZoom: 19 })
     .once("tileload", () => {
       map.getContainer().classList.add("has-tiles");
       showCredits([{ credit, url: isOsm && "https://www.openstreetmap.org/copyright" }]);
     })
+    .once("tileerror", () => hasTiles() || onFailure())
     .addTo(layersUntil(signal));
 }
 
+export function hasTiles() {
+  return map.getContainer().classList.contains("has-tiles");
+}
+
 /** West, south, east and north, within what the API accepts. */
-export function visibleBox() {
+export function boxOf(bounds) {
   const limits = [180, 90, 180, 90];
-  const edges = map.getBounds().toBBoxString().split(",");
+  const edges = bounds.toBBoxString().split(",");
   return edges.map((edge, i) => Math.max(-limits[i], Math.min(limits[i], edge))).join(",");
 }
 

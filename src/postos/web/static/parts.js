@@ -1,12 +1,17 @@
 // The pieces that the lists, the card and the review screen share.
 
-import { element } from "./dom.js";
-import { capitalise, formatDay, formatDistance, term, text } from "./language.js";
+import { byId, element } from "./dom.js";
+import { capitalise, formatDistance, formatName, term, text } from "./language.js";
 import { reporting } from "./problems.js";
-import { address, amend, go, state, toList } from "./state.js";
+import { address, go, state } from "./state.js";
 
 /** Best first. */
 export const QUALITIES = ["reviewed", "osm-mapped", "anp-reported", "address-point"];
+
+/** Those that have a colour of their own. */
+export const SIGNS = ["petrobras", "ipiranga", "shell", "ale"];
+
+const KIND_OF_COMPANY = /([ ,-]+(LTDA|LIMITADA|EIRELI|EPP|ME|S[./]A)\.?)+$/;
 
 /** The changes apply to the state at the time of the click, when the map may have moved. */
 export function link(label, changes) {
@@ -22,6 +27,25 @@ export function button(label, action, className = "") {
   return element("button", { type: "button", className, onclick: reporting(action) }, label);
 }
 
+/** A button that stays down while its choice holds. */
+export function toggle(id, label, isOn, changes) {
+  const control = button(label, () => go({ ...changes, row: "" }));
+  return Object.assign(control, { id, ariaPressed: isOn });
+}
+
+/** Hands over a link by the phone's own menu, else by the clipboard, and else shows it to copy. */
+export function shareButton(hash) {
+  const share = async () => {
+    const url = new URL(hash(), location.href).href;
+    // It is refused only when the user closes the menu.
+    if (navigator.share) return navigator.share({ url }).catch(() => {});
+    const copying = navigator.clipboard?.writeText(url) ?? Promise.reject();
+    const label = await copying.then(() => text.link_copied).catch(() => text.copy_link);
+    byId("shared").replaceChildren(`${label} `, element("samp", {}, url));
+  };
+  return button(text.share, share, "share");
+}
+
 export function labelled(label, control) {
   return element("label", {}, element("span", {}, label), control);
 }
@@ -31,7 +55,7 @@ export function stateMenu(name, choices, chosen = state[name], alongWith = {}) {
   const options = choices.map(
     ([value, label]) => new Option(label, value, false, value === chosen),
   );
-  const onchange = ({ target }) => amend({ ...alongWith, [name]: target.value, row: "" });
+  const onchange = ({ target }) => go({ ...alongWith, [name]: target.value, row: "" });
   return element("select", { id: `menu-${name}`, onchange }, options);
 }
 
@@ -45,6 +69,12 @@ export function muted(...children) {
 
 export function notice(...children) {
   return element("p", { className: "notice" }, children);
+}
+
+export function definitions(values) {
+  const given = Object.entries(values).filter(([, value]) => value);
+  const pair = ([name, value]) => [element("dt", {}, term(name)), element("dd", {}, value)];
+  return element("dl", {}, given.map(pair));
 }
 
 export function table(header, rows) {
@@ -73,6 +103,20 @@ export function stationName(station) {
   return station.trade_name ?? station.legal_name;
 }
 
+/** Without the registry's capitals and the kind of company, which only a reviewer needs to see. */
+export function shortName(name) {
+  return formatName(name.replace(KIND_OF_COMPANY, ""));
+}
+
+export function plainName(station) {
+  return shortName(stationName(station));
+}
+
+export function plainPlace({ address, district, municipality, uf }) {
+  const [street, area] = [address, district].map((part) => part && formatName(part));
+  return stationPlace({ address: street, district: area, municipality, uf });
+}
+
 export function stationPlace({ address, district, municipality, uf }) {
   return [address, district, `${municipality}/${uf}`].filter(Boolean).join(" · ");
 }
@@ -81,12 +125,18 @@ export function stationSign({ sign, brand }) {
   return sign ?? (brand && text.unbranded);
 }
 
-export function stationHeading(station) {
-  return [
-    Object.assign(link(text.back, toList()), { className: "back" }),
-    heading(stationName(station)),
-    muted(stationPlace(station)),
-  ];
+export function signKind(sign) {
+  if (!sign) return "unbranded";
+  return SIGNS.includes(sign.toLowerCase()) ? sign.toLowerCase() : "other-brand";
+}
+
+/** The sign's initial in its colour, as on the map. */
+export function signBadge({ sign }) {
+  return element("span", { className: `badge ${signKind(sign)}`, ariaHidden: true }, sign?.[0]);
+}
+
+export function plainSign(station) {
+  return station.sign ? formatName(station.sign) : stationSign(station);
 }
 
 export function whyUnpinned({ candidates, reason, succeeded_by }) {
@@ -115,23 +165,6 @@ export function ruleName(rule) {
   return rule in text.terms || !family
     ? term(rule)
     : `${term(family)}: ${text.rules[method] ?? term(method)}`;
-}
-
-export function candidateDetails(candidate, index) {
-  const { outcome, reason, label, key, distance_m, observed_at, latitude, longitude } = candidate;
-  const gap = distance_m && text.from_pin(formatDistance(distance_m));
-  const place = latitude !== null && longitude !== null && coordinates(candidate);
-  const notes = [label, place, key !== "anp" && key, formatDay(observed_at)];
-  return [
-    letterBadge(candidate, index),
-    element(
-      "div",
-      {},
-      element("h4", {}, candidateName(candidate), gap && element("small", {}, gap)),
-      element("p", {}, term(outcome), reason && ` · ${capitalise(term(reason))}`),
-      muted(notes.filter(Boolean).join(" · ")),
-    ),
-  ];
 }
 
 export function coordinates({ latitude, longitude }) {

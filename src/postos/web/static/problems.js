@@ -1,14 +1,20 @@
 // Failures in the reader's language, and the wait for a server that has gone.
 
-import { Failure, get } from "./api.js";
+import { Failure, forgetLateCalls, get } from "./api.js";
 import { byId } from "./dom.js";
 import { text } from "./language.js";
 import { reload } from "./state.js";
 
 const RETRY_MS = 1500;
 const PASSING_CODES = ["unreachable", "unavailable"];
+const HEALTH_TIMEOUT_MS = 4000;
 
 let retry = null;
+
+byId("try-again").onclick = () => {
+  forgetLateCalls();
+  reload();
+};
 
 /** The action, with its failure shown to the user. */
 export function reporting(action) {
@@ -24,8 +30,9 @@ export function reporting(action) {
   };
 }
 
-export function clearProblem() {
+export function clearNotices() {
   if (!retry) byId("problem").textContent = "";
+  byId("shared").textContent = "";
 }
 
 function inWords({ code, reason }) {
@@ -34,7 +41,7 @@ function inWords({ code, reason }) {
 
 async function recover() {
   try {
-    await get("v1/health");
+    await get("v1/health", {}, { signal: AbortSignal.timeout(HEALTH_TIMEOUT_MS) });
   } catch {
     retry = setTimeout(recover, RETRY_MS);
     return;

@@ -1,7 +1,8 @@
 // The page's one state, kept in its address: `#station/CNPJ?uf=RJ&at=-22.9,-43.2,12`.
 //
 // Controls only change the state. Everything drawn follows it, so a link, a reload and the
-// browser's Back all lead to the same page.
+// browser's Back all lead to the same page. Only where the device is stays out of the address:
+// the browser's history holds that, so that no link gives it away.
 
 /** These are the API's filters, by the same names. */
 export const FILTERS = [
@@ -15,12 +16,16 @@ export const FILTERS = [
   "current",
 ];
 
+/** As `place`, it says that `near` is the device's position. */
+export const DEVICE = "device";
+
 const VIEWS = ["stations", "station", "changes", "coverage", "review"];
 const OPTIONS = [
   ...FILTERS,
-  ...["unpinned", "near", "radius", "order"], // the list of stations
+  ...["unpinned", "near", "place", "radius", "order"], // the list of stations
   ...["start", "end", "kind"], // the changes
   "reason", // the review queue
+  "layer", // what the pins show
   "row", // how far down the list is scrolled, in rows
   "at", // the map's centre and zoom; without it, the view frames what it shows
   "lang",
@@ -28,11 +33,13 @@ const OPTIONS = [
 
 const followers = [];
 let reloads = 0;
+let knowsDevice = false;
 
 /** Every value is text, and empty when unset. */
-export let state = parse(location.hash);
+export let state;
 
-addEventListener("popstate", () => adopt(location.hash));
+adopt();
+addEventListener("popstate", adopt);
 
 export function filters() {
   return Object.fromEntries(
@@ -40,24 +47,32 @@ export function filters() {
   );
 }
 
+/** Changes that undo every choice of stations. */
+export function unfiltered() {
+  const names = [...FILTERS, "unpinned", "near", "place", "order", "start", "end", "kind"];
+  return Object.fromEntries([...names, "row", "at"].map((name) => [name, ""]));
+}
+
 export function address(changes) {
   const next = { ...state, ...changes };
-  const given = OPTIONS.filter((name) => next[name]).map((name) => [name, next[name]]);
-  const query = String(new URLSearchParams(given)).replaceAll("%2C", ",");
-  return `#${next.view}${next.key && `/${next.key}`}${query && `?${query}`}`;
+  const hidden = unlinked(next) ?? {};
+  const shown = OPTIONS.filter((name) => next[name] && !(name in hidden));
+  const query = String(new URLSearchParams(shown.map((name) => [name, next[name]])));
+  return `#${next.view}${next.key && `/${next.key}`}${query && `?${query.replaceAll("%2C", ",")}`}`;
 }
 
 /** A step that the browser's Back undoes. */
 export function go(changes) {
   const list = state.key ? history.state?.list : state;
-  history.pushState({ list }, "", address(changes));
-  adopt(location.hash);
+  history.pushState({ list, unlinked: unlinked({ ...state, ...changes }) }, "", address(changes));
+  adopt();
 }
 
 /** A change that is too small to be a step of its own. */
 export function amend(changes) {
-  history.replaceState(history.state, "", address(changes));
-  adopt(location.hash);
+  const entry = { ...history.state, unlinked: unlinked({ ...state, ...changes }) };
+  history.replaceState(entry, "", address(changes));
+  adopt();
 }
 
 /** A reviewer stays on the review screen. */
@@ -88,8 +103,15 @@ export function reload() {
   queueMicrotask(update);
 }
 
-function adopt(hash) {
-  state = parse(hash);
+/** Once the map has been centred on the device, its centre would tell as much as the point. */
+function unlinked({ near, place, radius, at }) {
+  if (place === DEVICE) return { near, place, radius, at };
+  return knowsDevice ? { at } : null;
+}
+
+function adopt() {
+  knowsDevice ||= Boolean(history.state?.unlinked);
+  state = Object.freeze({ ...parse(location.hash), ...history.state?.unlinked });
   queueMicrotask(update);
 }
 
@@ -100,7 +122,7 @@ function parse(hash) {
   const options = Object.fromEntries(OPTIONS.map((name) => [name, given.get(name) ?? ""]));
   const isKnown = VIEWS.includes(view) && (view !== "station" || key);
   const hasKey = view === "station" || view === "review";
-  return Object.freeze({ view: isKnown ? view : "stations", key: hasKey ? key : "", ...options });
+  return { view: isKnown ? view : "stations", key: hasKey ? key : "", ...options };
 }
 
 function update() {

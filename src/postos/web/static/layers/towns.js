@@ -1,19 +1,49 @@
-// Names of towns, at the middle of their stations, to find one's way without base tiles.
+// The towns' boundaries and names, to find one's way without base tiles.
 
-import { element } from "./dom.js";
-import { map } from "./map.js";
+import { get } from "../api.js";
+import { element } from "../dom.js";
+import { boxOf, hasTiles, layersUntil, map } from "../map.js";
+import { reporting } from "../problems.js";
 
 const MAX_LABELS = 40;
 const TOWN_GAP_PX = 70;
 const CLEARANCE_PX = 36;
+const MARGIN_IN_VIEWS = 0.5;
 const LETTER_PX = { width: 7, height: 16 };
 
 const labels = L.layerGroup().addTo(map);
 map.createPane("towns");
+map.createPane("outlines");
 // A frame later, when the clusters have taken their places.
 map.on("moveend", () => requestAnimationFrame(label));
 let towns = [];
 
+/** Until the signal aborts, draws the boundaries that the directory holds around the view. */
+export function outlineTowns(signal) {
+  const look = { className: "outlines", pane: "outlines", interactive: false };
+  const shape = L.polygon([], look).addTo(layersUntil(signal));
+  let asked = null;
+  const redraw = reporting(async () => {
+    const zoom = map.getZoom();
+    if (hasTiles() || (asked?.zoom === zoom && asked.area.contains(map.getBounds()))) return;
+    asked?.controller.abort();
+    asked = { zoom, area: map.getBounds().pad(MARGIN_IN_VIEWS), controller: new AbortController() };
+    const until = AbortSignal.any([signal, asked.controller.signal]);
+    shape.setLatLngs(await get("map/outlines", { bbox: boxOf(asked.area) }, { signal: until }));
+  });
+  map.on("moveend", redraw);
+  signal.addEventListener("abort", () => map.off("moveend", redraw));
+  redraw();
+}
+
+/** Draws one town's boundary, and gives its bounds, which are invalid if it has none. */
+export async function showBoundary(code, signal) {
+  const shape = await get("map/boundary", { city: code }, { signal });
+  const style = { className: "boundary", interactive: false };
+  return L.geoJSON(shape, { style }).addTo(layersUntil(signal)).getBounds();
+}
+
+/** Each name stands at the middle of the town's stations. */
 export function nameTowns(pins) {
   const byTown = new Map();
   for (const { town, uf, position } of pins) {
@@ -32,7 +62,7 @@ export function nameTowns(pins) {
 /** Larger towns first, each on a free side of its middle; one with no free side stays unnamed. */
 function label() {
   labels.clearLayers();
-  if (map.getContainer().classList.contains("has-tiles")) return;
+  if (hasTiles()) return;
   const bounds = map.getBounds();
   const taken = clusterBoxes();
   const named = [];

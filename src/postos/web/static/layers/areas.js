@@ -1,6 +1,6 @@
 // Approximate positions. Each is an area with nothing at its centre, so that none passes for a pin.
 
-import { map } from "./map.js";
+import { map } from "../map.js";
 
 // A smaller circle would look like a pin.
 const MIN_RADIUS_PX = 14;

@@ -1,12 +1,12 @@
 // A faint speck for every pin. Under the clusters they trace the coast, the roads and the towns.
 
-import { map } from "./map.js";
+import { map } from "../map.js";
 
 const TILE_PX = 256;
 const SPECK_PX = 2.5;
 
 const style = getComputedStyle(document.documentElement);
-const layer = Object.assign(L.gridLayer({ opacity: 0.5, zIndex: 2 }), { createTile });
+const layer = Object.assign(L.gridLayer({ className: "specks", opacity: 0.5, zIndex: 2 }), { createTile });
 let specks = [];
 let colours = {};
 

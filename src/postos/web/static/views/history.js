@@ -1,9 +1,9 @@
 // What changed in a station, in words.
 
-import { element } from "./dom.js";
-import { formatDay, formatDistance, formatFuel, term, text } from "./language.js";
-import { link } from "./parts.js";
-import { toStation } from "./state.js";
+import { element } from "../dom.js";
+import { formatDay, formatDistance, formatFuel, term, text } from "../language.js";
+import { link } from "../parts.js";
+import { toStation } from "../state.js";
 
 /** Newest first. `signs` gives each distributor's sign. */
 export function historyItems(station, signs) {

@@ -1,0 +1,84 @@
+// Loads the pins and areas that the filters select, counts them, and colours them by one layer.
+
+import { get } from "../api.js";
+import { byId, element, fill } from "../dom.js";
+import { formatNumber, term, text } from "../language.js";
+import { frameAtFirst, showCredits, showLegend } from "../map.js";
+import { QUALITIES, SIGNS, keyEntry, link, signKind } from "../parts.js";
+import { boundsOf, drawPins, makePin } from "../pins.js";
+import { amend, filters, state } from "../state.js";
+import { drawAreas } from "./areas.js";
+
+const CLOSEST_ZOOM = 16;
+const LAYERS = {
+  price: {
+    kinds: ["cheaper", "usual", "dearer", "uncompared", "unpriced"],
+    look: (sign, price, standing) => {
+      return { price, kind: price ? (standing ?? "uncompared") : "unpriced" };
+    },
+  },
+  brand: {
+    kinds: [...SIGNS, "other-brand", "unbranded"],
+    look: (sign) => ({ kind: signKind(sign), initial: sign?.[0] }),
+  },
+  source: { kinds: QUALITIES, look: () => null },
+};
+// In a row of `pins`, what `makePin` takes is followed by what a layer's `look` takes.
+const PIN_COLUMNS = 8;
+const PRICE_COLUMN = 9;
+
+/** These views draw the stations that changed, or that wait for review, instead. */
+export function hasOwnPins() {
+  return state.view === "changes" || state.view === "review";
+}
+
+export async function showPoints(signal) {
+  if (hasOwnPins()) return clear();
+  const answer = await get("map/points", filters(), { signal }).catch((error) => {
+    if (!signal.aborted) clear();
+    throw error;
+  });
+  const usual = answer.pins.some((row) => row[PRICE_COLUMN]) ? "price" : "brand";
+  const layer = Object.hasOwn(LAYERS, state.layer) ? state.layer : usual;
+  const { kinds, look } = LAYERS[layer];
+  const pins = answer.pins.map((row) => {
+    return Object.assign(makePin(...row), look(...row.slice(PIN_COLUMNS)));
+  });
+  const areas = answer.areas.map(([cnpj, name, latitude, longitude, radius]) => {
+    return { cnpj, name, position: L.latLng(latitude, longitude), radius };
+  });
+  // An open station and a search around a point frame the map themselves.
+  if (!state.key && !state.near) frameAtFirst(boundsOf([...pins, ...areas]), CLOSEST_ZOOM);
+  drawPins(pins, kinds);
+  drawAreas(areas);
+  const drawn = kinds.filter((kind) => pins.some((pin) => pin.kind === kind));
+  const marks = [pins.some(({ doubt }) => doubt) && "in-doubt", areas.length && "approximate"];
+  const title = layer === "price" ? term(answer.fuel.toLowerCase()) : text.layers[layer];
+  showLegend([layerSwitch(layer), [...drawn, ...marks].filter(Boolean).map(keyEntry)], title);
+  showCredits(answer.attribution);
+  showTotals(pins.length, answer);
+}
+
+function layerSwitch(shown) {
+  const buttons = Object.keys(LAYERS).map((layer) => {
+    const look = { id: `layer-${layer}`, ariaPressed: layer === shown };
+    return element("button", { ...look, onclick: () => amend({ layer }) }, text.layers[layer]);
+  });
+  return element("div", { className: "switch", role: "group", ariaLabel: text.pins_show }, buttons);
+}
+
+function showTotals(pinned, { unpinned }) {
+  const others = text.count_unpinned(formatNumber(unpinned));
+  const toUnpinned = { unpinned: "true", near: "", place: "", order: "", row: "" };
+  fill(
+    byId("count"),
+    `${text.count_pinned(formatNumber(pinned))} · `,
+    unpinned ? link(others, toUnpinned) : others,
+  );
+}
+
+function clear() {
+  drawPins([], []);
+  drawAreas([]);
+  fill(byId("count"));
+}
