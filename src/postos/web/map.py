@@ -16,14 +16,13 @@ from postos.directory.queries.changes import EditionChanges, between_editions
 from postos.directory.queries.view import View
 from postos.domain.addresses.municipality import UF_CODES
 from postos.domain.errors import InputError
-from postos.domain.fields import fields_of
 from postos.domain.filters import EVERYTHING, Box, Circle, Order, Selection, StationFilter, place_of
 from postos.domain.places.geo import point_fault
 from postos.domain.text import parse_point
 from postos.export.text_formats import Table, encode_json
 from postos.pipeline.basis import evidence_of, town_boundary_wkb
 from postos.pipeline.reading.answers import attributions, table_of
-from postos.pipeline.reading.export import ChangeRow, write_table
+from postos.pipeline.reading.export import changes_table, write_table
 from postos.web.answers import JSON, from_view, json_response, reader_of, turn
 from postos.web.parameters import MAX_RADIUS_M, Bbox, Filters, SelectionQuery, Text
 
@@ -200,20 +199,11 @@ def download_changes(request: Request, query: Annotated[ChangesDownloadQuery, Qu
     """With the columns of `postos changes --out`."""
 
     def table(view: View) -> Table:
-        found, columns = query.changes(view), fields_of(ChangeRow)
+        found = query.changes(view)
         stations = view.by_cnpj([each.cnpj for each in found.stations])
-        own = columns.keys() - {"change", "fields", "moved_m"}
-        rows = [
-            ChangeRow(
-                change=each.kind,
-                fields=encode_json(each.fields).decode() if each.fields else None,
-                moved_m=each.moved_m,
-                **{name: getattr(stations[each.cnpj], name) for name in own},
-            )
-            for each in found.stations
-        ]
+        listed = [(each.kind, each.as_change(stations[each.cnpj])) for each in found.stations]
         credits = attributions(found.location_licenses, ())
-        return Table(view.generation.number, rows, credits, columns, name="changes")
+        return changes_table(listed, view.generation.number, credits)
 
     return _file(request, table, query.suffix)
 

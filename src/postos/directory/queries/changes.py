@@ -261,11 +261,12 @@ class EditionChange(msgspec.Struct, gc=False):
     kind: str
     fields: Differences
 
-    @property
-    def moved_m(self) -> float | None:
-        """Of ANP's point."""
+    def as_change(self, station: Station) -> Change:
+        """Here `moved_m` is of ANP's point."""
         before, after = self.fields.get("anp_point", (None, None))
-        return round(haversine_m(*before, *after), 1) if before and after else None
+        moved_m = round(haversine_m(*before, *after), 1) if before and after else None
+        named = {name: getattr(station, name) for name in _NAMED}
+        return Change(**named, moved_m=moved_m, fields=self.fields, selected=True)
 
 
 class EditionChanges(msgspec.Struct):

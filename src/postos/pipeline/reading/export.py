@@ -159,16 +159,23 @@ def _write(found: Changes, generation: int, credits: list[Attribution], path: Pa
         with replacing(path) as scratch:
             scratch.write_bytes(msgspec.json.format(msgspec.json.encode(found)))
         return
+    listed = [(kind, change) for kind in CHANGE_KINDS for change in getattr(found, kind)]
+    write_table(changes_table(listed, generation, credits), path)
+
+
+def changes_table(
+    listed: Iterable[tuple[str, Change]], generation: int, credits: list[Attribution]
+) -> Table:
+    """`listed` has each change after its heading."""
     declared = fields_of(ChangeRow)
     columns = {name: declared[name] for name in ("change", *declared) if name != "selected"}
     rows = [
         msgspec.structs.replace(
             ChangeRow(**asdict(change), change=kind), fields=_as_json(change.fields)
         )
-        for kind in CHANGE_KINDS
-        for change in getattr(found, kind)
+        for kind, change in listed
     ]
-    write_table(Table(generation, rows, credits, columns, name="changes"), path)
+    return Table(generation, rows, credits, columns, name="changes")
 
 
 def _as_json(fields: Mapping[str, object]) -> str | None:

@@ -5,7 +5,7 @@ import portuguese from "./words-pt.js";
 
 const CONNECTIVE = /^(D[AEO]S?|E|EM|N[AO]S?)$/;
 // Codes, initials without a vowel, Roman numerals, and kinds of company.
-const ABBREVIATION = /\d|^(?!DR$|PC$|KM$)[B-DF-HJ-NP-TV-XZ]+$|^(X*(I[VX]|V?I{0,3})|ME|EPP|ALE)$/;
+const ABBREVIATION = /\d\p{L}{0,2}$|^(?!DR$|PC$|KM$)[B-DF-HJ-NP-TV-XZ]+$|^(X*(I[VX]|V?I{0,3})|ME|EPP|ALE)$/u;
 
 export let text = english;
 let numbers, prices, days, shortDays, moments, lists;
@@ -78,7 +78,7 @@ export function formatName(name) {
     const rest = name.slice(at + word.length);
     if (at && CONNECTIVE.test(word) && rest.startsWith(" ")) return word.toLowerCase();
     const isHighway = word.length === 2 && /^[ -]\d{3}\b/.test(rest) && !/AV|KM/.test(word);
-    return isHighway || ABBREVIATION.test(word) ? word : capitalise(word.toLowerCase());
+    return isHighway || ABBREVIATION.test(word) ? word : word.toLowerCase().replace(/\p{L}/u, capitalise);
   });
 }
 

@@ -67,18 +67,14 @@ export function layersUntil(signal) {
   return layers;
 }
 
-/** Gives the map a class of the style sheet until the signal aborts. */
-export function markUntil(className, signal) {
-  map.getContainer().classList.add(className);
-  signal.addEventListener("abort", () => map.getContainer().classList.remove(className));
-}
-
 /** Until the signal aborts, a click anywhere on the map means that place, and opens no station. */
 export function pickPoints(use, signal) {
   const pick = ({ latlng }) => use(latlng.wrap());
   map.on("click", pick);
-  signal.addEventListener("abort", () => map.off("click", pick));
-  markUntil("picking", signal);
+  map.getContainer().classList.add("picking");
+  signal.addEventListener("abort", () => {
+    map.off("click", pick).getContainer().classList.remove("picking");
+  });
 }
 
 export function showControls(signal) {

@@ -184,7 +184,9 @@ function icon(pins) {
 }
 
 function pinIcon({ kind, doubt, price, initial }) {
-  const html = element("span", {}, price ? formatAmount(price) : initial);
+  // Among prices, a station without one stays a dot until there is room.
+  const isDot = kind === "unpriced" && map.getZoom() < UNCLUSTERED_ZOOM;
+  const html = element("span", {}, price ? formatAmount(price) : !isDot && initial);
   const className = `pin ${kind} ${price ? "tagged" : ""} ${doubt ? "in-doubt" : ""}`;
   return L.divIcon({ html, className, iconSize: price ? TAG_PX : [24, 24] });
 }

@@ -57,8 +57,8 @@ export default {
   prices: "Prices",
   samples: "Fuel quality",
   samples_note: "ANP's monitoring (PMQC) is an indicator, not an inspection or a penalty.",
-  date: "Date",
-  result: "Result",
+  sample: "A sample",
+  no_result: "no result given",
   conforming: "Conforming",
   nonconforming: "Nonconforming",
   successor: "Succeeded by",
@@ -125,7 +125,7 @@ export default {
   median: "Median",
   median_of: (price, count) => `The town's median is ${price}, of ${count} stations`,
   town_median: (fuel, price) => `${fuel}: median ${price}`,
-  town_unpriced: "ANP's survey has no current price of this fuel here.",
+  town_unpriced: (fuel) => `${fuel}: no current price`,
   pins_show: "Pins show",
   evidence: "How it was placed",
   confirmed: (sources) => `confirmed by ${sources}`,
@@ -141,6 +141,15 @@ export default {
   states_changed: "States with changes:",
 
   layers: { price: "Price", brand: "Brand", source: "Source" },
+
+  chart: {
+    title: "By week",
+    fuel: "Fuel of the chart",
+    station: "This station",
+    town: "The town's median",
+    week: (day, price) => `Week of ${day}: ${price}`,
+    one_week: "One week of prices shows no trend yet.",
+  },
 
   standings: {
     cheaper: (gap) => `${gap} under the town`,

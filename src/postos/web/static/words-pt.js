@@ -57,8 +57,8 @@ export default {
   prices: "Preços",
   samples: "Qualidade do combustível",
   samples_note: "O monitoramento da ANP (PMQC) é um indicador, não uma fiscalização ou penalidade.",
-  date: "Data",
-  result: "Resultado",
+  sample: "Amostra",
+  no_result: "resultado não informado",
   conforming: "Conforme",
   nonconforming: "Não conforme",
   successor: "Sucedido por",
@@ -125,7 +125,7 @@ export default {
   median: "Mediana",
   median_of: (price, count) => `A mediana da cidade é ${price}, de ${count} postos`,
   town_median: (fuel, price) => `${fuel}: mediana ${price}`,
-  town_unpriced: "A pesquisa da ANP não tem preço atual deste combustível aqui.",
+  town_unpriced: (fuel) => `${fuel}: sem preço atual`,
   pins_show: "Os pontos mostram",
   evidence: "Como foi localizado",
   confirmed: (sources) => `confirmado por ${sources}`,
@@ -141,6 +141,15 @@ export default {
   states_changed: "Estados com mudanças:",
 
   layers: { price: "Preço", brand: "Bandeira", source: "Fonte" },
+
+  chart: {
+    title: "Por semana",
+    fuel: "Combustível do gráfico",
+    station: "Este posto",
+    town: "Mediana da cidade",
+    week: (day, price) => `Semana de ${day}: ${price}`,
+    one_week: "Uma semana de preços ainda não mostra tendência.",
+  },
 
   standings: {
     cheaper: (gap) => `${gap} abaixo da cidade`,

@@ -14,7 +14,7 @@ const LAYERS = {
   price: {
     kinds: ["cheaper", "usual", "dearer", "uncompared", "unpriced"],
     look: (sign, price, standing) => {
-      return { price, kind: price ? (standing ?? "uncompared") : "unpriced" };
+      return { price, initial: sign?.[0], kind: price ? (standing ?? "uncompared") : "unpriced" };
     },
   },
   brand: {

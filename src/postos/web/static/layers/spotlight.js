@@ -1,7 +1,7 @@
 // The open station on the map: its pin and error circle or its area, and on request its candidates.
 
 import { element } from "../dom.js";
-import { frame, frameAtFirst, layersUntil, markUntil } from "../map.js";
+import { frame, frameAtFirst, layersUntil } from "../map.js";
 import { letterBadge, plainName } from "../parts.js";
 import { isAmongPins } from "../pins.js";
 import { areaShape } from "./areas.js";
@@ -13,7 +13,6 @@ const ABOVE_ALL_PINS = 1e7;
 
 export async function spotlight(station, signal) {
   const layers = layersUntil(signal);
-  markUntil("spotlit", signal);
   const pin = positionOf(station);
   if (pin) {
     openPin(station).addTo(layers);

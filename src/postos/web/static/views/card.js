@@ -27,6 +27,7 @@ import {
   table,
 } from "../parts.js";
 import { state, toList, toStation, unfiltered } from "../state.js";
+import { priceChart } from "./chart.js";
 import { historyItems } from "./history.js";
 import { priceTiles } from "./prices.js";
 import { whereabouts } from "./whereabouts.js";
@@ -45,11 +46,14 @@ export async function showCard(signal) {
     get("map/prices", { cnpj: station.cnpj }, { signal }),
     get("map/choices", {}, { signal }),
   ]);
+  const { cnpj, municipality_ibge: city, price_window: days } = station;
+  const lines = { station: { cnpj }, town: { city } };
   show(
     head(station),
     warnings(station, successor),
-    priceTiles(prices, station.price_window),
+    priceTiles(prices, days),
     wayThere(station),
+    days && priceChart(lines, prices[0]?.product, days, signal),
     part(term("products"), station.products, products),
     part(text.samples, station.samples, samples),
     element("h3", {}, text.location),
@@ -159,9 +163,19 @@ function products(sold) {
 }
 
 function samples(taken) {
-  const rows = taken.map(({ product, collected_on, conforming }) => {
-    const result = conforming === null ? "–" : conforming ? text.conforming : text.nonconforming;
-    return [product ? formatFuel(product) : "–", formatDay(collected_on), result];
+  const items = taken.map(({ product, collected_on, conforming, failed_assays: failed }) => {
+    const result = conforming ? text.conforming : element("mark", {}, text.nonconforming);
+    const assays = failed.map(({ assay }) => assay).join(", ");
+    return dated(collected_on, [
+      product ? formatFuel(product) : text.sample,
+      conforming === null ? text.no_result : result,
+      assays,
+    ]);
   });
-  return [table([text.product, text.date, text.result], rows), muted(text.samples_note)];
+  return [element("ol", { className: "history" }, items), muted(text.samples_note)];
+}
+
+function dated(day, facts) {
+  const line = facts.filter(Boolean).map((fact, index) => [index > 0 && " · ", fact]);
+  return element("li", {}, element("time", {}, formatDay(day)), element("p", {}, line));
 }

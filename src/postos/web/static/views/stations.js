@@ -51,7 +51,7 @@ export async function showStations(signal) {
   }
   const above = (page) => [
     toolbar(selected, town),
-    town && !selected.unpinned && townPrices(town, page.fuel, signal),
+    town && !selected.unpinned && townPrices(town, page, signal),
     priceNotes(page),
   ];
   return showList({ load, above, describe, empty: (page) => waysOn(selected, page) }, signal);

@@ -8,6 +8,7 @@ import { showBoundary } from "../layers/towns.js";
 import { isPhone } from "../map.js";
 import { button, table } from "../parts.js";
 import { go, state } from "../state.js";
+import { priceChart } from "./chart.js";
 
 let isUnfolded = !isPhone.matches;
 
@@ -20,11 +21,12 @@ export async function readTown(signal) {
   return groups[0];
 }
 
-export function townPrices(town, fuel, signal) {
+export function townPrices(town, { fuel, price_window: days }, signal) {
   const around = async () => go(await aroundTyped(town.name));
   const nearby = town.pinned > 0 && button(text.around_town, around, "quiet");
   const usual = town.median_prices.find(({ product }) => product === fuel);
-  if (!usual) return element("p", { className: "muted" }, text.town_unpriced, " ", nearby);
+  const name = term(fuel.toLowerCase());
+  const title = usual ? text.town_median(name, formatPrice(usual.price)) : text.town_unpriced(name);
   const rows = town.median_prices.map(({ product, price, stations }) => {
     return [term(product.toLowerCase()), formatPrice(price), formatNumber(stations)];
   });
@@ -32,8 +34,9 @@ export function townPrices(town, fuel, signal) {
   return element(
     "details",
     { className: "town-prices", open: isUnfolded, ontoggle },
-    element("summary", {}, text.town_median(term(fuel.toLowerCase()), formatPrice(usual.price))),
-    table([text.product, text.median, text.stations], rows),
+    element("summary", {}, title),
+    days && priceChart({ town: { city: town.key } }, fuel, days, signal),
+    rows.length > 0 && table([text.product, text.median, text.stations], rows),
     nearby,
   );
 }
