@@ -2,12 +2,21 @@
 
 import json
 
-from tests.samples import price, row, write_api_page, write_survey
+from tests.samples import cnpj, price, row, write_api_page, write_assays, write_survey
 
 # The first sixty, which OSM maps 30 m from ANP's point, measure the error of that point.
 MEASURED = range(1, 61)
 WEST, EAST, TWIN, OTHER_TWIN, REBRANDED, BARE, ABROAD, GONE, SOLD, BOUGHT, NEW = range(61, 72)
+REVIEWED, FAR_AWAY, FAR_AND_NEW = 3, 72, 73
 PETROL, GAS = "GASOLINA C COMUM", "GÁS NATURAL VEICULAR"
+# WEST is not surveyed in the third week.
+WEEKS = ("21/05/2024", "28/05/2024", "04/06/2024", "11/06/2024", "18/06/2024")
+PETROL_PRICES = {
+    WEST: ("6,19", "6,29", None, "6,39", "6,49"),
+    REBRANDED: ("5,79", "5,79", "5,89", "5,89", "5,99"),
+    NEW: ("6,09", "6,09", "6,19", "6,19", "6,29"),
+}
+_IN_RIO = {"UF": "RJ", "MUNICIPIO": "NITEROI", "BAIRRO": "ICARAI"}
 
 
 def build_region(site, folder):
@@ -17,7 +26,7 @@ def build_region(site, folder):
     ]
     lasting = [
         *measured,
-        row(WEST, point=(-15.7, -56.2)),
+        row(WEST, point=(-15.7, -56.2), BAIRRO="JARDIM DO PORTO"),
         row(EAST, point=(-15.7, -56.19975)),
         row(TWIN, point=(-15.703, -56.2)),
         row(OTHER_TWIN, point=(-15.703, -56.2)),
@@ -36,11 +45,29 @@ def build_region(site, folder):
     ]
     osm = folder / "osm.geojson"
     osm.write_text(json.dumps({"type": "FeatureCollection", "features": [*map(_site, MEASURED)]}))
-    prices = [price(WEST, "6,49", product="GASOLINA"), price(REBRANDED, "5,99", product="GASOLINA")]
+    prices = [
+        price(number, amount, day, "GASOLINA")
+        for number, amounts in PETROL_PRICES.items()
+        for day, amount in zip(WEEKS, amounts, strict=True)
+        if amount
+    ]
+    prices.append(price(REBRANDED, "4,59", WEEKS[-1], "GNV"))
+    failed = (WEST, "1", "2024-06-03", "Teor de Metanol", "2", "Não")
+    observations = write_survey(folder / "p.csv", prices), write_assays(folder / "q.csv", [failed])
     first = write_api_page(folder / "march.json", lasting + march)
     site.run("build", first, osm, "--edition", "2024-03-20")
     second = write_api_page(folder / "june.json", lasting + june)
-    site.run("build", second, write_survey(folder / "p.csv", prices), "--edition", "2024-06-20")
+    site.run("build", second, *observations, "--edition", "2024-06-20")
+    site.run("review", "accept", cnpj(REVIEWED), "--reviewer", "first")
+    return site
+
+
+def add_another_state(site, folder):
+    """With two editions of its own."""
+    old = row(FAR_AWAY, point=(-22.9, -43.1), **_IN_RIO)
+    new = row(FAR_AND_NEW, point=(-22.91, -43.1), **_IN_RIO)
+    for edition, rows in (("2024-04-10", [old]), ("2024-05-10", [old, new])):
+        site.run("build", write_api_page(folder / f"{edition}.json", rows), "--edition", edition)
     return site
 
 

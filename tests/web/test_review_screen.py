@@ -113,7 +113,8 @@ def test_the_queue_is_counted_filtered_and_worked_through_by_keyboard(review, pu
         page.get_by_label("Reason").select_option(reason)
         expect(rows).to_have_text([re.compile(name)])
     page.get_by_label("Reason").select_option("l1_match")
-    page.get_by_role("searchbox").fill("avenida cuiaba")
+    page.locator("#search").fill("avenida cuiaba")
+    page.keyboard.press("Enter")
     expect(rows).to_contain_text(["IPE AMARELO", "BURITI", "PIUVA"])
     expect(page.locator("h2")).to_have_text("3 waiting for review")
 

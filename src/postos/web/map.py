@@ -154,9 +154,10 @@ def _why_empty(view: View, selection: Selection) -> str:
 
 @router.get("/prices")
 def prices(request: Request, cnpj: Annotated[Text, Query()]) -> Response:
-    return from_view(
-        request, lambda view: json_response(map_points.prices_at(view, view.cnpj_of(cnpj)))
-    )
+    def present(view: View) -> Response:
+        return json_response(map_points.prices_at(view, view.get(cnpj).station.cnpj))
+
+    return from_view(request, present)
 
 
 @router.get("/trust")

@@ -10,8 +10,8 @@ import msgspec
 from sqlalchemy import func, select
 
 from postos.directory.queries.conditions import is_among
-from postos.directory.queries.prices import medians
-from postos.directory.queries.selecting import FROM_THE_STATIONS, priced, selected
+from postos.directory.queries.prices import medians, recent_prices
+from postos.directory.queries.selecting import from_the_stations, selected
 from postos.directory.queries.view import EVERY_STATION, View
 from postos.directory.stores import schema
 from postos.directory.stores.store import plain_rows
@@ -23,7 +23,7 @@ from postos.domain.places.location import QUALITIES, stated_error_m
 from postos.domain.station import Station
 from postos.domain.text import fold
 
-_versions, _latest = schema.station_versions.c, schema.latest_prices.c
+_versions = schema.station_versions.c
 NAME = func.coalesce(_versions.trade_name, _versions.legal_name).label("name")
 _PINS = select(
     _versions.location_license,
@@ -123,12 +123,17 @@ def compared_prices(view: View, fuel: str) -> dict[str, ComparedPrice]:
     """By CNPJ, each current price of a fuel beside the median that `summary` gives its town."""
 
     def compare() -> dict[str, ComparedPrice]:
-        town = _versions.municipality_ibge
-        is_current = [*priced(view, EVERYTHING), _latest.product == fuel]
-        by_town = medians(view.connection, town, [*selected(view, EVERYTHING), *is_current])
+        if (window := view.price_window()) is None:
+            return {}
+        (table, counts), town = view.price_rows(), _versions.municipality_ibge
+        is_of_fuel = table.c.product == fuel
+        by_town = medians(view, town, [*selected(view, EVERYTHING), is_of_fuel], None)
         usual = {code: m for code, [m] in by_town.items() if m.stations >= _MIN_PRICES_TO_COMPARE}
-        query = select(_versions.cnpj, town, _latest.millireais, _latest.collected_on)
-        query = query.where(FROM_THE_STATIONS, *view.where(EVERY_STATION), *is_current)
+        is_current = counts, is_of_fuel, table.c.collected_on >= window.since
+        query = select(_versions.cnpj, town, table.c.millireais, table.c.collected_on)
+        query = query.where(from_the_stations(table), *view.where(EVERY_STATION), *is_current)
+        # A station's latest comes last, and stays.
+        query = query.order_by(table.c.collected_on)
         return {
             cnpj: ComparedPrice(
                 product=fuel,
@@ -153,9 +158,8 @@ def _standing(price: Decimal, town: MedianPrice | None) -> Standing | None:
 
 
 def prices_at(view: View, cnpj: str) -> list[ComparedPrice]:
-    sold = set(view.connection.scalars(select(_latest.product).where(_latest.cnpj == cnpj)))
-    found = (compared_prices(view, fuel).get(cnpj) for fuel in FUELS if fuel in sold)
-    return list(filter(None, found))
+    sold = {price.product for price in recent_prices(view, cnpj)}
+    return [compared_prices(view, fuel)[cnpj] for fuel in FUELS if fuel in sold]
 
 
 def as_listed(view: View, rows: Sequence[Station], fuel: str) -> list[dict[str, object]]:

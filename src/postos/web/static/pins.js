@@ -5,7 +5,7 @@
 
 import { areasAt } from "./layers/areas.js";
 import { element } from "./dom.js";
-import { formatAmount, formatNumber, text } from "./language.js";
+import { formatAmount, formatNumber, formatPrice, text } from "./language.js";
 import { frame, isPhone, map } from "./map.js";
 import { link, shortName } from "./parts.js";
 import { drawSpecks } from "./layers/specks.js";
@@ -183,10 +183,11 @@ function icon(pins) {
   return L.divIcon({ html: ring, className: "cluster", iconSize: [size, size] });
 }
 
-function pinIcon({ kind, doubt, price, initial }) {
+function pinIcon({ name, kind, doubt, price, initial }) {
   // Among prices, a station without one stays a dot until there is room.
   const isDot = kind === "unpriced" && map.getZoom() < UNCLUSTERED_ZOOM;
-  const html = element("span", {}, price ? formatAmount(price) : !isDot && initial);
+  const ariaLabel = [shortName(name), price && formatPrice(price)].filter(Boolean).join(", ");
+  const html = element("span", { role: "img", ariaLabel }, price ? formatAmount(price) : !isDot && initial);
   const className = `pin ${kind} ${price ? "tagged" : ""} ${doubt ? "in-doubt" : ""}`;
   return L.divIcon({ html, className, iconSize: price ? TAG_PX : [24, 24] });
 }
