@@ -187,7 +187,7 @@ def test_the_box_suggests_stations_a_town_with_its_trend_and_a_district_to_searc
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     expect(listed(page)).to_have_text(names(at.WEST, at.EAST, at.TWIN, at.OTHER_TWIN, at.REBRANDED))
-    expect(page.get_by_label("Place or coordinates")).to_have_value("Jardim do Porto, Cuiabá/MT")
+    expect(page.get_by_label("Town, district or point")).to_have_value("Jardim do Porto, Cuiabá/MT")
 
     page.locator("#search").fill("cuiab")
     suggested(page).get_by_text("Cuiabá/MT", exact=True).click()

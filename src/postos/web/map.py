@@ -4,6 +4,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -246,16 +247,17 @@ def outlines(request: Request, bbox: Annotated[Text, Query()]) -> Response:
     """The rings of the boundaries in a box, as latitudes and longitudes, as fine as it needs."""
     import shapely  # slow to import
 
+    simplify = partial(shapely.simplify, preserve_topology=False)
+
     def present(view: View) -> Response:
         def towns() -> shapely.STRtree:
             held = evidence_of(view.connection, dataset="boundaries").boundaries_wkb.values()
-            shapes = [shapely.from_wkb(wkb).simplify(_FINEST_DEGREES, False) for wkb in held]
-            return shapely.STRtree(shapes)
+            return shapely.STRtree([simplify(shapely.from_wkb(w), _FINEST_DEGREES) for w in held])
 
         box, index = place_of(bbox=bbox), view.kept("outlines", towns)
         assert isinstance(box, Box)
         inside = index.geometries[index.query(shapely.box(*box))]
-        coarse = shapely.simplify(inside, (box.east - box.west) / _OUTLINE_STEPS_ACROSS, False)
+        coarse = simplify(inside, (box.east - box.west) / _OUTLINE_STEPS_ACROSS)
         rings = shapely.get_rings(shapely.get_parts(coarse))
         return json_response([shapely.get_coordinates(r)[:, ::-1].round(4).tolist() for r in rings])
 

@@ -37,6 +37,7 @@ _AREAS = select(
     _versions.cnpj, NAME, *_versions["approx_latitude", "approx_longitude", "approx_radius_m"]
 )
 _UNBRANDED = "Bandeira branca"
+_LISTED_OF_A_PRICE = ("price", "collected_on", "town", "standing")
 _USUAL_FUEL = "GASOLINA COMUM"
 # With fewer prices, a town's median is mostly the station's own.
 _MIN_PRICES_TO_COMPARE = 3
@@ -172,7 +173,7 @@ def as_listed(view: View, rows: Sequence[Station], fuel: str) -> list[dict[str, 
     for fields in listed:
         # A row of a list by price names its own fuel.
         if price := compared_prices(view, fields.get("product", fuel)).get(fields["cnpj"]):
-            fields |= msgspec.structs.asdict(price)
+            fields |= {name: getattr(price, name) for name in _LISTED_OF_A_PRICE}
         fields["candidates"] = candidates.get(fields["cnpj"])
     return listed
 

@@ -92,7 +92,7 @@ export default {
   around_point: "Search around this point",
   around_town: "Search around this town",
   near_point: "Near a point",
-  point: "Place or coordinates",
+  point: "Town, district or point",
   near_note: "Click the map, or type a town, a district or coordinates.",
   your_position: "Your position",
   leave_near: "End the nearby search",

@@ -92,7 +92,7 @@ export default {
   around_point: "Buscar perto deste ponto",
   around_town: "Buscar nos arredores",
   near_point: "Perto de um ponto",
-  point: "Lugar ou coordenadas",
+  point: "Cidade, bairro ou ponto",
   near_note: "Clique no mapa, ou digite uma cidade, um bairro ou coordenadas.",
   your_position: "Sua localização",
   leave_near: "Encerrar a busca por perto",
