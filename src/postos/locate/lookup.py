@@ -1,17 +1,22 @@
 """Find the station that a row of someone's list names, by the rules that locate stations.
 
 The row stands where a station does in locating, and the town's stations stand as its sites. Each
-row is judged alone, since a list may name one station many times.
+row is judged alone, since a list may name one station many times. A name is also read as a card
+statement would print it.
 """
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
+from rapidfuzz import fuzz, process
+
 from postos.domain.addresses.address import Address
-from postos.domain.identity.names import Name
+from postos.domain.identity.names import Name, parse_name
+from postos.domain.identity.statement_names import USUAL_WIDTHS, Fit, Printed, best_fit, readings, spelling
 from postos.domain.places.location import Listing
 from postos.domain.text import compact, fold
 from postos.locate.geometry import Point
@@ -29,6 +34,11 @@ from postos.locate.profile.records import (
 
 _LEGAL_FORM = re.compile(r"(?: (?:LTDA?|LIMITADA|EIRELI|ME|EPP|S A|SA))+$")
 _NO_POINT = Point(math.nan, math.nan)
+_NOT_ENOUGH = "the name is not enough, and the address does not confirm it"
+_ONLY_BRANCH = "; the only branch of its company that fits"
+_NEAREST = 3
+_LEAST_LIKENESS = 40
+"""Out of 100. Below it two names share no more than a few letters."""
 
 
 class Finding(NamedTuple):
@@ -39,34 +49,105 @@ class Finding(NamedTuple):
 
 class StationFinder:
     def __init__(self, listings: Sequence[Listing]) -> None:
-        profiles = profile_stations(listings, {}, in_chains([s.cnpj for s in listings]))
-        self._sites: dict[str, list[Site]] = defaultdict(list)
-        self._own_names: set[tuple[str, str]] = set()
-        """Each name that tells a station from the others, after its town's code."""
+        self._listings = listings
+        self._chains = in_chains([listing.cnpj for listing in listings])
+        self._by_town: dict[str, list[Listing]] = defaultdict(list)
         for listing in listings:
-            profile, town = profiles[listing.cnpj], listing.municipality_ibge
-            self._sites[town].append(_site(listing, profile))
-            self._own_names.update((town, name.key) for name in profile.own_names)
-        self._indexes: dict[frozenset[str], TownIndex] = {}
+            self._by_town[listing.municipality_ibge].append(listing)
+        self._town, self._holders = cache(self._town_of), cache(self._holders_in)
 
     def find(self, name: str, address: Address, town_name: str, codes: Collection[str]) -> Finding:
         """`codes` are those of every town that the row may mean."""
-        row, town = self._profile(name, address, town_name, codes), self._index(frozenset(codes))
-        assignment = Assignment({})
-        assignment.run(_RULES, {row: town})
-        if match := assignment.matches.get(row.cnpj):
-            return Finding([match.site.key], _REASONS[match.rule])
-        if tie := assignment.ties.get(row.cnpj):
-            return Finding(sorted(site.key for site in tie.sites), _REASONS[tie.rule])
-        if others := _FURTHER["address_only"].find(row, town):
-            return Finding((), f"the station at this address has another name ({others[0].key})")
-        if _FURTHER["name"].find(row, town):
-            return Finding((), "the name is not enough, and the address does not confirm it")
-        return Finding((), f"no station in {town_name} has this name or address")
+        town = self._town(frozenset(codes))
+        row = town.profile(name, address, town_name)
+        by_rules = town.by_rules(row) if address.street else None
+        if by_rules and len(by_rules.cnpjs) == 1:
+            return by_rules
+        by_name = self._by_printed_name(name, row, town, town_name) if name else None
+        if by_rules and not (by_name and len(by_name.cnpjs) == 1):
+            found = by_rules
+        else:
+            found = by_name or self._by_sound(name, row, town)
+        if found.cnpjs:
+            return found
+        reason = found.reason or f"no station in {town_name} has this name or address"
+        nearest = town.nearest(name, address, town_name)
+        return Finding((), f"{reason}; nearest: {nearest}" if nearest else reason)
 
-    def _profile(
-        self, name: str, address: Address, town_name: str, codes: Collection[str]
-    ) -> StationProfile:
+    def _by_printed_name(
+        self, name: str, row: StationProfile, town: "_Town", town_name: str
+    ) -> Finding | None:
+        for printed in readings(name, town_name):
+            fits = [found for found in town.fits(printed) if town.may_be_at(row, found.listing)]
+            if not fits:
+                continue
+            best = min(fits, key=lambda found: (found.fit, found.is_trade_name))
+            cnpjs = sorted({found.listing.cnpj for found in fits if found.fit.rank == best.fit.rank})
+            if not best.fit.says_enough(printed):
+                return Finding((), "too little of the name is left to tell stations apart")
+            if len(cnpjs) == 1 and not self._vouches(best, printed):
+                return Finding((), _NOT_ENOUGH)
+            is_a_branch = len(cnpjs) == 1 and cnpjs[0] in self._chains
+            return Finding(cnpjs, _how_printed(best.fit) + _ONLY_BRANCH * is_a_branch)
+        return None
+
+    def _vouches(self, found: "_Fitting", printed: Printed) -> bool:
+        """A sign is often a chain's or a common one, so no other station of the UF may bear it."""
+        fit, name = found.fit, parse_name(found.name, found.listing.municipality)
+        if fit.changed_words or found.is_trade_name:
+            return self._is_its_own(name, found.listing)
+        return not fit.lacks_legal_form or printed.may_be_cut or bool(name and name.is_distinctive)
+
+    def _by_sound(self, text: str, row: StationProfile, town: "_Town") -> Finding:
+        """For another spelling or order of the words. A cut name could seem whole here."""
+        found = town.by_rules(row)
+        if len(found.cnpjs) != 1:
+            return found
+        listing = town.listings[found.cnpjs[0]]
+        name = parse_name(text, listing.municipality)
+        is_same = compare.name(row, town.sites[listing.cnpj]) == compare.SAME_NAME
+        is_whole = len(text) not in USUAL_WIDTHS or _company_keys(row.names)
+        if is_same and is_whole and self._is_its_own(name, listing):
+            return found
+        return Finding((), _NOT_ENOUGH)
+
+    def _is_its_own(self, name: Name | None, listing: Listing) -> bool:
+        return bool(name and name.is_distinctive and self._holders(listing.uf)[name.key] == 1)
+
+    def _holders_in(self, uf: str) -> Counter[str]:
+        holders: Counter[str] = Counter()
+        for listing in (listing for listing in self._listings if listing.uf == uf):
+            names = (parse_name(text, listing.municipality) for text in _names_of(listing))
+            holders.update({name.key for name in names if name})
+        return holders
+
+    def _town_of(self, codes: frozenset[str]) -> "_Town":
+        listings = [listing for code in sorted(codes) for listing in self._by_town[code]]
+        return _Town(listings, self._chains)
+
+
+class _Fitting(NamedTuple):
+    fit: Fit
+    listing: Listing
+    name: str
+
+    @property
+    def is_trade_name(self) -> bool:
+        return self.name != self.listing.legal_name
+
+
+class _Town:
+    """The stations of one town, or of several with one name."""
+
+    def __init__(self, listings: Sequence[Listing], chains: Collection[str]) -> None:
+        profiles = profile_stations(listings, {}, chains)
+        self.listings = {listing.cnpj: listing for listing in listings}
+        self.sites = {s.cnpj: _site(s, profiles[s.cnpj]) for s in listings}
+        self._index = TownIndex(self.sites.values())
+        self._own_names = {name.key for profile in profiles.values() for name in profile.own_names}
+        self._spellings = [(spelling(name), s, name) for s in listings for name in _names_of(s)]
+
+    def profile(self, name: str, address: Address, town_name: str) -> StationProfile:
         listing = Listing(
             cnpj="",
             legal_name=name,
@@ -76,17 +157,76 @@ class StationFinder:
             uf="",
         )
         row = station_profile(listing, None)
-        row.own_names = tuple(
-            name for name in row.names if any((code, name.key) in self._own_names for code in codes)
-        )
+        row.own_names = tuple(name for name in row.names if name.key in self._own_names)
         row.names += _company_name(name) if _LEGAL_FORM.search(fold(name)) else ()
         return row
 
-    def _index(self, codes: frozenset[str]) -> TownIndex:
-        if codes not in self._indexes:
-            sites = (site for code in sorted(codes) for site in self._sites[code])
-            self._indexes[codes] = TownIndex(sites)
-        return self._indexes[codes]
+    def by_rules(self, row: StationProfile) -> Finding:
+        """The reason is empty where no rule finds anything."""
+        assignment = Assignment({})
+        assignment.run(_RULES, {row: self._index})
+        if match := assignment.matches.get(row.cnpj):
+            return Finding([match.site.key], _REASONS[match.rule])
+        if tie := assignment.ties.get(row.cnpj):
+            return Finding(sorted(site.key for site in tie.sites), _REASONS[tie.rule])
+        if others := _FURTHER["address_only"].find(row, self._index):
+            return Finding((), f"the station at this address has another name ({others[0].key})")
+        return Finding((), _NOT_ENOUGH if _FURTHER["name"].find(row, self._index) else "")
+
+    def fits(self, printed: Printed) -> list[_Fitting]:
+        return [
+            _Fitting(fit, listing, name)
+            for words, listing, name in self._spellings
+            if words.stem in printed.letters and (fit := best_fit(printed, words))
+        ]
+
+    def may_be_at(self, row: StationProfile, listing: Listing) -> bool:
+        return _is_not_elsewhere(row, self.sites[listing.cnpj])
+
+    def nearest(self, name: str, address: Address, town_name: str) -> str:
+        """Those most alike in name, or without one in address."""
+        if name:
+            text = name.partition("*")[2] or name
+            parsed = parse_name(text, town_name)
+            key, keys = (parsed.key, self._keys) if parsed else (compact(text), self._whole_names)
+            alike = process.extract(key, keys, scorer=fuzz.ratio, limit=2 * _NEAREST)
+            found = [(*self._spellings[at][1:], score) for _, score, at in alike]
+        else:
+            alike = process.extract(_line(address), self._lines, scorer=fuzz.ratio, limit=_NEAREST)
+            listings = list(self.listings.values())
+            found = [(listings[at], line, score) for line, score, at in alike]
+        labels: dict[str, str] = {}
+        for listing, label, score in found:
+            if score >= _LEAST_LIKENESS:
+                labels.setdefault(listing.cnpj, f"{label} ({listing.cnpj})")
+        return ", ".join(list(labels.values())[:_NEAREST])
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        names = (parse_name(name, listing.municipality) for _, listing, name in self._spellings)
+        return [name.key if name else "" for name in names]
+
+    @cached_property
+    def _whole_names(self) -> list[str]:
+        return [compact(name) for _, _, name in self._spellings]
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return [_line(listing.address) for listing in self.listings.values()]
+
+
+def _names_of(listing: Listing) -> list[str]:
+    return [name for name in (listing.legal_name, listing.trade_name) if name]
+
+
+def _line(address: Address) -> str:
+    return fold(f"{address.street} {address.number}")
+
+
+def _how_printed(fit: Fit) -> str:
+    if fit.changed_words:
+        return "same distinctive name"
+    return "same start of the name" if fit.lost_words else _REASONS["list_whole_name"]
 
 
 def _site(listing: Listing, profile: StationProfile) -> Site:
@@ -125,12 +265,12 @@ def _company_at_address(row: StationProfile, town: TownIndex) -> Sequence[Site]:
 def _not_placed_elsewhere(row: StationProfile, town: TownIndex) -> Sequence[Site]:
     """The stations with the row's very name, unless street or number say it is another branch."""
     keys = _company_keys(row.names) or {name.key for name in row.names if name.is_distinctive}
-    return [
-        site
-        for key in sorted(keys)
-        for site in town.by_name.get(key, ())
-        if compare.street(row, site) >= 0 and compare.position(row, site) >= 0
-    ]
+    sites = (site for key in sorted(keys) for site in town.by_name.get(key, ()))
+    return [site for site in sites if _is_not_elsewhere(row, site)]
+
+
+def _is_not_elsewhere(row: StationProfile, site: Site) -> bool:
+    return compare.street(row, site) >= 0 and compare.position(row, site) >= 0
 
 
 def _for_lists(rule: Rule) -> Rule:

@@ -57,7 +57,8 @@ class _WordLists(msgspec.Struct):
 _WORDS = msgspec.json.decode(
     (resources.files("postos.domain") / "data" / "name_words.json").read_bytes(), type=_WordLists
 )
-_IGNORED = _WORDS.generic | _WORDS.signs
+GENERIC_WORDS = _WORDS.generic
+_IGNORED = GENERIC_WORDS | _WORDS.signs
 _SAME_SOUND = str.maketrans("YZWK", "ISVC")
 _SILENT = re.compile(r"([A-Z])(?=\1)|(?<![CLN])H")
 _NASAL_M = re.compile(r"M(?![AEIOU])")
