@@ -3,6 +3,7 @@ import csv
 import openpyxl
 import pytest
 
+from bench.enrich import real_listings, statement_outcomes
 from postos.sources import user_table
 from tests.reference import real_data
 from tests.samples import cnpj, row, write_ods, write_registry
@@ -16,6 +17,10 @@ STATIONS = [
     ("POSTO TUIUIU LTDA", "RUA DAS ACACIAS, 20"),
     ("POSTO TUIUIU DO PORTO LTDA", "RUA DAS ACACIAS, 20"),
     ("POSTO CARCARA LTDA", "RUA DOS IPES 15, S/N"),
+    ("POSTO DE GASOLINA SANTA MARIANA LTDA", "RUA UM, 1"),
+    ("ARARA AZUL COMERCIO DE COMBUSTIVEIS LTDA", "RUA DOIS, 2"),
+    ("POSTO DE ABASTECIMENTO CURIO LTDA", "RUA TRES, 3"),
+    ("POSTO IRMAOS TUCANO LTDA", "RUA QUATRO, 4"),
 ]
 COLUMNS = ("--name-column", "nome", "--address-column", "rua", "--city-column", "cidade")
 ROWS = [
@@ -35,6 +40,25 @@ ROWS = [
     ("Posto Central Ltda", "Rua da Lua, 5", "Cuiabá", "no_match", "does not confirm"),
     ("Posto Central", "", "Cuiabá", "no_match", "not enough"),
     ("Posto Seriema", "Rua da Lua, 5", "Cuiabá", "no_match", "no station in Cuiabá"),
+    ("POSTO DE GASOLINA SANT", "", "Cuiabá", "matched", 8),
+    ("PTO GAS STA MARIANA", "", "Cuiabá", "matched", 8),
+    ("A P JACUTINGA", "", "Cuiabá", "matched", 1),
+    ("A P JACUTINGA LTDA", "Av. Cmte Lima, 350", "Cuiabá", "matched", 1),
+    ("ARARA AZUL COM DE COMB", "", "Cuiabá", "matched", 9),
+    ("PAG*PostoAraraAzul", "", "Cuiabá", "matched", 9),
+    ("MP *AUTOPOSTOJACUTIN", "", "Cuiabá", "matched", 1),
+    ("POSTO CARCARA*LOJA", "", "Cuiabá", "matched", 7),
+    ("PTO CARCARA     CUIABA BR", "", "Cuiabá", "matched", 7),
+    ("Posto Karcará", "", "Cuiabá", "matched", 7),
+    ("PAG*REDESABIA", "", "Cuiabá", "ambiguous", f"{cnpj(3)}, {cnpj(4)}"),
+    ("PAG*REDESABIA", "BR-163, km 40", "Cuiabá", "matched", 4),
+    ("A P JACUTINGA", "Rua da Lua, 5", "Cuiabá", "no_match", f"JACUTINGA LTDA ({cnpj(1)})"),
+    ("POSTO DE ABASTECIMENTO", "", "Cuiabá", "no_match", f"CURIO LTDA ({cnpj(10)})"),
+    ("AUTO POSTO JACU", "", "Cuiabá", "no_match", "too little of the name"),
+    ("Posto Tucano", "", "Cuiabá", "no_match", f"nearest: POSTO IRMAOS TUCANO LTDA ({cnpj(11)})"),
+    ("Posto Jacutingo Sul", "", "Cuiabá", "no_match", "nearest: AUTO POSTO JACUTINGA"),
+    ("", "Rua dos Ipês, 900", "Cuiabá", "no_match", f"({cnpj(7)})"),
+    ("Posto Curió", "", "Cuiabá", "no_match", "not enough"),
     ("Jacutinga", "", "Sinop", "no_match", "has no station there"),
     ("Jacutinga", "", "Cuiabá/SP", "no_match", "no municipality"),
     ("Jacutinga", "", "", "no_match", "city cell is empty"),
@@ -47,6 +71,7 @@ ROWS = [
 def cuiaba(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cuiaba")
     rows = [row(n, RAZAOSOCIAL=name, ENDERECO=line) for n, (name, line) in enumerate(STATIONS, 1)]
+    rows.append(row(20, RAZAOSOCIAL="CURIO COMBUSTIVEIS LTDA", MUNICIPIO="CACERES"))
     site = Site(folder / "workspace")
     site.run("build", write_registry(folder / "registry.csv", rows))
     return site
@@ -66,9 +91,10 @@ def test_each_row_is_matched_or_says_why_not(cuiaba, tmp_path):
         status, detail = case[3:]
         assert found["match_status"] == status, (case, found["match_reason"])
         if status == "matched":
-            assert (found["matched_cnpj"], found["simp_ref"]) == (cnpj(detail), f"100{detail}"), (
-                case
-            )
+            assert (found["matched_cnpj"], found["simp_ref"]) == (
+                cnpj(detail),
+                str(1000 + detail),
+            ), case
         else:
             assert (found["matched_cnpj"], found["legal_name"]) == ("", "")
             assert detail in found["match_reason"], case
@@ -149,3 +175,13 @@ def test_the_price_survey_finds_rio_without_its_cnpjs(site, tmp_path):
     is_right = [true == ours for true, ours in pairs if ours]
     assert sum(is_right) >= 0.9 * len(survey.keys() & site.stations().keys())
     assert sum(is_right) >= 0.99 * len(is_right)
+
+
+@pytest.mark.parametrize("registry", ["sp/registry-2018-08.csv", "es-towns/registry.csv"])
+def test_real_names_are_found_as_statements_print_them(registry):
+    listings = [s for s in real_listings(registry) if s.municipality != "SAO PAULO"]
+    for style, count in statement_outcomes(listings, sample=200, folds=5).items():
+        # No name tells one company's branches in a town apart.
+        assert count["right"] >= 0.8 * (count["names"] - count["among branches"]), style
+        assert count["other branch"] + count["other company"] <= 0.01 * count["right"], style
+        assert count["absent other company"] <= 0.02 * count["names"], style

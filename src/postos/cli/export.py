@@ -8,7 +8,9 @@ import typer
 
 from postos.cli import options as opt
 from postos.cli.present import counted, print_json, print_table, say, warn
+from postos.domain.errors import InputError
 from postos.domain.filters import FILTERS, Selection, StationFilter
+from postos.domain.fuels import MONITORING_NOTE
 
 if TYPE_CHECKING:
     from postos.domain.fields import Attribution
@@ -60,6 +62,9 @@ def enrich(
     number_column: Annotated[str | None, _column("The house number, if it is apart.")] = None,
     city_column: Annotated[str | None, _column("The city; needed without a CNPJ.")] = None,
     uf_column: Annotated[str | None, _column("The state, as letters or by name.")] = None,
+    date_column: Annotated[str | None, _column("For an audit: the day of the purchase.")] = None,
+    product_column: Annotated[str | None, _column("For an audit: the fuel.")] = None,
+    price_column: Annotated[str | None, _column("For an audit: the price of a litre.")] = None,
     sheet: Annotated[
         str | None, typer.Option(metavar="NAME", help="Needed if several sheets fit.")
     ] = None,
@@ -67,8 +72,8 @@ def enrich(
     workspace: opt.WorkspaceOption = None,
     as_json: opt.JsonOption = False,
 ) -> None:
-    """Add station columns to your own table, by CNPJ or by name, address and city."""
-    from postos.pipeline.reading.enrich import enrich_table
+    """Add station columns to your own table, by CNPJ or by name, and audit its prices."""
+    from postos.pipeline.reading.enrich import check_roles, enrich_table
 
     given = {
         "cnpj": cnpj_column,
@@ -77,20 +82,33 @@ def enrich(
         "number": number_column,
         "city": city_column,
         "uf": uf_column,
+        "date": date_column,
+        "product": product_column,
+        "price": price_column,
     }
     columns = {role: column for role, column in given.items() if column}
-    if columns.keys() - {"cnpj"} and not (city_column and (name_column or address_column)):
-        raise typer.BadParameter("give --city-column, and --name-column or --address-column")
+    try:
+        check_roles(columns)
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
     with opt.open_workspace(workspace) as opened:
         report = enrich_table(opened, file, out, columns, encoding=encoding, sheet=sheet)
     if report.rows and not report.stations:
         warn("no row matched a station; the match_reason column says why")
+    if report.audit and report.audit.audit_note:
+        warn(f"{report.audit.audit_note:,} rows have no ratio; the audit_note column says why")
     if as_json:
         print_json(report)
         return
     used = ", ".join(map(repr, report.columns.values()))
     say(f"{report.rows:,} rows by {used}: {counted(report.rows_by_status) or '-'}.")
     say(f"{report.stations:,} stations of generation {report.generation} matched.")
+    if audit := report.audit:
+        own = f"{audit.surveyed_price:,} their station's own surveyed price"
+        say(f"{audit.price_ratio:,} rows have a ratio to a reference, and {own}.")
+        if audit.failed_samples_on:
+            say(f"{audit.failed_samples_on:,} are of stations that failed a sample.")
+            say(MONITORING_NOTE)
     if report.renamed:
         say(f"Renamed so as not to repeat your columns: {', '.join(report.renamed.values())}.")
     _print_written(report.files, report.attribution)

@@ -11,6 +11,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import accumulate
 from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
@@ -33,14 +34,23 @@ _LAST_COLUMN = re.compile(r"""(<(?:\w+:)?dimension\s+ref=["'][A-Z]+\d+:)([A-Z]+)
 _FORMULA_AFTER_COMMA = re.compile(f"(?<=,){BEFORE_FORMULA}")
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
+_ROW_NUMBER = "\0"
+"""Stands for it in cells that many rows share. No text of a cell can hold it."""
+
+Added = Mapping[int, Sequence[tuple[Cell, ...]]]
+"""By row, counting from 0 and the header first, the new cells in runs of two or more.
+
+Many rows repeat a run, such as a station's fields, and it is then put into words only once.
+"""
+
 
 def widened_records(
     records: Sequence[tuple[str, int]],
-    added: Mapping[int, tuple[Cell, ...]],
+    added: Added,
     delimiter: str,
     decimal_mark: str,
 ) -> Iterator[str]:
-    """`records` are each row's text and number of cells; `added` is by row, the header first."""
+    """`records` are each row's text and number of cells."""
 
     @cache
     def joined(cells: tuple[Cell, ...]) -> str:
@@ -52,14 +62,15 @@ def widened_records(
         return line.getvalue().removesuffix("\r\n")
 
     header_row = min(added)
-    nothing = (None,) * len(added[header_row])
+    nothing = [(None,) * len(run) for run in added[header_row]]
     # New cells start past the longest row, so that none lands under a wrong name.
     width = max(records[row][1] for row in added)
     for row, (text, count) in enumerate(records):
         if row in added or (row > header_row and 1 < count <= width):
             body = text.rstrip("\r\n\x1a")
             padding = delimiter * (width - count + 1)
-            yield body + padding + joined(added.get(row, nothing)) + text[len(body) :]
+            new = delimiter.join(map(joined, added.get(row, nothing)))
+            yield body + padding + new + text[len(body) :]
         else:
             yield text
 
@@ -69,8 +80,7 @@ class _PlacedCell(NamedTuple):
     element: re.Match[str]
 
 
-def widened_workbook(content: bytes, sheet: str, added: Mapping[int, tuple[Cell, ...]]) -> bytes:
-    """`added` is by row, counting from 0, and its first row is the header."""
+def widened_workbook(content: bytes, sheet: str, added: Added) -> bytes:
     widened = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(widened, "w") as new:
         try:
@@ -94,19 +104,29 @@ def _sheet_part(archive: zipfile.ZipFile, name: str) -> str:
     return posixpath.normpath(posixpath.join("/xl", target)).lstrip("/")
 
 
-def _widened_sheet(xml: str, added: Mapping[int, tuple[Cell, ...]], sheet: str) -> str:
+def _widened_sheet(xml: str, added: Added, sheet: str) -> str:
     rows = [(index, row) for index, row in _rows(xml) if index in added]
     if [index for index, _ in rows] != list(added):
         raise _unusual(sheet)
     # A formula with no saved result reads as empty, so the XML decides which columns are free.
     first = 1 + max(c.column for _, row in rows for c in _cells(row) if c.element["body"])
     header_row = rows[0][0]
-    last = first + len(added[header_row]) - 1
+    *starts, end = accumulate(map(len, added[header_row]), initial=first)
+    last = end - 1
     if last >= MAX_COLUMNS:
         raise LimitError(f"sheet {sheet!r} has no room for more columns", "delete stray far cells")
-    pieces, position = [], 0
+    pieces, position, run_xml = [], 0, cache(_run_xml)
     for index, row in rows:
-        new_row = _widened_row(row, index, first, added[index], is_header=index == header_row)
+        # Past `first` there are only empty cells that carry a format.
+        kept = [cell.element for cell in _cells(row) if cell.column < first]
+        style = (
+            _STYLE.search(kept[-1]["attributes"] or "") if index == header_row and kept else None
+        )
+        runs = zip(starts, added[index], strict=True)
+        new = "".join(run_xml(row["prefix"], style[0] if style else "", *run) for run in runs)
+        body = "".join(element[0] for element in kept) + new.replace(_ROW_NUMBER, str(index + 1))
+        tag = f"{row['prefix']}row"
+        new_row = f"<{tag}{_SPANS.sub('', row['attributes'] or '')}>{body}</{tag}>"
         pieces += [xml[position : row.start()], new_row]
         position = row.end()
     return _LAST_COLUMN.sub(
@@ -116,20 +136,12 @@ def _widened_sheet(xml: str, added: Mapping[int, tuple[Cell, ...]], sheet: str) 
     )
 
 
-def _widened_row(
-    row: re.Match[str], index: int, first: int, cells: tuple[Cell, ...], is_header: bool
-) -> str:
-    prefix = row["prefix"]
-    # Past `first` there are only empty cells that carry a format.
-    kept = [cell.element for cell in _cells(row) if cell.column < first]
-    style = _STYLE.search(kept[-1]["attributes"] or "") if is_header and kept else None
-    new = (
-        _cell_xml(prefix, f'r="{xl_col_to_name(column)}{index + 1}"{style[0] if style else ""}', c)
-        for column, c in enumerate(cells, first)
-        if c is not None
+def _run_xml(prefix: str, style: str, first_column: int, cells: tuple[Cell, ...]) -> str:
+    return "".join(
+        _cell_xml(prefix, f'r="{xl_col_to_name(column)}{_ROW_NUMBER}"{style}', cell)
+        for column, cell in enumerate(cells, first_column)
+        if cell is not None
     )
-    body = "".join([*(element[0] for element in kept), *new])
-    return f"<{prefix}row{_SPANS.sub('', row['attributes'] or '')}>{body}</{prefix}row>"
 
 
 def _cell_xml(prefix: str, attributes: str, cell: Cell) -> str:

@@ -16,7 +16,14 @@ from rapidfuzz import fuzz, process
 
 from postos.domain.addresses.address import Address
 from postos.domain.identity.names import Name, parse_name
-from postos.domain.identity.statement_names import USUAL_WIDTHS, Fit, Printed, best_fit, readings, spelling
+from postos.domain.identity.statement_names import (
+    USUAL_WIDTHS,
+    Fit,
+    Printed,
+    best_fit,
+    readings,
+    spelling,
+)
 from postos.domain.places.location import Listing
 from postos.domain.text import compact, fold
 from postos.locate.geometry import Point
@@ -46,6 +53,10 @@ class Finding(NamedTuple):
     """One for a match, several for equals, none for no match."""
     reason: str
 
+    @property
+    def is_match(self) -> bool:
+        return len(self.cnpjs) == 1
+
 
 class StationFinder:
     def __init__(self, listings: Sequence[Listing]) -> None:
@@ -60,14 +71,13 @@ class StationFinder:
         """`codes` are those of every town that the row may mean."""
         town = self._town(frozenset(codes))
         row = town.profile(name, address, town_name)
-        by_rules = town.by_rules(row) if address.street else None
-        if by_rules and len(by_rules.cnpjs) == 1:
-            return by_rules
-        by_name = self._by_printed_name(name, row, town, town_name) if name else None
-        if by_rules and not (by_name and len(by_name.cnpjs) == 1):
-            found = by_rules
-        else:
-            found = by_name or self._by_sound(name, row, town)
+        found = town.by_rules(row) if address.street else None
+        if not (found and found.is_match):
+            by_name = self._by_printed_name(name, row, town, town_name)
+            tried = [each for each in (found, by_name) if each] or [self._by_sound(name, row, town)]
+            found = max(
+                tried, key=lambda each: (each.is_match, bool(each.cnpjs), bool(each.reason))
+            )
         if found.cnpjs:
             return found
         reason = found.reason or f"no station in {town_name} has this name or address"
@@ -79,13 +89,16 @@ class StationFinder:
     ) -> Finding | None:
         for printed in readings(name, town_name):
             fits = [found for found in town.fits(printed) if town.may_be_at(row, found.listing)]
-            if not fits:
+            if not (printed.letters and fits):
                 continue
             best = min(fits, key=lambda found: (found.fit, found.is_trade_name))
-            cnpjs = sorted({found.listing.cnpj for found in fits if found.fit.rank == best.fit.rank})
+            cnpjs = sorted(
+                {found.listing.cnpj for found in fits if found.fit.rank == best.fit.rank}
+            )
             if not best.fit.says_enough(printed):
                 return Finding((), "too little of the name is left to tell stations apart")
-            if len(cnpjs) == 1 and not self._vouches(best, printed):
+            is_there = compare.same_address(row, town.sites[cnpjs[0]])
+            if len(cnpjs) == 1 and not (is_there or self._vouches(best, printed)):
                 return Finding((), _NOT_ENOUGH)
             is_a_branch = len(cnpjs) == 1 and cnpjs[0] in self._chains
             return Finding(cnpjs, _how_printed(best.fit) + _ONLY_BRANCH * is_a_branch)
@@ -101,7 +114,7 @@ class StationFinder:
     def _by_sound(self, text: str, row: StationProfile, town: "_Town") -> Finding:
         """For another spelling or order of the words. A cut name could seem whole here."""
         found = town.by_rules(row)
-        if len(found.cnpjs) != 1:
+        if not found.is_match:
             return found
         listing = town.listings[found.cnpjs[0]]
         name = parse_name(text, listing.municipality)

@@ -123,7 +123,7 @@ class Observations(msgspec.Struct, frozen=True):
 
 
 def observations(view: View, cnpj: str) -> Observations:
-    prices, samples = recent_prices(view, cnpj), _samples(view, cnpj)
+    prices, samples = recent_prices(view, cnpj), samples_by_cnpj(view, [cnpj]).get(cnpj, [])
     documents = _inspections(view, cnpj)
     note = INSPECTION_NOTE if documents else None
     return Observations(prices, samples, view.price_window(), documents, note)
@@ -139,9 +139,14 @@ def _inspections(view: View, cnpj: str) -> list[Inspection]:
     ]
 
 
-def _samples(view: View, cnpj: str) -> list[Sample]:
-    table = schema.pmqc_results
-    query = select(table.c.sample).filter_by(cnpj=cnpj)
-    found = view.connection.scalars(query.where(covered_by(table, view.generation.number)))
-    samples = map(_decode_sample, found)
-    return sorted(samples, key=lambda s: (s.collected_on, s.sample_ref, s.product or ""))[::-1]
+def samples_by_cnpj(view: View, cnpjs: Collection[str]) -> dict[str, list[Sample]]:
+    """Newest first, for those that have any."""
+    table, found = schema.pmqc_results, defaultdict(list)
+    query = select(table.c.cnpj, table.c.sample).where(is_among(view, list(cnpjs), table.c.cnpj))
+    query = query.where(covered_by(table, view.generation.number))
+    for cnpj, sample in plain_rows(view.connection, query):
+        found[cnpj].append(_decode_sample(sample))
+    return {
+        cnpj: sorted(samples, key=lambda s: (s.collected_on, s.sample_ref, s.product or ""))[::-1]
+        for cnpj, samples in found.items()
+    }

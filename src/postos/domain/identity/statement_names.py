@@ -106,7 +106,7 @@ def readings(text: str, town: str) -> Iterator[Printed]:
 def spelling(name: str) -> Spelling:
     words = tuple(split_words(_CORPORATION.sub("SA", fold(name))))
     first = next((word for word in words if word not in GENERIC_WORDS), "")
-    return Spelling(words, first[: 1 if first in _SHORT_FORMS else 2])
+    return Spelling(words, first[: 1 if first in _SHORT_FORMS else _LETTERS_AFTER_A_CUT])
 
 
 def best_fit(printed: Printed, name: Spelling) -> Fit | None:
@@ -126,13 +126,15 @@ def _fits(printed: Printed, words: tuple[str, ...]) -> Iterator[Fit]:
             waiting.append((rest[added.end() :], words, changes, True, telling))
         if not words:
             if not rest:
-                yield Fit(changed, is_short, 0, not _ENDS_AS_COMPANY.search(printed.letters), telling)
+                yield Fit(
+                    changed, is_short, 0, not _ENDS_AS_COMPANY.search(printed.letters), telling
+                )
             continue
         word, later = words[0], words[1:]
-        if word in _LEGAL_FORMS:
-            waiting.append((rest, later, changed, is_short or bool(rest), telling))
-        elif word in GENERIC_WORDS:
-            waiting.append((rest, later, changed + (word not in _JOINING_WORDS), True, telling))
+        if word in GENERIC_WORDS:
+            is_slight = word in _LEGAL_FORMS or word in _JOINING_WORDS
+            shortens = bool(rest) or word not in _LEGAL_FORMS
+            waiting.append((rest, later, changed + (not is_slight), is_short or shortens, telling))
         for form in _forms(word):
             read = telling + (0 if word in GENERIC_WORDS else min(len(form), len(rest)))
             if rest.startswith(form):

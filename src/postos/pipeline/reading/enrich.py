@@ -1,15 +1,18 @@
-"""Find the station that each row of a user's table names, and add its fields to the row."""
+"""Find the station that each row of a user's table names, and add its fields and any audit."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from postos.directory.queries.selecting import answer
-from postos.directory.queries.view import EVERY_STATION, Reader
+from postos.directory.queries.view import EVERY_STATION, Reader, View
 from postos.domain.addresses.address import join_address, parse_address
 from postos.domain.addresses.municipality import (
     UF_CODES,
@@ -25,10 +28,11 @@ from postos.domain.places.location import Listing
 from postos.domain.station import Station
 from postos.domain.text import compact
 from postos.export.text_formats import Cell, Table, credits_path, flat_cells, write_credits_beside
-from postos.export.widening import widened_records, widened_workbook
+from postos.export.widening import Added, widened_records, widened_workbook
 from postos.export.workbook import VALUES_SHEET, workbook_of_values
 from postos.locate.lookup import StationFinder
 from postos.pipeline.reading.answers import attributions_of
+from postos.pipeline.reading.audit import Audit, Purchase, audit
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
 from postos.runtime.collector import without_collector
@@ -48,12 +52,20 @@ Status = Literal[
 
 STATION_FIELDS = tuple(name for name in Station.__struct_fields__ if name != "cnpj")
 _MATCH_COLUMNS = ("match_status", "match_reason")
+_PURCHASE_ROLES = ("date", "product", "price")
 
 
 class RowMatch(NamedTuple):
     status: Status
     reason: str | None = None
     station: Station | None = None
+    cnpj: str = ""
+    municipality_ibge: str = ""
+    """Either may be known of a row that has no station, and serve its audit."""
+
+
+def _matched(station: Station, reason: str | None = None) -> RowMatch:
+    return RowMatch("matched", reason, station, station.cnpj, station.municipality_ibge)
 
 
 class RowKey(NamedTuple):
@@ -76,15 +88,19 @@ class RowMatcher:
         self._town_names = {station.municipality_ibge: station.municipality for station in stations}
         self._towns, self._by_address = cache(towns), by_address
         ufs = sorted({station.uf for station in stations})
-        self._extent = ", ".join(ufs) if len(ufs) <= 5 else f"{len(ufs)} UFs"
+        self._extent = ", ".join(ufs) if 0 < len(ufs) <= 5 else f"{len(ufs)} UFs"
 
     def match(self, rows: Iterable[RowKey]) -> Mapping[RowKey, RowMatch]:
-        return {
-            row: self._by_cnpj(row.cnpj)
-            if row.cnpj or not self._by_address
-            else self._by_place(row)
-            for row in set(rows)
-        }
+        return {row: self._match(row) for row in set(rows)}
+
+    def _match(self, row: RowKey) -> RowMatch:
+        if not self._by_address:
+            return self._by_cnpj(row.cnpj)
+        found = self._by_cnpj(row.cnpj) if row.cnpj else self._by_place(row)
+        with suppress(InputError):
+            if not found.station and len(codes := self._town_codes(row.city, row.uf)) == 1:
+                return found._replace(municipality_ibge=min(codes))
+        return found
 
     def _by_cnpj(self, text: str) -> RowMatch:
         if not text:
@@ -94,10 +110,11 @@ class RowMatcher:
         except InputError as error:
             return RowMatch("invalid_cnpj", str(error))
         if station := self._stations.get(cnpj):
-            return RowMatch("matched", None, station)
+            return _matched(station)
+        reason = f"not in the directory, which holds {self._extent}"
         if cnpj[:_COMPANY_CHARACTERS] in self._companies:
-            return RowMatch("not_in_directory", "only other branches of this company are listed")
-        return RowMatch("not_in_directory", f"not in the directory, which holds {self._extent}")
+            reason = "only other branches of this company are listed"
+        return RowMatch("not_in_directory", reason, cnpj=cnpj)
 
     def _by_place(self, row: RowKey) -> RowMatch:
         if max(map(len, row)) > _MAX_CELL_CHARACTERS:
@@ -116,7 +133,7 @@ class RowMatcher:
             named = ", ".join(cnpjs[:_NAMED_EQUALS])
             return RowMatch("ambiguous", f"{len(cnpjs)} stations fit ({reason}): {named}")
         if cnpjs:
-            return RowMatch("matched", reason, self._stations[cnpjs[0]])
+            return _matched(self._stations[cnpjs[0]], reason)
         return RowMatch("no_match", reason)
 
     def _town_codes(self, city: str, state: str) -> set[str]:
@@ -152,6 +169,15 @@ def _listing(station: Station) -> Listing:
     )
 
 
+class AuditCounts(msgspec.Struct, frozen=True, kw_only=True):
+    """How many rows have each of these columns filled."""
+
+    surveyed_price: int
+    price_ratio: int
+    failed_samples_on: int
+    audit_note: int
+
+
 class EnrichReport(msgspec.Struct, frozen=True, kw_only=True):
     files: list[str]
     generation: int
@@ -164,6 +190,15 @@ class EnrichReport(msgspec.Struct, frozen=True, kw_only=True):
     attribution: list[Attribution]
     columns: dict[str, str]
     """The names of the columns that were read, by role."""
+    audit: AuditCounts | None = None
+
+
+def check_roles(columns: Mapping[str, str]) -> None:
+    place = columns.keys() - {"cnpj", *_PURCHASE_ROLES}
+    if place and not ("city" in place and place & {"name", "address"}):
+        raise InputError("give --city-column, and --name-column or --address-column")
+    if 0 < len(columns.keys() & _PURCHASE_ROLES) < len(_PURCHASE_ROLES):
+        raise InputError("give --date-column, --product-column and --price-column together")
 
 
 @without_collector()
@@ -176,40 +211,75 @@ def enrich_table(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> EnrichReport:
-    """`columns` are the user's, by the fields of `RowKey`. Without any, the CNPJs' is sought."""
-    wanted: WantedColumns = columns or {"cnpj": None}
+    """`columns` are the user's, by role. Without a city's or the CNPJs', the latter is sought."""
+    check_roles(columns)
+    by_place, is_audit = "city" in columns, "price" in columns
+    wanted: WantedColumns = columns if by_place else {"cnpj": None, **columns}
     table = read_user_table(path, wanted, encoding, sheet)
     _check_destination(path, out, table)
-    rows = {row: RowKey(**values) for row, values in table.values_by_row.items()}
-    with Reader(workspace.store).view(as_published=True) as view:
+    rows = {
+        row: RowKey(*[values.get(role, "") for role in RowKey._fields])
+        for row, values in table.values_by_row.items()
+    }
+    with Reader(workspace.store).view(as_published=True, needs_stations=not is_audit) as view:
         generation, known = view.generation.number, answer(view, Selection(EVERY_STATION)).rows
-        matches = RowMatcher(known, workspace.towns, "city" in columns).match(rows.values())
+        matches = RowMatcher(known, workspace.towns, by_place).match(rows.values())
         stations = {match.station for match in matches.values() if match.station}
         credits = attributions_of(view, stations)
-    added = (*_MATCH_COLUMNS, *(["matched_cnpj"] if "city" in columns else []), *STATION_FIELDS)
-    names = _free_names(added, table.columns.names)
-    cells = {key: _cells(match, added) for key, match in matches.items()}
+        matched = {row: matches[key] for row, key in rows.items()}
+        audits = _audits(view, table.values_by_row, matched, known) if is_audit else {}
+    of_match = (*_MATCH_COLUMNS, *(["matched_cnpj"] if by_place else []))
+    runs = [of_match, *([Audit._fields] if is_audit else []), STATION_FIELDS]
+    names = [_free_names(run, table.columns.names) for run in runs]
+    cells = {key: _cells(match, len(of_match)) for key, match in matches.items()}
+    new_rows = {
+        row: (cells[key][0], audits[row], cells[key][1]) if is_audit else cells[key]
+        for row, key in rows.items()
+    }
     with replacing(out) as scratch:
-        new_rows = {row: cells[key] for row, key in rows.items()}
         _write(table, {table.columns.header_row: names, **new_rows}, scratch)
         write_credits_beside(out, Table(generation, [], credits))
+    renamed = zip(chain(*runs), chain(*names), strict=True)
     used = {role: table.columns.names[at] for role, at in table.columns.positions.items()}
     return EnrichReport(
         files=[str(out), str(credits_path(out))],
         generation=generation,
         rows=len(rows),
-        rows_by_status=dict(Counter(matches[key].status for key in rows.values())),
+        rows_by_status=dict(Counter(match.status for match in matched.values())),
         stations=len(stations),
-        renamed={old: new for old, new in zip(added, names, strict=True) if old != new},
+        renamed={old: new for old, new in renamed if old != new},
         attribution=credits,
         columns=used,
+        audit=_counts(audits.values()) if is_audit else None,
     )
 
 
-def _cells(match: RowMatch, added: Sequence[str]) -> tuple[Cell, ...]:
-    fields = tuple(name.replace("matched_cnpj", "cnpj") for name in added[len(_MATCH_COLUMNS) :])
-    facts = flat_cells(match.station, fields) if match.station else [None] * len(fields)
-    return match.status, match.reason, *facts
+def _audits(
+    view: View,
+    values_by_row: Mapping[int, Mapping[str, str]],
+    matches: Mapping[int, RowMatch],
+    known: Sequence[Station],
+) -> dict[int, Audit]:
+    as_written = itemgetter(*_PURCHASE_ROLES)
+    purchases = {
+        row: Purchase._make((*as_written(values_by_row[row]), match.cnpj, match.municipality_ibge))
+        for row, match in matches.items()
+    }
+    audits = audit(view, set(purchases.values()), known)
+    return {row: audits[purchase] for row, purchase in purchases.items()}
+
+
+def _counts(audits: Collection[Audit]) -> AuditCounts:
+    names = AuditCounts.__struct_fields__
+    return AuditCounts(**{name: sum(bool(getattr(a, name)) for a in audits) for name in names})
+
+
+def _cells(match: RowMatch, match_columns: int) -> tuple[tuple[Cell, ...], tuple[Cell, ...]]:
+    """Those that tell of the match, and the station's fields."""
+    station = match.station
+    outcome = match.status, match.reason, station.cnpj if station else None
+    facts = flat_cells(station, STATION_FIELDS) if station else [None] * len(STATION_FIELDS)
+    return outcome[:match_columns], tuple(facts)
 
 
 def _check_destination(path: Path, out: Path, table: UserCsv | UserWorkbook) -> None:
@@ -235,9 +305,7 @@ def _free_names(added: Iterable[str], user_names: Iterable[str]) -> tuple[str, .
     return tuple(names)
 
 
-def _write(
-    table: UserCsv | UserWorkbook, added: Mapping[int, tuple[Cell, ...]], path: Path
-) -> None:
+def _write(table: UserCsv | UserWorkbook, added: Added, path: Path) -> None:
     if isinstance(table, UserWorkbook):
         content, sheet = table.content, table.sheet
         if not isinstance(content, bytes):

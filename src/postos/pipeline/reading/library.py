@@ -1,8 +1,10 @@
 """The directory as Python programs query it."""
 
 import builtins
+import os
 from collections.abc import Iterable
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from postos.directory.queries.groups import summarise
@@ -31,7 +33,11 @@ from postos.pipeline.workspace import Workspace
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from postos.pipeline.reading.enrich import EnrichReport
+
 _Day = str | date | None
+_Column = str | int | None
+"""Its name, or its number from 1."""
 _Box = str | Iterable[float] | None
 """West, south, east and north, in degrees."""
 
@@ -51,7 +57,7 @@ class Directory:
     """Made by `postos.open`. Each call reads the generation that is published at that moment."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._reader = Reader(workspace.store)
+        self._workspace, self._reader = workspace, Reader(workspace.store)
 
     def __enter__(self) -> Self:
         return self
@@ -252,6 +258,42 @@ class Directory:
 
         with self._reader.view(needs_stations=False) as view:
             return trend(view, _past_selection(**asked), by, per)
+
+    def enrich(
+        self,
+        file: str | os.PathLike[str],
+        out: str | os.PathLike[str],
+        *,
+        cnpj_column: _Column = None,
+        name_column: _Column = None,
+        address_column: _Column = None,
+        number_column: _Column = None,
+        city_column: _Column = None,
+        uf_column: _Column = None,
+        date_column: _Column = None,
+        product_column: _Column = None,
+        price_column: _Column = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> "EnrichReport":
+        """Copy your table to `out` with its stations and any audit, as `postos enrich` does."""
+        from postos.pipeline.reading.enrich import enrich_table
+
+        given = {
+            "cnpj": cnpj_column,
+            "name": name_column,
+            "address": address_column,
+            "number": number_column,
+            "city": city_column,
+            "uf": uf_column,
+            "date": date_column,
+            "product": product_column,
+            "price": price_column,
+        }
+        columns = {role: str(column) for role, column in given.items() if column is not None}
+        return enrich_table(
+            self._workspace, Path(file), Path(out), columns, encoding=encoding, sheet=sheet
+        )
 
     def _rows(
         self, selection: Selection, limit: int | None, after: str | None
