@@ -23,14 +23,19 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from bench.generate.country import Plan, generate_country
-from bench.generate.files import write_api_pages, write_registry
+from bench.evidence import cnefe_files
+from bench.generate.country import Country, Plan, generate_country
+from bench.generate.files import write_api_pages, write_boundaries, write_registry
 from bench.measure import POSTOS
+from bench.prices import survey_lines, surveyed
 from postos.domain.places.location import Listing
+from tests.samples import SURVEY_HEADER
 from tests.web.serving import find_chromium, new_page, running_chromium
 
 CLIENTS, RADIUS_M, PAGE_SIZE, MAP_LOADS = 8, 2000, 20, 3
 MAX_REQUESTS_WHILE_PUBLISHING = 200_000
+# About five weeks of the survey, which is as far back as a current price goes.
+PRICES_PER_STATION = 2
 RENAMED = " RENOMEADO"
 
 _BARE_SERVER = """
@@ -147,6 +152,15 @@ def load_while_publishing(port: int, paths: list[str], build: list[str | Path]) 
         return load(port, during_and_after())
 
 
+def drivers_files(folder: Path, country: Country) -> list[Path]:
+    """What gives the map its approximate areas, its prices and its boundaries."""
+    lines = survey_lines(surveyed(country.listings))
+    prices = "".join(islice(lines, PRICES_PER_STATION * len(country.listings)))
+    (folder / "prices.csv").write_text(f"{SURVEY_HEADER}\r\n{prices}", "utf-8", newline="")
+    boundaries = write_boundaries(folder / "boundaries.geojson", country)
+    return [folder / "prices.csv", boundaries, *cnefe_files(folder, country, 0, as_published=False)]
+
+
 def map_load(port: int) -> str:
     if (chromium := find_chromium()) is None:
         return "not measured: chromium is not on PATH"
@@ -157,16 +171,19 @@ def map_load(port: int) -> str:
             page.goto(f"http://127.0.0.1:{port}/", wait_until="commit")
             page.wait_for_selector(".cluster")
             times_s.append(page.evaluate(_WHEN_USABLE) / 1000)
-            shown = page.text_content("#count")
+            drawn = page.request.get(f"http://127.0.0.1:{port}/map/points").json()
             page.context.close()
+    priced = sum(price is not None for *_, price, _ in drawn["pins"])
     return (
         f"usable in {statistics.median(times_s):.2f} s in a new browser profile, "
-        f"{times_s[0]:.2f} s for a generation's first visitor ({shown})"
+        f"{times_s[0]:.2f} s for a generation's first visitor ({len(drawn['pins']):,} pins, "
+        f"{priced:,} with a price, and {len(drawn['areas']):,} approximate areas)"
     )
 
 
-def run(folder: Path, listings: list[Listing], requests: int) -> bool:
+def run(folder: Path, country: Country, requests: int) -> bool:
     """Whether every answer was whole, before, during and after a publish."""
+    listings = country.listings
     workspace, renamed = ("--workspace", folder / "workspace"), folder / "renamed.csv"
     write_api_pages(folder / "in" / "api", listings)
     write_registry(folder / "in" / "registry.csv", listings)
@@ -177,9 +194,11 @@ def run(folder: Path, listings: list[Listing], requests: int) -> bool:
         print(f"bare route:        {warm_load(port, paths)}")
     with port_of(POSTOS, "serve", "--port", "0", "--tiles", "none", *workspace) as port:
         print(f"nearby:            {(quiet := warm_load(port, paths))}")
-        print(f"national map:      {map_load(port)}")
         build = [POSTOS, "build", renamed, "--edition", time.strftime("%Y-%m-%d"), *workspace]
         print(f"during a publish:  {(busy := load_while_publishing(port, paths, build))}")
+        build = [POSTOS, "build", *drivers_files(folder, country), *workspace]
+        subprocess.run(build, check=True, capture_output=True)
+        print(f"national map:      {map_load(port)}")
     return busy.generations == {1, 2} and not any(t.failed or t.mixed for t in (quiet, busy))
 
 
@@ -189,10 +208,10 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=4000)
     arguments = parser.parse_args()
     no_evidence = {"osm_per_station": 0, "cnefe_per_station": 0, "overture_per_station": 0}
-    listings = generate_country(Plan(stations=arguments.stations, **no_evidence)).listings
-    print(f"{len(listings):,} stations, one worker, {CLIENTS} clients, radius {RADIUS_M} m")
+    country = generate_country(Plan(stations=arguments.stations, **no_evidence))
+    print(f"{len(country.listings):,} stations, one worker, {CLIENTS} clients, radius {RADIUS_M} m")
     with tempfile.TemporaryDirectory() as folder:
-        sys.exit(0 if run(Path(folder), listings, arguments.requests) else 1)
+        sys.exit(0 if run(Path(folder), country, arguments.requests) else 1)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,18 @@
 """Two editions of invented stations, with every case that the map must show."""
 
 import json
+from datetime import date
 
-from tests.samples import cnpj, price, row, write_api_page, write_assays, write_survey
+from tests.samples import (
+    cnpj,
+    inspected,
+    price,
+    row,
+    write_api_page,
+    write_assays,
+    write_inspections,
+    write_survey,
+)
 
 # The first sixty, which OSM maps 30 m from ANP's point, measure the error of that point.
 MEASURED = range(1, 61)
@@ -53,7 +63,12 @@ def build_region(site, folder):
     ]
     prices.append(price(REBRANDED, "4,59", WEEKS[-1], "GNV"))
     failed = (WEST, "1", "2024-06-03", "Teor de Metanol", "2", "Não")
-    observations = write_survey(folder / "p.csv", prices), write_assays(folder / "q.csv", [failed])
+    visits = [inspected(WEST, date(2024, month, 2), 100 + month) for month in range(1, 5)]
+    observations = (
+        write_survey(folder / "prices.csv", prices),
+        write_assays(folder / "samples.csv", [failed]),
+        write_inspections(folder / "inspections.xlsx", visits),
+    )
     first = write_api_page(folder / "march.json", lasting + march)
     site.run("build", first, osm, "--edition", "2024-03-20")
     second = write_api_page(folder / "june.json", lasting + june)

@@ -211,7 +211,11 @@ def test_a_card_leads_with_prices_and_the_way_there_and_folds_the_rest(visit, ur
     assert way.endswith("destination=-15.7%2C-56.2")
     expect(page.locator("g.of-station circle")).to_contain_text(["6.19", "6.29", "6.39", "6.49"])
     assert re.findall("[ML]", page.locator("g.of-station path").get_attribute("d")) == [*"MLML"]
-    expect(page.locator("#view")).to_contain_text("Nonconforming · Teor de Metanol")
+    expect(page.locator(".history time:visible")).to_have_text(
+        ["Jun 3, 2024", "Apr 2, 2024", "Mar 2, 2024", "Feb 2, 2024"]
+    )
+    for words in ("Nonconforming · Teor de Metanol", "Boletim de Fisc", "no final judgment"):
+        expect(page.locator("#view")).to_contain_text(words)
     expect(page.locator(".open-pin")).to_have_text(names(at.WEST))
     assert not re.search("L3|anp-|POSTO", page.locator("#view").inner_text())
     assert accessibility_faults(page) == {}

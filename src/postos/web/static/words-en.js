@@ -57,6 +57,10 @@ export default {
   prices: "Prices",
   samples: "Fuel quality",
   samples_note: "ANP's monitoring (PMQC) is an indicator, not an inspection or a penalty.",
+  inspections: "Inspections",
+  inspections_note:
+    "In ANP's words. These are no final judgment: an infraction is established only once its case is finally judged.",
+  earlier: (count) => `Earlier: ${count}`,
   sample: "A sample",
   no_result: "no result given",
   conforming: "Conforming",

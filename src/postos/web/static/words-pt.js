@@ -57,6 +57,10 @@ export default {
   prices: "Preços",
   samples: "Qualidade do combustível",
   samples_note: "O monitoramento da ANP (PMQC) é um indicador, não uma fiscalização ou penalidade.",
+  inspections: "Fiscalizações",
+  inspections_note:
+    "Nos termos da ANP. Não são decisão final: a infração só se confirma após o julgamento definitivo do processo.",
+  earlier: (count) => `Anteriores: ${count}`,
   sample: "Amostra",
   no_result: "resultado não informado",
   conforming: "Conforme",

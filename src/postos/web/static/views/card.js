@@ -32,6 +32,7 @@ import { historyItems } from "./history.js";
 import { priceTiles } from "./prices.js";
 import { whereabouts } from "./whereabouts.js";
 
+const UNFOLDED_ITEMS = 3;
 const WARNING_STATES = ["suspended", "revoked", "closed-temporarily", "closed"];
 
 export async function showCard(signal) {
@@ -56,6 +57,7 @@ export async function showCard(signal) {
     days && priceChart(lines, prices[0]?.product, days, signal),
     part(term("products"), station.products, products),
     part(text.samples, station.samples, samples),
+    part(text.inspections, station.inspections, inspections),
     element("h3", {}, text.location),
     whereabouts(station, signal),
     folded(text.facts, facts(station)),
@@ -172,7 +174,24 @@ function samples(taken) {
       assays,
     ]);
   });
-  return [element("ol", { className: "history" }, items), muted(text.samples_note)];
+  return [latestFirst(items), muted(text.samples_note)];
+}
+
+function inspections(documents) {
+  const items = documents.map(({ issued_on, procedure, results }) => {
+    return dated(issued_on, [procedure, ...results]);
+  });
+  return [latestFirst(items), muted(text.inspections_note)];
+}
+
+function latestFirst(items) {
+  const list = (some) => element("ol", { className: "history" }, some);
+  const earlier = items.slice(UNFOLDED_ITEMS);
+  const summary = element("summary", {}, text.earlier(formatNumber(earlier.length)));
+  return [
+    list(items.slice(0, UNFOLDED_ITEMS)),
+    earlier.length > 0 && element("details", { className: "earlier" }, summary, list(earlier)),
+  ];
 }
 
 function dated(day, facts) {
