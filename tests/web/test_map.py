@@ -174,6 +174,10 @@ def test_search_and_filters_speak_as_drivers_do_and_back_undoes_each(visit, url)
     page.get_by_label("Remove the filter: MT").click()
     expect(page).not_to_have_url(re.compile("uf="))
 
+    page.goto(f"{url}/#stations?product=gnv&at=-22.9,-43.1,14")
+    page.get_by_text("Search everywhere").click()
+    expect(page.get_by_title(*names(at.REBRANDED))).to_be_in_viewport()
+
 
 def test_the_box_suggests_stations_a_town_with_its_trend_and_a_district_to_search_around(
     visit, url
@@ -192,7 +196,7 @@ def test_the_box_suggests_stations_a_town_with_its_trend_and_a_district_to_searc
     page.locator("#search").fill("cuiab")
     suggested(page).get_by_text("Cuiabá/MT", exact=True).click()
     expect(page.locator("h2")).to_have_text("Cuiabá/MT")
-    expect(page.locator(".town-prices summary")).to_have_text("Petrol: median R$ 6.29")
+    expect(page.locator(".town-prices > summary")).to_have_text("Petrol: median R$ 6.29")
     expect(page.locator(".chart circle")).to_contain_text(["6.09", "6.09", "6.04", "6.19", "6.29"])
     page.get_by_text("Search around this town").click()
     expect(page.locator("h2")).to_have_text("Nearby")
@@ -205,7 +209,7 @@ def test_a_card_leads_with_prices_and_the_way_there_and_folds_the_rest(visit, ur
         "Petrobras · Rua das Acácias, 610 · Jardim do Porto · Cuiabá/MT"
     )
     expect(page.locator(".prices li > *")).to_have_text(
-        ["Petrol", "R$ 6.49", "R$ 0.20 over the town", "Jun 18, 2024"]
+        ["Petrol", "R$ 6.49", "R$ 0.20 above the town's median", "Jun 18, 2024"]
     )
     way = page.get_by_text("Directions", exact=True).get_attribute("href")
     assert way.endswith("destination=-15.7%2C-56.2")
@@ -376,7 +380,7 @@ def test_the_whole_page_on_postgis_over_base_tiles(visit, postgis_site, tmp_path
 
             page.locator("#search").fill("jardim")
             suggested(page).get_by_text(*names(at.WEST)).click()
-            expect(page.locator(".prices")).to_contain_text("0.20 over the town")
+            expect(page.locator(".prices")).to_contain_text("0.20 above the town's median")
             expect(page.locator("g.of-town circle")).to_have_count(5)
             expect(page.locator(".whereabouts")).to_contain_text("such pins are within 30 m")
             page.get_by_text("How it was placed").click()
@@ -454,7 +458,7 @@ def test_a_brazilian_phone_keeps_the_results_in_a_sheet_that_drags(visit, url):
     page.locator(".choices a").first.tap()
     for part in (".prices", ".way-there", ".open-pin"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
-    expect(page.locator(".prices")).to_contain_text("R$ 0,20 acima da cidade")
+    expect(page.locator(".prices")).to_contain_text("R$ 0,20 acima da mediana da cidade")
     for link, shown in (("Mudanças", ".station-list"), ("Cobertura", "table"), ("MT", ".badge")):
         assert fits_phone(page)
         page.get_by_role("link", name=link, exact=True).tap()

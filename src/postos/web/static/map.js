@@ -9,14 +9,17 @@ const BRAZIL = [
   [5.3, -34.8],
 ];
 
-export const isPhone = matchMedia("(max-width: 760px)");
+const ROOM_FOR_LEGEND_PX = 900;
+
+/** Held upright. On its side, a phone has the panel beside the map. */
+export const isPhone = matchMedia("(max-width: 760px) and (min-height: 480px)");
 
 export const map = L.map("map", { minZoom: 3, maxZoom: 20, zoomControl: false, trackResize: false });
 map.fitBounds(BRAZIL);
 map.attributionControl.setPrefix(false);
 L.control.scale({ imperial: false }).addTo(map);
 
-const legend = element("details", { className: "legend", open: !isPhone.matches });
+const legend = element("details", { className: "legend", open: innerWidth > ROOM_FOR_LEGEND_PX });
 L.DomEvent.disableClickPropagation(legend);
 Object.assign(L.control({ position: "topright" }), { onAdd: () => legend }).addTo(map);
 

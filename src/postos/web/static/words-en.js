@@ -123,9 +123,10 @@ export default {
   unpinned_route: "It has no pin, so directions go by the address.",
   prices_of: (fuel, since, until) => `${fuel}, ANP's survey, ${since} to ${until}.`,
   price_coverage: (priced, all) => `With a price: ${priced} of ${all}.`,
-  old_prices: "Over 35 days old",
+  old_prices: "Prices over 35 days old",
   not_surveyed: "ANP's survey has no current price for this station.",
   from_price: (amount) => `from ${amount}`,
+  every_fuel: "Every fuel",
   median: "Median",
   median_of: (price, count) => `The town's median is ${price}, of ${count} stations`,
   town_median: (fuel, price) => `${fuel}: median ${price}`,
@@ -156,9 +157,9 @@ export default {
   },
 
   standings: {
-    cheaper: (gap) => `${gap} under the town`,
+    cheaper: (gap) => `${gap} below the town's median`,
     usual: () => "Usual for the town",
-    dearer: (gap) => `${gap} over the town`,
+    dearer: (gap) => `${gap} above the town's median`,
   },
 
   origins: {

@@ -123,9 +123,10 @@ export default {
   unpinned_route: "Não há ponto no mapa, por isso a rota usa o endereço.",
   prices_of: (fuel, since, until) => `${fuel}, pesquisa da ANP, ${since} a ${until}.`,
   price_coverage: (priced, all) => `Com preço: ${priced} de ${all}.`,
-  old_prices: "Há mais de 35 dias",
+  old_prices: "Preços de mais de 35 dias",
   not_surveyed: "A pesquisa da ANP não tem preço atual deste posto.",
   from_price: (amount) => `desde ${amount}`,
+  every_fuel: "Todos os combustíveis",
   median: "Mediana",
   median_of: (price, count) => `A mediana da cidade é ${price}, de ${count} postos`,
   town_median: (fuel, price) => `${fuel}: mediana ${price}`,
@@ -156,9 +157,9 @@ export default {
   },
 
   standings: {
-    cheaper: (gap) => `${gap} abaixo da cidade`,
+    cheaper: (gap) => `${gap} abaixo da mediana da cidade`,
     usual: () => "Típico da cidade",
-    dearer: (gap) => `${gap} acima da cidade`,
+    dearer: (gap) => `${gap} acima da mediana da cidade`,
   },
 
   origins: {

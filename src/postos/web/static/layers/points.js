@@ -27,12 +27,20 @@ const LAYERS = {
 const PIN_COLUMNS = 8;
 const PRICE_COLUMN = 9;
 
+let extent = null;
+
+/** An open station and a search around a point frame the map themselves. */
+export function framePoints() {
+  if (extent && !state.key && !state.near) frameAtFirst(extent, CLOSEST_ZOOM);
+}
+
 /** These views draw the stations that changed, or that wait for review, instead. */
 export function hasOwnPins() {
   return state.view === "changes" || state.view === "review";
 }
 
 export async function showPoints(signal) {
+  extent = null;
   if (hasOwnPins()) return clear();
   const answer = await get("map/points", filters(), { signal }).catch((error) => {
     if (!signal.aborted) clear();
@@ -47,8 +55,8 @@ export async function showPoints(signal) {
   const areas = answer.areas.map(([cnpj, name, latitude, longitude, radius]) => {
     return { cnpj, name, position: L.latLng(latitude, longitude), radius };
   });
-  // An open station and a search around a point frame the map themselves.
-  if (!state.key && !state.near) frameAtFirst(boundsOf([...pins, ...areas]), CLOSEST_ZOOM);
+  extent = boundsOf([...pins, ...areas]);
+  framePoints();
   drawPins(pins, kinds);
   drawAreas(areas);
   const drawn = kinds.filter((kind) => pins.some((pin) => pin.kind === kind));

@@ -190,7 +190,7 @@ function latestFirst(items) {
   const summary = element("summary", {}, text.earlier(formatNumber(earlier.length)));
   return [
     list(items.slice(0, UNFOLDED_ITEMS)),
-    earlier.length > 0 && element("details", { className: "earlier" }, summary, list(earlier)),
+    earlier.length > 0 && element("details", { className: "further" }, summary, list(earlier)),
   ];
 }
 

@@ -36,7 +36,13 @@ export function townPrices(town, { fuel, price_window: days }, signal) {
     { className: "town-prices", open: isUnfolded, ontoggle },
     element("summary", {}, title),
     days && priceChart({ town: { city: town.key } }, fuel, days, signal),
-    rows.length > 0 && table([text.product, text.median, text.stations], rows),
+    rows.length > 0 &&
+      element(
+        "details",
+        { className: "further" },
+        element("summary", {}, text.every_fuel),
+        table([text.product, text.median, text.stations], rows),
+      ),
     nearby,
   );
 }
