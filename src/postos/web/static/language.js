@@ -5,7 +5,8 @@ import portuguese from "./words-pt.js";
 
 const CONNECTIVE = /^(D[AEO]S?|E|EM|N[AO]S?)$/;
 // Codes, initials without a vowel, Roman numerals, and kinds of company.
-const ABBREVIATION = /\d\p{L}{0,2}$|^(?!DR$|PC$|KM$)[B-DF-HJ-NP-TV-XZ]+$|^(X*(I[VX]|V?I{0,3})|ME|EPP|ALE)$/u;
+const ABBREVIATION =
+  /\d\p{L}{0,2}$|^(?!DR$|PC$|KM$)[B-DF-HJ-NP-TV-XZ]+$|^(X*(I[VX]|V?I{0,3})|ME|EPP|ALE)$/u;
 
 export let text = english;
 let numbers, prices, days, shortDays, moments, lists;
@@ -78,7 +79,9 @@ export function formatName(name) {
     const rest = name.slice(at + word.length);
     if (at && CONNECTIVE.test(word) && rest.startsWith(" ")) return word.toLowerCase();
     const isHighway = word.length === 2 && /^[ -]\d{3}\b/.test(rest) && !/AV|KM/.test(word);
-    return isHighway || ABBREVIATION.test(word) ? word : word.toLowerCase().replace(/\p{L}/u, capitalise);
+    return isHighway || ABBREVIATION.test(word)
+      ? word
+      : word.toLowerCase().replace(/\p{L}/u, capitalise);
   });
 }
 

@@ -14,6 +14,10 @@ const FORMATS = { xlsx: "Excel", csv: "CSV", geojson: "GeoJSON" };
 const panel = byId("panel");
 let lastOpened = null;
 
+addEventListener("click", ({ target }) => {
+  if (!target.closest(".menu")) panel.querySelector(".menu")?.removeAttribute("open");
+});
+
 /**
  * `load({ limit, after })` gives `{ stations, next }`, `above(firstPage)` what precedes the list,
  * `describe(station)` a row's content, and `empty(firstPage)` what stands in place of none.

@@ -14,7 +14,12 @@ const ROOM_FOR_LEGEND_PX = 900;
 /** Held upright. On its side, a phone has the panel beside the map. */
 export const isPhone = matchMedia("(max-width: 760px) and (min-height: 480px)");
 
-export const map = L.map("map", { minZoom: 3, maxZoom: 20, zoomControl: false, trackResize: false });
+export const map = L.map("map", {
+  minZoom: 3,
+  maxZoom: 20,
+  zoomControl: false,
+  trackResize: false,
+});
 map.fitBounds(BRAZIL);
 map.attributionControl.setPrefix(false);
 L.control.scale({ imperial: false }).addTo(map);
@@ -58,8 +63,13 @@ export function frame(bounds, maxZoom) {
   fitContainer();
   const margin = isPhone.matches ? 20 : 50;
   // On a phone, the search box floats over the map.
-  const covered = isPhone.matches ? byId("search-row").offsetHeight + byId("chips").offsetHeight : 0;
-  const padding = { paddingTopLeft: [margin, margin + covered], paddingBottomRight: [margin, margin] };
+  const covered = isPhone.matches
+    ? byId("search-row").offsetHeight + byId("chips").offsetHeight
+    : 0;
+  const padding = {
+    paddingTopLeft: [margin, margin + covered],
+    paddingBottomRight: [margin, margin],
+  };
   map.fitBounds(bounds, { ...padding, maxZoom, animate: false });
 }
 

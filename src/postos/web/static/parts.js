@@ -1,7 +1,7 @@
 // The pieces that the lists, the card and the review screen share.
 
 import { byId, element } from "./dom.js";
-import { capitalise, formatDistance, formatName, term, text } from "./language.js";
+import { capitalise, formatName, term, text } from "./language.js";
 import { reporting } from "./problems.js";
 import { address, go, state } from "./state.js";
 

@@ -55,7 +55,9 @@ export function redrawPins() {
   drawn?.layer.remove();
   const [zoom, view] = [map.getZoom(), map.getBounds()];
   const area = view.pad(MARGIN_IN_VIEWS);
-  const around = allPins.filter(({ cnpj, position }) => area.contains(position) && cnpj !== state.key);
+  const around = allPins.filter(
+    ({ cnpj, position }) => area.contains(position) && cnpj !== state.key,
+  );
   const areFew = () => around.filter(({ position }) => view.contains(position)).length <= FEW.pins;
   const isClustered = zoom < UNCLUSTERED_ZOOM && !(zoom >= FEW.zoom && areFew());
   const layer = isClustered
@@ -187,7 +189,11 @@ function pinIcon({ name, kind, doubt, price, initial }) {
   // Among prices, a station without one stays a dot until there is room.
   const isDot = kind === "unpriced" && map.getZoom() < UNCLUSTERED_ZOOM;
   const ariaLabel = [shortName(name), price && formatPrice(price)].filter(Boolean).join(", ");
-  const html = element("span", { role: "img", ariaLabel }, price ? formatAmount(price) : !isDot && initial);
+  const html = element(
+    "span",
+    { role: "img", ariaLabel },
+    price ? formatAmount(price) : !isDot && initial,
+  );
   const className = `pin ${kind} ${price ? "tagged" : ""} ${doubt ? "in-doubt" : ""}`;
   return L.divIcon({ html, className, iconSize: price ? TAG_PX : [24, 24] });
 }

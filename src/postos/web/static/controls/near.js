@@ -90,7 +90,8 @@ export function showNear(signal) {
   L.marker(origin(), { icon: ICON, title: originName(), draggable: isListing, keyboard: false })
     .on("dragend", ({ target }) => searchAt(target.getLatLng()))
     .addTo(layers);
-  if (isListing) L.circle(origin(), { radius, className: "reach", interactive: false }).addTo(layers);
+  if (isListing)
+    L.circle(origin(), { radius, className: "reach", interactive: false }).addTo(layers);
 }
 
 /** The point and the first answers, or without any the whole circle. */
@@ -98,7 +99,10 @@ export function frameNear(stations) {
   if (!origin()) return;
   const first = stations.map(positionOf).filter(Boolean).slice(0, FRAMED_STATIONS);
   const around = origin().toBounds(2 * (first.length ? CLOSEST_M : nearRadiusM()));
-  frameAtFirst(first.reduce((bounds, each) => bounds.extend(each), around), map.getMaxZoom());
+  frameAtFirst(
+    first.reduce((bounds, each) => bounds.extend(each), around),
+    map.getMaxZoom(),
+  );
 }
 
 function origin() {

@@ -6,7 +6,9 @@ const TILE_PX = 256;
 const SPECK_PX = 2.5;
 
 const style = getComputedStyle(document.documentElement);
-const layer = Object.assign(L.gridLayer({ className: "specks", opacity: 0.5, zIndex: 2 }), { createTile });
+const layer = Object.assign(L.gridLayer({ className: "specks", opacity: 0.5, zIndex: 2 }), {
+  createTile,
+});
 let specks = [];
 let colours = {};
 

@@ -17,7 +17,8 @@ export async function spotlight(station, signal) {
   if (pin) {
     openPin(station).addTo(layers);
     const radius = station.error_p95_m;
-    if (radius) L.circle(pin, { radius, className: "error-circle", interactive: false }).addTo(layers);
+    if (radius)
+      L.circle(pin, { radius, className: "error-circle", interactive: false }).addTo(layers);
     // One that was picked from among its neighbours stays where it is.
     if (!isAmongPins(pin)) frameAtFirst(pin.toBounds(2 * (radius ?? 0)), CLOSEST_ZOOM.station);
   } else if (station.approx_method) {

@@ -35,7 +35,9 @@ function draw(figure, lines, wanted) {
   const fuels = [...sold].filter((fuel) => of(fuel, lines[0]).length > 1);
   if (!fuels.length) return fill(figure, sold.size > 0 && muted(text.chart.one_week));
   const fuel = fuels.includes(wanted) ? wanted : fuels[0];
-  const options = fuels.map((each) => new Option(term(each.toLowerCase()), each, false, each === fuel));
+  const options = fuels.map(
+    (each) => new Option(term(each.toLowerCase()), each, false, each === fuel),
+  );
   const onchange = ({ target }) => draw(figure, lines, target.value);
   const shown = lines.map((line) => ({ name: line.name, points: of(fuel, line) }));
   return fill(

@@ -17,7 +17,11 @@ export async function showCoverage(signal) {
   ];
   show(
     heading(text.coverage),
-    element("p", {}, text.trust.overall(formatNumber(pinned), formatNumber(all), share(pinned, all))),
+    element(
+      "p",
+      {},
+      text.trust.overall(formatNumber(pinned), formatNumber(all), share(pinned, all)),
+    ),
     muted(text.published(formatDay(published_at))),
     element(
       "ul",

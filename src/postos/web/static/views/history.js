@@ -32,7 +32,7 @@ export function historyItems(station, signs) {
     });
 }
 
-export function editionName(day) {
+function editionName(day) {
   return day ? text.edition(formatDay(day)) : text.undated_edition;
 }
 

@@ -4,7 +4,14 @@ import { get } from "../api.js";
 import { FUELS } from "../controls/filters.js";
 import { aroundPoint, frameNear, nearRadiusM, widerRadiusM } from "../controls/near.js";
 import { element } from "../dom.js";
-import { formatDay, formatDistance, formatNumber, formatShortDay, term, text } from "../language.js";
+import {
+  formatDay,
+  formatDistance,
+  formatNumber,
+  formatShortDay,
+  term,
+  text,
+} from "../language.js";
 import { listMenu, showList } from "../list.js";
 import { boxOf, map } from "../map.js";
 import {
@@ -66,7 +73,10 @@ function toolbar(selected, town) {
     "div",
     { className: "switch", role: "group", ariaLabel: text.order },
     toggle("order-usual", usualOrder, !state.order, { order: "", ...framing }),
-    toggle("order-price", text.cheapest_first, Boolean(state.order), { order: "price", ...framing }),
+    toggle("order-price", text.cheapest_first, Boolean(state.order), {
+      order: "price",
+      ...framing,
+    }),
   );
   return element(
     "div",
@@ -128,7 +138,13 @@ function describe(station) {
   return [
     signBadge(station),
     element("b", {}, plainName(station)),
-    element("span", { className: "note" }, facts, marks(station), isUnsure && locationLabel(station)),
+    element(
+      "span",
+      { className: "note" },
+      facts,
+      marks(station),
+      isUnsure && locationLabel(station),
+    ),
     element("span", { className: "muted place" }, plainPlace(station)),
     state.unpinned && muted(whyUnpinned(station)),
     station.price && priceLabel(station),

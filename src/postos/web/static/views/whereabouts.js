@@ -43,7 +43,12 @@ export function whereabouts(station, signal) {
   );
 }
 
-function pinSentence({ location_quality, confirmed_by, location_doubt: doubt, error_p95_m: error }) {
+function pinSentence({
+  location_quality,
+  confirmed_by,
+  location_doubt: doubt,
+  error_p95_m: error,
+}) {
   const witnesses = confirmed_by.length > 0 && text.confirmed(formatList(confirmed_by.map(term)));
   const origin = [text.origins[location_quality], witnesses].filter(Boolean).join(", ");
   if (doubt) return `${origin}, ${text.but_doubted(term(doubt))}.`;
