@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, Table, delete, select
+from sqlalchemy import Connection, Table, Text, cast, delete, func, select
 
 from postos.directory.inputs import log
 from postos.directory.inputs.id_ranges import IdRanges
@@ -22,7 +22,7 @@ from postos.domain.inspections import InspectionFile
 from postos.domain.places.evidence import PmqcPoint
 from postos.domain.registry import Facts, SampleFile
 
-_IDS_PER_QUERY = 20_000
+_IDS_PER_QUERY, _IDS_SORTED_AT_ONCE = 20_000, 300_000
 
 Row = tuple[Any, ...]
 """The columns of a kind's table between `id` and `disputes`, which begin with CNPJ and day."""
@@ -69,7 +69,10 @@ def store(connection: Connection, kind: Kind, days: Iterable[Sequence[Row]]) -> 
         for found in plain_rows(connection, of_day):
             stored.setdefault(found[1:-1], found[0])
             first_ids.setdefault(found[1 : 1 + width], found[0])
-        new = [(*row, first_ids.get(row[:width])) for row in rows if row not in stored]
+        if stored:
+            new = [(*row, first_ids.get(row[:width])) for row in rows if row not in stored]
+        else:
+            new = [(*row, None) for row in rows]
         start = last_id(connection, kind.table) + 1
         append_rows(connection, kind.table, new)
         known = IdRanges.of(stored[row] for row in rows if row in stored) if stored else IdRanges()
@@ -219,7 +222,21 @@ def move_latest(connection: Connection, before: IdRanges, now: IdRanges) -> None
             connection.execute(delete(schema.latest_prices).where(some))
         write_latest(connection, _prices_of(connection, gone, now))
     if added := now - before:
-        write_latest(connection, read_prices(connection, added))
+        write_latest(connection, _newest_among(connection, added))
+
+
+def _newest_among(connection: Connection, ids: IdRanges) -> Iterator[StoredPrice]:
+    """At least the latest price of each station and fuel, which the database picks out."""
+    columns = PUMP_PRICES.table.c
+    id_text, amount_text = (cast(columns[name], Text) for name in ("id", "millireais"))
+    newest = func.max(columns.collected_on + " " + id_text + " " + amount_text)
+    query = select(columns.cnpj, columns.product, newest).group_by(columns.cnpj, columns.product)
+    for span in ids.spans():
+        for first in span[::_IDS_SORTED_AT_ONCE]:
+            some = columns.id.between(first, min(first + _IDS_SORTED_AT_ONCE, span.stop) - 1)
+            for cnpj, fuel, text in plain_rows(connection, query.where(some)):
+                day, id_, millireais = text.split()
+                yield StoredPrice(int(id_), cnpj, day, fuel, int(millireais))
 
 
 def _prices_of(connection: Connection, cnpjs: set[str], ids: IdRanges) -> Iterator[StoredPrice]:

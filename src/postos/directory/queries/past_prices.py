@@ -93,9 +93,9 @@ def price_columns(view: View, selection: Selection) -> PriceColumns:
     def read(table: Table, value: str, **equal: Collection[str]) -> list[Any]:
         where: list[ColumnElement[bool]] = [table.c.collected_on.between(*days)]
         if len(chosen) < _MOST_LOOKED_UP * len(every):
-            # Written so, the days are served by no index, which SQLite would prefer.
-            where = [table.c.collected_on.concat("").between(*days)]
-            where.append(is_among(view, cnpjs, table.c.cnpj))
+            # So SQLite fetches the rows in the order stored, and not through the index of days.
+            theirs = select(table.c.id).where(is_among(view, cnpjs, table.c.cnpj)).correlate(None)
+            where = [table.c.id.in_(theirs), table.c.collected_on.concat("").between(*days)]
         return _read(view, table, value, np.array(cnpjs, _CNPJ), where, equal)
 
     product = selection.filters.product
@@ -167,7 +167,7 @@ def _read(
     keys = [table.c.collected_on, *(table.c[name] for name in equal)]
     numbers = (func.aggregate_strings(cast(table.c[name], Text), " ") for name in ("id", value))
     query = select(func.count(), func.aggregate_strings(table.c.cnpj, ""), *numbers, *keys)
-    query = query.where(*where, *(table.c[name].concat("").in_(equal[name]) for name in equal))
+    query = query.where(*where, *(table.c[name].in_(equal[name]) for name in equal))
     rows = plain_rows(view.connection, query.group_by(*keys))
     counts, cnpj_texts, id_texts, value_texts, days, *fuels = (
         zip(*rows, strict=True) if rows else [()] * (4 + len(keys))

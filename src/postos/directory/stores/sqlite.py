@@ -95,7 +95,8 @@ def may(connection: Connection, privilege: str, target: Table) -> bool:
 
 
 def insert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
-    _write_in_chunks(connection, target, insert(target), rows)
+    # A failure undoes the whole transaction anyway, so no statement need journal its pages.
+    _write_in_chunks(connection, target, insert(target).prefix_with("OR FAIL"), rows)
 
 
 def upsert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:

@@ -5,8 +5,9 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 from statistics import median
+from typing import NamedTuple
 
 from postos.domain.addresses.municipality import UF_NAMES, bundled_table
 from postos.domain.dates import iso_date, last_possible_day, refuse_swapped_dates, swapped
@@ -118,9 +119,21 @@ def read_survey(
     reader.refuse_swapped_week()
     reader.refuse_loose_cnpjs()
     reader.reject_outliers()
+    reader.drop_empty()
     rounded = f"{reader.rounded:,} prices were rounded to three decimals" if reader.rounded else ""
     reader.survey.note = join_notes(table.note, rounded)
     return reader.survey
+
+
+class _Round(NamedTuple):
+    """Where the rows of one fuel and day go."""
+
+    fuel: str
+    day: str
+    year: int
+    millireais_by_cnpj: dict[str, int]
+    row_numbers: "array[int]"
+    sellers: dict[str, Seller]
 
 
 class _Reader:
@@ -135,27 +148,28 @@ class _Reader:
         self._sellers: dict[str, tuple[str, Seller]] = {}
         """The day and seller of each CNPJ's latest row."""
         self._shared_cnpjs: set[str] = set()
+        self._round_of = cache(self._begin_round)
 
     def add(self, row: Row) -> None:
-        cnpj_text, product, date_text, price_text, unit, trade_name, *described = row.values
+        cnpj_text, product, written, price, unit, trade_name, name, town, state, brand = row.values
         cnpj = None
-        self.dates_as_written.add(date_text)
         if row.fault:
+            self.dates_as_written.add(written)
             return self._reject(row.number, *row.fault, None)
         try:
             cnpj = _cnpj(cnpj_text)
-            fuel, (day, year) = _fuel(product, unit), _day(date_text, self._last_day)
-            millireais, is_rounded = _millireais(price_text, fuel, year)
+            fuel, day, year, by_cnpj, row_numbers, sellers = self._round_of(product, unit, written)
+            millireais, is_rounded = _millireais(price, fuel, year)
         except InputError as error:
+            self.dates_as_written.add(written)
             reason = "invalid_field" if cnpj else "invalid_cnpj"
             return self._reject(row.number, reason, str(error), cnpj)
-        seller = _seller(cnpj, *described)
-        if (visit := (day, seller)) != self._sellers.get(cnpj):
-            self._note_visit(cnpj, visit)
-        by_cnpj = self.survey.prices.setdefault(day, {}).setdefault(fuel, {})
+        if (seller := _seller(cnpj, name, town, state, brand)) is not sellers.get(cnpj):
+            sellers.setdefault(cnpj, seller)
+            self._note_visit(cnpj, (day, seller))
         if cnpj not in by_cnpj:
             by_cnpj[cnpj] = millireais
-            self._row_numbers[day, fuel].append(row.number)
+            row_numbers.append(row.number)
             self.rounded += is_rounded
         elif by_cnpj[cnpj] == millireais:
             self.survey.duplicates += 1
@@ -167,11 +181,25 @@ class _Reader:
             self._named_on[cnpj], self.survey.trade_names[cnpj] = day, without_cpf(tidy(trade_name))
         return None
 
+    def _begin_round(self, product: str, unit: str, date_text: str) -> _Round:
+        self.dates_as_written.add(date_text)
+        fuel, (day, year) = _fuel(product, unit), _day(date_text, self._last_day)
+        by_cnpj = self.survey.prices.setdefault(day, {}).setdefault(fuel, {})
+        sellers = self.survey.sellers.setdefault(day, {})
+        return _Round(fuel, day, year, by_cnpj, self._row_numbers[day, fuel], sellers)
+
+    def drop_empty(self) -> None:
+        """Fuels and days whose every price was rejected, and sellers of whom nothing is said."""
+        survey = self.survey
+        for day, by_fuel in list(survey.prices.items()):
+            survey.prices[day] = {fuel: by_cnpj for fuel, by_cnpj in by_fuel.items() if by_cnpj}
+            survey.sellers[day] = {c: s for c, s in survey.sellers[day].items() if any(s[1:])}
+        survey.prices = {day: found for day, found in survey.prices.items() if found}
+        survey.sellers = {day: found for day, found in survey.sellers.items() if found}
+
     def _note_visit(self, cnpj: str, visit: tuple[str, Seller]) -> None:
         (earlier_day, earlier), (day, seller) = self._sellers.get(cnpj, visit), visit
         self._sellers[cnpj] = visit
-        if any(seller[1:]):
-            self.survey.sellers.setdefault(day, {}).setdefault(cnpj, seller)
         if earlier != seller and _week(earlier_day) == _week(day):
             names = ((compact(s.legal_name), compact(s.municipality)) for s in (earlier, seller))
             if any(old and new and old != new for old, new in zip(*names, strict=True)):
@@ -244,10 +272,6 @@ class _Reader:
                     f"file's median for {fuel} in that week"
                 )
                 self._reject(number, "invalid_field", detail, cnpj)
-        if not by_fuel[fuel]:
-            del by_fuel[fuel]
-        if not by_fuel:
-            del self.survey.prices[day]
 
     def _reject(self, number: int, reason: str, detail: str, cnpj: str | None) -> None:
         locator = f"{self._file_name}:{number}"
@@ -282,7 +306,6 @@ def _town(name: str, state: str) -> tuple[str, str, str]:
     return towns.name(code) or name, code, uf
 
 
-@lru_cache(maxsize=256)
 def _fuel(product: str, unit: str) -> str:
     if (fuel := _FUEL_BY_KEY.get(compact(product))) is None:
         raise InputError(f"{product[:40]!r} is not a fuel of the survey")
@@ -293,7 +316,6 @@ def _fuel(product: str, unit: str) -> str:
     return fuel
 
 
-@lru_cache(maxsize=16_384)
 def _day(text: str, last_day: str) -> tuple[str, int]:
     """And its year."""
     day = iso_date(text)
