@@ -14,22 +14,38 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from datetime import date, timedelta
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import postos
 from bench.directory import Line, stores
 from bench.measure import POSTOS, Measurement, measure
+from postos.domain.places.location import Listing
 from tests.postgres import find_binaries, running_server
 from tests.reference import SHARED
+from tests.samples import format_cnpj
 
 DATA = SHARED / "data"
 YEAR = sorted((DATA / "prices").glob("ca-2024-*"))
 # The export gives the stations of RJ their pins.
 STATIONS = DATA / "national/registry.csv", DATA / "rj/anp-export-2025-03.xlsx"
 TOWNS, SEARCHES, RADIUS_M, PAGE_SIZE = 40, 200, 5000, 50
+
+# For the benchmarks that need prices beside generated stations.
+# As in the real survey, about one station in eight is visited in a week, in few municipalities.
+_SURVEYED, _VISITED_SHARE = 7400, 0.8
+_FUELS = (
+    ("GASOLINA", 6.2, 1.0),
+    ("GASOLINA ADITIVADA", 6.4, 0.7),
+    ("ETANOL", 4.3, 0.7),
+    ("DIESEL S10", 6.1, 0.6),
+    ("DIESEL", 6.0, 0.3),
+)
+"""Name, usual price, and the share of visits that find it."""
 
 _PLAIN_COPY = """
 import csv, gzip, sqlite3, sys
@@ -49,6 +65,30 @@ WHERE ? IN (town, '') GROUP BY product, substr(day, 4)
 """
 
 
+def surveyed(stations: Sequence[Listing]) -> list[Listing]:
+    """Half the stations of the largest municipalities, so that a search there finds many."""
+    by_town: dict[str, list[Listing]] = {}
+    for station in stations:
+        by_town.setdefault(station.municipality_ibge, []).append(station)
+    largest_first = sorted(by_town.values(), key=len, reverse=True)
+    return [station for town in largest_first for station in town[::2]][:_SURVEYED]
+
+
+def survey_lines(stations: Sequence[Listing]) -> Iterator[str]:
+    rng = random.Random(1)
+    for week in count():
+        for s in rng.sample(stations, int(_VISITED_SHARE * len(stations))):
+            day = date(2025, 1, 6) + timedelta(days=7 * week + rng.randrange(5))
+            place = (
+                f"SE;{s.uf};{s.municipality};{s.legal_name}; {format_cnpj(s.cnpj)};"
+                f"{s.address.street};{s.address.number};;{s.district};{s.postal_code}"
+            )
+            for fuel, usual, share in _FUELS:
+                if rng.random() < share:
+                    price = f"{usual + rng.uniform(-0.5, 0.5):.2f}".replace(".", ",")
+                    yield f"{place};{fuel};{day:%d/%m/%Y};{price};;R$ / litro;{s.brand}\r\n"
+
+
 def run(folder: Path, makers: dict[str, Callable[[], str]]) -> Iterator[Line]:
     for store, new_database in makers.items():
         os.environ["POSTOS_DATABASE_URL"], workspace = new_database(), folder / store
@@ -59,13 +99,17 @@ def run(folder: Path, makers: dict[str, Callable[[], str]]) -> Iterator[Line]:
         load = measure([POSTOS, "build", *YEAR, "--workspace", workspace])
         yield f"{store}: loading", _cost(load), f"An unchecked copy into SQLite: {_cost(plain)}"
         with postos.open(workspace) as directory, closing(sqlite3.connect(copy)) as database:
-            yield from ((f"{store}: {what}", *rest) for what, *rest in _answers(directory, database))
+            yield from (
+                (f"{store}: {what}", *rest) for what, *rest in _answers(directory, database)
+            )
         shutil.rmtree(workspace)
 
 
 def _answers(directory: postos.Directory, copy: sqlite3.Connection) -> Iterator[Line]:
     def plain(town: str) -> str:
-        return f"SQL on the copy: {_latency([lambda: copy.execute(_PLAIN_TREND, [town]).fetchall()])}"
+        return (
+            f"SQL on the copy: {_latency([lambda: copy.execute(_PLAIN_TREND, [town]).fetchall()])}"
+        )
 
     rng, towns = random.Random(1), [group.key for group in directory.summary("city")]
     first, *others = (partial(directory.trend, city=town) for town in rng.sample(towns, TOWNS + 1))

@@ -9,12 +9,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
+from string import ascii_uppercase, digits
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Table, Text, cast, func, select
+from sqlalchemy import BigInteger, ColumnElement, Table, Text, cast, func, select
 
 from postos.directory.head import covered_ids
 from postos.directory.queries.conditions import in_generation, is_among, wanted_keys
@@ -31,7 +32,8 @@ from postos.domain.trends import PastPrice, Period, Trend, TrendGrouping, TrendP
 
 _Numbers = NDArray[np.int64]
 _FUEL_NAMES = sorted(FUELS)
-_CNPJ = np.dtype("S14")
+_ABOVE_EVERY_VALUE = 2**24
+_BASE_36 = bytes.maketrans(f"{digits}{ascii_uppercase}".encode(), bytes(range(36)))
 _AFTER_EVERY_DAY = date.max.toordinal() + 1
 _PIN_FIELDS = ("station_id", "latitude", "longitude", "location_quality", "location_license")
 _OF_THE_SELLER = ("uf", "city", "brand", "company")
@@ -96,7 +98,7 @@ def price_columns(view: View, selection: Selection) -> PriceColumns:
             # So SQLite fetches the rows in the order stored, and not through the index of days.
             theirs = select(table.c.id).where(is_among(view, cnpjs, table.c.cnpj)).correlate(None)
             where = [table.c.id.in_(theirs), table.c.collected_on.concat("").between(*days)]
-        return _read(view, table, value, np.array(cnpjs, _CNPJ), where, equal)
+        return _read(view, table, value, _as_numbers(cnpjs), where, equal)
 
     product = selection.filters.product
     fuels = set(FUELS) - {BOTTLED_GAS} if product is None else fuels_named(product)
@@ -156,7 +158,7 @@ def _read(
     view: View,
     table: Table,
     value: str,
-    cnpjs: NDArray[np.bytes_],
+    cnpjs: _Numbers,
     where: Iterable[ColumnElement[bool]],
     equal: dict[str, Collection[str]],
 ) -> list[_Numbers]:
@@ -165,15 +167,17 @@ def _read(
     A day's rows come joined as text, which takes a quarter of the time of one tuple each.
     """
     keys = [table.c.collected_on, *(table.c[name] for name in equal)]
-    numbers = (func.aggregate_strings(cast(table.c[name], Text), " ") for name in ("id", value))
-    query = select(func.count(), func.aggregate_strings(table.c.cnpj, ""), *numbers, *keys)
+    id_and_value = cast(cast(table.c.id, BigInteger) * _ABOVE_EVERY_VALUE + table.c[value], Text)
+    joined = func.aggregate_strings(table.c.cnpj, ""), func.aggregate_strings(id_and_value, " ")
+    query = select(func.count(), *joined, *keys)
     query = query.where(*where, *(table.c[name].in_(equal[name]) for name in equal))
     rows = plain_rows(view.connection, query.group_by(*keys))
-    counts, cnpj_texts, id_texts, value_texts, days, *fuels = (
-        zip(*rows, strict=True) if rows else [()] * (4 + len(keys))
+    counts, cnpj_texts, number_texts, days, *fuels = (
+        zip(*rows, strict=True) if rows else [()] * (3 + len(keys))
     )
-    station = _places(cnpjs, np.frombuffer("".join(cnpj_texts).encode(), _CNPJ))
-    ids, values = (np.fromstring(" ".join(t), np.int64, sep=" ") for t in (id_texts, value_texts))
+    station = _places(cnpjs, _as_numbers(cnpj_texts))
+    numbers = np.fromstring(" ".join(number_texts), np.int64, sep=" ")
+    ids, values = np.divmod(numbers, _ABOVE_EVERY_VALUE)
     of_rows = [map(_ordinal, days), *(map(_FUEL_NAMES.index, names) for names in fuels)]
     day, *fuel = (np.fromiter(each, np.int64).repeat(counts) for each in of_rows)
     edges = covered_ids(view.connection, table, view.generation.number).edges
@@ -181,7 +185,15 @@ def _read(
     return [column[is_kept] for column in (station, day, values, *fuel)]
 
 
-def _places(among: NDArray[Any], sought: NDArray[Any]) -> _Numbers:
+def _as_numbers(cnpjs: Iterable[str]) -> _Numbers:
+    """Which are quicker to look up. Without its two check digits, a CNPJ fits 64 bits."""
+    characters = np.frombuffer("".join(cnpjs).encode().translate(_BASE_36), np.uint8)
+    return np.asarray(
+        np.einsum("ij,j", characters.reshape(-1, 14)[:, :12], 36 ** np.arange(12)[::-1])
+    )
+
+
+def _places(among: _Numbers, sought: _Numbers) -> _Numbers:
     """Where each is, or -1."""
     if not len(among):
         return np.full(len(sought), -1)
@@ -190,6 +202,7 @@ def _places(among: NDArray[Any], sought: NDArray[Any]) -> _Numbers:
     return np.where(among[places] == sought, places, -1)
 
 
+@lru_cache(maxsize=16_384)
 def _ordinal(day: str) -> int:
     return date.fromisoformat(day).toordinal()
 
