@@ -5,6 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import date, timedelta
 from decimal import Decimal
+from functools import lru_cache
 
 from postos.domain.dates import iso_date, refuse_swapped_dates, swapped
 from postos.domain.errors import InputError
@@ -29,7 +30,7 @@ _FUEL_SPELLINGS = [
         (r"\bHIDR?(?:AT)?\b", "HIDRATADO"),
         (r"\b(?:DIES|DSL)\b", "DIESEL"),
         (r"\b(?:OLEO|OL|O|TIPO|ETILICO|COMBUSTIVEL)\b", ""),
-        (r"(?:GASOLINA C )COMUM(?= ADITIVADA)|GASOLINA COMUM(?= ADITIVADA)", "GASOLINA"),
+        (r"COMUM (?=ADITIVADA)", ""),
     )
 ]
 _AT_THE_PUMP = {
@@ -46,7 +47,10 @@ def doubtful_days(texts: Collection[str]) -> set[str]:
     with suppress(InputError):
         refuse_swapped_dates([set(plain.values())], "")
         return set()
-    return {text for text, day in plain.items() if swapped(day) and swapped(day) != iso_date(day)}
+    both_ways = {
+        day for day in set(plain.values()) if swapped(day) and swapped(day) != iso_date(day)
+    }
+    return {text for text, day in plain.items() if day in both_ways}
 
 
 def day_bought(text: str) -> date:
@@ -60,6 +64,7 @@ def day_bought(text: str) -> date:
         raise InputError(f"{text[:40]!r} is not a date as DD/MM/YYYY or YYYY-MM-DD") from None
 
 
+@lru_cache(maxsize=131_072)
 def _without_weekday_and_hour(text: str) -> str:
     return _HOUR.sub("", _WEEKDAY.sub("", " ".join(ascii_upper(text[:80]).split())))
 

@@ -52,13 +52,21 @@ def widened_records(
 ) -> Iterator[str]:
     """`records` are each row's text and number of cells."""
 
+    line = io.StringIO()
+    writer = csv.writer(line, delimiter=delimiter)
+
+    @cache
+    def guarded(text: str) -> str:
+        text = csv_text(text)
+        return text if delimiter == "," else _FORMULA_AFTER_COMMA.sub("'", text)
+
     @cache
     def joined(cells: tuple[Cell, ...]) -> str:
-        line = io.StringIO()
-        texts = [csv_text(cell, decimal_mark) for cell in cells]
-        if delimiter != ",":
-            texts = [_FORMULA_AFTER_COMMA.sub("'", text) for text in texts]
-        csv.writer(line, delimiter=delimiter).writerow(texts)
+        line.seek(0)
+        line.truncate()
+        writer.writerow(
+            [guarded(c) if isinstance(c, str) else csv_text(c, decimal_mark) for c in cells]
+        )
         return line.getvalue().removesuffix("\r\n")
 
     header_row = min(added)

@@ -1,12 +1,16 @@
 """Set each price that a fleet paid beside what ANP's survey saw, at that station and around it."""
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 from decimal import ROUND_HALF_UP, Decimal
 from functools import cache, cached_property, lru_cache
+from itertools import chain
 from statistics import median
 from typing import Generic, Literal, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from postos.directory.queries.past_prices import price_columns
 from postos.directory.queries.prices import samples_by_cnpj
@@ -14,7 +18,7 @@ from postos.directory.queries.view import View
 from postos.domain.addresses.municipality import UF_CODES
 from postos.domain.errors import InputError
 from postos.domain.filters import DEFAULT_RADIUS_M, Selection, StationFilter
-from postos.domain.fuels import FUELS, Sample, Seller, reais
+from postos.domain.fuels import FUELS, Sample, reais
 from postos.domain.purchases import day_bought, doubtful_days, fuel_bought, price_paid
 from postos.domain.station import Station
 from postos.locate.geometry import Grid, Point
@@ -28,7 +32,10 @@ _MAX_TIMES_REFERENCE = 3
 """Under the root of ten, so that a misplaced decimal mark never passes for a price."""
 _RATIO_STEP = Decimal("0.001")
 _FUEL_NAMES = sorted(FUELS)
+_DAYS_PER_FUEL = 2 * date.max.toordinal()
+"""Room enough that no day near one fuel's is taken for another's."""
 _UFS = {code: uf for uf, code in UF_CODES.items()}
+_reais = lru_cache(maxsize=32_768)(reais)
 
 _Value = TypeVar("_Value")
 Basis = Literal["nearby", "city", "uf"]
@@ -152,30 +159,33 @@ def _failures(samples: Sequence[Sample]) -> tuple[int, str | None]:
 
 
 class _Week:
-    """One fuel's prices from Sunday to Saturday, as `trend` groups them."""
+    """One fuel's prices from Sunday to Saturday, as `trend` groups them, in the order of towns."""
 
-    def __init__(self, prices: Sequence[tuple[Seller, int]]) -> None:
-        self.by_cnpj: dict[str, list[int]] = defaultdict(list)
-        self._by_area: dict[str, list[tuple[str, int]]] = defaultdict(list)
-        for seller, millireais in prices:
-            self.by_cnpj[seller.cnpj].append(millireais)
-            self._by_area[seller.municipality_ibge].append((seller.cnpj, millireais))
-            self._by_area[seller.uf].append((seller.cnpj, millireais))
+    def __init__(self, towns: list[str], cnpjs: list[str], millireais: list[int]) -> None:
+        self._towns, self._cnpjs, self._millireais = towns, cnpjs, millireais
         self.of_area = cache(self._of_area)
 
     def nearby(self, cnpjs: Collection[str]) -> _Reference | None:
-        seen = [self.by_cnpj[cnpj] for cnpj in cnpjs if cnpj in self.by_cnpj]
-        return _reference([amount for amounts in seen for amount in amounts], "nearby", len(seen))
+        seen = [self._by_cnpj[cnpj] for cnpj in cnpjs if cnpj in self._by_cnpj]
+        return _reference(list(chain(*seen)), "nearby", len(seen))
 
-    def _of_area(self, basis: Basis, key: str) -> _Reference | None:
-        prices = self._by_area[key] if key else []
-        return _reference([amount for _, amount in prices], basis, len(dict(prices)))
+    def _of_area(self, basis: Basis, code: str) -> _Reference | None:
+        """A town's code begins with its UF's, so either is one stretch of the prices."""
+        area = slice(bisect_left(self._towns, code), bisect_left(self._towns, f"{code}~"))
+        return _reference(self._millireais[area], basis, len(set(self._cnpjs[area])))
+
+    @cached_property
+    def _by_cnpj(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for cnpj, millireais in zip(self._cnpjs, self._millireais, strict=True):
+            found.setdefault(cnpj, []).append(millireais)
+        return found
 
 
 def _reference(millireais: Sequence[int], basis: Basis, stations: int) -> _Reference | None:
     if stations < (1 if basis == "uf" else _FEWEST_STATIONS):
         return None
-    return _Reference(reais(Decimal(median(millireais))), basis, stations)
+    return _Reference(_reais(Decimal(median(millireais))), basis, stations)
 
 
 class _Survey:
@@ -189,10 +199,14 @@ class _Survey:
         until = date.fromordinal(min(max(ordinals) + _NEAR_DAYS, date.max.toordinal()))
         asked = Selection(StationFilter(product=sorted(fuels)), since=str(since), as_of=str(until))
         self._columns = price_columns(view, asked)
-        cells = self._columns.day * len(FUELS) + self._columns.fuel
+        cells = self._columns.fuel * _DAYS_PER_FUEL + self._columns.day
         self._order = cells.argsort()
         self._cells = cells[self._order]
-        self._sellers = {seller.cnpj: seller for seller in self._columns.sellers}
+        sellers = self._columns.sellers
+        self._sellers = {seller.cnpj: seller for seller in sellers}
+        self._cnpjs = np.array([seller.cnpj for seller in sellers], object)
+        towns = [seller.municipality_ibge or UF_CODES.get(seller.uf, "") for seller in sellers]
+        self._towns, self._town_ranks = np.array(towns, object), np.argsort(towns).argsort()
         self._points = {
             station.cnpj: Point(station.latitude, station.longitude)
             for station in known
@@ -206,7 +220,7 @@ class _Survey:
         for days_away in _DAYS_AWAY if cnpj in self._sellers else ():
             seen_on = day.toordinal() + days_away
             if seen := self._day(fuel, seen_on).get(cnpj):
-                return reais(seen[1]), date.fromordinal(seen_on).isoformat()
+                return _reais(seen), date.fromordinal(seen_on).isoformat()
         return None
 
     def reference(self, purchase: Purchase, fuel: str, day: date) -> _Reading[_Reference]:
@@ -219,20 +233,24 @@ class _Survey:
         found = (
             week.nearby(self._neighbours(purchase.cnpj))
             or week.of_area("city", town)
-            or week.of_area("uf", uf)
+            or week.of_area("uf", UF_CODES[uf])
         )
         return _Reading(found, "" if found else f"no price of {fuel} in {uf} in the week of {day}")
 
-    def _prices_of_day(self, fuel: str, ordinal: int) -> dict[str, tuple[Seller, int]]:
-        cell, columns = ordinal * len(FUELS) + _FUEL_NAMES.index(fuel), self._columns
-        rows = self._order[slice(*self._cells.searchsorted([cell, cell + 1]))]
-        sellers = map(columns.sellers.__getitem__, columns.seller[rows].tolist())
-        prices = zip(sellers, columns.millireais[rows].tolist(), strict=True)
-        return {price[0].cnpj: price for price in prices}
+    def _rows(self, fuel: str, first_day: int, days: int) -> NDArray[np.intp]:
+        first = _FUEL_NAMES.index(fuel) * _DAYS_PER_FUEL + first_day
+        return self._order[slice(*self._cells.searchsorted([first, first + days]))]
+
+    def _prices_of_day(self, fuel: str, ordinal: int) -> dict[str, int]:
+        rows = self._rows(fuel, ordinal, days=1)
+        cnpjs = self._cnpjs[self._columns.seller[rows]].tolist()
+        return dict(zip(cnpjs, self._columns.millireais[rows].tolist(), strict=True))
 
     def _prices_of_week(self, fuel: str, sunday: int) -> _Week:
-        days = (self._day(fuel, ordinal) for ordinal in range(sunday, sunday + 7))
-        return _Week([price for day in days for price in day.values()])
+        rows = self._rows(fuel, sunday, days=7)
+        rows = rows[self._town_ranks[self._columns.seller[rows]].argsort()]
+        sellers, amounts = self._columns.seller[rows], self._columns.millireais[rows]
+        return _Week(self._towns[sellers].tolist(), self._cnpjs[sellers].tolist(), amounts.tolist())
 
     def _surveyed_near(self, cnpj: str) -> list[str]:
         if cnpj not in self._points:
