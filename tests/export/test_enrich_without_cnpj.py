@@ -1,4 +1,5 @@
 import csv
+from datetime import date
 
 import openpyxl
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from bench.enrich import real_listings, statement_outcomes
 from postos.sources import user_table
 from tests.reference import real_data
-from tests.samples import cnpj, row, write_ods, write_registry
+from tests.samples import cnpj, row, write_ods, write_registry, write_week
 from tests.site import Site
 
 STATIONS = [
@@ -98,6 +99,16 @@ def test_each_row_is_matched_or_says_why_not(cuiaba, tmp_path):
         else:
             assert (found["matched_cnpj"], found["legal_name"]) == ("", "")
             assert detail in found["match_reason"], case
+
+
+def test_a_sign_that_two_stations_of_a_town_bear_is_not_enough(site, tmp_path):
+    names = ("ALFA LTDA", "BETA LTDA", "JAGUAR COMBUSTIVEIS LTDA")
+    rows = [row(n, RAZAOSOCIAL=name) for n, name in enumerate(names, 1)]
+    signs = [(1, "POSTO PUMA"), (2, "POSTO JAGUAR")]
+    write_week(tmp_path / "week.xlsx", [(*s, "ETANOL", 4.0, date(2024, 4, 15)) for s in signs])
+    site.run("build", write_registry(tmp_path / "registry.csv", rows), tmp_path / "week.xlsx")
+    table = [("nome", "rua", "cidade"), *((f"PAG*{sign}", "", "Cuiabá") for _, sign in signs)]
+    assert [r["matched_cnpj"] for r in enriched(site, tmp_path, table, *COLUMNS)] == [cnpj(1), ""]
 
 
 def test_a_row_with_a_cnpj_goes_by_it(cuiaba, tmp_path):

@@ -60,18 +60,18 @@ class Finding(NamedTuple):
 
 class StationFinder:
     def __init__(self, listings: Sequence[Listing]) -> None:
-        self._listings = listings
         self._chains = in_chains([listing.cnpj for listing in listings])
-        self._by_town: dict[str, list[Listing]] = defaultdict(list)
+        self._by_area: dict[str, list[Listing]] = defaultdict(list)
         for listing in listings:
-            self._by_town[listing.municipality_ibge].append(listing)
+            self._by_area[listing.municipality_ibge].append(listing)
+            self._by_area[listing.uf].append(listing)
         self._town, self._holders = cache(self._town_of), cache(self._holders_in)
 
     def find(self, name: str, address: Address, town_name: str, codes: Collection[str]) -> Finding:
         """`codes` are those of every town that the row may mean."""
         town = self._town(frozenset(codes))
         row = town.profile(name, address, town_name)
-        found = town.by_rules(row) if address.street else None
+        found = town.by_rules(row) if address.street or address.number else None
         if not (found and found.is_match):
             by_name = self._by_printed_name(name, row, town, town_name)
             tried = [each for each in (found, by_name) if each] or [self._by_sound(name, row, town)]
@@ -105,10 +105,13 @@ class StationFinder:
         return None
 
     def _vouches(self, found: "_Fitting", printed: Printed) -> bool:
-        """A sign is often a chain's or a common one, so no other station of the UF may bear it."""
-        fit, name = found.fit, parse_name(found.name, found.listing.municipality)
-        if fit.changed_words or found.is_trade_name:
-            return self._is_its_own(name, found.listing)
+        """A sign is often a chain's or a common one. The less it fits, the rarer it must be."""
+        fit, listing = found.fit, found.listing
+        name = parse_name(found.name, listing.municipality)
+        if fit.changed_words:
+            return self._is_alone_in(listing.uf, name)
+        if found.is_trade_name:
+            return self._is_alone_in(listing.municipality_ibge, name)
         return not fit.lacks_legal_form or printed.may_be_cut or bool(name and name.is_distinctive)
 
     def _by_sound(self, text: str, row: StationProfile, town: "_Town") -> Finding:
@@ -120,22 +123,23 @@ class StationFinder:
         name = parse_name(text, listing.municipality)
         is_same = compare.name(row, town.sites[listing.cnpj]) == compare.SAME_NAME
         is_whole = len(text) not in USUAL_WIDTHS or _company_keys(row.names)
-        if is_same and is_whole and self._is_its_own(name, listing):
+        if is_same and is_whole and self._is_alone_in(listing.uf, name):
             return found
         return Finding((), _NOT_ENOUGH)
 
-    def _is_its_own(self, name: Name | None, listing: Listing) -> bool:
-        return bool(name and name.is_distinctive and self._holders(listing.uf)[name.key] == 1)
+    def _is_alone_in(self, area: str, name: Name | None) -> bool:
+        return bool(name and name.is_distinctive and self._holders(area)[name.key] == 1)
 
-    def _holders_in(self, uf: str) -> Counter[str]:
+    def _holders_in(self, area: str) -> Counter[str]:
+        """By name key, the stations of a UF or of a town's code."""
         holders: Counter[str] = Counter()
-        for listing in (listing for listing in self._listings if listing.uf == uf):
+        for listing in self._by_area[area]:
             names = (parse_name(text, listing.municipality) for text in _names_of(listing))
             holders.update({name.key for name in names if name})
         return holders
 
     def _town_of(self, codes: frozenset[str]) -> "_Town":
-        listings = [listing for code in sorted(codes) for listing in self._by_town[code]]
+        listings = [listing for code in sorted(codes) for listing in self._by_area[code]]
         return _Town(listings, self._chains)
 
 
