@@ -90,10 +90,13 @@ def test_the_map_shows_pins_doubts_areas_and_boundaries_with_their_credits(visit
     expect(page.locator("#count")).to_have_text("29 on the map · 2 without a pin")
     clustered = sum(map(int, page.locator(".cluster").all_inner_texts()))
     assert clustered + page.locator(".pin").count() == 29
-    expect(page.locator(".leaflet-control-attribution a")).to_have_text(
-        ["Fonte: ANP", "© OpenStreetMap contributors", "Fonte: IBGE, CNEFE 2022"]
-    )
     expect(page.locator("path.outlines")).to_have_attribute("d", re.compile(r"^(M[^M]+z){2}$"))
+    assert set(page.locator(".leaflet-control-attribution a").all_inner_texts()) == {
+        *("Fonte: ANP", "© OpenStreetMap contributors", "Fonte: IBGE, CNEFE 2022", "Malha: IBGE")
+    }
+
+    page.goto(f"{server.url}/#stations?city=Várzea Grande&at=-15.7,-56.15,11")
+    expect(page.locator("path.boundary")).to_be_in_viewport(ratio=0.99)
 
     page.goto(f"{server.url}/#stations?search={IN_DOUBT}")
     page.locator(".pin.in-doubt").click()
@@ -325,9 +328,10 @@ def test_a_typed_or_clicked_point_is_searched_and_a_slip_has_a_way_on(visit, url
     expect(page.locator("#count")).to_have_text(EVERY_PIN)
 
 
-def test_a_server_that_hangs_or_stops_is_noticed_and_the_page_recovers(visit, region):
-    with hosting(postos.asgi(region.root)) as first:
+def test_a_server_that_hangs_or_stops_is_noticed_and_the_page_recovers(visit, region, url):
+    with hosting(postos.asgi(region.root, tiles=url + "/missing/{z}/{x}/{y}")) as first:
         page = visit(first.url)
+        expect(page.locator("path.outlines")).to_be_attached()
         expect(page.locator("h2")).to_have_text("In this area")
         page.clock.install()
         held = []

@@ -62,8 +62,3 @@ def evidence_of(
 
     inputs = log.applied_inputs(connection) if inputs is None else inputs
     return rows.load(replacement.in_use(inputs, dataset), KeptRows(connection))
-
-
-def town_boundary_wkb(connection: Connection, town: str) -> bytes:
-    """By its IBGE code; empty if there is none."""
-    return evidence_of(connection, dataset="boundaries").boundaries_wkb.get(town, b"")

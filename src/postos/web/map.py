@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from postos.directory.queries import map_points, selecting
 from postos.directory.queries.changes import EditionChanges, between_editions
@@ -21,7 +21,7 @@ from postos.domain.filters import EVERYTHING, Box, Circle, Order, Selection, Sta
 from postos.domain.places.geo import point_fault
 from postos.domain.text import parse_point
 from postos.export.text_formats import Table, encode_json
-from postos.pipeline.basis import evidence_of, town_boundary_wkb
+from postos.pipeline.basis import evidence_of
 from postos.pipeline.reading.answers import attributions, table_of
 from postos.pipeline.reading.export import changes_table, write_table
 from postos.web.answers import JSON, from_view, json_response, reader_of, turn
@@ -56,6 +56,12 @@ class MapQuery(SelectionQuery):
 
 class DownloadQuery(MapQuery):
     suffix: _Suffix
+
+
+class OutlinesQuery(BaseModel):
+    bbox: Bbox = None
+    town: Text | None = None
+    """By its IBGE code."""
 
 
 class EditionsQuery(Filters):
@@ -230,35 +236,25 @@ async def point(text: _Pasted) -> Response:
     return json_response({"latitude": latitude, "longitude": longitude})
 
 
-@router.get("/boundary")
-def boundary(request: Request, city: Annotated[Text, Query()]) -> Response:
-    """A GeoJSON geometry, or null if the directory has none for this IBGE code."""
-    import shapely  # slow to import
-
-    def outline(view: View) -> Response:
-        wkb = town_boundary_wkb(view.connection, city)
-        return json_response(shapely.from_wkb(wkb).__geo_interface__ if wkb else None)
-
-    return from_view(request, outline)
-
-
 @router.get("/outlines")
-def outlines(request: Request, bbox: Annotated[Text, Query()]) -> Response:
-    """The rings of the boundaries in a box, as latitudes and longitudes, as fine as it needs."""
+def outlines(request: Request, query: Annotated[OutlinesQuery, Query()]) -> Response:
+    """Boundaries as rings of latitudes and longitudes, as fine as the box needs."""
     import shapely  # slow to import
 
     simplify = partial(shapely.simplify, preserve_topology=False)
 
     def present(view: View) -> Response:
-        def towns() -> shapely.STRtree:
-            held = evidence_of(view.connection, dataset="boundaries").boundaries_wkb.values()
-            return shapely.STRtree([simplify(shapely.from_wkb(w), _FINEST_DEGREES) for w in held])
+        def read() -> dict[str, shapely.Geometry]:
+            held = evidence_of(view.connection, dataset="boundaries").boundaries_wkb
+            return {c: simplify(shapely.from_wkb(wkb), _FINEST_DEGREES) for c, wkb in held.items()}
 
-        box, index = place_of(bbox=bbox), view.kept("outlines", towns)
-        assert isinstance(box, Box)
-        inside = index.geometries[index.query(shapely.box(*box))]
-        coarse = simplify(inside, (box.east - box.west) / _OUTLINE_STEPS_ACROSS)
-        rings = shapely.get_rings(shapely.get_parts(coarse))
+        towns = view.kept("outlines", read)
+        shapes = [shape for code, shape in towns.items() if query.town in (None, code)]
+        if isinstance(box := place_of(bbox=query.bbox), Box):
+            index = shapely.STRtree(shapes)
+            inside = index.geometries[index.query(shapely.box(*box))]
+            shapes = simplify(inside, (box.east - box.west) / _OUTLINE_STEPS_ACROSS)
+        rings = shapely.get_rings(shapely.get_parts(shapes))
         return json_response([shapely.get_coordinates(r)[:, ::-1].round(4).tolist() for r in rings])
 
     return from_view(request, present)

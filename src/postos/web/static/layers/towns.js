@@ -2,9 +2,11 @@
 
 import { get } from "../api.js";
 import { element } from "../dom.js";
-import { boxOf, hasTiles, layersUntil, map } from "../map.js";
+import { boxOf, hasTiles, layersUntil, map, showCredits } from "../map.js";
 import { reporting } from "../problems.js";
+import { state } from "../state.js";
 
+const CREDIT = { credit: "Malha: IBGE", url: "https://www.ibge.gov.br" };
 const MAX_LABELS = 40;
 const TOWN_GAP_PX = 70;
 const CLEARANCE_PX = 36;
@@ -29,18 +31,25 @@ export function outlineTowns(signal) {
     asked?.controller.abort();
     asked = { zoom, area: map.getBounds().pad(MARGIN_IN_VIEWS), controller: new AbortController() };
     const until = AbortSignal.any([signal, asked.controller.signal]);
-    shape.setLatLngs(await get("map/outlines", { bbox: boxOf(asked.area) }, { signal: until }));
+    shape.setLatLngs(await readRings({ bbox: boxOf(asked.area) }, until));
   });
   map.on("moveend", redraw);
   signal.addEventListener("abort", () => map.off("moveend", redraw));
-  redraw();
+  // Else the map is about to be framed, and its pins come first.
+  if (state.at) redraw();
 }
 
 /** Draws one town's boundary, and gives its bounds, which are invalid if it has none. */
-export async function showBoundary(code, signal) {
-  const shape = await get("map/boundary", { city: code }, { signal });
-  const style = { className: "boundary", interactive: false };
-  return L.geoJSON(shape, { style }).addTo(layersUntil(signal)).getBounds();
+export async function showBoundary(town, signal) {
+  const rings = await readRings({ town }, signal);
+  const look = { className: "boundary", interactive: false };
+  return L.polygon(rings, look).addTo(layersUntil(signal)).getBounds();
+}
+
+async function readRings(which, signal) {
+  const rings = await get("map/outlines", which, { signal });
+  if (rings.length) showCredits([CREDIT]);
+  return rings;
 }
 
 /** Each name stands at the middle of the town's stations. */

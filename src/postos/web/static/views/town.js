@@ -7,6 +7,7 @@ import { formatNumber, formatPrice, term, text } from "../language.js";
 import { showBoundary } from "../layers/towns.js";
 import { isPhone } from "../map.js";
 import { button, table } from "../parts.js";
+import { reporting } from "../problems.js";
 import { go, state } from "../state.js";
 import { priceChart } from "./chart.js";
 
@@ -17,7 +18,7 @@ export async function readTown(signal) {
   const asked = { by: "city", city: state.city, uf: state.uf, limit: 2 };
   const { groups } = await get("v1/summary", asked, { signal });
   if (groups.length !== 1) return null;
-  await showBoundary(groups[0].key, signal);
+  reporting(showBoundary)(groups[0].key, signal);
   return groups[0];
 }
 
