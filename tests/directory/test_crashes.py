@@ -11,6 +11,7 @@ import psycopg
 import pytest
 
 import postos
+from postos.pipeline import backup, dump_format
 from tests.reference import ROOT
 from tests.samples import row, rows, write_api_page, write_registry
 from tests.site import Site
@@ -26,8 +27,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.fixture
 def inputs(tmp_path):
     """Two editions and some evidence, so that one build takes every step and publishes twice."""
-    february = rows(12, DATAVINCULACAO="01/02/2025", BANDEIRA="ALE")
-    march = [row(n, DATAVINCULACAO="01/03/2025", point=(-15.6, -56 - n / 99)) for n in range(2, 14)]
+    february = rows(3) + rows(9, start=4, DATAVINCULACAO="01/02/2025", BANDEIRA="ALE")
+    march = [row(n, point=(-15.6, -56 - n / 99)) for n in range(2, 14)]
+    march[-1]["DATAVINCULACAO"] = "01/03/2025"
     return [
         write_registry(tmp_path / "february.csv", february),
         write_api_page(tmp_path / "march.json", [*march, row(14, MUNICIPIO="SINOP")]),
@@ -170,3 +172,28 @@ def test_no_room_to_write(site, inputs, tmp_path, room_bytes):
     assert len(site.stations()) in (10, 12)
     site.run("build", *inputs)
     assert state(site) == state(undisturbed)
+
+
+def test_with_no_byte_free_it_is_read_dumped_and_pruned(site, tmp_path):
+    """A limit on the size of files stands for the full disk; it is lifted to write the dump."""
+    site.run("build", write_registry(tmp_path / "r.csv", rows(3)))
+
+    def limit(size_bytes):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, resource.RLIM_INFINITY))
+
+    def on_another_disk(path, writing=dump_format.writing):
+        limit(resource.RLIM_INFINITY)
+        return writing(path)
+
+    def without_room():
+        limit(0)
+        assert len(site.stations()) == 3
+        assert site.json("prune", "--older-than", "0d")["freed_bytes"]
+        assert "free some disk space" in site.error("rollback", 1)
+        dump_format.writing = on_another_disk
+        with site.workspace() as workspace:
+            assert backup.dump(workspace, tmp_path / "dump").rows["stations"] == 3
+            with workspace.store.write():
+                return 0
+
+    assert in_child(without_room) == 0

@@ -60,6 +60,14 @@ def some_brands(filler):
     ]
 
 
+def sorted_alone(column, reverse=False):
+    def damage(records):
+        cells = sorted((record[column] for record in records), reverse=reverse)
+        return [record | {column: cell} for record, cell in zip(records, cells, strict=True)]
+
+    return damage
+
+
 def without_gas(records):
     return [record for record in records if record["Produto"] != GAS]
 
@@ -73,12 +81,18 @@ def without_gas(records):
         (overwritten(Produto=""), "lose their products"),
         (
             overwritten(Produto="GASOLINA C COMUM", **{"Qtde de Bico": 1, "Tancagem (m³)": 9}),
-            "half",
+            "lose some of their products",
         ),
         (overwritten(Endereço=""), "lose their address"),
-        (overwritten(Endereço="RUA UM"), "lose their house number"),
+        (overwritten(Endereço="RUA UM"), "change their address"),
         (some_brands("#REF!"), "lose their brand"),
         (some_brands("NULL"), "lose their brand"),
+        (overwritten(**{"Vinculação a Distribuidor": "RAIZEN"}), "change their brand, so"),
+        (overwritten(**{"Qtde de Bico": ""}), "change their products"),
+        (sorted_alone("Razão Social"), "change their legal_name, so"),
+        (sorted_alone("MUNICÍPIO"), "change their municipality, so"),
+        (sorted_alone("CEP"), "change their postal_code, so"),
+        (sorted_alone("CNPJ", reverse=True), "the CNPJ column"),
         (without_gas, "filtered by product"),
         (without_brand, "with the brand RAIZEN"),
         (lambda records: [r for r in records if r["MUNICÍPIO"] == "NITEROI"], "--partial"),
@@ -118,7 +132,7 @@ def test_a_partial_file_of_one_fuel_removes_no_other(rio, built, export_rows, tm
 def test_a_layout_says_nothing_of_the_columns_that_it_lacks(rio, built, tmp_path):
     lines = (f"{key};NOVO NOME;{s['municipality_ibge']};RJ;\n" for key, s in built[1].items())
     (tmp_path / "five.csv").write_text("CNPJ;RAZAO_SOCIAL;COD_IBGE;UF;SITUACAO\n" + "".join(lines))
-    rio.run("build", tmp_path / "five.csv", *LATER)
+    rio.run("build", tmp_path / "five.csv", *LATER, "--accept-held")
     renamed = {key: station | {"legal_name": "NOVO NOME"} for key, station in built[1].items()}
     assert but_last_seen(rio.stations()) == but_last_seen(renamed)
 
@@ -138,18 +152,82 @@ def test_how_many_may_go_absent_grows_with_the_gap(site, tmp_path, total, gone, 
     site.run("build", later, "--edition", edition, code=code)
 
 
-@pytest.mark.parametrize(("total", "harmed", "code"), [(50, 9, 0), (200, 10, 0), (200, 11, 3)])
-def test_how_many_may_lose_a_field(site, tmp_path, total, harmed, code):
+@pytest.mark.parametrize(
+    ("total", "harmed", "district", "edition", "code"),
+    [
+        (50, 9, "", "2025-01-02", 0),
+        (200, 10, "", "2025-01-02", 0),
+        (200, 11, "", "2025-01-02", 3),
+        (200, 11, "PORTO", "2025-01-02", 3),
+        (100, 30, "PORTO", "2026-12-01", 0),
+        (100, 30, "", "2026-12-01", 3),
+        (100, 99, "PORTO", "2026-12-01", 3),
+    ],
+)
+def test_how_many_may_lose_or_change_a_field(
+    site, tmp_path, total, harmed, district, edition, code
+):
     site.run("build", write_registry(tmp_path / "a.csv", rows(total)), "--edition", "2025-01-01")
-    later = [*rows(harmed, BAIRRO=""), *rows(total - harmed, start=harmed + 1)]
-    site.run("build", write_registry(tmp_path / "b.csv", later), *LATER, code=code)
+    later = [*rows(harmed, BAIRRO=district), *rows(total - harmed, start=harmed + 1)]
+    site.run("build", write_registry(tmp_path / "b.csv", later), "--edition", edition, code=code)
 
 
-@pytest.mark.parametrize("is_renamed", [True, False], ids=["renamed", "left at one station"])
-def test_a_product_that_has_not_vanished_is_no_cause(rio, export_rows, tmp_path, is_renamed):
-    gas = [record for record in export_rows if record["Produto"] == GAS]
-    kept = overwritten(Produto="GNV")(gas) if is_renamed else gas[:1]
-    path = write_export(tmp_path / "later.csv", without_gas(export_rows) + kept)
+@pytest.mark.parametrize("edition", ["2025-02-20", "2025-03-01"], ids=["older", "of the same day"])
+def test_a_damaged_file_that_would_not_stand_is_held_too(rio, export_rows, tmp_path, edition):
+    path = write_export(tmp_path / "damaged.csv", sorted_alone("Razão Social")(export_rows))
+    assert "their legal_name" in rio.run("build", path, "--edition", edition, code=3).err
+    rio.run("retract", "sound.csv", "--reason", "the hold says that this may be the wrong one")
+    assert [given["state"] for given in rio.json("inputs")] == ["retracted", "applied"]
+
+
+def test_cnpjs_sorted_alone_are_held_without_an_earlier_edition(site, tmp_path):
+    with real_data("other/registry-rj-2025-03.csv").open(encoding="utf-8-sig") as stream:
+        stations = sorted(csv.DictReader(stream, delimiter=";"), key=lambda r: r["CODIGOISIMP"])
+    path = write_registry(tmp_path / "r.csv", sorted_alone("CNPJ")(stations))
+    assert "column of CNPJs" in site.run("build", path, code=3).err
+
+
+def test_another_spelling_is_no_change(site, tmp_path):
+    site.run("build", write_registry(tmp_path / "a.csv", rows(20, BAIRRO="JARDIM ITÁLIA")))
+    spelled = {"BAIRRO": "Jd. Italia", "BANDEIRA": "Petrobras Distribuidora", "CEP": "78005-000"}
+    later = [
+        row(n, RAZAOSOCIAL=f"Posto Exemplo {n} - ME", ENDERECO=f"R. das Acacias, 0{n}0", **spelled)
+        for n in range(1, 21)
+    ]
+    assert site.json("build", write_registry(tmp_path / "b.csv", later), *LATER)["changed"]
+
+
+def test_time_counts_from_the_last_file_that_had_the_column(site, tmp_path):
+    stations = [row(n, point=(-15.6, -56 - n / 99)) for n in range(1, 41)]
+    site.run("build", write_api_page(tmp_path / "a.json", stations), "--edition", "2024-04-01")
+    site.run("build", write_registry(tmp_path / "b.csv", stations), "--edition", "2026-10-01")
+    moved = [station | {"point": (-15.7, station["point"][1])} for station in stations[:12]]
+    path = write_api_page(tmp_path / "c.json", moved + stations[12:])
+    assert site.json("build", path, "--edition", "2026-10-02")["changes"]["moved"] == 12
+
+
+def test_a_product_that_vanishes_is_held_however_late(rio, export_rows, tmp_path):
+    sellers = sorted({record["CNPJ"] for record in export_rows if record["Produto"] == GAS})[40:]
+    fewer = [r for r in export_rows if r["Produto"] != GAS or r["CNPJ"] not in sellers]
+    rio.run("build", write_export(tmp_path / "a.csv", fewer), *LATER, "--accept-held")
+    path = write_export(tmp_path / "b.csv", without_gas(export_rows))
+    assert "filtered by product" in rio.run("build", path, "--edition", "2026-12-01", code=3).err
+
+
+def test_an_edition_before_the_files_own_dates_is_refused(site, tmp_path):
+    path, batch = write_registry(tmp_path / "r.csv", rows(2)), tmp_path / "batch"
+    for command in (("build",), ("prepare", "--out", batch)):
+        assert "run to 2024-03-15" in site.error(*command, path, "--edition", "2024-03-14")
+    site.run("prepare", path, "--out", batch, "--edition", "2024-03-15")
+    manifest = batch / "manifest.json"
+    manifest.write_text(manifest.read_text().replace("2024-03-15", "2004-03-15"))
+    assert "run to 2024-03-15" in site.error("load", batch)
+    assert site.json("inputs") == []
+
+
+def test_a_renamed_product_is_no_cause(rio, export_rows, tmp_path):
+    gas = overwritten(Produto="GNV")(r for r in export_rows if r["Produto"] == GAS)
+    path = write_export(tmp_path / "later.csv", without_gas(export_rows) + gas)
     assert rio.json("build", path, *LATER)["changed"]
 
 

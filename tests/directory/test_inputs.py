@@ -70,10 +70,18 @@ def test_a_wrong_name_retracts_nothing(site):
     assert states(site) == ["applied", "applied"]
 
 
-def test_a_file_is_retracted_by_the_path_that_built_it(site, tmp_path):
-    site.run("build", path := write_registry(tmp_path / "r.csv", rows(2)))
-    site.run("retract", path, "--reason", "x")
-    assert states(site) == ["retracted"]
+def test_a_path_names_only_the_file_that_was_given(site, tmp_path):
+    paths = [tmp_path / month / "r.csv" for month in ("jan", "feb", "mar")]
+    for count, path in enumerate(paths[:2], 2):
+        path.parent.mkdir()
+        write_registry(path, rows(count))
+    (first,) = site.json("build", paths[0])["inputs"]
+    for never_given in paths[1:]:
+        assert first["id"] in site.error("retract", never_given, "--reason", "x")
+    site.run("build", paths[1], "--edition", "2025-02-01")
+    site.run("record", acts := write_acts(site, f"{cnpj(1)},act,revoked,2025-02-01,act 1"))
+    site.run("retract", paths[1], acts, "--reason", "x")
+    assert states(site) == ["applied", "retracted", "retracted"]
 
 
 def test_a_retracted_file_stays_so_until_its_edition_is_corrected(site):

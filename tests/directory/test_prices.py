@@ -160,7 +160,7 @@ def test_bad_rows_are_quarantined_and_hold_their_file(site, tmp_path):
 @pytest.mark.parametrize(
     ("amount", "day", "words"),
     [
-        ("2,99", "22/04/2024", "decimal comma has probably moved"),
+        ("2,99", "22/04/2024", "scaled or sorted alone"),
         ("6", "22/04/2024", "whole number of reais"),
     ],
 )
@@ -173,6 +173,24 @@ def test_an_implausible_file_is_held_until_mended(site, tmp_path, amount, day, w
     assert words in give("bad.csv", amount, day, code=3).err
     give("mended.csv", "6,49", "0{}/05/2024")
     assert [given["state"] for given in site.json("inputs")] == ["applied", "replaced", "applied"]
+
+
+def test_the_correct_file_stands_after_a_wrong_one_or_says_how(site, tmp_path):
+    def week(name, amount):
+        lines = [price(n, amount, f"{15 + n % 5}/04/2024") for n in range(1, 21)]
+        (report,) = site.json("build", write_survey(tmp_path / name, lines))["inputs"]
+        return report, {amount for *_, amount in listed(site)}
+
+    build_town(site, tmp_path)
+    week("halved.csv", "2,99")
+    report, amounts = week("right.csv", "5,99")
+    assert ("20 prices differ from an earlier" in report["note"], amounts) == (True, {5.99})
+    wrong, _ = week("wrong.csv", "6,99")
+    report, _ = week("right.csv", "5,99")
+    assert "20 of its prices are overruled by wrong.csv" in report["note"]
+    assert f"`postos retract {wrong['id']} --reason TEXT`" in report["note"]
+    site.run("retract", wrong["id"], "--reason", "wrong")
+    assert week("right.csv", "5,99")[1] == {5.99}
 
 
 def write_averages(path):

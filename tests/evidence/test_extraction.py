@@ -1,9 +1,11 @@
+import json
 import os
 import subprocess
 import sys
 
 import msgspec
 import pytest
+import shapely.geometry
 
 from bench.generate.cnefe import write_cnefe
 from bench.generate.overture import write_overture
@@ -26,7 +28,7 @@ from tests.evidence.samples import (
     square,
     write_features,
 )
-from tests.reference import ROOT
+from tests.reference import ROOT, real_data
 
 STATIONS = [listing(1), listing(2, town=OTHER_TOWN)]
 
@@ -85,6 +87,71 @@ def test_a_later_edition_replaces_its_extract_but_not_a_namesake(store, tmp_path
     store.extract(osm(tmp_path / "export-latest.json", [1, 3], "2026-02-01T00:00:00Z"), not_needed)
     assert [site.osm_id for site in store.load().osm] == [1, 3, 8, 9]
     assert len(store.files_in_use()) == 2
+
+
+@pytest.fixture
+def export(store, tmp_path):
+    """Gives the sites of ES for which `keep(number, longitude, latitude)` holds, at one path."""
+    features = json.loads(real_data("es/osm-fuel.geojson").read_bytes())["features"]
+    points = [shapely.geometry.shape(feature["geometry"]).centroid for feature in features]
+
+    def give(keep, name="export.geojson"):
+        numbers = {n for n, point in enumerate(points) if keep(n, point.x, point.y)}
+        part = [features[n] for n in sorted(numbers)]
+        store.extract(given("osm-geojson", write_features(tmp_path / name, part)), not_needed)
+        return {features[n]["properties"]["@id"] for n in numbers}
+
+    return give
+
+
+def elements(store):
+    return {site.element for site in store.load().osm}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda n, x, y: y < -20.2, lambda n, x, y: y > -20.4),
+        (lambda n, x, y: y > -20.9, lambda n, x, y: y > -20.7),
+        (lambda n, x, y: x < -40.28, lambda n, x, y: x > -40.35 and y < -20),
+        (lambda n, x, y: y < -20.3, lambda n, x, y: y >= -20.3),
+    ],
+    ids=["halves", "nearly all", "corner", "apart"],
+)
+def test_two_parts_of_one_name_give_both_areas(store, export, first, second):
+    assert export(first) | export(second) == elements(store)
+    assert {each.state for each in store.inputs} == {"staged"}
+
+
+def test_a_hollow_area_does_not_cover_what_it_surrounds(store, export):
+    everything = export(lambda n, x, y: True)
+    around = export(lambda n, x, y: abs(y + 20.3) > 0.1 or x < -40.5)
+    # Only a site on the rim can be taken for one that has gone.
+    assert len(everything - elements(store)) < len(everything - around) / 10
+
+
+@pytest.mark.parametrize("every", [3, 10, 400])
+@pytest.mark.parametrize("name", ["export.geojson", "es.geojson"])
+def test_a_site_that_is_gone_from_the_same_area_goes(store, export, every, name):
+    export(lambda n, x, y: True)
+    assert export(lambda n, x, y: n % every != 1, name) == elements(store)
+
+
+def test_a_site_that_is_gone_from_a_part_goes_and_the_rest_stays(store, export):
+    def is_gone(n, x, y):
+        return n % 20 == 0 and -20.4 < y < -20.2 and -40.4 < x < -40.29
+
+    everything = export(lambda n, x, y: True)
+    export(lambda n, x, y: y < -20 and not is_gone(n, x, y))
+    left = elements(store)
+    assert left == export(lambda *site: not is_gone(*site)) < everything
+
+
+@pytest.mark.parametrize("keep", [lambda n: n < 3, lambda n: n < 60, lambda n: n % 3 == 0])
+def test_a_thinned_export_is_held(store, export, keep):
+    everything = export(lambda n, x, y: True)
+    export(lambda n, x, y: keep(n))
+    assert (store.inputs[-1].state, elements(store)) == ("held", everything)
 
 
 def test_the_same_files_in_any_order_add_nothing(store, tmp_path):

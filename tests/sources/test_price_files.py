@@ -1,10 +1,13 @@
 """A price file is judged by itself, with no directory and no history."""
 
+import csv
+
 import pytest
 
 from postos.domain.errors import InputError
 from postos.sources.anp.surveys import read_survey
 from postos.sources.archives import SourceFile
+from tests.reference import real_data
 from tests.samples import price, write_survey
 
 
@@ -100,3 +103,14 @@ def test_cnpjs_sorted_alone_are_refused_and_renamed_stations_are_not(read):
         read(map(";".join, rows))
     renamed = [line.replace("EXEMPLO", "NOVO") for line in week(6, "15/05/2024")]
     assert read([*week(6), *renamed]).accepted == 40
+
+
+def test_cnpjs_sorted_alone_are_refused_with_one_row_a_station(read):
+    with real_data("other/price-survey-2023-12.csv").open(encoding="utf-8-sig") as stream:
+        _, *rows = {cells[4]: cells for cells in csv.reader(stream, delimiter=";")}.values()
+    rows = [cells for cells in rows if ";" not in "".join(cells)]
+    assert read(map(";".join, rows)).accepted
+    for cells, key in zip(rows, sorted(cells[4] for cells in rows), strict=True):
+        cells[4] = key
+    with pytest.raises(InputError, match="column of CNPJs"):
+        read(map(";".join, rows))

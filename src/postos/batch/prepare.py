@@ -13,7 +13,7 @@ from postos.batch.checks import Tally
 from postos.batch.reading import ReadRequest, name_of
 from postos.batch.streams import BatchWriter
 from postos.batch.verify import read_manifest
-from postos.domain.dates import refuse_future
+from postos.domain.dates import refuse_early_edition, refuse_future
 from postos.domain.errors import InputError, RefusedError
 from postos.domain.reports import Progress, no_progress
 from postos.runtime.atomic import replacing
@@ -82,6 +82,8 @@ def _input(
     key: str, sources: tuple[SourceFile, ...], tally: Tally, request: ReadRequest, today: str
 ) -> fmt.ManifestInput:
     latest_day = tally.latest_day(today, name_of(sources))
+    if key == fmt.REGISTRY_KEY:
+        refuse_early_edition(request.edition, latest_day, name_of(sources))
     edition, has_bom = request.edition or latest_day, sources[0].head(3) == b"\xef\xbb\xbf"
     return fmt.ManifestInput(
         key=key,

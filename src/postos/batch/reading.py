@@ -16,7 +16,7 @@ from postos.batch import checks
 from postos.batch import format as fmt
 from postos.batch.checks import SampleResults, Tally
 from postos.domain.addresses.municipality import MunicipalityTable
-from postos.domain.dates import last_possible_day, refuse_future
+from postos.domain.dates import last_possible_day, refuse_early_edition, refuse_future
 from postos.domain.errors import InputError, LimitError
 from postos.domain.inputs import API, PMQC, REGISTRY, Details, Input, RejectedRow, input_id
 from postos.domain.registry import (
@@ -117,6 +117,7 @@ def read_file(
             f"{name_of(sources)} has a header and no rows", "download or save it again"
         )
     latest_day = tally.latest_day(today, name_of(sources))
+    refuse_early_edition(request.edition, latest_day, name_of(sources))
     given = Input(
         input_id=input_id(request.run_id, part),
         run_id=request.run_id,

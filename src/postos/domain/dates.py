@@ -83,6 +83,15 @@ def refuse_future(day: str, today: str, what: str) -> None:
         )
 
 
+def refuse_early_edition(edition: str | None, latest_day: str, file_name: str) -> None:
+    if edition and edition < latest_day:
+        raise InputError(
+            f"{file_name}: the edition {edition} is earlier than its own dates, which run to "
+            f"{latest_day}",
+            "check the year and the order of day and month, in the edition and in that date",
+        )
+
+
 def refuse_swapped_dates(columns: Collection[Collection[str]], file_name: str) -> None:
     """Refuse a file in which 03/04 would silently be the wrong day, given its date columns."""
     _refuse_month_first({text for column in columns for text in column}, file_name)

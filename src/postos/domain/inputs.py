@@ -30,6 +30,8 @@ class Scan(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The earlier inputs that give way to it: wholly, or in the scopes that they share."""
     reader_version: int = 0
     """0 if it was made before this was noted."""
+    gone: dict[str, list[str]] = {}
+    """For each earlier extract that it overlaps, by input id, the sites that have left its area."""
 
 
 class Details(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -17,6 +17,11 @@ MAX_ABSENT_SHARE = 0.03
 MAX_ABSENT_SHARE_PER_MONTH = 0.005
 MAX_HARMED_SHARE = 0.05
 MAX_MOVE_M = 200.0
+# Brands and tanks change most, at up to 1% of stations a month. In six years a quarter of São
+# Paulo's changed their brand, and a sixth their name or address.
+MAX_CHANGED_PER_MONTH = 0.015
+MAX_LOST_PER_MONTH = 0.002
+UNDATED_AGE_MONTHS = 6
 
 MIN_MOVE_M = 1.0
 """ANP's export and its API round one point differently, by less than this."""
@@ -26,3 +31,7 @@ SHARED_BY_STATIONS = 5
 SUCCESSION_RADIUS_M = 50.0
 SUCCESSION_OVERLAP_DAYS = 90
 """ANP may list the old and the new owner side by side for a while."""
+
+
+def is_many(count: int, total: int, share: float = MAX_HARMED_SHARE) -> bool:
+    return count >= MIN_STATIONS_TO_HOLD and count > share * total

@@ -16,6 +16,12 @@ from postos.evidence.rows import KeptRows, extracted_at, has_rows, rows_in_force
 from postos.sources.publishers import REDUCTIONS
 
 _EDITION_MARKS = re.compile(r"[0-9a-f]{8,}(?:-[0-9a-f]{4,})*|latest|\..*|[^a-z]")
+_CAUSE = "its query may have timed out, or a filter was left on"
+_NEIGHBOURS = 5
+# Sites that go from the very edge of an area seem to lie outside it: these few in any edition,
+# and this many for each that goes from within.
+_GONE_AT_THE_EDGE, _EDGE_SHARE = 2, 0.25
+_FEWEST_FOR_AN_AREA = 10
 
 
 def in_use(inputs: Iterable[Input], dataset: str | None = None) -> list[Input]:
@@ -58,9 +64,9 @@ def news_among(
     own_ids = {each.input_id for each in given}
     others = [each for id_, each in latest.items() if id_ not in own_ids]
     given = [
-        each
+        with_scan(each, gone=used[each.input_id].scan.gone)
         if each.input_id in used and not each.scan.scopes
-        else with_scan(each, replaces=_replaced(each, others, kept))
+        else _laid_over(each, others, kept)
         for each in given
     ]
     holds = {e.input_id: "" if accept_held else _hold(e, given, used, kept) for e in given}
@@ -114,10 +120,11 @@ def _hold(new: Input, together: Sequence[Input], used: dict[str, Input], kept: K
         shared = set(old.scan.scopes).intersection(new.scan.scopes)
         before, after = _count(old, shared, kept), sum(_count(h, shared, kept) for h in heirs)
         if 2 * after < before:
-            return (
-                f"it has {after:,} sites where {old.file} has {before:,}: "
-                "its query may have timed out, or a filter was left on"
-            )
+            return f"it has {after:,} sites where {old.file} has {before:,}: {_CAUSE}"
+    for old in (used[id_] for id_ in new.scan.gone if id_ in used):
+        gone = len(new.scan.gone[old.input_id])
+        if gone > (left := len(_identities(new, kept) & _identities(old, kept))):
+            return f"it has {left:,} sites where {old.file} has {left + gone:,}: {_CAUSE}"
     return ""
 
 
@@ -131,15 +138,27 @@ def _count(given: Input, scopes: set[str], kept: KeptRows) -> int:
     return len(rows_in_force(with_scan(given, scopes=list(scopes & own)), kept))
 
 
-def _replaced(new: Input, others: Iterable[Input], kept: KeptRows) -> list[str]:
-    def gives_way(old: Input) -> bool:
+def _laid_over(new: Input, others: Iterable[Input], kept: KeptRows) -> Input:
+    """With the earlier files that give way to it, and the sites that it takes from others."""
+    replaced: set[str] = set()
+    gone: dict[str, list[str]] = {}
+    earlier = _evidence(others, new.scan.dataset)
+    for old in reversed(earlier):
         if old.scan.scopes:
-            return not set(old.scan.scopes).isdisjoint(new.scan.scopes)
-        # An input without a file stands for ones that are not known.
-        is_blank = not (old.accepted and old.sha256)
-        return is_blank or (not new.scan.scopes and _is_later_edition(new, old, kept))
-
-    return [old.input_id for old in _evidence(others, new.scan.dataset) if gives_way(old)]
+            gives_way = not set(old.scan.scopes).isdisjoint(new.scan.scopes)
+        elif old.input_id in replaced or not (old.accepted and old.sha256):
+            # An input without a file stands for ones that are not known.
+            gives_way = True
+        else:
+            gives_way, sites = (False, []) if new.scan.scopes else _overlap(new, old, kept)
+            gone |= {old.input_id: sites} if sites and not gives_way else {}
+            if gives_way and old.state in ("staged", "applied"):
+                # A year of daily editions need not be compared one by one.
+                replaced.update(old.scan.replaces)
+        if gives_way:
+            replaced.add(old.input_id)
+    replaces = [old.input_id for old in earlier if old.input_id in replaced]
+    return with_scan(new, replaces=replaces, gone=gone)
 
 
 def _is_of_later_month(one: Input, other: Input) -> bool:
@@ -147,23 +166,55 @@ def _is_of_later_month(one: Input, other: Input) -> bool:
     return one.scan.scopes == other.scan.scopes and is_later(one.file, other.file)
 
 
-def _is_later_edition(new: Input, old: Input, kept: KeptRows) -> bool:
-    """Whether `new` is the same extract again, so that what it no longer holds is gone.
+def _overlap(new: Input, old: Input, kept: KeptRows) -> tuple[bool, list[str]]:
+    """Whether `new` covers all the area of `old`, and which sites are gone from what it covers.
 
-    The name alone cannot tell: every Overpass export is called export.geojson.
+    Name and path cannot tell: every Overpass export is called export.geojson.
     """
-    if _series(new) != _series(old):
-        return False
-    dataset, is_same_path = new.scan.dataset, new.scan.path_digest == old.scan.path_digest
+    dataset, is_namesake = new.scan.dataset, _series(new) == _series(old)
     if not has_rows(old, kept):
-        return is_same_path
+        return is_namesake and new.scan.path_digest == old.scan.path_digest, []
     new_rows, old_rows = rows_in_force(new, kept), rows_in_force(old, kept)
     if "" < extracted_at(dataset, new_rows) < extracted_at(dataset, old_rows):
-        return False
+        return False, []
     identity = REDUCTIONS[dataset].identity
-    shared = len(set(map(identity, new_rows)).intersection(map(identity, old_rows)))
-    is_remnant = len(new_rows) <= 2 * shared and 2 * len(new_rows) < len(old_rows)
-    return is_same_path or 2 * shared >= len(old_rows) or is_remnant
+    held = set(map(identity, new_rows))
+    is_shared = [identity(row) in held for row in old_rows]
+    shared = sum(is_shared)
+    if is_namesake and shared == len(new_rows) < _FEWEST_FOR_AN_AREA:
+        return True, []
+    gone = [str(identity(row)) for row in _gone(old_rows, is_shared, 2 * shared >= len(held))]
+    at_the_edge = _GONE_AT_THE_EDGE if is_namesake and 2 * shared >= len(old_rows) else 0
+    return len(old_rows) - shared - len(gone) <= at_the_edge + _EDGE_SHARE * len(gone), gone
+
+
+def _gone(rows: list[Any], is_shared: list[bool], is_mostly_shared: bool) -> list[Any]:
+    """A file does not state its area, so a missing site must lie among those that both files hold:
+    within their hull, and, since a state is not convex, with them for neighbours.
+
+    `is_mostly_shared` is of the newer file. If it is not, the two may only meet along a border.
+    """
+    if all(is_shared) or not any(is_shared):
+        return []
+    import numpy as np  # slow to import, which an unchanged run is spared
+    import shapely
+
+    degrees, shared = np.array([(r.longitude, r.latitude) for r in rows]), np.array(is_shared)
+    hull = shapely.multipoints(degrees[shared]).convex_hull
+    within = np.flatnonzero(~shared & shapely.intersects_xy(hull, *degrees.T))
+    if is_mostly_shared and len(within) > shared.sum():
+        return [rows[at] for at in within]  # thinned throughout, which will hold it
+    count, needed = min(_NEIGHBOURS, len(rows) - 1), 1 if is_mostly_shared else _NEIGHBOURS - 1
+
+    def count_shared_neighbours(at: int) -> int:
+        distances = np.hypot(*(degrees - degrees[at]).T)
+        return int(shared[distances.argpartition(count)[: count + 1]].sum())
+
+    return [rows[at] for at in within.tolist() if count_shared_neighbours(at) >= needed]
+
+
+def _identities(given: Input, kept: KeptRows) -> set[Any]:
+    return set(map(REDUCTIONS[given.scan.dataset].identity, rows_in_force(given, kept)))
 
 
 def _series(given: Input) -> str:

@@ -68,7 +68,11 @@ def require_rows(used: Iterable[Input], kept: KeptRows) -> None:
 def merged_rows(dataset: str, used: Iterable[Input], kept: KeptRows) -> list[Any]:
     """Sorted by identity. Of two files that hold one thing, the newer speaks for it."""
     identity = REDUCTIONS[dataset].identity
-    rows_by_file = [rows_in_force(each, kept) for each in used if each.scan.dataset == dataset]
+    files, rows_by_file = [each for each in used if each.scan.dataset == dataset], []
+    for given in files:
+        rows = rows_in_force(given, kept)
+        gone = {site for each in files for site in each.scan.gone.get(given.input_id, ())}
+        rows_by_file.append([r for r in rows if str(identity(r)) not in gone] if gone else rows)
     rows_by_file.sort(key=lambda rows: extracted_at(dataset, rows))
     merged: list[Any] = []
     taken: set[Any] = set()

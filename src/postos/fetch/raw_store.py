@@ -4,6 +4,7 @@ Each source's last good copy lies as it was published, since every sync reads it
 lie as `<name>.gz`; their hash and size stay those of the published bytes.
 """
 
+import errno
 import gzip
 import os
 import re
@@ -152,7 +153,6 @@ class RawStore:
         with self._locked():
             entries = self.entries()
             kept = self._worth_keeping(entries, older_than)
-            self._rewrite(kept)
             in_use, indexed = _hashes(kept), _hashes(entries)
             stale = [
                 folder
@@ -166,8 +166,14 @@ class RawStore:
                 for folder in self.partial_dir.glob("*")
                 if folder.is_dir() and _untouched_since(folder, older_than)
             ]
+            # Deleting comes first, since the rest needs room. On a disk that is still full it
+            # can wait: an entry whose files are gone counts for nothing.
             freed_bytes = sum(map(_delete, stale + abandoned))
-        return freed_bytes + self.compress_superseded()
+            with _unless_disk_is_full():
+                self._rewrite(kept)
+        with _unless_disk_is_full():
+            freed_bytes += self.compress_superseded()
+        return freed_bytes
 
     def _last_good(self, entries: list[IndexEntry]) -> dict[tuple[str, str], IndexEntry]:
         found: dict[tuple[str, str], IndexEntry] = {}
@@ -253,6 +259,15 @@ class RawStore:
     def _rewrite(self, entries: list[IndexEntry]) -> None:
         with replacing(self._index_path) as scratch:
             scratch.write_bytes(msgspec.json.Encoder().encode_lines(entries))
+
+
+@contextmanager
+def _unless_disk_is_full() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
 
 
 def _hashes(entries: list[IndexEntry]) -> set[str]:

@@ -36,7 +36,7 @@ from postos.runtime.collector import without_collector
 from postos.sources import anp, ibge
 from postos.sources.anp.inspections import read_inspections
 from postos.sources.anp.surveys import read_survey
-from postos.sources.archives import SourceFile, sha256_of
+from postos.sources.archives import SourceFile, member_sha256, sha256_of
 from postos.sources.declaration import join_notes
 from postos.sources.ibge.localidades import read_localidades
 from postos.sources.publishers import EVIDENCE_KINDS
@@ -147,7 +147,9 @@ class _Staging:
                     stored = (
                         snapshots.rows_by_digest(connection, policy) if request.registry else {}
                     )
-                    file = read_file(request, stored, today, self._job.progress)
+                    # A download is read as of the day it was fetched, so no date in it refuses it.
+                    day = request.edition if self._intake.keep_going else None
+                    file = read_file(request, stored, day or today, self._job.progress)
                     self._own(stage_checked(connection, file, policy), request.note)
                     self._keep_raw(request.sha256_by_path.items())
 
@@ -213,6 +215,9 @@ class _Staging:
                         f"{count:,} of its {len(cnpjs):,} stations are not in the directory yet"
                     )
                     notes[id_] = "; ".join(filter(None, (unknown, notes[id_])))
+            for given in (each for each in self._known.values() if each.input_id in notes):
+                disputes = observations.describe_disputes(connection, given)
+                notes[given.input_id] = join_notes(notes[given.input_id], *disputes)
             result = summarise(self._job, connection, notes, self._repeated, notes)
         warnings = (*self._intake.warnings, *result.warnings)
         return msgspec.structs.replace(
@@ -230,13 +235,9 @@ class _Staging:
         )
         row_ids = observations.store_survey(connection, survey)
         given = log.add(connection, given, utc_now(), row_ids, survey.rejected)
-        disputed = observations.count_disputed(connection, observations.PUMP_PRICES, given)
-        remarks = (
-            (survey.bottled_gas_prices(), "prices are of bottled gas, shown only for a station"),
-            (disputed, "prices differ from an earlier file's, and take their place"),
-        )
-        counted = (f"{count:,} {text}" for count, text in remarks if count)
-        self._own(given, join_notes(survey.note, *counted))
+        count = survey.bottled_gas_prices()
+        remark = f"{count:,} prices are of bottled gas, shown only for a station" if count else ""
+        self._own(given, join_notes(survey.note, remark))
         self._sellers[given.input_id] = survey.motor_fuel_cnpjs()
 
     def _inspections(self, given: Input, file: InspectionFile) -> None:
@@ -250,9 +251,7 @@ class _Staging:
         )
         row_ids = observations.store_inspections(self._connection, file)
         given = log.add(self._connection, given, utc_now(), row_ids, file.rejected)
-        count = observations.count_disputed(self._connection, observations.DOCUMENTS, given)
-        disputed = f"{count:,} documents differ from an earlier file's, and take their place"
-        self._own(given, join_notes(file.note, disputed if count else ""))
+        self._own(given, file.note)
 
     def _add_visits(self, given: Input, survey: Survey) -> None:
         """As a further row of the same input, so that its prices keep their place in the order."""
@@ -282,9 +281,7 @@ class _Staging:
 
 def _identity(source: SourceFile, encoding: str | None) -> tuple[str, str, str]:
     """The hash of the whole file, that of this member of it, and the id of this reading."""
-    sha256 = own_sha256 = sha256_of(source.path)
-    if source.member:
-        own_sha256 = hashlib.sha256(f"{sha256} {source.member}".encode()).hexdigest()
+    own_sha256 = member_sha256(sha256 := sha256_of(source.path), source)
     # Its rows are dated, so an edition that was given plays no part.
     return sha256, own_sha256, str(uuid.uuid5(_SURVEY_NAMESPACE, f"{own_sha256} {encoding}"))
 

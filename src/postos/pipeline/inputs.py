@@ -21,9 +21,11 @@ from postos.pipeline.basis import published_basis
 from postos.pipeline.publishing import Job, apply_waiting, changing, publish
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.collector import without_collector
+from postos.sources.archives import member_sha256, sha256_of, unwrap
 
 # Fewer characters could name another input through a slip of the hand.
 _MIN_ID_CHARACTERS = 6
+_IDS_SHOWN = 5
 
 
 class RetractResult(BuildResult, frozen=True, kw_only=True):
@@ -192,10 +194,19 @@ def _change(
 
 
 def _find(known: Sequence[Input], name: str) -> Input:
-    """By id, by the start of one, or by a file name or path whose name only one input has."""
-    start = name.strip().lower()
+    """By id, by the start of one, by a file's name, or by a path to the very bytes given."""
+    start, path = name.strip().lower(), Path(name)
     found = [g for g in known if len(start) >= _MIN_ID_CHARACTERS and g.input_id.startswith(start)]
-    found = found or [given for given in known if given.file in (name, Path(name).name)]
+    found = found or [given for given in known if given.file == name]
+    if not found and path.is_file():
+        sha256 = sha256_of(path)
+        digests = {member_sha256(sha256, source) for source in unwrap(path)} | {sha256}
+        found = [given for given in known if given.sha256 in digests]
+    if not found and (namesakes := [g.input_id for g in known if g.file == path.name]):
+        raise NotFoundError(
+            f"{name[-60:]!r} is not a file that was given, or has changed since",
+            f"if you mean another {path.name}, give its id: {', '.join(namesakes[-_IDS_SHOWN:])}",
+        )
     if not found:
         raise NotFoundError(f"no input has the id {name[:60]!r}", "`postos inputs` lists them")
     if found[1:]:

@@ -20,7 +20,7 @@ from postos.pipeline.inputs import summarise
 from postos.pipeline.publishing import changing, publish
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.sources.acts import read_acts
-from postos.sources.archives import only_file
+from postos.sources.archives import only_file, sha256_of
 
 _REFUSALS_SHOWN = 5
 
@@ -43,7 +43,7 @@ def record_acts(
         before, applied = published_basis(connection), log.applied_inputs(connection)
         new_steps = _new_steps(stations_of(connection, applied, applied), located_steps, problems)
         _refuse(problems)
-        given = _table_of(connection, [step for _, step in located_steps], path.name)
+        given = _table_of(connection, [step for _, step in located_steps], path)
         if given.state == "retracted":
             return 0, summarise(job, connection, [given.input_id])
         log.set_state(connection, given, "applied")
@@ -61,7 +61,7 @@ def record_acts(
         )
 
 
-def _table_of(connection: Connection, steps: list[Transition], file_name: str) -> Input:
+def _table_of(connection: Connection, steps: list[Transition], path: Path) -> Input:
     """One with the same acts, however it was saved, is the same input."""
     run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, repr(sorted(set(map(astuple, steps))))))
     if known := [given for given in log.all_inputs(connection) if given.run_id == run_id]:
@@ -71,7 +71,8 @@ def _table_of(connection: Connection, steps: list[Transition], file_name: str) -
         input_id=input_id(run_id, ACTS),
         run_id=run_id,
         kind=ACTS,
-        file=file_name,
+        file=path.name,
+        sha256=sha256_of(path),
         edition=max(step.effective_on for step in steps),
         accepted=len(ids),
         duplicates=len(steps) - len(ids),

@@ -10,6 +10,7 @@ from postos.directory import head
 from postos.directory.inputs import log, snapshots
 from postos.directory.publishing import may_publish
 from postos.directory.stations.reconcile import stations_of
+from postos.domain.dates import refuse_early_edition
 from postos.domain.errors import RefusedError
 from postos.domain.places.location import Located
 from postos.domain.registry import Snapshot
@@ -20,7 +21,7 @@ from postos.pipeline.build import stage_checked
 from postos.pipeline.cache import Cache
 from postos.pipeline.inputs import current_inputs, report, summarise
 from postos.pipeline.publishing import apply_waiting, changing
-from postos.pipeline.workspace import Workspace
+from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.atomic import replacing
 from postos.runtime.collector import without_collector
 
@@ -30,7 +31,7 @@ def load(
     workspace: Workspace, directory: Path, accept_held: bool, progress: Progress
 ) -> BuildResult:
     """Verify and stage a batch, then publish it if the database role may."""
-    files = verify(directory)
+    files, today = verify(directory), utc_now()[:10]
     run_id, manifest_sha256 = files[0].input.run_id, files[0].input.details.manifest_sha256
     with changing(workspace, progress) as job:
         with workspace.store.write() as connection:
@@ -43,6 +44,11 @@ def load(
             for file in files:
                 if isinstance(file.content, Snapshot):
                     snapshots.refuse_contradicting_links(connection, file.content)
+                    days = (
+                        d for r in file.content.current for d in (r.authorized_on, r.brand_since)
+                    )
+                    latest_day = max((day for day in days if day <= today), default="")
+                    refuse_early_edition(file.input.edition, latest_day, file.input.file)
             own = known or [stage_checked(connection, file) for file in files]
             if not may_publish(connection):
                 return BuildResult(inputs=tuple(report(connection, given) for given in own))

@@ -175,6 +175,12 @@ def is_clutter(path_parts: tuple[str, ...]) -> bool:
     )
 
 
+def member_sha256(file_sha256: str, source: SourceFile) -> str:
+    """Tells apart the members of one archive, without unpacking them."""
+    named = f"{file_sha256} {source.member}".encode()
+    return hashlib.sha256(named).hexdigest() if source.member else file_sha256
+
+
 def sha256_of(path: Path) -> str:
     with _as_published(path) as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

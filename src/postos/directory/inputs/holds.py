@@ -1,123 +1,51 @@
 """Judge new inputs: one that is broken or implausible is kept from readers until accepted."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import date
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import date, timedelta
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection
 
-from postos.directory import head
 from postos.directory.inputs import log, observations
-from postos.directory.inputs.observations import LatestPrices, StoredPrice
 from postos.directory.stations.reconcile import continued, deciding, stations_of
-from postos.directory.stations.records import Differences, StationRecord, Stations, differences
+from postos.directory.stations.records import StationRecord, Stations, differences
 from postos.domain import policy
-from postos.domain.fuels import reais
+from postos.domain.addresses.address import parse_address, postal_code
+from postos.domain.addresses.street import district_key
+from postos.domain.dates import swapped
+from postos.domain.fuels import BOTTLED_GAS, reais
+from postos.domain.identity.brands import brand_key
+from postos.domain.identity.cnpj import company_key, loose_names
 from postos.domain.inputs import Input
 from postos.domain.places.geo import haversine_m
+from postos.domain.policy import is_many
 from postos.domain.text import compact
 
 # What tools write for a missing value, without punctuation. A spreadsheet's errors begin with #.
 _FILLERS = {"", "0", "NA", "NAN", "ND", "NONE", "NULL"}
-_DATE_FIELDS = ("authorized_on", "brand_since")
+# Two values with one key are two spellings.
+_SPELLING_KEYS: dict[str, Callable[[str], object]] = {
+    "legal_name": company_key,
+    "brand": brand_key,
+    "address": lambda line: ((parsed := parse_address(line)).street_key or line, parsed.number),
+    "district": district_key,
+    "postal_code": postal_code,
+    "simp_ref": lambda code: code.lstrip("0"),
+}
+_LABELS = {"anp_point": "point", "municipality_ibge": "municipality"}
 
 _DAYS_PER_MONTH = 365.25 / 12
 _PARTIAL_HINT = "if it holds only some stations on purpose, give it again with --partial"
+_OTHER_HINT = "if the file that it differs from is the wrong one, `postos retract` that"
 # The share of the absent that must have one brand or town for that to be named as the cause.
 _TELLING_SHARE = 0.8
 
 # Fewer prices could all be whole by chance.
 _MIN_TELLING_PRICES = 20
-# Well above a sharp national rise, and well below a slipped comma or a doubled column.
-_MAX_RATIO, _COMPARED_WITHIN_DAYS = 1.5, 60
-
-
-def damage(given: Input, before: Stations, after: Stations) -> Iterator[str]:
-    """A reason to hold the input, for each kind of damage in each UF."""
-    changed: dict[str, list[tuple[StationRecord, StationRecord]]] = defaultdict(list)
-    for cnpj, old in before.records.items():
-        new = after.records[cnpj]
-        if _rows_of(old) != _rows_of(new):
-            changed[new.uf].append((old, new))
-    for uf, pairs in sorted(changed.items()):
-        total = given.ufs.get(uf, 0)
-        changes = [differences(after, old, new) for old, new in pairs]
-        harms = [
-            [*_harms(fields), *_lost_number(after, *pair)]
-            for fields, pair in zip(changes, pairs, strict=True)
-        ]
-        if is_many(sum(map(bool, harms)), total, policy.MAX_HARMED_SHARE):
-            counts = Counter(chain.from_iterable(harms)).most_common()
-            listed = ", ".join(f"{count:,} would {harm}" for harm, count in counts)
-            yield (
-                f"of {total:,} stations in {uf}, {listed}, so a column may be blank, shifted or "
-                "damaged by a spreadsheet"
-            )
-        else:
-            yield from _vanished_products(after, changes, uf, total)
-
-
-def is_many(count: int, total: int, share: float) -> bool:
-    return count >= policy.MIN_STATIONS_TO_HOLD and count > share * total
-
-
-def _rows_of(record: StationRecord) -> tuple[int | None, ...]:
-    return record.assertion_id, record.points_id, record.products_id, record.trade_name_id
-
-
-def _harms(fields: Differences) -> Iterator[str]:
-    for name, (old, new) in fields.items():
-        if not old:
-            continue
-        if new is None or _is_filler(new):
-            yield "lose their point" if name == "anp_point" else f"lose their {name}"
-        elif name == "anp_point" and haversine_m(*old, *new) > policy.MAX_MOVE_M:
-            yield f"move over {policy.MAX_MOVE_M:.0f} m"
-        elif name == "products" and 2 * len(new) <= len(old):
-            yield "lose half their products or more"
-        elif name in _DATE_FIELDS and new == f"{old[:4]}-{old[8:]}-{old[5:7]}":
-            yield f"swap day and month in {name}"
-
-
-def _is_filler(value: object) -> bool:
-    return isinstance(value, str) and (value.startswith("#") or compact(value) in _FILLERS)
-
-
-def _lost_number(stations: Stations, old: StationRecord, new: StationRecord) -> Iterator[str]:
-    if stations.address(old).number:
-        address = stations.address(new)
-        if address.street_key and not address.number:
-            yield "lose their house number"
-
-
-def _vanished_products(
-    after: Stations, changes: Sequence[Differences], uf: str, total: int
-) -> Iterator[str]:
-    dropped: Counter[str] = Counter()
-    for fields in changes:
-        old, new = ({p.name for p in side or ()} for side in fields.get("products", ((), ())))
-        # A station that also gains a product may only have had one renamed.
-        dropped.update(old - new if new < old else ())
-    for name, count in sorted(dropped.items()):
-        if is_many(count, total, policy.MAX_HARMED_SHARE) and not _is_listed(after, uf, name):
-            yield (
-                f"{count:,} stations in {uf} would lose {name}, and none would be left with it, so "
-                "the file may be filtered by product; if that is on purpose, give it again with "
-                "--partial"
-            )
-
-
-def _is_listed(stations: Stations, uf: str, product_name: str) -> bool:
-    present = [r for r in stations.records.values() if r.uf == uf and r.in_latest_snapshot]
-    stations.load_rows(present)
-    return any(
-        product.name == product_name
-        for record in present
-        for product in stations.rows.facts_at(record.products_id).products or ()
-    )
+# Well above a sharp national rise, and well below a halved or a doubled column.
+_MAX_RATIO, _COMPARED_WITHIN = 1.5, timedelta(days=30)
 
 
 def judge_snapshots(
@@ -183,11 +111,20 @@ def too_many_quarantined(connection: Connection, given: Input) -> str:
 
 def _hold_reason(given: Input, before: Stations, after: Stations) -> str:
     connection = before.rows.connection
-    if reason := too_many_quarantined(connection, given):
-        return reason
     nearest = _nearest_snapshots(log.applied_inputs(connection), given.edition)
-    return _drops(given, nearest) or "; ".join(
-        (*_absences(given, before, after, nearest), *damage(given, before, after))
+    if reason := too_many_quarantined(connection, given) or _drops(given, nearest):
+        return reason
+    # A file that another of its edition outranks, or a later edition hides, is judged all the same.
+    on_top = continued(before, [given]) if _conflict_note(before, after) else after
+    damage = list(_damage(given, before, on_top))
+    later = {r.id: r for uf, r in nearest.items() if uf in given.ufs and r.edition > given.edition}
+    if later:
+        damage += _damage(given, after, continued(after, [*later.values()]), losses=False)
+    reasons = [*_absences(given, before, after, nearest), *damage, *[_OTHER_HINT] * bool(damage)]
+    rows = after.rows.assertions
+    arriving = [r for c, r in after.records.items() if c not in before.records]
+    return "; ".join(reasons) or loose_names(
+        (r.cnpj, rows[r.assertion_id].legal_name) for r in arriving
     )
 
 
@@ -269,64 +206,122 @@ def _conflict_note(before: Stations, after: Stations) -> str:
     )
 
 
-def judge_prices(connection: Connection, files: Iterable[Input], accepted: Collection[int]) -> None:
-    """Apply or hold each file, oldest first, by the latest prices before it."""
-    latest, kind = observations.read_latest(connection), observations.PUMP_PRICES
-    shown = head.covered_ids(connection, kind.table, head.read_head(connection).generation or 0)
-    unshown = observations.standing(connection, kind, log.applied_inputs(connection)) - shown
-    observations.update_latest(latest, observations.read_prices(connection, unshown))
-    for given in sorted(files, key=lambda given: given.edition):
-        (ids,) = log.stated_rows(connection, [given], kind.name)
-        traits = _Traits()
-        for price in observations.read_prices(connection, ids):
-            traits.add(price, latest.get((price.cnpj, price.product)))
-        reason = "" if given.id in accepted else _price_hold_reason(connection, given, traits)
-        log.set_state(connection, given, "held" if reason else "applied", reason)
-        if not reason:
-            observations.update_latest(latest, traits.latest.values())
-
-
-@dataclass
-class _Traits:
-    """What one pass over a file's prices finds."""
-
-    has_centavos: bool = False
-    compared: int = 0
-    leaps: int = 0
-    first_leap: str = ""
-    latest: LatestPrices = field(default_factory=dict)
-
-    def add(self, price: StoredPrice, latest: StoredPrice | None) -> None:
-        observations.update_latest(self.latest, [price])
-        self.has_centavos = self.has_centavos or price.millireais % 1000 != 0
-        if latest is None or latest.id == price.id or _are_far_apart(price, latest):
-            return
-        self.compared += 1
-        if not 1 / _MAX_RATIO <= price.millireais / latest.millireais <= _MAX_RATIO:
-            self.leaps += 1
-            self.first_leap = self.first_leap or (
-                f"{price.product} at {price.cnpj}, {reais(price.millireais)} against "
-                f"{reais(latest.millireais)}"
+def _damage(given: Input, before: Stations, after: Stations, losses: bool = True) -> Iterator[str]:
+    """For each UF, the fields that far more stations lose or change than time explains."""
+    harmed: dict[tuple[str, str, str], list[StationRecord]] = defaultdict(list)
+    for cnpj, old in before.records.items():
+        if _rows_of(old) != _rows_of(new := after.records[cnpj]) and new.uf in given.ufs:
+            for name, values in differences(after, old, new).items():
+                if (harm := _harm(name, *values)) and (losses or harm != "lose"):
+                    harmed[new.uf, name, harm].append(old)
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for (uf, name, harm), records in sorted(harmed.items()):
+        if not is_many(len(records), given.ufs[uf]):
+            continue
+        record = min(records, key=lambda record: record.cnpj)
+        since, until = _last_stated(before, record, name), after.records[record.cnpj].last_seen
+        months = _months_between(since, until) if since else policy.UNDATED_AGE_MONTHS
+        is_loss = harm == "lose" or (
+            harm == "lose some of" and _has_vanished(before, after, records)
+        )
+        rate = policy.MAX_LOST_PER_MONTH if is_loss else policy.MAX_CHANGED_PER_MONTH
+        usual = 1 - (1 - policy.MAX_HARMED_SHARE) * (1 - rate) ** months
+        if is_many(len(records), given.ufs[uf], usual):
+            what = (
+                harm
+                if name == "anp_point" and not is_loss
+                else f"{harm} their {_LABELS.get(name, name)}"
             )
+            found[uf][f"{len(records):,} would {what}"] = name
+    for uf, harms in found.items():
+        cause = _likely_cause(set(harms.values()))
+        yield f"of {given.ufs[uf]:,} stations in {uf}, {', '.join(harms)}, so {cause}"
 
 
-def _are_far_apart(one: StoredPrice, other: StoredPrice) -> bool:
-    gap = date.fromisoformat(one.collected_on) - date.fromisoformat(other.collected_on)
-    return abs(gap.days) > _COMPARED_WITHIN_DAYS
+def _likely_cause(fields: set[str]) -> str:
+    if fields >= {"legal_name", "address"}:
+        return "the CNPJ column may have been sorted alone"
+    cause = "that column may be blank, copied down, shifted or sorted alone"
+    hint = "; a file that is filtered by product on purpose needs --partial"
+    return cause + hint if fields == {"products"} else cause
 
 
-def _price_hold_reason(connection: Connection, given: Input, traits: _Traits) -> str:
+def _rows_of(record: StationRecord) -> tuple[int | None, ...]:
+    return record.assertion_id, record.points_id, record.products_id, record.trade_name_id
+
+
+def _harm(name: str, old: Any, new: Any) -> str:
+    """As a verb. Gaining a value is no harm, nor is another spelling."""
+    if not old or name in ("in_latest_snapshot", "succeeded_by"):
+        return ""
+    if new is None or (isinstance(new, str) and (new[0] == "#" or compact(new) in _FILLERS)):
+        return "lose"
+    if name == "anp_point":
+        is_far = haversine_m(*old, *new) > policy.MAX_MOVE_M
+        return f"move over {policy.MAX_MOVE_M:.0f} m" if is_far else ""
+    if name == "products":
+        # Layouts name products differently, and one of them does not count tanks and nozzles.
+        was, now = ({(p.tank_m3 or 0, p.nozzles or 0) for p in s} - {(0, 0)} for s in (old, new))
+        is_fewer = len({p.name for p in new}) < len({p.name for p in old})
+        return "lose some of" if is_fewer else "change" if now and was - now else ""
+    if name in ("authorized_on", "brand_since") and new == swapped(old):
+        return "swap day and month of"
+    key = _SPELLING_KEYS.get(name, compact)
+    return "change" if key(old) != key(new) else ""
+
+
+def _has_vanished(before: Stations, after: Stations, records: list[StationRecord]) -> bool:
+    """Whether no station of their UF is left with a product that most of these had."""
+
+    def count_products(stations: Stations, some: list[StationRecord]) -> Counter[str]:
+        stations.load_rows(some)
+        lists = (stations.rows.facts_at(record.products_id).products or () for record in some)
+        return Counter(product.name for products in lists for product in products)
+
+    present = [r for r in after.records.values() if r.uf == records[0].uf and r.in_latest_snapshot]
+    had, left = count_products(before, records), count_products(after, present)
+    return any(2 * count > len(records) and not left[name] for name, count in had.items())
+
+
+def _last_stated(stations: Stations, record: StationRecord, name: str) -> str:
+    """The edition that last gave this field. Later ones may have had no column for it."""
+    files = [g for g in stations.inputs if record.uf in g.ufs and name not in g.details.unstated]
+    if name in (of_facts := ("anp_point", "products", "trade_name")):
+        facts_id = _rows_of(record)[1 + of_facts.index(name)] or 0
+        stated = log.stated_rows(stations.rows.connection, files, "facts")
+        files = [given for given, ids in zip(files, stated, strict=True) if facts_id in ids]
+    return max((given.edition for given in files if given.edition <= record.last_seen), default="")
+
+
+def judge_prices(connection: Connection, files: Iterable[Input], accepted: Collection[int]) -> None:
+    """Apply or hold each file, oldest first."""
+    for given in sorted(files, key=lambda given: given.edition):
+        reason = "" if given.id in accepted else _price_hold_reason(connection, given)
+        log.set_state(connection, given, "held" if reason else "applied", reason)
+
+
+def _price_hold_reason(connection: Connection, given: Input) -> str:
+    """What the reader cannot see in single rows. No price of the file's own days is held against
+    it, so that a correction goes through."""
     if reason := too_many_quarantined(connection, given):
         return reason
-    if given.accepted >= _MIN_TELLING_PRICES and not traits.has_centavos:
+    if not (opening := observations.opening_prices(connection, given, _COMPARED_WITHIN)):
+        return ""
+    at_pumps = [price.millireais for price in opening if price.product != BOTTLED_GAS]
+    if len(at_pumps) >= _MIN_TELLING_PRICES and not any(amount % 1000 for amount in at_pumps):
         return "every price is a whole number of reais; a spreadsheet has probably rounded them"
-    if (
-        traits.leaps >= policy.MIN_STATIONS_TO_HOLD
-        and traits.leaps > policy.MAX_HARMED_SHARE * traits.compared
-    ):
-        return (
-            f"{traits.leaps:,} of {traits.compared:,} prices are over {_MAX_RATIO} times higher or "
-            f"lower than the station's latest (such as {traits.first_leap}); a decimal comma has "
-            "probably moved, or a column was sorted alone"
-        )
-    return ""
+    first_day = date.fromisoformat(opening[0].collected_on)
+    earlier = observations.prices_before(connection, first_day, _COMPARED_WITHIN)
+    pairs = [(new, old) for new in opening if (old := earlier.get((new.cnpj, new.product)))]
+    leaps = [
+        (n, o) for n, o in pairs if not 1 / _MAX_RATIO <= n.millireais / o.millireais <= _MAX_RATIO
+    ]
+    if not is_many(len(leaps), len(pairs)):
+        return ""
+    new, old = leaps[0]
+    return (
+        f"{len(leaps):,} of {len(pairs):,} prices are over {_MAX_RATIO} times higher or lower than "
+        f"the station's last (such as {new.product} at {new.cnpj}, {reais(new.millireais)} against "
+        f"{reais(old.millireais)} on {old.collected_on}), so the column of prices may have been "
+        f"scaled or sorted alone; {_OTHER_HINT}"
+    )

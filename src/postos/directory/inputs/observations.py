@@ -4,8 +4,11 @@ An observation is stored once, however many files state it, and counts while one
 applied. Of two files that disagree on it, the later given stands.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import date, timedelta
+from heapq import nsmallest
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -45,6 +48,7 @@ SAMPLE_POINTS = Kind(schema.pmqc_samples, 3, PMQC)
 SAMPLE_RESULTS = Kind(schema.pmqc_results, 4, PMQC)
 DOCUMENTS = Kind(schema.inspections, 4, INSPECTIONS)
 KINDS = (PUMP_PRICES, SURVEY_VISITS, SAMPLE_POINTS, SAMPLE_RESULTS, DOCUMENTS)
+_NOUNS = {PUMP_PRICES: "prices", SAMPLE_RESULTS: "sample results", DOCUMENTS: "documents"}
 
 
 class StoredPrice(msgspec.Struct, frozen=True, gc=False):
@@ -154,19 +158,44 @@ def standing(connection: Connection, kind: Kind, inputs: Iterable[Input]) -> IdR
     return every - IdRanges.of(overruled)
 
 
-def count_disputed(connection: Connection, kind: Kind, given: Input) -> int:
-    """How many of this input's observations an earlier one gives otherwise."""
-    earlier = (g for g in log.all_inputs(connection) if g.id < given.id and g.state != "retracted")
-    others = [other for other in earlier if other.kind == given.kind]
-    own, *theirs = log.stated_rows(connection, [given, *others], kind.name)
-    only_theirs = IdRanges.union(theirs) - own
-    return sum(
-        any(id_ in own for id_ in rivals) and any(id_ in only_theirs for id_ in rivals)
-        for rivals in _disputes(connection, kind)
-    )
+def describe_disputes(connection: Connection, given: Input) -> Iterator[str]:
+    """Where other applied files give this one's observations otherwise, and which stands."""
+    for kind in _NOUNS:
+        if kind.input_kind == given.kind and (disputes := _disputes(connection, kind)):
+            files = [each for each in log.applied_inputs(connection) if each.kind == given.kind]
+            stated = log.stated_rows(connection, files, kind.name)
+            pairs = zip(files, stated, strict=True)
+            own = IdRanges.union(ids for each, ids in pairs if each.input_id == given.input_id)
+            yield from _outcomes(kind, disputes, own, files, stated)
 
 
-def _disputes(connection: Connection, kind: Kind) -> Iterable[list[int]]:
+def _outcomes(
+    kind: Kind,
+    disputes: Iterable[list[int]],
+    own: IdRanges,
+    files: list[Input],
+    stated: list[IdRanges],
+) -> Iterator[str]:
+    won, lost = 0, Counter[int]()
+    for rivals in (rivals for rivals in disputes if any(id_ in own for id_ in rivals)):
+        others = [id_ for id_ in rivals if id_ not in own]
+        places = [at for at, ids in enumerate(stated) if any(id_ in ids for id_ in others)]
+        last = max(at for at, ids in enumerate(stated) if any(id_ in ids for id_ in rivals))
+        if last in places:
+            lost[last] += 1
+        else:
+            won += bool(places)
+    if won:
+        yield f"{won:,} {_NOUNS[kind]} differ from an earlier file's, and take their place"
+    for at, count in sorted(lost.items()):
+        yield (
+            f"{count:,} of its {_NOUNS[kind]} are overruled by {files[at].file}, which was given "
+            "later; if that is the wrong one, run "
+            f"`postos retract {files[at].input_id} --reason TEXT`"
+        )
+
+
+def _disputes(connection: Connection, kind: Kind) -> Collection[list[int]]:
     """The ids of each observation that is stored in several ways."""
     columns, groups = kind.table.c, dict[int, list[int]]()
     query = select(columns.disputes, columns.id).where(columns.disputes.is_not(None))
@@ -190,6 +219,30 @@ def read(connection: Connection, kind: Kind, ids: IdRanges) -> Iterator[Row]:
 
 def read_prices(connection: Connection, ids: IdRanges) -> Iterator[StoredPrice]:
     return (StoredPrice(*row) for row in read(connection, PUMP_PRICES, ids))
+
+
+def opening_prices(connection: Connection, given: Input, span: timedelta) -> list[StoredPrice]:
+    """Those of a file's first days, oldest first, and at most about a national week of them."""
+    (ids,) = log.stated_rows(connection, [given], PUMP_PRICES.name)
+    found = nsmallest(_IDS_PER_QUERY, read_prices(connection, ids), attrgetter("collected_on"))
+    end = str(date.fromisoformat(found[0].collected_on) + span) if found else ""
+    return [price for price in found if price.collected_on <= end]
+
+
+def prices_before(connection: Connection, day: date, span: timedelta) -> LatestPrices:
+    """Of the applied files, and of about the last national week that is stored."""
+    ids, columns = (
+        standing(connection, PUMP_PRICES, log.applied_inputs(connection)),
+        PUMP_PRICES.table.c,
+    )
+    query = (
+        select(*columns[*StoredPrice.__struct_fields__])
+        .where(columns.collected_on >= str(day - span), columns.collected_on < str(day))
+        .order_by(columns.collected_on.desc(), columns.id.desc())
+        .limit(_IDS_PER_QUERY)
+    )
+    found = (StoredPrice(*row) for row in reversed(plain_rows(connection, query)) if row[0] in ids)
+    return {(price.cnpj, price.product): price for price in found}
 
 
 def read_latest(connection: Connection) -> LatestPrices:

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.sqlite import insert as upsert
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from postos.directory.stores.schema import station_versions
 from postos.domain.errors import StoreError
@@ -38,6 +39,8 @@ _ROWS_PER_STATEMENT = 200
 _READ_CACHE_KIB, _WRITE_CACHE_KIB = 8 * 1024, 128 * 1024
 # Longer than a query takes, and short enough not to be felt behind an export.
 _CHECKPOINT_WAIT_MS = 200
+_NO_ROOM_FOR_INDEX = ("SQLITE_IOERR_SHMOPEN", "SQLITE_IOERR_SHMSIZE")
+_FAILURE = "failure to open for writing"
 
 # None stays NULL; this spares the driver a slow, failing search for an adapter at every one.
 sqlite3.register_adapter(type(None), {None: None}.get)
@@ -51,14 +54,38 @@ _points, _approx_points = (
 def make_engine(url: URL) -> Engine:
     engine = create_engine(url, connect_args={"timeout": _LOCK_WAIT_S, "isolation_level": None})
 
-    @event.listens_for(engine, "connect")
-    def configure(driver: sqlite3.Connection, _: object) -> None:
+    @event.listens_for(engine, "do_connect")
+    def connect(
+        _: object, record: ConnectionPoolEntry, arguments: list[str], options: dict[str, Any]
+    ) -> sqlite3.Connection:
+        try:
+            return _connect(*arguments, **options)
+        except sqlite3.Error as error:
+            if error.sqlite_errorname not in _NO_ROOM_FOR_INDEX:
+                raise
+            # Even a reader writes the log's index to disk, unless it is told to keep its own.
+            record.info[_FAILURE] = error
+            address = f"{Path(arguments[0]).as_uri()}?mode=ro&readonly_shm=1"
+            return _connect(address, **options | {"uri": True})
+
+    @event.listens_for(engine, "checkin")
+    def try_again_next_time(_: object, record: ConnectionPoolEntry) -> None:
+        if record.info.pop(_FAILURE, None):
+            record.invalidate()
+
+    return engine
+
+
+def _connect(database: str, **options: Any) -> sqlite3.Connection:
+    driver: sqlite3.Connection = sqlite3.connect(database, **options)
+    with ExitStack() as on_failure:
+        on_failure.callback(driver.close)
         driver.execute("PRAGMA page_size = 16384")
         driver.execute("PRAGMA temp_store = MEMORY")
         driver.execute("PRAGMA foreign_keys = ON")
-        driver.execute(f"PRAGMA cache_size = -{_READ_CACHE_KIB}")
-
-    return engine
+        driver.execute(f"PRAGMA cache_size = -{_READ_CACHE_KIB}")  # the first that reads the file
+        on_failure.pop_all()
+    return driver
 
 
 def begin_read(connection: Connection) -> None:
@@ -66,6 +93,8 @@ def begin_read(connection: Connection) -> None:
 
 
 def begin_write(connection: Connection) -> None:
+    if failure := connection.info.get(_FAILURE):
+        raise failure
     # With a write-ahead log, readers never wait for the writer.
     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
     connection.exec_driver_sql(f"PRAGMA cache_size = -{_WRITE_CACHE_KIB}")

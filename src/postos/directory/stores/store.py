@@ -32,7 +32,13 @@ from postos.directory.stores.sqlite import FileState
 from postos.domain.errors import InputError, NothingPublishedError, StoreError
 
 _VERSION = Table("postos_version", MetaData(), Column("version_num", Text))
-_DISK_FULL_CODES = ("53100", "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
+_DISK_FULL_CODES = (
+    "53100",
+    "SQLITE_FULL",
+    "SQLITE_IOERR_WRITE",
+    "SQLITE_IOERR_SHMOPEN",
+    "SQLITE_IOERR_SHMSIZE",
+)
 _VALUES_PER_STATEMENT = 10_000
 
 

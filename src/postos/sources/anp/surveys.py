@@ -22,9 +22,9 @@ from postos.domain.fuels import (
     Survey,
     reais,
 )
-from postos.domain.identity.cnpj import parse_cnpj, without_cpf
+from postos.domain.identity.cnpj import loose_names, parse_cnpj, without_cpf
 from postos.domain.inputs import RejectedRow
-from postos.domain.policy import MAX_HARMED_SHARE, MIN_STATIONS_TO_HOLD
+from postos.domain.policy import is_many
 from postos.domain.registry import Assay, PmqcRow
 from postos.domain.reports import Progress, no_progress
 from postos.domain.text import compact, parse_decimal
@@ -208,12 +208,14 @@ class _Reader:
     def refuse_loose_cnpjs(self) -> None:
         """A few stations are renamed within a week; many mean that a column has left its rows."""
         shared, total = len(self._shared_cnpjs), len(self._sellers)
-        if shared >= MIN_STATIONS_TO_HOLD and shared > MAX_HARMED_SHARE * total:
-            raise InputError(
-                f"{self._file_name}: {shared:,} of {total:,} CNPJs stand beside several names or "
-                "towns, so the column of CNPJs, names or towns was probably sorted alone",
-                "give the file as it was downloaded",
+        cause = loose_names((cnpj, name) for cnpj, (_, name, _) in self._sellers.items())
+        if is_many(shared, total):
+            cause = (
+                f"{shared:,} of {total:,} CNPJs stand beside several names or towns, so the column "
+                "of CNPJs, names or towns was probably sorted alone"
             )
+        if cause:
+            raise InputError(f"{self._file_name}: {cause}", "give the file as it was downloaded")
 
     def refuse_swapped_week(self) -> None:
         """No day of a week need be over 12, and then only the survey's habits show the order."""
