@@ -2,10 +2,12 @@
 
 import csv
 import shutil
+import zipfile
 
 import pytest
 from python_calamine import CalamineWorkbook
 
+from postos.pipeline.build import BuildInput, BuildOptions, build
 from tests.reference import real_data
 from tests.samples import cnpj, row, rows, write_api_page, write_registry
 from tests.site import Site
@@ -266,6 +268,21 @@ def test_swapped_dates_that_no_spelling_betrays_are_held(site, tmp_path):
     site.run("build", write_registry(tmp_path / "a.csv", rows(10, DATAVINCULACAO="10/02/2025")))
     swapped = write_registry(tmp_path / "b.csv", rows(10, DATAVINCULACAO="02/10/2025"))
     assert "swap day and month" in site.run("build", swapped, code=3).err
+
+
+def test_a_download_is_not_refused_for_a_date_after_its_fetch(site, tmp_path):
+    fetched = BuildInput(write_registry(tmp_path / "r.csv", rows(2)), "2024-03-14")
+    with site.workspace() as workspace:
+        assert build(workspace, [fetched], BuildOptions(from_sync=True)).stations == 2
+
+
+def test_a_held_file_is_not_replaced_by_its_neighbour_in_an_archive(site, tmp_path):
+    with zipfile.ZipFile(tmp_path / "both.zip", "w") as archive:
+        archive.write(write_registry(tmp_path / "a.csv", [row(1), row(2, CNPJ="1")]), "a.csv")
+        rio = rows(2, start=3, UF="RJ", MUNICIPIO="NITEROI")
+        archive.write(write_registry(tmp_path / "b.csv", rio), "b.csv")
+    result = site.json("build", tmp_path / "both.zip", code=3)
+    assert [report["outcome"] for report in result["inputs"]] == ["held", "applied"]
 
 
 def test_a_header_alone_is_no_snapshot(site, tmp_path):

@@ -166,13 +166,15 @@ def test_bad_rows_are_quarantined_and_hold_their_file(site, tmp_path):
 )
 def test_an_implausible_file_is_held_until_mended(site, tmp_path, amount, day, words):
     def give(name, amount, day, code=0):
-        lines = [price(n, amount, day.format(1 + n % 5)) for n in range(1, 21)]
+        lines = [price(n, amount, day) for n in range(1, 21)]
         return site.run("build", write_survey(tmp_path / name, lines), code=code)
 
     give("good.csv", "5,99", "15/04/2024")
     assert words in give("bad.csv", amount, day, code=3).err
-    give("mended.csv", "6,49", "0{}/05/2024")
-    assert [given["state"] for given in site.json("inputs")] == ["applied", "replaced", "applied"]
+    give("next-week.csv", "6,49", "29/04/2024")
+    assert site.json("inputs")[1]["state"] == "held"
+    give("mended.csv", "6,49", day)
+    assert site.json("inputs")[1]["state"] == "replaced"
 
 
 def test_the_correct_file_stands_after_a_wrong_one_or_says_how(site, tmp_path):

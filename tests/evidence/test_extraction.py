@@ -154,6 +154,17 @@ def test_a_thinned_export_is_held(store, export, keep):
     assert (store.inputs[-1].state, elements(store)) == ("held", everything)
 
 
+@pytest.mark.parametrize("is_together", [True, False])
+def test_an_older_edition_given_later_brings_back_no_site(store, tmp_path, is_together):
+    newer = osm(tmp_path / "es-260201.json", [1, 2, 3], "2026-02-01T00:00:00Z")
+    older = osm(tmp_path / "es-260101.json", [1, 2, 3, 4])
+    for files in [newer + older] if is_together else [newer, older]:
+        store.extract(files, not_needed)
+    assert [site.osm_id for site in store.load().osm] == [1, 2, 3]
+    store.inputs[0] = msgspec.structs.replace(store.inputs[0], state="retracted")
+    assert [site.osm_id for site in store.load().osm] == [1, 2, 3, 4]
+
+
 def test_the_same_files_in_any_order_add_nothing(store, tmp_path):
     first, second = osm(tmp_path / "a.json", [1]), osm(tmp_path / "b.json", [2])
     for files in (first, second, first, second + first + first):

@@ -33,7 +33,7 @@ from postos.domain.reports import Progress
 from postos.sources.anp import api as anp_api
 from postos.sources.anp.registry import read_registry
 from postos.sources.anp.surveys import read_pmqc
-from postos.sources.archives import SourceFile, sha256_of
+from postos.sources.archives import SourceFile, member_sha256, sha256_of
 
 _RUN_NAMESPACE = uuid.UUID("0b9d3c52-51f7-4d0c-8e6a-7c14a5e2f930")
 _PROGRESS_EVERY_ROWS = 5000
@@ -123,7 +123,7 @@ def read_file(
         run_id=request.run_id,
         kind=kind,
         file=name_of(sources),
-        sha256=request.sha256(sources),
+        sha256=member_sha256(request.sha256(sources), min(sources, key=lambda s: s.member)),
         edition=request.edition or latest_day,
         partial=request.partial,
         accepted=tally.passed - tally.duplicates,

@@ -12,6 +12,14 @@ State = Literal["staged", "applied", "held", "replaced", "retracted"]
 """The first three are stored. The others follow from later inputs, and from retractions."""
 
 
+class Gone(msgspec.Struct, frozen=True):
+    """The sites of one extract that a newer one lacks in its own area. Both by their input ids."""
+
+    older: str
+    newer: str
+    sites: list[str]
+
+
 class Scan(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What one pass over an evidence file kept. Rows are named by the digest of their content."""
 
@@ -30,8 +38,8 @@ class Scan(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The earlier inputs that give way to it: wholly, or in the scopes that they share."""
     reader_version: int = 0
     """0 if it was made before this was noted."""
-    gone: dict[str, list[str]] = {}
-    """For each earlier extract that it overlaps, by input id, the sites that have left its area."""
+    gone: list[Gone] = []
+    """Found by comparing it with the extracts that it overlaps, older or newer."""
 
 
 class Details(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -157,4 +157,4 @@ class _SearchTerms:
 def _given_as(file: HashedFile, scanned: Input) -> Input:
     """A scan, which may be an earlier one, under the name and path that the file has now."""
     renamed = replace(scanned, file=file.source.name, state="staged", note="")
-    return with_scan(renamed, path_digest=file.path_digest, replaces=[], gone={})
+    return with_scan(renamed, path_digest=file.path_digest, replaces=[], gone=[])

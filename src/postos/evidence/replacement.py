@@ -6,12 +6,12 @@ What is in use then follows from the list of inputs alone, whichever are retract
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from postos.domain.errors import StoreError
-from postos.domain.inputs import Input
+from postos.domain.inputs import Gone, Input
 from postos.evidence.rows import KeptRows, extracted_at, has_rows, rows_in_force
 from postos.sources.publishers import REDUCTIONS
 
@@ -66,7 +66,7 @@ def news_among(
     given = [
         with_scan(each, gone=used[each.input_id].scan.gone)
         if each.input_id in used and not each.scan.scopes
-        else _laid_over(each, others, kept)
+        else _laid_over(each, others, given, kept)
         for each in given
     ]
     holds = {e.input_id: "" if accept_held else _hold(e, given, used, kept) for e in given}
@@ -121,10 +121,12 @@ def _hold(new: Input, together: Sequence[Input], used: dict[str, Input], kept: K
         before, after = _count(old, shared, kept), sum(_count(h, shared, kept) for h in heirs)
         if 2 * after < before:
             return f"it has {after:,} sites where {old.file} has {before:,}: {_CAUSE}"
-    for old in (used[id_] for id_ in new.scan.gone if id_ in used):
-        gone = len(new.scan.gone[old.input_id])
-        if gone > (left := len(_identities(new, kept) & _identities(old, kept))):
-            return f"it has {left:,} sites where {old.file} has {left + gone:,}: {_CAUSE}"
+    for loss in new.scan.gone:
+        if loss.newer == new.input_id and loss.older in used:
+            old = used[loss.older]
+            left, gone = _overlap(new, old, kept).shared, len(loss.sites)
+            if gone > left:
+                return f"it has {left:,} sites where {old.file} has {left + gone:,}: {_CAUSE}"
     return ""
 
 
@@ -138,10 +140,11 @@ def _count(given: Input, scopes: set[str], kept: KeptRows) -> int:
     return len(rows_in_force(with_scan(given, scopes=list(scopes & own)), kept))
 
 
-def _laid_over(new: Input, others: Iterable[Input], kept: KeptRows) -> Input:
-    """With the earlier files that give way to it, and the sites that it takes from others."""
-    replaced: set[str] = set()
-    gone: dict[str, list[str]] = {}
+def _laid_over(
+    new: Input, others: Iterable[Input], together: Sequence[Input], kept: KeptRows
+) -> Input:
+    """With the earlier files that give way to it, and the sites that are gone where they meet."""
+    replaced, gone = set[str](), list[Gone]()
     earlier = _evidence(others, new.scan.dataset)
     for old in reversed(earlier):
         if old.scan.scopes:
@@ -149,16 +152,39 @@ def _laid_over(new: Input, others: Iterable[Input], kept: KeptRows) -> Input:
         elif old.input_id in replaced or not (old.accepted and old.sha256):
             # An input without a file stands for ones that are not known.
             gives_way = True
+        elif new.scan.scopes or not has_rows(old, kept):
+            gives_way = not new.scan.scopes and new.scan.path_digest == old.scan.path_digest
+        elif _is_older(new, old, kept):
+            gives_way = False
+            gone += _gone_by_date(old, new, kept)
         else:
-            gives_way, sites = (False, []) if new.scan.scopes else _overlap(new, old, kept)
-            gone |= {old.input_id: sites} if sites and not gives_way else {}
+            gives_way, _, sites = _overlap(new, old, kept)
+            gone += [Gone(old.input_id, new.input_id, sites)] if sites and not gives_way else []
             if gives_way and old.state in ("staged", "applied"):
                 # A year of daily editions need not be compared one by one.
                 replaced.update(old.scan.replaces)
         if gives_way:
             replaced.add(old.input_id)
+    for other in (each for each in together if not (each.scan.scopes or new.scan.scopes)):
+        gone += _gone_by_date(new, other, kept) + _gone_by_date(other, new, kept)
     replaces = [old.input_id for old in earlier if old.input_id in replaced]
     return with_scan(new, replaces=replaces, gone=gone)
+
+
+def _is_older(one: Input, other: Input, kept: KeptRows) -> bool:
+    """An edition is only the day, which two extracts may share."""
+    if one.edition != other.edition or not one.edition:
+        return "" < one.edition < other.edition
+    first, second = (extracted_at(g.scan.dataset, rows_in_force(g, kept)) for g in (one, other))
+    return first < second
+
+
+def _gone_by_date(newer: Input, older: Input, kept: KeptRows) -> list[Gone]:
+    """Of two that were not given in order. No hold guards these, so a thinned file takes none."""
+    if not _is_older(older, newer, kept):
+        return []
+    _, shared, sites = _overlap(newer, older, kept)
+    return [Gone(older.input_id, newer.input_id, sites)] if 0 < len(sites) <= shared else []
 
 
 def _is_of_later_month(one: Input, other: Input) -> bool:
@@ -166,26 +192,25 @@ def _is_of_later_month(one: Input, other: Input) -> bool:
     return one.scan.scopes == other.scan.scopes and is_later(one.file, other.file)
 
 
-def _overlap(new: Input, old: Input, kept: KeptRows) -> tuple[bool, list[str]]:
-    """Whether `new` covers all the area of `old`, and which sites are gone from what it covers.
+class _Overlap(NamedTuple):
+    covers_all: bool
+    shared: int
+    gone: list[str]
 
-    Name and path cannot tell: every Overpass export is called export.geojson.
-    """
-    dataset, is_namesake = new.scan.dataset, _series(new) == _series(old)
-    if not has_rows(old, kept):
-        return is_namesake and new.scan.path_digest == old.scan.path_digest, []
-    new_rows, old_rows = rows_in_force(new, kept), rows_in_force(old, kept)
-    if "" < extracted_at(dataset, new_rows) < extracted_at(dataset, old_rows):
-        return False, []
-    identity = REDUCTIONS[dataset].identity
-    held = set(map(identity, new_rows))
+
+def _overlap(new: Input, old: Input, kept: KeptRows) -> _Overlap:
+    """Name and path cannot tell what a file covers: every Overpass export is export.geojson."""
+    identity, old_rows = REDUCTIONS[new.scan.dataset].identity, rows_in_force(old, kept)
+    held, is_namesake = set(map(identity, rows_in_force(new, kept))), _series(new) == _series(old)
     is_shared = [identity(row) in held for row in old_rows]
-    shared = sum(is_shared)
-    if is_namesake and shared == len(new_rows) < _FEWEST_FOR_AN_AREA:
-        return True, []
-    gone = [str(identity(row)) for row in _gone(old_rows, is_shared, 2 * shared >= len(held))]
+    shared, missing = sum(is_shared), [r for r in old_rows if identity(r) not in held]
+    gone = _gone(old_rows, is_shared, 2 * shared >= len(held))
     at_the_edge = _GONE_AT_THE_EDGE if is_namesake and 2 * shared >= len(old_rows) else 0
-    return len(old_rows) - shared - len(gone) <= at_the_edge + _EDGE_SHARE * len(gone), gone
+    is_remnant = is_namesake and shared == len(held) < _FEWEST_FOR_AN_AREA
+    covers_all = is_remnant or len(missing) - len(gone) <= at_the_edge + _EDGE_SHARE * len(gone)
+    return _Overlap(
+        covers_all, shared, [str(identity(r)) for r in (missing if covers_all else gone)]
+    )
 
 
 def _gone(rows: list[Any], is_shared: list[bool], is_mostly_shared: bool) -> list[Any]:
@@ -211,10 +236,6 @@ def _gone(rows: list[Any], is_shared: list[bool], is_mostly_shared: bool) -> lis
         return int(shared[distances.argpartition(count)[: count + 1]].sum())
 
     return [rows[at] for at in within.tolist() if count_shared_neighbours(at) >= needed]
-
-
-def _identities(given: Input, kept: KeptRows) -> set[Any]:
-    return set(map(REDUCTIONS[given.scan.dataset].identity, rows_in_force(given, kept)))
 
 
 def _series(given: Input) -> str:

@@ -69,9 +69,11 @@ def merged_rows(dataset: str, used: Iterable[Input], kept: KeptRows) -> list[Any
     """Sorted by identity. Of two files that hold one thing, the newer speaks for it."""
     identity = REDUCTIONS[dataset].identity
     files, rows_by_file = [each for each in used if each.scan.dataset == dataset], []
+    ids = {each.input_id for each in files}
+    losses = [loss for each in files for loss in each.scan.gone if loss.newer in ids]
     for given in files:
         rows = rows_in_force(given, kept)
-        gone = {site for each in files for site in each.scan.gone.get(given.input_id, ())}
+        gone = {site for loss in losses if loss.older == given.input_id for site in loss.sites}
         rows_by_file.append([r for r in rows if str(identity(r)) not in gone] if gone else rows)
     rows_by_file.sort(key=lambda rows: extracted_at(dataset, rows))
     merged: list[Any] = []

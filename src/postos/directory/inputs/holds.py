@@ -37,6 +37,7 @@ _SPELLING_KEYS: dict[str, Callable[[str], object]] = {
 _LABELS = {"anp_point": "point", "municipality_ibge": "municipality"}
 
 _DAYS_PER_MONTH = 365.25 / 12
+_SAME_WEEK_DAYS = 3
 _PARTIAL_HINT = "if it holds only some stations on purpose, give it again with --partial"
 _OTHER_HINT = "if the file that it differs from is the wrong one, `postos retract` that"
 # The share of the absent that must have one brand or town for that to be named as the cause.
@@ -80,7 +81,7 @@ def judge_snapshots(
 def open_holds(inputs: Sequence[Input]) -> list[Input]:
     """Held snapshots and price files that no sound file, nor another reading, has replaced since.
 
-    A price file is replaced by a later one of as many rows, which is taken for the same one mended.
+    A price file is replaced by one of as many rows and the same week: the same one, mended.
     """
     last_reading = {given.sha256: given for given in inputs if given.state != "retracted"}
 
@@ -89,7 +90,8 @@ def open_holds(inputs: Sequence[Input]) -> list[Input]:
         if last_reading[held.sha256] is not held:
             return True
         if not held.is_snapshot:
-            return any(given.state == "applied" and given.rows == held.rows for given in later)
+            twins = (g for g in later if g.state == "applied" and g.rows == held.rows)
+            return any(_days_apart(held.edition, g.edition) <= _SAME_WEEK_DAYS for g in twins)
         latest = log.latest_snapshots(given for given in inputs if given.kind == held.kind)
         newer = {uf for uf, given in latest.items() if given in later}
         return bool(newer) and newer.issuperset(held.ufs)
@@ -169,10 +171,12 @@ def _absences(
             )
 
 
+def _days_apart(one: str, other: str) -> int:
+    return abs(date.fromisoformat(one) - date.fromisoformat(other)).days if one and other else 0
+
+
 def _months_between(earlier: str, later: str) -> float:
-    if not earlier or earlier > later:
-        return 0
-    return (date.fromisoformat(later) - date.fromisoformat(earlier)).days / _DAYS_PER_MONTH
+    return _days_apart(earlier, later) / _DAYS_PER_MONTH if earlier < later else 0
 
 
 def _in_common(stations: Stations, records: list[StationRecord]) -> str:
@@ -234,16 +238,19 @@ def _damage(given: Input, before: Stations, after: Stations, losses: bool = True
             )
             found[uf][f"{len(records):,} would {what}"] = name
     for uf, harms in found.items():
-        cause = _likely_cause(set(harms.values()))
-        yield f"of {given.ufs[uf]:,} stations in {uf}, {', '.join(harms)}, so {cause}"
+        yield f"of {given.ufs[uf]:,} stations in {uf}, {_with_cause(harms)}"
 
 
-def _likely_cause(fields: set[str]) -> str:
+def _with_cause(field_by_harm: dict[str, str]) -> str:
+    fields = set(field_by_harm.values())
     if fields >= {"legal_name", "address"}:
-        return "the CNPJ column may have been sorted alone"
-    cause = "that column may be blank, copied down, shifted or sorted alone"
+        first = next(harm for harm, name in field_by_harm.items() if name == "legal_name")
+        return f"{first}, and many their address too, so the CNPJ column may have been sorted alone"
     hint = "; a file that is filtered by product on purpose needs --partial"
-    return cause + hint if fields == {"products"} else cause
+    return (
+        f"{', '.join(field_by_harm)}, so that column may be blank, copied down, shifted or sorted "
+        f"alone{hint if fields == {'products'} else ''}"
+    )
 
 
 def _rows_of(record: StationRecord) -> tuple[int | None, ...]:
