@@ -208,7 +208,9 @@ class _Reader:
     def refuse_loose_cnpjs(self) -> None:
         """A few stations are renamed within a week; many mean that a column has left its rows."""
         shared, total = len(self._shared_cnpjs), len(self._sellers)
-        cause = loose_names((cnpj, seller.legal_name) for cnpj, (_, seller) in self._sellers.items())
+        cause = loose_names(
+            (cnpj, seller.legal_name) for cnpj, (_, seller) in self._sellers.items()
+        )
         if is_many(shared, total):
             cause = (
                 f"{shared:,} of {total:,} CNPJs stand beside several names or towns, so the column "
