@@ -43,7 +43,8 @@ def not_needed():
 
 
 def osm(path, ids, timestamp="2026-01-01T00:00:00Z", name=""):
-    features = [fuel_feature(f"node/{n}", name=name) for n in ids]
+    points = {n: {"type": "Point", "coordinates": [-40.3, -20 - n / 100]} for n in ids}
+    features = [fuel_feature(f"node/{n}", points[n], name=name) for n in ids]
     return given("osm-geojson", write_features(path, features, timestamp=timestamp))
 
 
