@@ -24,7 +24,7 @@ from postos.directory.inputs.id_ranges import IdRanges
 from postos.directory.stores import schema
 from postos.pipeline.workspace import Workspace
 
-FIRST_DAY = date(2025, 1, 1)
+FIRST_DAY = date(2026, 1, 1)
 DAILY_SHARE_CHANGED, DAILY_SHARE_GONE = 0.001, 0.0001
 
 

@@ -195,6 +195,7 @@ def run(folder: Path, country: Country, requests: int) -> bool:
     with port_of(POSTOS, "serve", "--port", "0", "--tiles", "none", *workspace) as port:
         print(f"nearby:            {(quiet := warm_load(port, paths))}")
         build = [POSTOS, "build", renamed, "--edition", time.strftime("%Y-%m-%d"), *workspace]
+        build.append("--accept-held")
         print(f"during a publish:  {(busy := load_while_publishing(port, paths, build))}")
         build = [POSTOS, "build", *drivers_files(folder, country), *workspace]
         subprocess.run(build, check=True, capture_output=True)

@@ -17,7 +17,7 @@ from postos.domain.addresses.street import district_key
 from postos.domain.dates import swapped
 from postos.domain.fuels import BOTTLED_GAS, reais
 from postos.domain.identity.brands import brand_key
-from postos.domain.identity.cnpj import company_key, loose_names
+from postos.domain.identity.names import company_key, loose_names
 from postos.domain.inputs import Input
 from postos.domain.places.geo import haversine_m
 from postos.domain.policy import is_many

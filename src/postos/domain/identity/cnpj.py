@@ -1,14 +1,11 @@
 """The CNPJ, Brazil's company number: twelve digits or letters, then two check digits."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
 from functools import lru_cache
 from operator import mul
 
 from postos.domain.errors import InputError
-from postos.domain.policy import is_many
-from postos.domain.text import fold, plain_digits
+from postos.domain.text import plain_digits
 
 _SHAPE = re.compile(r"[0-9A-Z]{12}[0-9]{2}")
 _MASK = re.compile(r"[./\-\s]")
@@ -20,7 +17,6 @@ _WEIGHTS = (6, 5, 4, 3, 2, 9, 8, 7, 6, 5, 4, 3, 2)
 _FIRST_WEIGHTS = _WEIGHTS[1:]
 _VALUES = bytes((code - ord("0")) % 256 for code in range(256))
 _DIGIT_BY_REMAINDER = "00987654321"
-_LEGAL_FORMS = frozenset("LTDA LIMITADA ME EPP EIRELI S A SA".split())
 
 
 def _check_digit(characters: str, weights: tuple[int, ...]) -> str:
@@ -96,23 +92,3 @@ def is_cpf(digits: str) -> bool:
 def without_cpf(text: str) -> str:
     """A sole trader's legal name ends with the owner's CPF, which is personal data."""
     return _CPF_IN_TEXT.sub("***.***.***-**", text)
-
-
-def company_key(legal_name: str) -> str:
-    """Without the legal form, which a company changes and a file abbreviates."""
-    return "".join(word for word in fold(legal_name).split() if word not in _LEGAL_FORMS)
-
-
-def loose_names(cnpjs_and_names: Iterable[tuple[str, str]]) -> str:
-    """A company's branches share their CNPJ's root and their name. Why these do not, or nothing."""
-    by_root: dict[str, list[str]] = defaultdict(list)
-    for cnpj, name in cnpjs_and_names:
-        by_root[cnpj[:8]].append(name)
-    chains = [set(names) for names in by_root.values() if names[1:]]
-    mixed = sum(len(set(map(company_key, names)) - {""}) > 1 for names in chains)
-    if not is_many(mixed, len(chains), share=0.5):
-        return ""
-    return (
-        f"the branches of {mixed:,} of {len(chains):,} companies differ in their legal_name, so "
-        "the column of CNPJs or of names was probably sorted alone"
-    )

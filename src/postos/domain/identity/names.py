@@ -4,6 +4,8 @@ POSTO alone is any kind of post: health, police, tax, car wash. The words beside
 """
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from importlib import resources
 from itertools import filterfalse
@@ -11,6 +13,7 @@ from itertools import filterfalse
 import msgspec
 from rapidfuzz.distance import OSA
 
+from postos.domain.policy import is_many
 from postos.domain.text import fold, split_words
 
 FUEL_HINT = r"(?i)P.{1,3}STO|BUST|GA[SZ]OL|PETR"
@@ -70,6 +73,7 @@ _LETTERS_PER_TYPO = 8
 _MAX_TYPOS = 2
 _LETTERS_FOR_TYPO_IN_WORD = 5
 _MAX_DROPPED_WORDS = 2
+_LEGAL_FORMS = frozenset("LTDA LIMITADA ME EPP EIRELI S A SA".split())
 
 
 class Name(msgspec.Struct, frozen=True, gc=False, array_like=True):
@@ -207,3 +211,33 @@ def is_fuel_name(name: str) -> bool:
         and _OTHER_POSTS.isdisjoint(words)
         and not _POST_OF_SOMETHING_ELSE.search(text)
     )
+
+
+def company_key(legal_name: str) -> str:
+    """Without the legal form, which a company changes and a file abbreviates."""
+    return "".join(word for word in split_words(legal_name) if word not in _LEGAL_FORMS)
+
+
+def loose_names(cnpjs_and_names: Iterable[tuple[str, str]]) -> str:
+    """A company's branches share their CNPJ's root and their name. Why these do not, or nothing."""
+    by_root: dict[str, list[str]] = defaultdict(list)
+    for cnpj, name in cnpjs_and_names:
+        by_root[cnpj[:8]].append(name)
+    every = [name for names in by_root.values() for name in names]
+    # Sorting parts the repeats of a name from their root, and leaves as many of them.
+    if 2 * (len(every) - len(set(every))) < len(every) - len(by_root):
+        return ""
+    chains = [names for names in by_root.values() if names[1:]]
+    mixed = sum(_are_unrelated(*names[:2]) for names in chains)
+    if not is_many(mixed, len(chains), share=0.5):
+        return ""
+    return (
+        f"the branches of {mixed:,} of {len(chains):,} companies differ in their legal_name, so "
+        "the column of CNPJs or of names was probably sorted alone"
+    )
+
+
+def _are_unrelated(text: str, other_text: str) -> bool:
+    if text == other_text or not ((one := parse_name(text)) and (other := parse_name(other_text))):
+        return False
+    return one.key != other.key and not share_rare_word(one, other)

@@ -22,7 +22,8 @@ from postos.domain.fuels import (
     Survey,
     reais,
 )
-from postos.domain.identity.cnpj import loose_names, parse_cnpj, without_cpf
+from postos.domain.identity.cnpj import parse_cnpj, without_cpf
+from postos.domain.identity.names import loose_names
 from postos.domain.inputs import RejectedRow
 from postos.domain.policy import is_many
 from postos.domain.registry import Assay, PmqcRow
