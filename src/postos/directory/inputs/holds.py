@@ -117,8 +117,10 @@ def _hold_reason(given: Input, before: Stations, after: Stations) -> str:
     if reason := too_many_quarantined(connection, given) or _drops(given, nearest):
         return reason
     # A file that another of its edition outranks, or a later edition hides, is judged all the same.
-    on_top = continued(before, [given]) if _conflict_note(before, after) else after
-    damage = list(_damage(given, before, on_top))
+    is_disputed = any(
+        is_many(n, given.ufs.get(uf, 0)) for uf, n in _conflicts(before, after).items()
+    )
+    damage = list(_damage(given, before, continued(before, [given]) if is_disputed else after))
     later = {r.id: r for uf, r in nearest.items() if uf in given.ufs and r.edition > given.edition}
     if later:
         damage += _damage(given, after, continued(after, [*later.values()]), losses=False)
@@ -196,13 +198,18 @@ def _history_note(given: Input, known: Sequence[Input]) -> str:
     return f"it fills in history before {newest}" if newest > given.edition else ""
 
 
-def _conflict_note(before: Stations, after: Stations) -> str:
-    conflicts = sum(
-        record.conflict is not None
-        and (cnpj not in before.records or before.records[cnpj].conflict != record.conflict)
+def _conflicts(before: Stations, after: Stations) -> Counter[str]:
+    """The new ones, by UF."""
+    return Counter(
+        record.uf
         for cnpj, record in after.records.items()
+        if record.conflict is not None
+        and (cnpj not in before.records or before.records[cnpj].conflict != record.conflict)
     )
-    if not conflicts:
+
+
+def _conflict_note(before: Stations, after: Stations) -> str:
+    if not (conflicts := _conflicts(before, after).total()):
         return ""
     return (
         f"{conflicts:,} rows conflict with standing evidence and wait in `postos review list` "
