@@ -17,6 +17,8 @@ COMMANDS = (
     "export stations.xlsx",
     "accuracy --html accuracy.html",
     "prices --product gasolina",
+    "trend --by brand --out trend.svg",
+    "release public",
     "dump backup.zip",
     "restore backup.zip --workspace restored",
 )

@@ -33,6 +33,7 @@ COMMANDS_BY_TASK = {
     "Share and join": {
         "export": "export:export",
         "serve": "serve:serve",
+        "release": "export:release",
         "enrich": "export:enrich",
         "osm-gaps": "export:osm_gaps",
     },

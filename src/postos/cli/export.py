@@ -1,4 +1,4 @@
-"""`export`, `enrich`, `osm-gaps` and `handoff`: the commands that write files for others."""
+"""`export`, `release`, `enrich`, `osm-gaps` and `handoff`: commands that write files for others."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from postos.cli import options as opt
-from postos.cli.present import counted, print_json, print_table, say, warn
+from postos.cli.present import counted, print_json, print_table, progress_bars, say, warn
 from postos.domain.errors import InputError
 from postos.domain.filters import FILTERS, Selection, StationFilter
 from postos.domain.fuels import MONITORING_NOTE
@@ -45,6 +45,33 @@ def export(
     which = f"As of {as_of}" if as_of else f"Generation {report.generation}"
     say(f"{which}: {report.stations:,} stations, {report.pinned:,} pinned{unpublished}.")
     _print_written(report.files, report.attribution)
+
+
+def release(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A new or empty folder, or an earlier release.")
+    ],
+    tiles: Annotated[
+        str, typer.Option(metavar="URL|none", help="A base map, which visitors' browsers fetch.")
+    ] = "none",
+    tiles_credit: Annotated[
+        str, typer.Option(metavar="TEXT", help="Shown with the base map.")
+    ] = "© OpenStreetMap contributors",
+    workspace: opt.WorkspaceOption = None,
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Write files to publish: a data package, a dump without private data, and a static site."""
+    from postos.pipeline.reading.release import write_release
+    from postos.web.middleware import parse_tiles
+
+    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
+        report = write_release(opened, folder, parse_tiles(tiles, tiles_credit), progress)
+    if as_json:
+        print_json(report)
+        return
+    size = f"{report.files:,} files, {report.size_bytes / 1e6:,.1f} MB"
+    say(f"Generation {report.generation}: {report.stations:,} stations in {size}.")
+    _print_written([report.folder], report.attribution)
 
 
 def _column(text: str) -> object:

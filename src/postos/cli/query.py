@@ -12,12 +12,10 @@ from postos.cli.trend import show_history
 from postos.domain.filters import Circle, Corridor, Selection, StationFilter
 from postos.domain.fuels import FUELS, PER_LITRE, PriceCoverage, Unsearched
 from postos.domain.groups import Group, Grouping
-from postos.domain.station import Station
+from postos.domain.station import Station, status_marks
 
 if TYPE_CHECKING:
     from postos.export.text_formats import Table
-
-_MARKED_STATES = ("suspended", "revoked", "closed", "closed-temporarily")
 
 
 @opt.with_filters()
@@ -240,16 +238,9 @@ def _cells(row: Any) -> dict[str, object]:
         "BRAND": row.brand,
         "CITY": city,
         "LOCATION": f"{location}, in doubt" if row.location_doubt else location,
-        "STATUS": _status(row),
+        "STATUS": ", ".join(status_marks(row)) or None,
         "ADDRESS": row.address,
     }
-
-
-def _status(station: Station) -> str | None:
-    marks = [s for s in (station.authorization, station.operation) if s in _MARKED_STATES]
-    if station.succeeded_by or not station.in_latest_snapshot:
-        marks.append("taken over" if station.succeeded_by else "absent")
-    return ", ".join(marks) or None
 
 
 def _print_groups(key_title: str, groups: Sequence[Group]) -> None:

@@ -86,11 +86,11 @@ class Descriptions:
         trade_name = listing.trade_name or receita_name or self._surveyed_names.get(cnpj)
         content.trade_name = without_cpf(trade_name) if trade_name else None
         content.brand = row.brand or None
-        content.address = row.address or None
-        content.street = address.street or None
+        content.address = without_cpf(row.address) or None
+        content.street = without_cpf(address.street) or None
         content.number = address.number + address.suffix or None
-        content.complement = row.complement or None
-        content.district = row.district or None
+        content.complement = without_cpf(row.complement) or None
+        content.district = without_cpf(row.district) or None
         content.postal_code = listing.postal_code or None
         content.municipality = self._town_name(listing)
         content.municipality_ibge = row.municipality_ibge

@@ -10,7 +10,7 @@ from postos.directory.stations.records import listing_of
 from postos.directory.stores import schema
 from postos.directory.stores.store import among, append_rows
 from postos.domain.places.location import Candidate, Listing, Verdict
-from postos.domain.places.review import LogEntry, Review
+from postos.domain.places.review import SUGGESTION, LogEntry, Review
 from postos.domain.registry import Assertion
 
 _reviews, _stations = schema.reviews.c, schema.stations.c
@@ -20,11 +20,12 @@ SUGGESTED = select(_logged.cnpj).where(_logged.action == "suggest")
 
 
 def append(connection: Connection, entries: Iterable[Review]) -> None:
-    rows = (
-        [_stored(name, value) for name, value in msgspec.structs.asdict(entry).items()]
-        for entry in entries
-    )
-    append_rows(connection, schema.reviews, rows)
+    append_rows(connection, schema.reviews, map(stored_row, entries))
+
+
+def stored_row(entry: Review) -> list[object]:
+    """Without its id."""
+    return [_stored(name, getattr(entry, name)) for name in Review.__struct_fields__]
 
 
 def log(connection: Connection, *conditions: ColumnElement[bool]) -> list[LogEntry]:
@@ -50,6 +51,11 @@ def standing(entries: Iterable[LogEntry]) -> list[LogEntry]:
     return [entry for entry in entries if entry.action != "undo" and entry.undone_by is None]
 
 
+def standing_verdicts(entries: Iterable[LogEntry]) -> list[LogEntry]:
+    """A suggestion is private, and so is turning one down."""
+    return [e for e in standing(entries) if e.action == "accept" or e.candidate.rule != SUGGESTION]
+
+
 def of_stations(connection: Connection, cnpjs: Collection[str]) -> dict[str, list[LogEntry]]:
     found: dict[str, list[LogEntry]] = {cnpj: [] for cnpj in cnpjs}
     for entry in log(connection, _reviews.cnpj.in_(cnpjs)):
@@ -71,7 +77,7 @@ def latest(
 
 
 def verdicts(connection: Connection, cnpjs: Collection[str] | None = None) -> list[Verdict]:
-    """Each station's oldest first. A suggestion is private, and so is turning one down."""
+    """Each station's oldest first."""
     if cnpjs is None:
         entries = log(connection)
     else:
@@ -85,8 +91,7 @@ def verdicts(connection: Connection, cnpjs: Collection[str] | None = None) -> li
             confirmed_by=entry.confirmed_by,
             needs_witness=entry.needs_witness,
         )
-        for entry in standing(entries)
-        if entry.action == "accept" or entry.candidate.rule != "suggestion"
+        for entry in standing_verdicts(entries)
     ]
 
 

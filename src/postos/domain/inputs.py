@@ -34,6 +34,8 @@ class Scan(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     scopes: list[str] = []
     """The municipalities or the partition that it speaks for; none for a free-form extract."""
     path_digest: str = ""
+    series: str = ""
+    """Stands for the file's name where a release has withheld that."""
     replaces: list[str] = []
     """The earlier inputs that give way to it: wholly, or in the scopes that they share."""
     reader_version: int = 0

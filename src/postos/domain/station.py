@@ -9,6 +9,7 @@ from postos.domain.fields import about, fields_of
 
 # Changing this would change every station's id.
 _ID_NAMESPACE = bytes.fromhex("6f1d5c0e8a434f6b9c572b7e0d3a91c4")
+_MARKED_STATES = ("suspended", "revoked", "closed", "closed-temporarily")
 
 
 class Product(msgspec.Struct, frozen=True, gc=False):
@@ -194,6 +195,14 @@ FIELDS = fields_of(Station)
 def as_station_field(name: str) -> msgspec.Meta:
     """For a field of another record that means the same."""
     return about(FIELDS[name].meaning, FIELDS[name].example, FIELDS[name].kind)
+
+
+def status_marks(station: Station) -> list[str]:
+    """What a table says beside a station that may not be open."""
+    marks = [s for s in (station.authorization, station.operation) if s in _MARKED_STATES]
+    if station.succeeded_by or not station.in_latest_snapshot:
+        marks.append("taken over" if station.succeeded_by else "absent")
+    return marks
 
 
 def station_id(cnpj: str) -> str:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from postos.domain.errors import StoreError
 from postos.domain.inputs import Gone, Input
-from postos.evidence.rows import KeptRows, extracted_at, has_rows, rows_in_force
+from postos.evidence.rows import KeptRows, digest, extracted_at, has_rows, rows_in_force
 from postos.sources.publishers import REDUCTIONS
 
 _EDITION_MARKS = re.compile(r"[0-9a-f]{8,}(?:-[0-9a-f]{4,})*|latest|\..*|[^a-z]")
@@ -201,7 +201,10 @@ class _Overlap(NamedTuple):
 def _overlap(new: Input, old: Input, kept: KeptRows) -> _Overlap:
     """Name and path cannot tell what a file covers: every Overpass export is export.geojson."""
     identity, old_rows = REDUCTIONS[new.scan.dataset].identity, rows_in_force(old, kept)
-    held, is_namesake = set(map(identity, rows_in_force(new, kept))), _series(new) == _series(old)
+    held, is_namesake = (
+        set(map(identity, rows_in_force(new, kept))),
+        series_of(new) == series_of(old),
+    )
     is_shared = [identity(row) in held for row in old_rows]
     shared, missing = sum(is_shared), [r for r in old_rows if identity(r) not in held]
     gone = _gone(old_rows, is_shared, 2 * shared >= len(held))
@@ -238,6 +241,6 @@ def _gone(rows: list[Any], is_shared: list[bool], is_mostly_shared: bool) -> lis
     return [rows[at] for at in within.tolist() if count_shared_neighbours(at) >= needed]
 
 
-def _series(given: Input) -> str:
-    """brazil-latest.osm.pbf and brazil-261025.osm.pbf both give `brazil`."""
-    return _EDITION_MARKS.sub("", given.file.lower())
+def series_of(given: Input) -> str:
+    """brazil-latest.osm.pbf and brazil-261025.osm.pbf give the same."""
+    return given.scan.series or digest(_EDITION_MARKS.sub("", given.file.lower()).encode())

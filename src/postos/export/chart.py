@@ -19,8 +19,9 @@ from postos.domain.identity.brands import UNBRANDED
 from postos.domain.trends import Language, Period, Trend, TrendPoint, next_period
 
 _WIDTH, _PLOT_HEIGHT, _MARGIN, _LINE_HEIGHT = 800, 330, 28, 20
-_TITLE_CHARACTERS, _NOTE_CHARACTERS, _LABEL_CHARACTERS = 68, 112, 28
-_MOST_TICKS, _LEGEND_COLUMNS = 7, 2
+_LABEL_CHARACTERS = 28
+# At the usual width. A narrower chart has fewer.
+_TITLE_CHARACTERS, _NOTE_CHARACTERS, _MOST_TICKS, _LEGEND_COLUMNS = 68, 112, 7, 2
 # Okabe and Ito's, which colour-blind readers can tell apart, without its pale yellow.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _INK, _GREY = "#1a1a1a", "#555555"
@@ -88,13 +89,13 @@ class _Line(leather.Line):  # type: ignore[misc]
         return group
 
 
-def trend_chart(trend: Trend, language: Language = "en") -> str:
+def trend_chart(trend: Trend, language: Language = "en", width: int = _WIDTH) -> str:
     """The same trend gives the same text. One group has a line a fuel; several, a panel a fuel."""
     if language not in _WORDS:
         raise InputError(f"no chart speaks {language!r:.20}", f"choose {' or '.join(_WORDS)}")
     if trend.window is None:
         raise InputError("no price matches, so there is nothing to draw", code="nothing_to_draw")
-    page, words = _Page(language), _WORDS[language]
+    page, words = _Page(language, width), _WORDS[language]
     weights: Counter[str] = Counter()
     for point in trend.points:
         weights[point.key] += point.prices
@@ -144,10 +145,13 @@ def _panels(trend: Trend, keys: list[str], page: "_Page") -> Iterable[tuple[str,
 class _Page:
     """Filled from the top down."""
 
-    def __init__(self, language: Language) -> None:
-        self._language, self._words = language, _WORDS[language]
+    def __init__(self, language: Language, width: int) -> None:
+        self._language, self._words, self._width = language, _WORDS[language], width
         self._parts: list[ET.Element] = []
         self._y = _MARGIN // 2
+
+    def _fitting(self, count: int) -> int:
+        return max(1, count * (self._width - 2 * _MARGIN) // (_WIDTH - 2 * _MARGIN))
 
     def word(self, text: str) -> str:
         return self._words.get(text, text)
@@ -164,20 +168,21 @@ class _Page:
         colour: str = _GREY,
         weight: str = "normal",
     ) -> None:
-        for line in textwrap.wrap(text, characters):
+        for line in textwrap.wrap(text, self._fitting(characters)):
             self._y += size + 6
             self._text(line, _MARGIN, size, colour).set("font-weight", weight)
 
     def panel(self, heading: str, lines: list[_Series], periods: list[date], per: Period) -> None:
         self._y += _LINE_HEIGHT // 2
         self.write(heading, 14, colour=_INK, weight="bold")
+        columns = self._fitting(_LEGEND_COLUMNS)
         for number, line in enumerate(lines):
-            column = number % _LEGEND_COLUMNS
+            column = number % columns
             self._y += 0 if column else _LINE_HEIGHT
-            self._legend_entry(line, _MARGIN + column * (_WIDTH - 2 * _MARGIN) // _LEGEND_COLUMNS)
+            self._legend_entry(line, _MARGIN + column * (self._width - 2 * _MARGIN) // columns)
         plot = self._plot(lines, periods, per)
-        # The library leaves a margin of its own around the plot.
-        plot.set("transform", f"translate(0 {self._y - _LINE_HEIGHT})")
+        # The library leaves a margin of its own around the plot, a twentieth of the width.
+        plot.set("transform", f"translate(0 {self._y + _LINE_HEIGHT - self._width // 20})")
         self._parts.append(plot)
         self._y += _PLOT_HEIGHT - 2 * _LINE_HEIGHT
 
@@ -201,9 +206,9 @@ class _Page:
         chart.add_y_scale(min(amounts) - Decimal("0.05"), max(amounts) + Decimal("0.05"))
         chart.add_y_axis(tick_formatter=lambda amount, *_: self.number(amount, 2))
         chart.set_x_scale(_Periods(len(periods)))
-        ticks = range(0, len(periods), math.ceil(len(periods) / _MOST_TICKS))
+        ticks = range(0, len(periods), math.ceil(len(periods) / self._fitting(_MOST_TICKS)))
         chart.add_x_axis(ticks, lambda x, *_: self._tick(periods[x], per))
-        plot: ET.Element = chart.to_svg_group(_WIDTH, _PLOT_HEIGHT)
+        plot: ET.Element = chart.to_svg_group(self._width, _PLOT_HEIGHT)
         plot.remove(plot[0])  # its background
         for element in plot.iter():
             element.attrib = {k: _LONG_DECIMALS.sub("", v) for k, v in element.attrib.items()}
@@ -226,12 +231,12 @@ class _Page:
         return element
 
     def svg(self, title: str, description: str) -> str:
-        size = {"width": str(_WIDTH), "height": str(self._y + _MARGIN)}
+        size = {"width": str(self._width), "height": str(self._y + _MARGIN)}
         root = ET.Element(
             "svg",
             size | {"font-family": "Helvetica, Arial, sans-serif"},
             xmlns="http://www.w3.org/2000/svg",
-            viewBox=f"0 0 {_WIDTH} {size['height']}",
+            viewBox=f"0 0 {self._width} {size['height']}",
             role="img",
             lang="pt-BR" if self._language == "pt" else "en",
         )

@@ -1,10 +1,13 @@
 """Rows as GeoParquet 1.1, with typed columns and their credits in the file's metadata."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from postos.domain.places.geo import geo_metadata, wkb_point
 from postos.domain.station import Product
@@ -20,6 +23,7 @@ _TYPES = {
     "decimal": pa.decimal128(9, 4),
 }
 _LIST_TYPES = {tuple[Product, ...]: pa.list_(_PRODUCT), tuple[str, ...]: pa.list_(pa.string())}
+_ROWS_PER_GROUP = 100_000
 _GEO = geo_metadata("geometry", ["Point"])
 _GEOARROW = {
     "ARROW:extension:name": "geoarrow.wkb",
@@ -60,3 +64,16 @@ def _column(table: Table, name: str) -> pa.Array:
 def _wkb(row: object) -> bytes | None:
     latitude, longitude = point_of(row)
     return None if latitude is None or longitude is None else wkb_point(latitude, longitude)
+
+
+def write_joined(parts: Sequence[tuple[Table, NDArray[np.int64]]], path: Path) -> None:
+    """A long table from short ones side by side, each with the places of its rows in it.
+
+    A million prices are of a few thousand sellers, days and amounts.
+    """
+    short = [(_columns(table), places) for table, places in parts]
+    schema = pa.unify_schemas([columns.schema for columns, _ in short])
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+        for start in range(0, len(parts[0][1]), _ROWS_PER_GROUP):
+            taken = (each.take(places[start : start + _ROWS_PER_GROUP]) for each, places in short)
+            writer.write_table(pa.table([c for each in taken for c in each.columns], schema=schema))

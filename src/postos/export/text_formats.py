@@ -97,11 +97,15 @@ def _list_cell(items: tuple[Any, ...]) -> str | None:
 
 def write_csv(table: Table, path: Path) -> None:
     with replacing(path) as scratch:
-        with scratch.open("w", encoding="utf-8", newline="") as stream:
-            writer = csv.writer(stream)
-            writer.writerow(table.fields)
-            writer.writerows(map(csv_text, flat_cells(row, table.fields)) for row in table.rows)
+        write_csv_rows(table, scratch)
         write_credits_beside(path, table)
+
+
+def write_csv_rows(table: Table, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(table.fields)
+        writer.writerows(map(csv_text, flat_cells(row, table.fields)) for row in table.rows)
 
 
 def csv_text(cell: Cell, decimal_mark: str = ".") -> str:

@@ -5,7 +5,6 @@ import io
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -59,14 +58,7 @@ def dump(workspace: Workspace, path: Path, progress: Progress = no_progress) -> 
                 columns = [str(column.name) for column in table.c]
                 writer.add_table(str(table.name), columns, copying.read_rows(connection, table))
                 progress("Dumping", done, len(tables))
-            manifest = Manifest(
-                postos_version=version("postos"),
-                schema_revision=REVISIONS[-1],
-                dumped_at=utc_now(),
-                tables=writer.tables,
-                files=writer.files,
-            )
-            writer.add_manifest(manifest)
+            writer.add_manifest(manifest := writer.manifest(utc_now()))
         return _report(connection, path, manifest, warnings)
 
 

@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any
 
@@ -77,8 +78,19 @@ class DumpWriter:
             shutil.copyfileobj(content, member, _BLOCK_BYTES)
         self.files.append(name)
 
+    def manifest(self, dumped_at: str) -> Manifest:
+        return Manifest(
+            postos_version=version("postos"),
+            schema_revision=REVISIONS[-1],
+            dumped_at=dumped_at,
+            tables=self.tables,
+            files=self.files,
+        )
+
     def add_manifest(self, manifest: Manifest) -> None:
-        self._archive.writestr(_MANIFEST, _encoder.encode(manifest))
+        # `writestr` would date it now, and the same rows must give the same bytes.
+        with self._archive.open(_MANIFEST, "w") as member:
+            member.write(_encoder.encode(manifest))
 
 
 class DumpReader:

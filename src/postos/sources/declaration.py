@@ -74,6 +74,8 @@ class Reduction:
     """If rows are dated, the newer of two extracts speaks for a thing, not the one given last."""
     is_later: Callable[[str, str], bool] = lambda name, other_name: False
     """Whether a file's name dates it after another of the same scopes."""
+    dated_part: Callable[[str], str] = lambda name: ""
+    """All that `is_later` reads of a name."""
     needs: str = ""
     """A data set whose rows guide the scan, and which itself needs none."""
     search: Callable[[Sequence[Listing], list[Any]], TermsByScope] | None = None

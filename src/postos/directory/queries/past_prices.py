@@ -211,7 +211,7 @@ def _iso(ordinal: int) -> str:
     return date.fromordinal(ordinal).isoformat()
 
 
-def _in_order(view: View, selection: Selection) -> PriceColumns:
+def prices_in_order(view: View, selection: Selection) -> PriceColumns:
     """By day, CNPJ and fuel; kept, since each page would otherwise read them all again."""
 
     def make() -> PriceColumns:
@@ -226,7 +226,7 @@ def history(
     view: View, selection: Selection, limit: int | None = None, after: str | None = None
 ) -> Answer:
     """Oldest first, and then by CNPJ and fuel. `after` is DAY:CNPJ:PRODUCT."""
-    found = _in_order(view, selection)
+    found = prices_in_order(view, selection)
     start = _place_after(found, after) if after else 0
     page = slice(start, start + checked_limit(limit))
     used = {number: found.sellers[number] for number in np.unique(found.seller[page]).tolist()}
@@ -267,7 +267,7 @@ def _place_after(found: PriceColumns, after: str) -> int:
 
 
 def history_window(view: View, selection: Selection) -> PriceWindow | None:
-    return _in_order(view, selection).window()
+    return prices_in_order(view, selection).window()
 
 
 def why_no_price(view: View, selection: Selection) -> Emptiness:

@@ -19,7 +19,13 @@ def tables_in_order(connection: Connection) -> list[Table]:
 
 
 def read_rows(connection: Connection, table: Table) -> Iterator[tuple[Any, ...]]:
-    query = select(table).order_by(*table.primary_key)
+    # A server's collation may put text in another order than that of its bytes.
+    is_server = connection.dialect.name == "postgresql"
+    keys = (
+        key.collate("C") if is_server and key.name in ("cnpj", "product", "digest") else key
+        for key in table.primary_key
+    )
+    query = select(table).order_by(*keys)
     query = query.execution_options(yield_per=table.info.get("rows_at_once", _ROWS_PER_FETCH))
     with connection.execute(query) as result:
         yield from map(tuple, result)

@@ -13,6 +13,7 @@ from itertools import filterfalse
 import msgspec
 from rapidfuzz.distance import OSA
 
+from postos.domain.identity.cnpj import without_cpf
 from postos.domain.policy import is_many
 from postos.domain.text import fold, split_words
 
@@ -103,6 +104,8 @@ _SAINTS = frozenset(map(_sound, ("SAO", "SANTO", "SANTA", "NOSSA")))
 
 def parse_name(text: str, town: str = "") -> Name | None:
     """None if the text holds only generic words. The town's own name identifies nobody in it."""
+    # A release masks it, and a directory restored from one must match alike.
+    text = without_cpf(text)
     if "BR" in text or "/" in text or "." in text:
         text = _ROAD_CODE.sub("BR", _CORPORATION.sub("", text))
     written = split_words(text if text.isupper() else _GLUED.sub(r"\1 ", text))

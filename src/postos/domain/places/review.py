@@ -22,6 +22,8 @@ FEWEST_COPIED_DECIMALS = 4
 MAX_REVIEWER_CHARS = 120
 MAX_EVIDENCE_CHARS = 2000
 REVIEWER_LICENSE = "reviewer-supplied"
+WITHHELD = "withheld"
+"""What a release has in the place of private words."""
 
 Action = Literal["accept", "reject", "suggest", "undo"]
 
@@ -273,6 +275,12 @@ def entry(action: Action, listing: Listing, candidate: Candidate, signature: Sig
             **msgspec.structs.asdict(signature),
         )
     )
+
+
+def anonymous(said: Review) -> Review:
+    """That there was evidence decides whether an acceptance stands; what it said does not."""
+    bare = Review(**{name: getattr(said, name) for name in Review.__struct_fields__})
+    return _sealed(bare, reviewer=WITHHELD, evidence=said.evidence and WITHHELD)
 
 
 def revision(station: Station, candidates: Sequence[Candidate], log: Sequence[LogEntry]) -> str:

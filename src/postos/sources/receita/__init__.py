@@ -26,6 +26,7 @@ _REDUCTION = Reduction(
     record=ReceitaEstablishment,
     identity=attrgetter("cnpj"),
     is_later=_is_later,
+    dated_part=lambda name: day[0] if (day := _DAY_IN_NAME.search(name)) else "",
     search=lambda listings, _: {ANY_SCOPE: [(listing.cnpj,) for listing in listings]},
 )
 _ATTRIBUTION = Attribution(

@@ -1,0 +1,207 @@
+"""`release`: the generation that readers see, as a folder that any static host can serve."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from types import SimpleNamespace
+
+import msgspec
+import numpy as np
+from filelock import FileLock
+
+from postos.directory.inputs import log
+from postos.directory.inputs.kept_rows import KeptRows
+from postos.directory.queries import past_prices
+from postos.directory.queries.changes import pin_licenses
+from postos.directory.queries.groups import summarise
+from postos.directory.queries.selecting import answer
+from postos.directory.queries.view import View
+from postos.domain.errors import InputError
+from postos.domain.fields import Attribution, fields_of
+from postos.domain.filters import EVERYTHING, Selection
+from postos.domain.fuels import FUELS, PricedStation, Seller, reais
+from postos.domain.reports import Progress, no_progress
+from postos.domain.station import FIELDS
+from postos.domain.trends import PastPrice, Period, Trend, TrendPoint
+from postos.evidence.replacement import in_use
+from postos.evidence.rows import require_rows
+from postos.export import package
+from postos.export.geoparquet import write_joined
+from postos.export.package import Edition, Resource, ShortRow, sha256_of
+from postos.export.site.pages import Content, write_site
+from postos.export.text_formats import Table
+from postos.pipeline.basis import evidence_of
+from postos.pipeline.reading.answers import attributions, open_view, table_of
+from postos.pipeline.reading.export import write_table
+from postos.pipeline.reading.public_dump import write_public_dump
+from postos.pipeline.workspace import Workspace
+
+_CHECKSUMS = "SHA256SUMS"
+_MOST_DAYS_BY_WEEK = 180
+_BY_CNPJ = Selection(order="cnpj")
+
+_PAST = fields_of(PastPrice)
+_HISTORY_FIELDS = ("collected_on", "product", "unit", "price", *Seller._fields)
+_SHORT = Resource("data/postos.csv", "Stations and their current prices", fields_of(ShortRow))
+_STATIONS = [
+    Resource(f"data/stations.{suffix}", "Every field of every station", FIELDS)
+    for suffix in ("csv", "parquet", "geojson")
+]
+_HISTORY = Resource(
+    "data/prices.parquet",
+    "Every price of motor fuel, with its seller as the survey then gave it",
+    {name: _PAST[name] for name in _HISTORY_FIELDS},
+)
+_DUMP = Resource("postos.dump", "The directory less what is private, for `postos restore`")
+_RESOURCES = [_SHORT, *_STATIONS, _HISTORY, _DUMP]
+
+
+class ReleaseReport(msgspec.Struct, frozen=True, kw_only=True):
+    folder: str
+    generation: int
+    stations: int
+    files: int
+    size_bytes: int
+    attribution: list[Attribution]
+
+
+def write_release(
+    workspace: Workspace,
+    target: Path,
+    tiles: msgspec.Struct | None = None,
+    progress: Progress = no_progress,
+) -> ReleaseReport:
+    """From one snapshot of the database, for which no build is waited."""
+    with open_view(workspace, as_published=True) as view, _replacing(target.resolve()) as folder:
+        require_rows(in_use(log.all_inputs(view.connection)), KeptRows(view.connection))
+        edition = _edition(view)
+        progress("Releasing", 0, 4)
+        write_public_dump(view.connection, folder / _DUMP.path, edition.published_at)
+        progress("Releasing", 1, 4)
+        content = _write_tables(view, folder, edition)
+        package.write_descriptor(folder, edition, _RESOURCES)
+        progress("Releasing", 2, 4)
+        write_site(folder, content, msgspec.to_builtins(tiles))
+        progress("Releasing", 3, 4)
+        names = _files_in(folder)
+        sums = "".join(f"{sha256_of(folder / name)}  {name}\n" for name in names)
+        (folder / _CHECKSUMS).write_bytes(sums.encode())
+        progress("Releasing", 4, 4)
+        return ReleaseReport(
+            folder=str(target),
+            generation=edition.generation,
+            stations=len(content.stations),
+            files=len(names) + 1,
+            size_bytes=sum((folder / name).stat().st_size for name in (*names, _CHECKSUMS)),
+            attribution=edition.attribution,
+        )
+
+
+def _edition(view: View) -> Edition:
+    # The dump has all evidence, also what pins nothing or was retracted.
+    given = {each.scan.dataset for each in log.all_inputs(view.connection) if each.details.scan}
+    shown, credits = view.generation, attributions(pin_licenses(view), given)
+    return Edition(shown.number, shown.published_at, shown.editions, view.price_window(), credits)
+
+
+def _write_tables(view: View, folder: Path, edition: Edition) -> Content:
+    (folder / _HISTORY.path).parent.mkdir()
+    _write_history(view, folder / _HISTORY.path)
+    trends = _trends(view)
+    table = table_of(view, _BY_CNPJ, answer(view, _BY_CNPJ).rows)
+    for resource in _STATIONS:
+        write_table(table, folder / resource.path)
+    cheapest = answer(view, Selection(order="price")).rows
+    prices: dict[str, dict[str, PricedStation]] = defaultdict(dict)
+    for price in cheapest:
+        prices[price.cnpj][price.product] = price
+    rows = [package.short_row(station, prices[station.cnpj]) for station in table.rows]
+    short = table._replace(rows=rows, fields=_SHORT.fields, price_window=edition.price_window)
+    write_table(short, folder / _SHORT.path)
+    groups = (*summarise(view, "uf", EVERYTHING), *summarise(view, "city", EVERYTHING))
+    medians = {group.key: group.median_prices for group in groups}
+    boundaries = evidence_of(view.connection, dataset="boundaries").boundaries_wkb
+    return Content(edition, _RESOURCES, table.rows, cheapest, medians, trends, boundaries)
+
+
+def _write_history(view: View, path: Path) -> None:
+    """The rows of `prices --history` less the pins, which would be the same in every one."""
+    found = past_prices.prices_in_order(view, EVERYTHING)
+    days, day = np.unique(found.day, return_inverse=True)
+    amounts, amount = np.unique(found.millireais, return_inverse=True)
+    sellers = [[value or None for value in seller] for seller in found.sellers]
+
+    def table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
+        records = [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in rows]
+        fields = {name: _PAST[name] for name in names}
+        return Table(view.generation.number, records, attributions((), ()), fields)
+
+    parts = [
+        (table(["collected_on"], [[str(date.fromordinal(each))] for each in days]), day),
+        (table(["product", "unit"], [(f, FUELS[f].unit) for f in sorted(FUELS)]), found.fuel),
+        (table(["price"], [[reais(each)] for each in amounts.tolist()]), amount),
+        (table(Seller._fields, sellers), found.seller),
+    ]
+    write_joined(parts, path)
+
+
+def _trends(view: View) -> dict[str, Trend]:
+    """Of the country, each state and each town."""
+    days = past_prices.prices_in_order(view, EVERYTHING).day
+    per: Period = "month" if len(days) and np.ptp(days) > _MOST_DAYS_BY_WEEK else "week"
+    found: dict[str, Trend] = {}
+    for by in ("all", "uf", "city"):
+        whole = past_prices.trend(view, EVERYTHING, by, per)
+        points: dict[str, list[TrendPoint]] = defaultdict(list)
+        for point in whole.points:
+            points[point.key].append(point)
+        found |= {key: whole._replace(points=own) for key, own in points.items()}
+    return found
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of `target` if the block succeeds."""
+    _require_replaceable(target)
+    new, old, lock = (target.with_name(f".{target.name}.{end}") for end in ("part", "old", "lock"))
+    with FileLock(lock):
+        # What a killed run has left.
+        if old.exists() and not target.exists():
+            old.rename(target)
+        for leftover in (new, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+        new.mkdir()
+        try:
+            yield new
+            _require_replaceable(target)
+            if target.exists():
+                target.rename(old)
+            new.rename(target)
+        finally:
+            shutil.rmtree(new, ignore_errors=True)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def _require_replaceable(target: Path) -> None:
+    """Only files that a release has written are ever deleted."""
+    if target.exists() and not target.is_dir():
+        raise InputError(f"{target} is a file", "name a new folder")
+    if target == Path.cwd():
+        raise InputError("a release cannot replace the folder that you are in", "name a new one")
+    own, sums = set(), target / _CHECKSUMS
+    if sums.is_file():
+        own = {line.partition("  ")[2] for line in sums.read_text("utf-8", "replace").splitlines()}
+    own = own | {_CHECKSUMS} if own >= {_DUMP.path, package.DESCRIPTOR} else set()
+    if others := [name for name in _files_in(target) if name not in own]:
+        raise InputError(
+            f"{target} holds {others[0]}, which is no part of a release",
+            "move that away, or name a new folder",
+        )
+
+
+def _files_in(folder: Path) -> list[str]:
+    found = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return sorted(path.relative_to(folder).as_posix() for path in found)
