@@ -156,9 +156,8 @@ class _Site:
         for town in state.in_order():
             if pins := [(s.latitude, s.longitude) for s in town.stations if s.latitude is not None]:
                 middle = _rounded(*map(median, zip(*pins, strict=True)))
-                points.append(
-                    (*middle, town.name, town.page(), "priced" if town.cheapest else "plain")
-                )
+                style = "priced" if town.cheapest else "plain"
+                points.append((*middle, town.name, town.page(), style))
         return self._map(points, state.in_order())
 
     def _map(self, points: Sequence[object], towns: Sequence[_Area]) -> dict[str, Any] | None:

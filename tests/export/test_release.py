@@ -1,0 +1,249 @@
+"""A release holds the whole directory and nothing private, and replaces only its own kind."""
+
+import base64
+import hashlib
+import json
+import os
+import shutil
+import signal
+import zipfile
+import zlib
+from contextlib import closing
+
+import duckdb
+import frictionless
+import pytest
+
+from postos.pipeline.reading import release
+from tests.directory.test_crashes import in_child
+from tests.reference import real_data
+from tests.review import town
+from tests.review.town import ANP_ONLY, BY_ADDRESS, CENSUS, MAPPED, NOWHERE, at, osm_site, place
+from tests.samples import cnpj, price, row, write_api_page, write_registry, write_survey
+from tests.site import Site
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+
+CPF, DOTTED_CPF = "52998224725", "529.982.247-25"
+PERSON = "zuleica"
+"""In every reviewer's name, written evidence, reason, secret and file name."""
+LONG_OSM_ID = 12345678901
+SOLE_TRADER, FARM = cnpj(10), cnpj(11)
+
+
+def receita_line(number, name):
+    fields = [cnpj(number)[:8], "0001", cnpj(number)[12:], "1", name, "02", *[""] * 24]
+    fields[10:12], fields[19] = ("20010530", "4731800"), "MT"
+    return ";".join(f'"{field}"' for field in fields) + "\n"
+
+
+def stations(**changes):
+    own = (
+        row(10, RAZAOSOCIAL=f"OTAVIO QUEIROGA {CPF}", COMPLEMENTO=f"CPF {DOTTED_CPF}"),
+        row(11, ENDERECO=f"SITIO DE OTAVIO {CPF} FUNDOS, 12"),
+    )
+    return [each | changes for each in (*town.stations(), *own)]
+
+
+@pytest.fixture(scope="module")
+def lived(tmp_path_factory):
+    """With a CPF in every source, and every kind of private word."""
+    folder = tmp_path_factory.mktemp("lived")
+    files, site = town.write_town(folder / "town"), Site(folder / "workspace")
+    (files / "api.json").unlink()
+    write_api_page(files / f"{PERSON}.json", stations())
+    sites = json.loads((files / "osm.geojson").read_text())["features"]
+    (files / "osm.geojson").unlink()
+    sites.append(osm_site(10, 0, name="Otavio Queiroga", operator=f"Otavio {DOTTED_CPF}"))
+    sites[3]["id"] = sites[3]["properties"]["@id"] = f"node/{LONG_OSM_ID}"
+    sites[3]["properties"]["name"] = f"Posto {CPF}"
+    town.write_osm(files / f"{PERSON}.geojson", sites)
+    census = files / "cnefe.csv"
+    census.write_text(census.read_text().replace("AUTO POSTO", f"AUTO POSTO {CPF}"))
+    (files / "K3241.K03200Y0.D50614.ESTABELE").write_text(receita_line(7, f"OTAVIO {CPF}"))
+    lines = [price(n, f"4,{40 - n}", product="ETANOL") for n in (1, 2, 10)] + [price(1)]
+    write_survey(files / "prices.csv", [x.replace("EXEMPLO 10 LTDA", CPF) for x in lines])
+    site.root.mkdir()
+    settings = f'[states]\nobservation_proves_operation = true\n[review]\ntoken = "{PERSON}"\n'
+    (site.root / "postos.toml").write_text(settings)
+    site.run("build", files, "--edition", "2024-06-20")
+    rivals = [row(4, BANDEIRA="ALE"), row(12, CNPJ=DOTTED_CPF)]
+    rival = write_registry(folder / f"da {PERSON}.csv", rivals)
+    site.run("build", rival, "--partial", "--edition", "2024-06-20", "--accept-held")
+    site.run("build", write_survey(folder / "wrong.csv", [price(3)]))
+    site.run("retract", "wrong.csv", "--reason", f"{PERSON} sent it by mistake")
+    signed = "--reviewer", PERSON, "--evidence", f"{PERSON} was there, CPF {CPF}"
+    site.run("review", "suggest", NOWHERE, *at(place(7)), *signed)
+    site.run("review", "accept", NOWHERE, *signed)
+    site.run("review", "accept", FARM, *at(place(11)), *signed)
+    site.run("review", "accept", MAPPED, *signed)
+    site.run("review", "accept", BY_ADDRESS, "--reviewer", PERSON)
+    site.run("review", "reject", CENSUS, *signed)
+    site.run("review", "reject", ANP_ONLY, *signed)
+    site.run("review", "undo", ANP_ONLY, "--reviewer", PERSON)
+    site.run("publish")  # which measures the rules with those verdicts
+    site.run("release", folder / "public")
+    return site
+
+
+@pytest.fixture
+def public(lived):
+    return lived.root.with_name("public")
+
+
+def files_of(folder):
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+
+
+def readable(folder):
+    """By name, all that a determined reader gets out of each file."""
+    found = files_of(folder)
+    with closing(duckdb.connect()) as database:
+        for path in folder.glob("data/*.parquet"):
+            found[path.name] = repr(database.read_parquet(str(path)).fetchall()).encode()
+    with zipfile.ZipFile(folder / "postos.dump") as dump:
+        found |= {name: dump.read(name) for name in dump.namelist()}
+    for digest, packed in map(json.loads, found["tables/kept_rows.jsonl"].splitlines()):
+        found[f"kept rows {digest}"] = zlib.decompress(base64.b64decode(packed))
+    return found
+
+
+def holding(contents, *words):
+    return [n for n, text in contents.items() if any(w.encode() in text.lower() for w in words)]
+
+
+def exported(site, path):
+    site.run("export", path, "--all", "--candidates")
+    return path.read_bytes()
+
+
+def test_nothing_private_is_in_any_file(lived, public, tmp_path):
+    assert holding(readable(public), PERSON, CPF, DOTTED_CPF) == []
+
+    # The same search finds them in a backup.
+    lived.run("dump", tmp_path / "postos.dump")
+    private = readable(tmp_path)
+    tables = {name.removeprefix("tables/").split(".")[0] for name in holding(private, PERSON)}
+    assert tables >= {"inputs", "retractions", "reviews", "generations", "stations"}
+    assert sum(name.startswith("kept") for name in holding(private, CPF, DOTTED_CPF)) >= 3
+
+
+def test_a_restore_has_the_same_stations_and_keeps_them_without_the_evidence(
+    lived, public, any_site, tmp_path
+):
+    original = Site(shutil.copytree(lived.root, tmp_path / "original"))
+    any_site.run("restore", public / "postos.dump")
+    out = tmp_path / "out.csv"
+    assert exported(any_site, out) == exported(original, out)
+    assert any_site.json("prices", "--history") == original.json("prices", "--history")
+
+    later = write_api_page(tmp_path / "later.json", [*stations(), row(13)])
+    older_receita = tmp_path / "K3241.K03200Y0.D50510.ESTABELE"
+    older_receita.write_text(receita_line(7, "AN EARLIER NAME"))
+    for site in (any_site, original):
+        site.run("build", later, older_receita, "--edition", "2024-06-27")
+    assert exported(any_site, out) == exported(original, out)
+    found = any_site.stations()
+    reviewed = {key for key in found if found[key]["location_quality"] == "reviewed"}
+    assert reviewed == {NOWHERE, FARM, MAPPED, BY_ADDRESS}
+    assert (found[CENSUS]["tier"], found[ANP_ONLY]["tier"]) == ("L5", "L3")
+    assert any_site.json("show", SOLE_TRADER)["candidates"]
+
+    # A later edition of the extract still replaces the one whose name was withheld.
+    sites = json.loads((public.with_name("town") / f"{PERSON}.geojson").read_text())["features"]
+    extract = town.write_osm(tmp_path / f"{PERSON}-latest.geojson", sites[:4] + sites[5:])
+    for site in (any_site, original):
+        site.run("build", extract)
+    assert exported(any_site, out) == exported(original, out)
+    assert any_site.stations()[town.SAMPLED]["tier"] == "L5"
+
+
+def test_the_same_bytes_after_a_suggestion_and_on_the_other_store(
+    lived, public, postgis_site, tmp_path, monkeypatch
+):
+    lived.run("dump", tmp_path / "backup")
+    postgis_site.run("restore", tmp_path / "backup")
+    signed = "--reviewer", "field-crew"
+    postgis_site.run("review", "suggest", town.NAMED, *at(place(12)), *signed)
+    (queued,) = (s for s in postgis_site.json("review", "log", town.NAMED))
+    postgis_site.run(
+        "review", "reject", town.NAMED, "--candidate", queued["candidate"]["key"], *signed
+    )
+    postgis_site.run("release", tmp_path / "again")
+    again, first = files_of(tmp_path / "again"), files_of(public)
+    assert [name for name in first | again if first.get(name) != again.get(name)] == []
+    with zipfile.ZipFile(public / "postos.dump") as dump:
+        assert {member.date_time[0] for member in dump.infolist()} == {1980}
+
+
+def check_package(site, folder):
+    report = frictionless.validate(folder / "datapackage.json")
+    assert report.valid, report.flatten(["type", "note"])
+    short, stations, history = (
+        f"'{folder}/data/{name}'" for name in ("postos.csv", "stations.parquet", "prices.parquet")
+    )
+    with closing(duckdb.connect()) as database:
+        cheapest = database.sql(
+            f"SELECT min(ethanol_price) FROM read_csv({short}, types = {{cnpj: TEXT}}) "
+            f"JOIN {stations} USING (cnpj)"
+        ).fetchall()
+        means = database.sql(
+            f"SELECT product, count(*), min(price)::DOUBLE FROM {history} GROUP BY ALL"
+        ).fetchall()
+    assert cheapest == [(site.json("prices", "--product", "etanol", "--limit", 1)[0]["price"],)]
+    points = site.json("trend")
+    for product, count, lowest in means:
+        own = [point for point in points if point["product"] == product]
+        assert (count, lowest) == (sum(p["prices"] for p in own), min(p["min"] for p in own))
+    assert len(means) == len({point["product"] for point in points})
+
+
+def test_the_package_is_valid_and_says_what_the_commands_do(lived, public, tmp_path):
+    check_package(lived, public)
+    lived.run("export", tmp_path / "stations.csv")
+    assert (public / "data/stations.csv").read_bytes() == (tmp_path / "stations.csv").read_bytes()
+    assert "(ODbL) applies" in json.loads((public / "datapackage.json").read_text())["description"]
+    contents = files_of(public)
+    sums = dict(line.split()[::-1] for line in contents.pop("SHA256SUMS").decode().splitlines())
+    assert sums == {name: hashlib.sha256(each).hexdigest() for name, each in contents.items()}
+
+
+def test_real_stations_and_prices(site, tmp_path):
+    site.run("build", real_data("pb"), real_data("other/price-week-2026-06-07.xlsx"))
+    site.run("release", tmp_path / "public")
+    check_package(site, tmp_path / "public")
+
+
+def test_a_registry_alone_is_released_and_owes_nothing_to_the_odbl(site, tmp_path):
+    site.run("build", write_registry(tmp_path / "registry.csv", [row(1)]))
+    site.run("release", tmp_path / "public")
+    assert frictionless.validate(tmp_path / "public/datapackage.json").valid
+    assert holding(files_of(tmp_path / "public"), "odbl") == []
+
+
+@pytest.mark.parametrize("foreign", ["notes.txt", ".git/HEAD", "mt/mine.html"])
+@pytest.mark.parametrize("is_release", [True, False])
+def test_what_a_release_did_not_write_is_never_lost(lived, public, tmp_path, foreign, is_release):
+    target = shutil.copytree(public, tmp_path / "out") if is_release else tmp_path / "out"
+    (target / foreign).parent.mkdir(parents=True, exist_ok=True)
+    (target / foreign).write_text("mine")
+    before = files_of(tmp_path)
+    assert f"holds {foreign}, which is no part of a release" in lived.error("release", target)
+    assert files_of(tmp_path) == before
+
+
+def test_a_killed_run_leaves_the_earlier_release(lived, public, tmp_path):
+    target = shutil.copytree(public, tmp_path / "out")
+    (target / "index.html").write_text("earlier")
+    before = files_of(target)
+
+    def killed_when_all_is_written():
+        release.ReleaseReport = lambda **_: os.kill(os.getpid(), signal.SIGKILL)
+        return lived.run("release", target).code
+
+    assert in_child(killed_when_all_is_written) == -signal.SIGKILL
+    assert files_of(target) == before
+    lived.run("release", target)
+    assert files_of(target) == files_of(public)
+    assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["out"]
