@@ -210,7 +210,7 @@ def test_the_package_is_valid_and_says_what_the_commands_do(lived, public, tmp_p
 
 
 def test_real_stations_and_prices(site, tmp_path):
-    site.run("build", real_data("pb"), real_data("other/price-week-2026-06-07.xlsx"))
+    site.run("build", real_data("es-towns"), real_data("other/price-week-2026-06-07.xlsx"))
     site.run("release", tmp_path / "public")
     check_package(site, tmp_path / "public")
 
