@@ -177,6 +177,24 @@ def test_the_same_bytes_after_a_suggestion_and_on_the_other_store(
         assert {member.date_time[0] for member in dump.infolist()} == {1980}
 
 
+def test_a_site_that_is_gone_stays_gone_although_its_id_looks_like_a_cpf(site, tmp_path):
+    def extract(name, numbers):
+        sites = [osm_site(n, 900 * (n % 4), **{"ref:vatin": f"BR{cnpj(n)}"}) for n in numbers]
+        for number, each in zip(numbers, sites, strict=True):
+            each["id"] = each["properties"]["@id"] = f"node/{LONG_OSM_ID + number}"
+        return town.write_osm(tmp_path / name, sites)
+
+    registry = write_registry(tmp_path / "registry.csv", [row(10)])
+    site.run("build", registry, extract("state.geojson", range(1, 41)))
+    assert site.stations()[cnpj(10)]["tier"] == "L2"
+    site.run("build", extract("town.geojson", [n for n in range(1, 21) if n != 10]))
+    site.run("release", tmp_path / "public")
+    restored = Site(tmp_path / "restored")
+    restored.run("restore", tmp_path / "public/postos.dump")
+    restored.run("publish")
+    assert restored.stations()[cnpj(10)]["tier"] == "L5"
+
+
 def check_package(site, folder):
     report = frictionless.validate(folder / "datapackage.json")
     assert report.valid, report.flatten(["type", "note"])

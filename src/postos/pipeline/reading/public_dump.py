@@ -28,7 +28,7 @@ _CPF_DIGITS = 11
 # The large tables, which hold nothing but codes, days and numbers.
 _WITHOUT_TEXT = (schema.price_observations, schema.survey_visits, schema.latest_prices)
 # An OpenStreetMap id has eleven digits too, and so may a part of a hash.
-_IDENTIFYING_FIELD = re.compile(r"key|\w*source|\w+_(?:id|ref)")
+_IDENTIFYING_FIELD = re.compile(r"key|sites|\w*source|\w+_(?:id|ref)")
 _HASH_OR_UUID = re.compile(r"[0-9a-f]{12,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -74,8 +74,8 @@ class _PublicRows:
         match table.name:
             case "inputs":
                 given = self._inputs[row["id"]]
-                details = _json(_without_place(given).details)
-                return {"file": self._file_names[given.file], "details": details, "note": ""}
+                details, note = _json(_without_place(given).details), row["note"] and WITHHELD
+                return {"file": self._file_names[given.file], "details": details, "note": note}
             case "retractions":
                 return {"reason": row["reason"] and WITHHELD}
             case "quarantine":
@@ -140,7 +140,7 @@ def _without_place(given: Input) -> Input:
     """A path can be guessed from its digest. The series lets a later extract replace this one."""
     if not given.details.scan:
         return given
-    return with_scan(given, path_digest="", series=series_of(given))
+    return with_scan(given, path_digest="", note="", series=series_of(given))
 
 
 def _json(value: object) -> str:
