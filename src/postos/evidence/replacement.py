@@ -201,10 +201,8 @@ class _Overlap(NamedTuple):
 def _overlap(new: Input, old: Input, kept: KeptRows) -> _Overlap:
     """Name and path cannot tell what a file covers: every Overpass export is export.geojson."""
     identity, old_rows = REDUCTIONS[new.scan.dataset].identity, rows_in_force(old, kept)
-    held, is_namesake = (
-        set(map(identity, rows_in_force(new, kept))),
-        series_of(new) == series_of(old),
-    )
+    held = set(map(identity, rows_in_force(new, kept)))
+    is_namesake = series_of(new) == series_of(old)
     is_shared = [identity(row) in held for row in old_rows]
     shared, missing = sum(is_shared), [r for r in old_rows if identity(r) not in held]
     gone = _gone(old_rows, is_shared, 2 * shared >= len(held))

@@ -69,8 +69,9 @@ def short_row(station: Station, prices: Mapping[str, PricedStation]) -> ShortRow
     """`prices` are the station's current ones, by fuel."""
     own = {column: prices[fuel] for column, fuel in _PRICE_COLUMNS.items() if fuel in prices}
     same = {name: getattr(station, name) for name in ShortRow.__struct_fields__ if name in FIELDS}
+    same.update((column, price.price) for column, price in own.items())
     return ShortRow(
-        **same | {column: price.price for column, price in own.items()},
+        **same,
         name=name_of(station),
         caveats=caveats(station),
         collected_on=min((price.collected_on for price in own.values()), default=None),
