@@ -65,6 +65,7 @@ def test_price_files_alone_answer_about_past_prices_and_about_no_station(spring)
         None,
     )
     assert (last["collected_on"], last["uf"]) == ("2024-04-22", "RJ")
+    assert "RAIZEN    Cuiabá" in spring.run("prices", "--history").out
     assert amounts(spring, "--brand", "shell") == [4.00]
     assert amounts(spring, "--city", "niteroi", "--product", "gnv") == [4.59]
     assert amounts(spring, "--since", "07/04/2024", "--as-of", "2024-04-21") == [4.10]

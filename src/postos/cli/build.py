@@ -75,10 +75,8 @@ def print_summary(result: "BuildResult") -> None:
     if result.ended_rollback:
         say(f"The rollback has ended; readers see generation {result.generation}.")
     tiers = ", ".join(f"{tier} {count:,}" for tier, count in result.tiers.items() if count)
-    say(
-        f"Generation {result.generation}: {result.stations:,} stations, "
-        f"{result.pinned:,} pinned ({tiers})."
-    )
+    stations = f"{result.stations:,} stations, {result.pinned:,} pinned ({tiers})"
+    say(f"Generation {result.generation}: {stations if result.stations else 'no station'}.")
     if result.dry_run:
         say("This was a dry run; nothing was kept.")
 

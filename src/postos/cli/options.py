@@ -154,3 +154,12 @@ def open_view(root: Path | None, selection: Selection = EVERYTHING) -> Iterator[
 
     with open_workspace(root) as workspace, answers.open_view(workspace, selection) as view:
         yield view
+
+
+@contextmanager
+def open_price_view(root: Path | None) -> Iterator["View"]:
+    """Today's directory, with or without stations: for past prices a day only ends the window."""
+    from postos.directory.queries.view import Reader
+
+    with open_workspace(root) as opened, Reader(opened.store).view(needs_stations=False) as view:
+        yield view

@@ -1,6 +1,7 @@
 """`list`, `near`, `along`, `prices` and `summary`: each builds a selection and shows its answer."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,14 +9,23 @@ import typer
 
 from postos.cli import options as opt
 from postos.cli.present import name_and_city, print_json, print_notes, print_table, say, warn
-from postos.cli.trend import show_history
 from postos.domain.filters import Circle, Corridor, Selection, StationFilter
 from postos.domain.fuels import FUELS, PER_LITRE, PriceCoverage, Unsearched
 from postos.domain.groups import Group, Grouping
 from postos.domain.station import Station, status_marks
 
 if TYPE_CHECKING:
+    from postos.directory.queries.view import View
     from postos.export.text_formats import Table
+
+_OF_A_PRICE = {"PRICE": "price", "UNIT": "unit", "PRODUCT": "product", "COLLECTED": "collected_on"}
+_OF_A_PAST_PRICE = _OF_A_PRICE | {
+    "CNPJ": "cnpj",
+    "BRAND": "brand",
+    "CITY": "municipality",
+    "UF": "uf",
+    "NAME": "legal_name",
+}
 
 
 @opt.with_filters()
@@ -123,8 +133,11 @@ def prices(
     elif within is not None:
         raise typer.BadParameter("--within needs --route; around a point, give --radius")
     selection = Selection(wanted, place, "price", since, as_of=as_of)
-    show = show_history if history else _answer
-    show(workspace, selection, limit, after, out, as_json)
+    if history:
+        with opt.open_price_view(workspace) as view:
+            _history(view, selection, limit, after, out, as_json)
+    else:
+        _answer(workspace, selection, limit, after, out, as_json)
 
 
 @opt.with_filters()
@@ -192,6 +205,29 @@ def _answer(
     print_notes(notes, window, as_json)
 
 
+def _history(
+    view: "View",
+    selection: Selection,
+    limit: int | None,
+    after: str | None,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    from postos.directory.queries.past_prices import history, history_window, why_no_price
+    from postos.pipeline.reading.trends import history_table
+
+    rows = history(view, selection, limit, after).rows
+    notes = [] if rows else [why_no_price(view, selection).message]
+    if out:
+        notes.append(_write(history_table(view, selection, rows), out))
+    if as_json:
+        print_json(rows)
+    elif rows and not out:
+        shown = attrgetter(*_OF_A_PAST_PRICE.values())
+        print_table(list(_OF_A_PAST_PRICE), map(shown, rows))
+    print_notes(notes, history_window(view, selection), as_json)
+
+
 def _write(table: "Table", out: Path) -> str:
     from postos.pipeline.reading.export import write_table
 
@@ -228,9 +264,8 @@ def _cells(row: Any) -> dict[str, object]:
     name, city = name_and_city(row)
     distance_m, route_km = getattr(row, "distance_m", None), getattr(row, "route_km", None)
     location = f"approximate, {m:,.0f} m" if (m := row.approx_radius_m) else row.location_quality
-    priced = {"PRICE": "price", "UNIT": "unit", "PRODUCT": "product", "COLLECTED": "collected_on"}
     return {
-        **{title: getattr(row, field, None) for title, field in priced.items()},
+        **{title: getattr(row, field, None) for title, field in _OF_A_PRICE.items()},
         "KM": None if route_km is None else round(route_km, 1),
         "METRES" if route_km is None else "METRES OFF": distance_m and round(distance_m),
         "CNPJ": row.cnpj,

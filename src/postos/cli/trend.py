@@ -1,9 +1,7 @@
-"""Prices over time: `trend`, and what `prices --history` shows."""
+"""`trend`: prices by week or month, as figures or as a chart."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,9 +9,6 @@ from postos.cli import options as opt
 from postos.cli.present import print_json, print_notes, print_table
 from postos.domain.filters import Selection, StationFilter
 from postos.domain.trends import Language, Period, TrendGrouping
-
-if TYPE_CHECKING:
-    from postos.directory.queries.view import View
 
 _FIGURES = ("stations", "mean", "median", "min", "max", "unit")
 
@@ -46,7 +41,7 @@ def trend(
     from postos.directory.queries import past_prices
 
     selection = Selection(wanted, opt.place(lat, lon, radius, bbox), since=since, as_of=as_of)
-    with _open_view(workspace) as view:
+    with opt.open_price_view(workspace) as view:
         found = past_prices.trend(view, selection, by, per)
         notes = [] if found.points else [past_prices.why_no_price(view, selection).message]
         if out:
@@ -63,46 +58,3 @@ def trend(
         )
         print_table(header, rows)
     print_notes(notes, found.window, as_json)
-
-
-def show_history(
-    workspace: Path | None,
-    selection: Selection,
-    limit: int | None,
-    after: str | None,
-    out: Path | None,
-    as_json: bool,
-) -> None:
-    from postos.directory.queries import past_prices
-
-    with _open_view(workspace) as view:
-        rows = past_prices.history(view, selection, limit, after).rows
-        window = past_prices.history_window(view, selection)
-        notes = [] if rows else [past_prices.why_no_price(view, selection).message]
-        if out:
-            from postos.pipeline.reading.export import write_table
-            from postos.pipeline.reading.trends import history_table
-
-            files = write_table(history_table(view, selection, rows), out)
-            notes.append(f"Wrote {len(rows):,} rows to {', '.join(files)}")
-    if as_json:
-        print_json(rows)
-    elif rows and not out:
-        shown = ("collected_on", "price", "unit", "product", "cnpj", "brand", "municipality", "uf")
-        print_table(
-            ("COLLECTED", "PRICE", "UNIT", "PRODUCT", "CNPJ", "BRAND", "CITY", "UF", "NAME"),
-            ([getattr(row, name) for name in (*shown, "legal_name")] for row in rows),
-        )
-    print_notes(notes, window, as_json)
-
-
-@contextmanager
-def _open_view(root: Path | None) -> Iterator["View"]:
-    """Always today's directory: here a past day only ends the window."""
-    from postos.directory.queries.view import Reader
-
-    with (
-        opt.open_workspace(root) as opened,
-        Reader(opened.store).view(needs_stations=False) as view,
-    ):
-        yield view

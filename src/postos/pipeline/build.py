@@ -236,7 +236,11 @@ class _Staging:
         row_ids = observations.store_survey(connection, survey)
         given = log.add(connection, given, utc_now(), row_ids, survey.rejected)
         count = survey.bottled_gas_prices()
-        remark = f"{count:,} prices are of bottled gas, shown only for a station" if count else ""
+        remark = (
+            f"{count:,} prices are of bottled gas, shown for a station or when asked"
+            if count
+            else ""
+        )
         self._own(given, join_notes(survey.note, remark))
         self._sellers[given.input_id] = survey.motor_fuel_cnpjs()
 

@@ -7,8 +7,7 @@ applied. Of two files that disagree on it, the later given stands.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
-from heapq import nsmallest
-from operator import attrgetter
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -224,9 +223,20 @@ def read_prices(connection: Connection, ids: IdRanges) -> Iterator[StoredPrice]:
 def opening_prices(connection: Connection, given: Input, span: timedelta) -> list[StoredPrice]:
     """Those of a file's first days, oldest first, and at most about a national week of them."""
     (ids,) = log.stated_rows(connection, [given], PUMP_PRICES.name)
-    found = nsmallest(_IDS_PER_QUERY, read_prices(connection, ids), attrgetter("collected_on"))
-    end = str(date.fromisoformat(found[0].collected_on) + span) if found else ""
-    return [price for price in found if price.collected_on <= end]
+    if not ids:
+        return []
+    columns = PUMP_PRICES.table.c
+    # Of the bare column, the minimum would be sought through every earlier file's days.
+    earliest = select(func.min(columns.collected_on + ""))
+    parts = (earliest.where(columns.id.between(part[0], part[-1])) for part in ids.spans())
+    first = min(str(connection.scalar(part)) for part in parts)
+    query = (
+        select(*columns[*StoredPrice.__struct_fields__])
+        .where(columns.collected_on.between(first, str(date.fromisoformat(first) + span)))
+        .order_by(columns.collected_on, columns.product, columns.id)
+    )
+    with connection.execute(query.execution_options(yield_per=_IDS_PER_QUERY)) as rows:
+        return list(islice((StoredPrice(*row) for row in rows if row[0] in ids), _IDS_PER_QUERY))
 
 
 def prices_before(connection: Connection, day: date, span: timedelta) -> LatestPrices:
