@@ -1,5 +1,6 @@
 """Set each price that a fleet paid beside what ANP's survey saw, at that station and around it."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
@@ -19,9 +20,9 @@ from postos.domain.addresses.municipality import UF_CODES
 from postos.domain.errors import InputError
 from postos.domain.filters import DEFAULT_RADIUS_M, Selection, StationFilter
 from postos.domain.fuels import FUELS, Sample, reais
+from postos.domain.places.geo import EARTH_RADIUS_M, unit_vector
 from postos.domain.purchases import day_bought, doubtful_days, fuel_bought, price_paid
 from postos.domain.station import Station
-from postos.locate.geometry import Grid, Point
 
 _NEAR_DAYS = 7
 _DAYS_AWAY = sorted(range(-_NEAR_DAYS, _NEAR_DAYS + 1), key=abs)
@@ -75,11 +76,6 @@ class _Reference(NamedTuple):
     price: Decimal
     basis: Basis
     stations: int
-
-
-class _Pin(NamedTuple):
-    cnpj: str
-    point: Point
 
 
 def audit(
@@ -166,7 +162,7 @@ class _Week:
         self.of_area = cache(self._of_area)
 
     def nearby(self, cnpjs: Collection[str]) -> _Reference | None:
-        seen = [self._by_cnpj[cnpj] for cnpj in cnpjs if cnpj in self._by_cnpj]
+        seen = list(filter(None, map(self._by_cnpj.get, cnpjs)))
         return _reference(list(chain(*seen)), "nearby", len(seen))
 
     def _of_area(self, basis: Basis, code: str) -> _Reference | None:
@@ -208,10 +204,13 @@ class _Survey:
         towns = [seller.municipality_ibge or UF_CODES.get(seller.uf, "") for seller in sellers]
         self._towns, self._town_ranks = np.array(towns, object), np.argsort(towns).argsort()
         self._points = {
-            station.cnpj: Point(station.latitude, station.longitude)
+            station.cnpj: unit_vector(station.latitude, station.longitude)
             for station in known
             if station.latitude is not None and station.longitude is not None
         }
+        pinned = [cnpj for cnpj in self._sellers if cnpj in self._points]
+        self._pinned = np.array(pinned, object)
+        self._pins = np.array([self._points[cnpj] for cnpj in pinned]).reshape(-1, 3)
         self._day = lru_cache(len(_DAYS_AWAY) * len(FUELS) * 2)(self._prices_of_day)
         self._week = lru_cache(len(FUELS))(self._prices_of_week)
         self._neighbours = cache(self._surveyed_near)
@@ -255,8 +254,5 @@ class _Survey:
     def _surveyed_near(self, cnpj: str) -> list[str]:
         if cnpj not in self._points:
             return []
-        return [pin.cnpj for pin in self._grid.within(self._points[cnpj], DEFAULT_RADIUS_M)]
-
-    @cached_property
-    def _grid(self) -> Grid[_Pin]:
-        return Grid.of(_Pin(*pin) for pin in self._points.items() if pin[0] in self._sellers)
+        cosines = np.einsum("ij,j", self._pins, self._points[cnpj])
+        return list(self._pinned[cosines >= math.cos(DEFAULT_RADIUS_M / EARTH_RADIUS_M)])
