@@ -28,7 +28,7 @@ ROWS = [
 
 
 def build_stations(site, folder):
-    site.run("build", write_registry(folder / "registry.csv", rows(4)), "--edition", "2024-01-01")
+    site.run("build", write_registry(folder / "registry.csv", rows(4)), "--edition", "2024-03-15")
 
 
 def listed(site, *options):

@@ -107,7 +107,7 @@ def test_a_follower_stays_equal_to_prices(any_site, tmp_path):
 
     with hosting(postos.asgi(site.root, database_url=site.database_url)) as server:
         followers = [follower(server, **asked) for asked in questions]
-        site.run("build", write_registry(tmp_path / "a.csv", stations), "--edition", "2024-01-01")
+        site.run("build", write_registry(tmp_path / "a.csv", stations), "--edition", "2024-04-01")
         week("first", range(1, 13), "4,10", "15/04/2024")
         assert len(check()) == 10
         week("gas", (2, 9), "4,50", "23/04/2024", "GNV")

@@ -11,7 +11,7 @@ from tests.web.serving import Server, hosting, serving
 
 def build(site, folder, brand, edition):
     registry = write_registry(folder / f"{edition}.csv", rows(40, BANDEIRA=brand))
-    site.run("build", registry, "--edition", edition)
+    site.run("build", registry, "--edition", edition, "--accept-held")
 
 
 def watch(url, is_done):
