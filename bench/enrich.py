@@ -79,7 +79,7 @@ STYLES: dict[str, Callable[[str], str]] = {
     "Behind PAG*": lambda name: f"PAG*{name}",
     "All at once": lambda name: f"PAG*{_shortened(name).replace(' ', '')}"[:22],
 }
-_FOLDS = 10
+_TENTHS_TRIED = 5
 _RULES_WRITTEN_ON = {"GO", "PE", "RJ", "RS"}
 
 
@@ -100,17 +100,15 @@ def real_listings(name: str, keep: Callable[[str], bool] = bool) -> list[Listing
         ]
 
 
-def statement_outcomes(
-    listings: Sequence[Listing], sample: int, folds: int = _FOLDS
-) -> Mapping[str, Counter[str]]:
+def statement_outcomes(listings: Sequence[Listing], sample: int) -> Mapping[str, Counter[str]]:
     """By style. Each name is sought among all stations, and without the tenth that holds it."""
     whole, nowhere = StationFinder(listings), parse_address("")
-    parts = [set(listings[fold::_FOLDS]) for fold in range(folds)]
+    parts = [set(listings[start::10]) for start in range(_TENTHS_TRIED)]
     outcomes: dict[str, Counter[str]] = {style: Counter() for style in STYLES}
     for part in parts:
         lacking = StationFinder([listing for listing in listings if listing not in part])
         asked = sorted(part, key=lambda listing: listing.cnpj)
-        for listing in random.Random(1).sample(asked, min(sample // folds, len(asked))):
+        for listing in random.Random(1).sample(asked, min(sample // len(parts), len(asked))):
             town = listing.municipality, [listing.municipality_ibge]
             for style, printed in STYLES.items():
                 row = printed(ascii_upper(listing.legal_name)), nowhere, *town
@@ -137,7 +135,7 @@ def statements() -> None:
     print("Real names.\n| Registry | Style | Names | Found | Among branches | Right ", end="")
     print("| Absent, to another company | Absent, to another branch |")
     for registry, listings in registries.items():
-        for style, n in statement_outcomes(listings, 1000).items():
+        for style, n in statement_outcomes(listings, 500).items():
             matches = n["right"] + n["other branch"] + n["other company"]
             found, *others = (
                 f"{n[outcome] / n['names']:.1%}"

@@ -191,7 +191,7 @@ def test_the_price_survey_finds_rio_without_its_cnpjs(site, tmp_path):
 @pytest.mark.parametrize("registry", ["sp/registry-2018-08.csv", "es-towns/registry.csv"])
 def test_real_names_are_found_as_statements_print_them(registry):
     listings = [s for s in real_listings(registry) if s.municipality != "SAO PAULO"]
-    for style, count in statement_outcomes(listings, sample=200, folds=5).items():
+    for style, count in statement_outcomes(listings, sample=200).items():
         # No name tells one company's branches in a town apart.
         assert count["right"] >= 0.8 * (count["names"] - count["among branches"]), style
         assert count["other branch"] + count["other company"] <= 0.01 * count["right"], style
