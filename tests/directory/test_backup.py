@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import zipfile
 from contextlib import closing
+from datetime import date
 
 import pytest
 
@@ -15,9 +16,11 @@ from postos.pipeline import backup, dump_format
 from tests.compatibility.store_sample import REJECTED, SAMPLES, contents
 from tests.directory.test_crashes import in_child
 from tests.samples import (
+    inspected,
     price,
     rows,
     write_assays,
+    write_inspections,
     write_osm_sites,
     write_registry,
     write_survey,
@@ -52,9 +55,10 @@ def lived(tmp_path_factory):
     later = write_osm_sites(folder / "osm-fuel.geojson", range(1, 21))
     survey = write_survey(folder / "prices.csv", [price(1), price(1, "5,799", "16/04/2024")])
     assays = write_assays(folder / "assays.csv", [(1, "7", "2024-04-15", "pH", "7,1", "SIM")])
+    visits = write_inspections(folder / "visits.xlsx", [inspected(1, date(2024, 4, 15), 101)])
     registry = write_registry(folder / "more.csv", rows(1))
     site.run("build", registry, "--partial", "--edition", "2026-08-02")
-    site.run("build", later, survey, assays, folder / "towns.json")
+    site.run("build", later, survey, assays, visits, folder / "towns.json")
     site.run("review", "undo", REJECTED, "--reviewer", "ops-team")
     site.run("retract", "cnefe.csv", "--reason", "old")
     site.run("extract", write_osm_sites(folder / "unpublished.geojson", [50]))

@@ -16,14 +16,18 @@ PREFIX = "some/prefix"
 
 
 @pytest.fixture(scope="module")
-def home(town, tmp_path_factory):
+def host_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("host")
+
+
+@pytest.fixture(scope="module")
+def home(town, host_folder):
     """With limits so low that the example town has several pages, and words that are too common."""
-    folder = tmp_path_factory.mktemp("host")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pages, "STATIONS_PER_PAGE", 10)
         patch.setattr(pages, "_MOST_PER_PREFIX", 20)
-        town.run("release", folder / PREFIX)
-    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+        town.run("release", host_folder / PREFIX)
+    handler = partial(SimpleHTTPRequestHandler, directory=host_folder)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield f"http://127.0.0.1:{server.server_port}/{PREFIX}/"
@@ -63,6 +67,14 @@ def test_a_driver_finds_a_station_and_the_cheapest_ethanol_of_its_town(visit, ho
     expect(page.get_by_text("Estes preços são antigos")).to_be_visible()
     assert fits_phone(page) and accessibility_faults(page) == {}
     assert [r for r in replies if not r[0].startswith(home) or r[1] not in (200, 304)] == []
+
+
+def test_tiles_come_from_the_host_that_was_chosen(visit, town, home, host_folder):
+    template, credit = f"{home}tiles/{{z}}/{{x}}/{{y}}.png", "<i>Our</i> tiles"
+    town.run("release", host_folder / "tiled", "--tiles", template, "--tiles-credit", credit)
+    page = visit(f"{home.removesuffix(PREFIX + '/')}tiled/mt/cuiaba.html")
+    expect(page.locator(f"img[src^='{home}tiles/']").first).to_be_attached()
+    expect(page.locator("#mapa")).to_contain_text(credit)
 
 
 def test_a_name_stays_text(visit, home):

@@ -18,7 +18,7 @@ from postos.domain.fuels import FUELS, PER_LITRE
 from postos.domain.identity.brands import UNBRANDED
 from postos.domain.trends import Language, Period, Trend, TrendPoint, next_period
 
-_WIDTH, _PLOT_HEIGHT, _MARGIN, _LINE_HEIGHT = 800, 330, 28, 20
+_WIDTH, _PLOT_HEIGHT, _MARGIN, _LINE_HEIGHT = 800, 250, 28, 20
 _LABEL_CHARACTERS = 28
 # At the usual width. A narrower chart has fewer.
 _TITLE_CHARACTERS, _NOTE_CHARACTERS, _MOST_TICKS, _LEGEND_COLUMNS = 68, 112, 7, 2
@@ -149,6 +149,7 @@ class _Page:
         self._language, self._words, self._width = language, _WORDS[language], width
         self._parts: list[ET.Element] = []
         self._y = _MARGIN // 2
+        self._plot_margin = width // 20  # which the library leaves around a plot
 
     def _fitting(self, count: int) -> int:
         return max(1, count * (self._width - 2 * _MARGIN) // (_WIDTH - 2 * _MARGIN))
@@ -181,10 +182,9 @@ class _Page:
             self._y += 0 if column else _LINE_HEIGHT
             self._legend_entry(line, _MARGIN + column * (self._width - 2 * _MARGIN) // columns)
         plot = self._plot(lines, periods, per)
-        # The library leaves a margin of its own around the plot, a twentieth of the width.
-        plot.set("transform", f"translate(0 {self._y + _LINE_HEIGHT - self._width // 20})")
+        plot.set("transform", f"translate(0 {self._y + _LINE_HEIGHT - self._plot_margin})")
         self._parts.append(plot)
-        self._y += _PLOT_HEIGHT - 2 * _LINE_HEIGHT
+        self._y += _PLOT_HEIGHT + 2 * _LINE_HEIGHT
 
     def _legend_entry(self, line: _Series, x: int) -> None:
         counts = sorted(point.stations for point in line.points)
@@ -208,7 +208,7 @@ class _Page:
         chart.set_x_scale(_Periods(len(periods)))
         ticks = range(0, len(periods), math.ceil(len(periods) / self._fitting(_MOST_TICKS)))
         chart.add_x_axis(ticks, lambda x, *_: self._tick(periods[x], per))
-        plot: ET.Element = chart.to_svg_group(self._width, _PLOT_HEIGHT)
+        plot: ET.Element = chart.to_svg_group(self._width, _PLOT_HEIGHT + 2 * self._plot_margin)
         plot.remove(plot[0])  # its background
         for element in plot.iter():
             element.attrib = {k: _LONG_DECIMALS.sub("", v) for k, v in element.attrib.items()}

@@ -38,6 +38,7 @@ from postos.pipeline.reading.answers import attributions, open_view, table_of
 from postos.pipeline.reading.export import write_table
 from postos.pipeline.reading.public_dump import write_public_dump
 from postos.pipeline.workspace import Workspace
+from postos.runtime.collector import without_collector
 
 _CHECKSUMS = "SHA256SUMS"
 _MOST_DAYS_BY_WEEK = 180
@@ -68,6 +69,7 @@ class ReleaseReport(msgspec.Struct, frozen=True, kw_only=True):
     attribution: list[Attribution]
 
 
+@without_collector()
 def write_release(
     workspace: Workspace,
     target: Path,

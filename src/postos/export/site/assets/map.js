@@ -28,7 +28,10 @@
   L.control.zoom({ zoomInTitle: "Aproximar", zoomOutTitle: "Afastar" }).addTo(map);
   L.control.scale({ imperial: false }).addTo(map);
   map.attributionControl.setPrefix(false);
-  map.fitBounds(points.map((point) => point.slice(0, 2)), { padding: [24, 24], maxZoom: 14 });
+  // Without streets, a few points say nothing unless the outline shows too.
+  const outline = !tiles && points.length < 10 ? rings.flat() : [];
+  const shown = [...points.map((point) => point.slice(0, 2)), ...outline];
+  map.fitBounds(shown, { padding: [24, 24], maxZoom: 14 });
 
   if (tiles) {
     const attribution = element("span", { textContent: tiles.credit }).innerHTML;
