@@ -247,7 +247,8 @@ def test_what_a_release_did_not_write_is_never_lost(lived, public, tmp_path, for
     (target / foreign).parent.mkdir(parents=True, exist_ok=True)
     (target / foreign).write_text("mine")
     before = files_of(tmp_path)
-    assert f"holds {foreign}, which is no part of a release" in lived.error("release", target)
+    named = foreign if is_release else foreign.split("/")[0]
+    assert f"holds {named}, which is no part of a release" in lived.error("release", target)
     assert files_of(tmp_path) == before
 
 
@@ -262,6 +263,7 @@ def test_a_killed_run_leaves_the_earlier_release(lived, public, tmp_path):
 
     assert in_child(killed_when_all_is_written) == -signal.SIGKILL
     assert files_of(target) == before
+    target.rename(tmp_path / ".out.old")  # as if killed between the two renames
     lived.run("release", target)
     assert files_of(target) == files_of(public)
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["out"]

@@ -169,12 +169,15 @@ def _replacing(target: Path) -> Iterator[Path]:
     """Yield an empty folder, which takes the place of `target` if the block succeeds."""
     _require_replaceable(target)
     new, old, lock = (target.with_name(f".{target.name}.{end}") for end in ("part", "old", "lock"))
-    with FileLock(lock):
-        # What a killed run has left.
+
+    def tidy() -> None:
         if old.exists() and not target.exists():
             old.rename(target)
         for leftover in (new, old):
             shutil.rmtree(leftover, ignore_errors=True)
+
+    with FileLock(lock):
+        tidy()  # after a run that was killed
         new.mkdir()
         try:
             yield new
@@ -183,8 +186,7 @@ def _replacing(target: Path) -> Iterator[Path]:
                 target.rename(old)
             new.rename(target)
         finally:
-            shutil.rmtree(new, ignore_errors=True)
-        shutil.rmtree(old, ignore_errors=True)
+            tidy()
 
 
 def _require_replaceable(target: Path) -> None:
@@ -196,8 +198,11 @@ def _require_replaceable(target: Path) -> None:
     own, sums = set(), target / _CHECKSUMS
     if sums.is_file():
         own = {line.partition("  ")[2] for line in sums.read_text("utf-8", "replace").splitlines()}
-    own = own | {_CHECKSUMS} if own >= {_DUMP.path, package.DESCRIPTOR} else set()
-    if others := [name for name in _files_in(target) if name not in own]:
+    if own >= {_DUMP.path, package.DESCRIPTOR}:
+        others = [name for name in _files_in(target) if name not in own and name != _CHECKSUMS]
+    else:
+        others = sorted(path.name for path in target.glob("*"))
+    if others:
         raise InputError(
             f"{target} holds {others[0]}, which is no part of a release",
             "move that away, or name a new folder",
