@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -129,14 +129,17 @@ def write_credits_beside(path: Path, table: Table) -> None:
 
 
 def write_geojson(table: Table, path: Path) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(feature_collection(table))
+    with replacing(path) as scratch, scratch.open("wb") as stream:
+        stream.writelines(_collection_parts(_features(table), table.notes()))
 
 
 def feature_collection(table: Table, **members: object) -> bytes:
     """With the table's notes, and any other `members`, at the top level."""
-    features = (feature(_feature_id(row), *point_of(row), row) for row in table.rows)
-    return collection_of(features, **table.notes(), **members)
+    return collection_of(_features(table), **table.notes(), **members)
+
+
+def _features(table: Table) -> Iterator[dict[str, object]]:
+    return (feature(_feature_id(row), *point_of(row), row) for row in table.rows)
 
 
 def _feature_id(row: Any) -> str:
@@ -156,5 +159,12 @@ def feature(
 
 
 def collection_of(features: Iterable[dict[str, object]], **members: object) -> bytes:
-    head = encode_json({"type": "FeatureCollection", **members}).removesuffix(b"}")
-    return b'%b,"features":[\n%b\n]}\n' % (head, b",\n".join(map(encode_json, features)))
+    return b"".join(_collection_parts(features, members))
+
+
+def _collection_parts(features: Iterable[object], members: dict[str, object]) -> Iterator[bytes]:
+    yield encode_json({"type": "FeatureCollection", **members}).removesuffix(b"}")
+    yield b',"features":[\n'
+    for number, each in enumerate(features):
+        yield b",\n" * bool(number) + encode_json(each)
+    yield b"\n]}\n"
