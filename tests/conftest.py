@@ -1,9 +1,15 @@
 import os
 import sys
+from contextlib import closing
+from functools import partial
 
 import pytest
 from hypothesis import settings
+from sqlalchemy import create_engine
 
+from postos.directory.stores import postgis, sqlite
+from postos.directory.stores.migrations import REVISIONS
+from postos.directory.stores.store import Store
 from tests.postgres import find_binaries, running_server
 from tests.reference import unavailable
 from tests.site import Site
@@ -25,6 +31,57 @@ def _no_waiting_for_the_disk():
     """Only a power cut could tell the difference. Spawned commands still wait."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", os.fstat)
+        yield
+
+
+class _CompiledForAnyEngine(dict):
+    """SQLAlchemy's keys begin with the engine's own dialect object."""
+
+    def get(self, key):
+        return super().get((key[0].name, *key[1:]))
+
+    def __setitem__(self, key, compiled):
+        super().__setitem__((key[0].name, *key[1:]), compiled)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_repeated_set_up(tmp_path_factory):
+    """A thousand commands in one process need not each compile their SQL, nor each take a new
+    SQLite file through every migration. Spawned commands and stored directories still do.
+    """
+    with (
+        closing(Store(tmp_path_factory.mktemp("schema") / "model.sqlite")) as model,
+        model.write() as connection,
+    ):
+        made = connection.exec_driver_sql(
+            "SELECT name, sql FROM sqlite_master WHERE sql NOT NULL"
+        ).all()
+        seeds = {
+            name: connection.exec_driver_sql(f"SELECT * FROM {name}").one()
+            for name in ("head", "postos_version")
+        }
+    virtual = tuple(f"{name}_" for name, sql in made if sql.startswith("CREATE VIRTUAL"))
+    migrate, compiled = Store._migrate, _CompiledForAnyEngine()
+
+    def copy_or_migrate(store, connection, target):
+        if store.name != "sqlite" or target != REVISIONS[-1] or store._revision(connection):
+            return migrate(store, connection, target)
+        for sql in (sql for name, sql in made if not name.startswith(virtual)):
+            connection.exec_driver_sql(sql)
+        for name, row in seeds.items():
+            connection.exec_driver_sql(
+                f"INSERT INTO {name} VALUES ({','.join('?' * len(row))})", tuple(row)
+            )
+        return True
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Store, "_migrate", copy_or_migrate)
+        for backend in (sqlite, postgis):
+            patch.setattr(
+                backend,
+                "create_engine",
+                partial(create_engine, execution_options={"compiled_cache": compiled}),
+            )
         yield
 
 
