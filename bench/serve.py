@@ -23,11 +23,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from bench.evidence import cnefe_files
+from bench.generate.cnefe import write_cnefe
 from bench.generate.country import Country, Plan, generate_country
 from bench.generate.files import write_api_pages, write_boundaries, write_registry
 from bench.measure import POSTOS
 from bench.prices import survey_lines, surveyed
+from postos.domain.places.evidence import CnefePoint
 from postos.domain.places.location import Listing
 from tests.samples import SURVEY_HEADER
 from tests.web.serving import find_chromium, new_page, running_chromium
@@ -158,7 +159,22 @@ def drivers_files(folder: Path, country: Country) -> list[Path]:
     prices = "".join(islice(lines, PRICES_PER_STATION * len(country.listings)))
     (folder / "prices.csv").write_text(f"{SURVEY_HEADER}\r\n{prices}", "utf-8", newline="")
     boundaries = write_boundaries(folder / "boundaries.geojson", country)
-    return [folder / "prices.csv", boundaries, *cnefe_files(folder, country, 0, as_published=False)]
+    # Of the census, only a home at the address of each station that ANP gives no point.
+    homes = [
+        CnefePoint(
+            f"{s.municipality_ibge}{row:07}",
+            s.municipality_ibge,
+            s.address.street,
+            s.address.number or "",
+            *country.truth[s.cnpj],
+            level=1,
+            district=s.district,
+        )
+        for row, s in enumerate(country.listings)
+        if not s.anp_point
+    ]
+    write_cnefe(folder / "cnefe.zip", [], 0, country.seed, homes=homes)
+    return [folder / "prices.csv", boundaries, folder / "cnefe.zip"]
 
 
 def map_load(port: int) -> str:
