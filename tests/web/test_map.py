@@ -482,6 +482,7 @@ def test_names_lose_their_capitals_and_keep_their_abbreviations(visit, server):
         "JK COMÉRCIO E DERIVADOS S/A": "JK Comércio e Derivados",
         "POSTO BA-093 KM 12A": "Posto BA-093 Km 12A",
         "AUTO POSTO D'ÁVILA II EIRELI": "Auto Posto D'Ávila II",
+        "POSTO STo ANTONIO LTDA. -": "Posto Sto Antonio",
         "Posto do ZÉ": "Posto do ZÉ",
     }
     page = visit(f"{server.url}/#coverage")

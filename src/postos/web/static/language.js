@@ -74,7 +74,7 @@ export function formatCnpj(cnpj) {
 
 /** The registry's capitals as a name: `Posto XV de Novembro, BR 101`. Other text is left alone. */
 export function formatName(name) {
-  if (/\p{Ll}/u.test(name)) return name;
+  if (/\p{Ll}{2}/u.test(name)) return name;
   return name.replace(/[\p{L}\p{M}\d]+/gu, (word, at) => {
     const rest = name.slice(at + word.length);
     if (at && CONNECTIVE.test(word) && rest.startsWith(" ")) return word.toLowerCase();

@@ -11,7 +11,7 @@ export const QUALITIES = ["reviewed", "osm-mapped", "anp-reported", "address-poi
 /** Those that have a colour of their own. */
 export const SIGNS = ["petrobras", "ipiranga", "shell", "ale"];
 
-const KIND_OF_COMPANY = /([ ,-]+(LTDA|LIMITADA|EIRELI|EPP|ME|S[./]A)\.?)+$/;
+const KIND_OF_COMPANY = /([ ,-]+(LTDA|LIMITADA|EIRELI|EPP|ME|S[./]A)\.?)+[ -]*$/;
 
 /** The changes apply to the state at the time of the click, when the map may have moved. */
 export function link(label, changes) {
