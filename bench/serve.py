@@ -159,7 +159,7 @@ def drivers_files(folder: Path, country: Country) -> list[Path]:
     prices = "".join(islice(lines, PRICES_PER_STATION * len(country.listings)))
     (folder / "prices.csv").write_text(f"{SURVEY_HEADER}\r\n{prices}", "utf-8", newline="")
     boundaries = write_boundaries(folder / "boundaries.geojson", country)
-    # Of the census, only a home at the address of each station that ANP gives no point.
+    # Of the census, only a home at the address of each station.
     homes = [
         CnefePoint(
             f"{s.municipality_ibge}{row:07}",
@@ -171,7 +171,6 @@ def drivers_files(folder: Path, country: Country) -> list[Path]:
             district=s.district,
         )
         for row, s in enumerate(country.listings)
-        if not s.anp_point
     ]
     write_cnefe(folder / "cnefe.zip", [], 0, country.seed, homes=homes)
     return [folder / "prices.csv", boundaries, folder / "cnefe.zip"]

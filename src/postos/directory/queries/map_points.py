@@ -76,6 +76,7 @@ class MapPoints(msgspec.Struct):
     unpinned: int
     fuel: str
     """Whose price the pins have."""
+    has_prices: bool
     attribution: list[Attribution]
 
 
@@ -112,7 +113,7 @@ def map_points(
     areas = [MapArea(*row) for row in plain_rows(view.connection, approximate)]
     families = [family for listed in witnesses for family in msgspec.json.decode(listed)]
     credits = attributions(licenses, [*families, "cnefe"] if areas else families)
-    return MapPoints(pins, areas, len(rows) - len(pins), fuel, credits)
+    return MapPoints(pins, areas, len(rows) - len(pins), fuel, bool(prices), credits)
 
 
 def fuel_shown(selection: Selection) -> str:

@@ -4,6 +4,8 @@ import { map } from "../map.js";
 
 // A smaller circle would look like a pin.
 const MIN_RADIUS_PX = 14;
+// From farther out, only the vaguest would be large enough to draw.
+const MIN_ZOOM = 9;
 const EQUATOR_M = 40_075_017;
 
 const layers = L.layerGroup().addTo(map);
@@ -30,7 +32,7 @@ export function areasAt(place) {
 function redraw() {
   const pixelM = EQUATOR_M / map.options.crs.scale(map.getZoom());
   const view = map.getBounds();
-  drawn = allAreas.filter(({ position, radius }) => {
+  drawn = (map.getZoom() < MIN_ZOOM ? [] : allAreas).filter(({ position, radius }) => {
     return radius >= MIN_RADIUS_PX * pixelM && view.intersects(position.toBounds(2 * radius));
   });
   layers.clearLayers();

@@ -10,22 +10,18 @@ import { amend, filters, state } from "../state.js";
 import { drawAreas } from "./areas.js";
 
 const CLOSEST_ZOOM = 16;
+/** The colours of each, and the one that a pin gets. */
 const LAYERS = {
   price: {
     kinds: ["cheaper", "usual", "dearer", "uncompared", "unpriced"],
-    look: (sign, price, standing) => {
-      return { price, initial: sign?.[0], kind: price ? (standing ?? "uncompared") : "unpriced" };
-    },
+    kindOf: (quality, sign, price, standing) => (price ? (standing ?? "uncompared") : "unpriced"),
   },
   brand: {
     kinds: [...SIGNS, "other-brand", "unbranded"],
-    look: (sign) => ({ kind: signKind(sign), initial: sign?.[0] }),
+    kindOf: (quality, sign) => signKind(sign),
   },
-  source: { kinds: QUALITIES, look: () => null },
+  source: { kinds: QUALITIES, kindOf: (quality) => quality },
 };
-// In a row of `pins`, what `makePin` takes is followed by what a layer's `look` takes.
-const PIN_COLUMNS = 8;
-const PRICE_COLUMN = 9;
 
 let extent = null;
 
@@ -46,11 +42,16 @@ export async function showPoints(signal) {
     if (!signal.aborted) clear();
     throw error;
   });
-  const usual = answer.pins.some((row) => row[PRICE_COLUMN]) ? "price" : "brand";
+  const usual = answer.has_prices ? "price" : "brand";
   const layer = Object.hasOwn(LAYERS, state.layer) ? state.layer : usual;
-  const { kinds, look } = LAYERS[layer];
+  const { kinds, kindOf } = LAYERS[layer];
   const pins = answer.pins.map((row) => {
-    return Object.assign(makePin(...row), look(...row.slice(PIN_COLUMNS)));
+    const [cnpj, name, latitude, longitude, quality, town, uf, doubt, sign, price, standing] = row;
+    const kind = kindOf(quality, sign, price, standing);
+    const pin = makePin(cnpj, name, latitude, longitude, kind, town, uf, doubt);
+    pin.price = layer === "price" ? price : null;
+    pin.initial = layer === "source" ? null : sign?.[0];
+    return pin;
   });
   const areas = answer.areas.map(([cnpj, name, latitude, longitude, radius]) => {
     return { cnpj, name, position: L.latLng(latitude, longitude), radius };
