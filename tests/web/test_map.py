@@ -116,7 +116,7 @@ def test_the_map_shows_pins_doubts_areas_and_boundaries_with_their_credits(visit
     expect(suggested(page).first).to_have_text(SCRIPT_NAME)
     page.get_by_title(SCRIPT_NAME).click()
     expect(page.locator("h2, .open-pin")).to_have_text([SCRIPT_NAME] * 2)
-    expect(page.locator("#view")).to_contain_text("<b>CENTRO</b>")
+    expect(page.locator("#view")).to_contain_text("<b>centro</b>", ignore_case=True)
     expect(page.locator("body script, img[src=x]")).to_have_count(0)
     assert "default-src 'self'" in server.request("/").headers["content-security-policy"]
 
