@@ -14,6 +14,7 @@ import duckdb
 import frictionless
 import pytest
 
+import postos
 from postos.pipeline.reading import release
 from tests.directory.test_crashes import in_child
 from tests.reference import real_data
@@ -21,6 +22,7 @@ from tests.review import town
 from tests.review.town import ANP_ONLY, BY_ADDRESS, CENSUS, MAPPED, NOWHERE, at, osm_site, place
 from tests.samples import cnpj, price, row, write_api_page, write_registry, write_survey
 from tests.site import Site
+from tests.web.serving import hosting
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
@@ -28,6 +30,7 @@ CPF, DOTTED_CPF = "52998224725", "529.982.247-25"
 PERSON = "zuleica"
 """In every reviewer's name, written evidence, reason, secret and file name."""
 LONG_OSM_ID = 12345678901
+OSM_LINK = f"osm.org/node/{LONG_OSM_ID}"
 SOLE_TRADER, FARM = cnpj(10), cnpj(11)
 
 
@@ -72,7 +75,7 @@ def lived(tmp_path_factory):
     site.run("build", rival, "--partial", "--edition", "2024-06-20", "--accept-held")
     site.run("build", write_survey(folder / "wrong.csv", [price(3)]))
     site.run("retract", "wrong.csv", "--reason", f"{PERSON} sent it by mistake")
-    signed = "--reviewer", PERSON, "--evidence", f"{PERSON} was there, CPF {CPF}"
+    signed = "--reviewer", PERSON, "--evidence", f"{PERSON} was there, CPF {CPF}, {OSM_LINK}"
     site.run("review", "suggest", NOWHERE, *at(place(7)), *signed)
     site.run("review", "accept", NOWHERE, *signed)
     site.run("review", "accept", FARM, *at(place(11)), *signed)
@@ -127,6 +130,18 @@ def test_nothing_private_is_in_any_file(lived, public, tmp_path):
     tables = {name.removeprefix("tables/").split(".")[0] for name in holding(private, PERSON)}
     assert tables >= {"inputs", "retractions", "reviews", "generations", "stations"}
     assert sum(name.startswith("kept") for name in holding(private, CPF, DOTTED_CPF)) >= 3
+
+
+def test_no_cpf_reaches_reviewers_mappers_or_loaders(lived, tmp_path):
+    lived.run("osm-gaps", tmp_path / "gaps")
+    lived.run("handoff", tmp_path / "handoff")
+    outputs = files_of(tmp_path) | {"log": json.dumps(lived.json("review", "log")).encode()}
+    with hosting(postos.asgi(lived.root)) as server:
+        for key in (NOWHERE, FARM, MAPPED, BY_ADDRESS, CENSUS, SOLE_TRADER):
+            case = server.json(f"/v1/review/page/stations/{key}", token=PERSON)
+            outputs[key] = json.dumps(case).encode()
+    assert holding(outputs, CPF, DOTTED_CPF) == []
+    assert "log" in holding(outputs, OSM_LINK)
 
 
 def test_a_restore_has_the_same_stations_and_keeps_them_without_the_evidence(

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, RowMapping, select
 
 from postos.directory.stations.records import listing_of
 from postos.directory.stores import schema
 from postos.directory.stores.store import among, append_rows
+from postos.domain.identity.cnpj import without_cpf, without_valid_cpf
 from postos.domain.places.location import Candidate, Listing, Verdict
 from postos.domain.places.review import SUGGESTION, LogEntry, Review
 from postos.domain.registry import Assertion
@@ -40,7 +42,7 @@ def log(connection: Connection, *conditions: ColumnElement[bool]) -> list[LogEnt
         entry = entries[row["id"]] = _entry(row)
         if entry.action == "undo":
             undone = verdict_ids[entry.cnpj].pop()
-            entries[undone] = msgspec.structs.replace(entries[undone], undone_by=entry.id)
+            entries[undone] = replace(entries[undone], undone_by=entry.id)
         elif entry.action != "suggest":
             verdict_ids[entry.cnpj].append(entry.id)
     return list(entries.values())
@@ -73,7 +75,12 @@ def latest(
     query = query.where(_logged.id < before) if before else query
     stations = select(query.subquery().c.cnpj)
     entries = {entry.id: entry for entry in log(connection, _reviews.cnpj.in_(stations))}
-    return [entries[row.id] for row in connection.execute(query)]
+    return [as_shown(entries[row.id]) for row in connection.execute(query)]
+
+
+def as_shown(entry: LogEntry) -> LogEntry:
+    """Its `address_key` decides whether it holds, and so is masked only on the way out."""
+    return replace(entry, address_key=without_cpf(entry.address_key))
 
 
 def verdicts(connection: Connection, cnpjs: Collection[str] | None = None) -> list[Verdict]:
@@ -114,7 +121,7 @@ def open_suggestions(connection: Connection, cnpj: str | None = None) -> dict[st
             found[entry.cnpj].pop(entry.candidate.key, None)
         elif entry.address_key == stations[entry.cnpj].address_key:
             label = ": ".join(filter(None, (entry.reviewer, entry.evidence)))
-            found[entry.cnpj][entry.candidate.key] = msgspec.structs.replace(
+            found[entry.cnpj][entry.candidate.key] = replace(
                 entry.candidate, label=label, observed_at=entry.recorded_at
             )
     return {cnpj: list(points.values()) for cnpj, points in found.items() if points}
@@ -127,12 +134,19 @@ def _stored(name: str, value: object) -> object:
 
 
 def _entry(row: RowMapping) -> LogEntry:
+    """The log is never rewritten, so a CPF is masked as it is read."""
     fields = {
         str(name): msgspec.json.decode(value) if name in _JSON_COLUMNS else value
         for name, value in row.items()
         if value is not None
     }
-    return msgspec.convert(fields, LogEntry)
+    entry = msgspec.convert(fields, LogEntry)
+    return replace(
+        entry,
+        candidate=replace(entry.candidate, label=without_cpf(entry.candidate.label)),
+        reviewer=without_valid_cpf(entry.reviewer),
+        evidence=without_valid_cpf(entry.evidence),
+    )
 
 
 def _listings(connection: Connection, which: ColumnElement[bool]) -> dict[str, Listing]:

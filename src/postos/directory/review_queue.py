@@ -254,7 +254,8 @@ class ReviewItem(Station, frozen=True, gc=False, kw_only=True):
 def review_item(view: View, key: str) -> tuple[ReviewItem, list[LogEntry]]:
     """Any station, queued or not, and all that reviewers have said of it."""
     cnpj = view.get(key).station.cnpj
-    return review_items(view, [cnpj])[0], review_log.of_stations(view.connection, [cnpj])[cnpj]
+    said = review_log.of_stations(view.connection, [cnpj])[cnpj]
+    return review_items(view, [cnpj])[0], list(map(review_log.as_shown, said))
 
 
 def review_items(view: View, cnpjs: Sequence[str]) -> list[ReviewItem]:

@@ -9,6 +9,7 @@ import msgspec
 
 from postos.domain.fields import Attribution
 from postos.domain.identity.brands import brand_key
+from postos.domain.identity.cnpj import without_cpf
 from postos.domain.places.evidence import OsmSite
 from postos.domain.station import Station
 from postos.export.osm_gaps import Gaps, SiteMatch, UnmatchedSite
@@ -111,7 +112,7 @@ def _pair(pair: SiteMatch) -> ListedPlace:
 def _at_site(site: OsmSite, **properties: object) -> ListedPlace:
     mapped = {
         "osm_url": f"https://www.openstreetmap.org/{site.element}",
-        "osm_name": site.name or None,
+        "osm_name": without_cpf(site.name) or None,
         "osm_brand": site.brand or None,
         "osm_cnpj": site.cnpj or None,
     }

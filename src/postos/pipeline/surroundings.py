@@ -8,6 +8,7 @@ import msgspec
 
 from postos.directory.queries.view import View
 from postos.directory.stations.records import stored_listing
+from postos.domain.identity.cnpj import without_cpf
 from postos.domain.places.evidence import CensusAnchor, CnefePoint, OsmSite, Place
 from postos.domain.places.geo import in_brazil
 from postos.domain.places.location import Candidate, Listing
@@ -38,6 +39,9 @@ class SourceRecord(msgspec.Struct):
     cnpj: str = ""
     district: str = ""
     complement: str = ""
+
+    def __post_init__(self) -> None:
+        self.name, self.address = without_cpf(self.name), without_cpf(self.address)
 
 
 class Surroundings(NamedTuple):

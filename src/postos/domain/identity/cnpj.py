@@ -11,6 +11,7 @@ _SHAPE = re.compile(r"[0-9A-Z]{12}[0-9]{2}")
 _MASK = re.compile(r"[./\-\s]")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE)
 _CPF_IN_TEXT = re.compile(r"(?<!\d)\d{3}([. ]?)\d{3}\1\d{3}[-./ ]?\d\d(?!\d)")
+_MASKED_CPF = "***.***.***-**"
 _CPF = re.compile(r"\d{3}\.?\d{3}\.?\d{3}-\d\d")
 _SPREADSHEET_WRAPPING = re.compile(r"""^'|^="(.*)"$|^(\d{12,14})[.,]0+$""")
 _WEIGHTS = (6, 5, 4, 3, 2, 9, 8, 7, 6, 5, 4, 3, 2)
@@ -91,4 +92,11 @@ def is_cpf(digits: str) -> bool:
 
 def without_cpf(text: str) -> str:
     """A sole trader's legal name ends with the owner's CPF, which is personal data."""
-    return _CPF_IN_TEXT.sub("***.***.***-**", text)
+    return _CPF_IN_TEXT.sub(_MASKED_CPF, text)
+
+
+def without_valid_cpf(text: str) -> str:
+    """For free text, where eleven digits are as often a telephone or an OpenStreetMap id."""
+    return _CPF_IN_TEXT.sub(
+        lambda found: _MASKED_CPF if is_cpf(re.sub(r"\D", "", found[0])) else found[0], text
+    )

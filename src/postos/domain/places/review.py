@@ -11,6 +11,7 @@ import msgspec
 
 from postos.domain.errors import InputError, RefusedError, StaleError
 from postos.domain.fields import about, described
+from postos.domain.identity.cnpj import without_valid_cpf
 from postos.domain.places.geo import SIRGAS_2000, WGS_84, geodesic_m, point_fault, to_wgs84
 from postos.domain.places.location import Candidate, Doubt, Listing
 from postos.domain.station import Station, as_station_field
@@ -103,7 +104,8 @@ class Review(msgspec.Struct, frozen=True, kw_only=True):
         str, about("What brought an accepted point to WGS 84", "EPSG:4326: no transformation")
     ] = ""
     checksum: Annotated[
-        str, about("SHA-256 of `review-v1|` and the entry as compact JSON, this field empty", "")
+        str,
+        about("SHA-256 of `review-v1|` and the stored entry as compact JSON, this field empty", ""),
     ] = ""
     recorded_at: Annotated[str, about("When, in UTC", "2026-06-01T09:30:00Z")]
     answered: Annotated[
@@ -123,7 +125,7 @@ class LogEntry(Review, frozen=True, kw_only=True):
         return f"{self.reviewer} {deed} at {self.recorded_at}"
 
     def is_by(self, reviewer: str) -> bool:
-        return self.reviewer.casefold() == reviewer.casefold()
+        return self.reviewer.casefold() == without_valid_cpf(reviewer).casefold()
 
     @property
     def needs_witness(self) -> bool:

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from postos.domain.errors import RefusedError
+from postos.domain.identity.cnpj import without_cpf
 from postos.domain.places.evidence import AnpPoint, CnefePoint, Evidence, OsmSite
 from postos.domain.places.geo import EAST, NORTH, SOUTH, WEST, in_brazil
 from postos.domain.places.location import Candidate
@@ -163,7 +164,10 @@ class PinSources:
     def osm_site(self, candidate: Candidate) -> OsmSite | None:
         site = self._osm.get(candidate.key)
         point = candidate.latitude, candidate.longitude
-        return site if site and (site.latitude, site.longitude) == point else None
+        if site is None or (site.latitude, site.longitude) != point:
+            return None
+        name, operator = without_cpf(site.name), without_cpf(site.operator)
+        return msgspec.structs.replace(site, name=name, operator=operator)
 
     def cnefe_row(self, candidate: Candidate) -> CnefePoint | None:
         return self._cnefe.get((candidate.key, candidate.latitude, candidate.longitude))

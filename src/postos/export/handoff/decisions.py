@@ -11,6 +11,7 @@ from typing import Literal
 import msgspec
 
 from postos.domain.addresses.address import parse_address, parse_number
+from postos.domain.identity.cnpj import without_cpf
 from postos.domain.places.evidence import CnefePoint, OsmSite
 from postos.domain.places.geo import haversine_m
 from postos.domain.places.location import Candidate
@@ -206,7 +207,8 @@ def _with_census_details(
         haversine_m(one.latitude, one.longitude, other.latitude, other.longitude)
         for one, other in combinations(hits, 2)
     )
-    decision.cnefe_cep, decision.cnefe_establishment = row.postal_code or None, row.name or None
+    decision.cnefe_cep = row.postal_code or None
+    decision.cnefe_establishment = without_cpf(row.name) or None
     decision.candidate_count, decision.spread_m = len(hits), round(max(gaps_m, default=0.0), 1)
     shared = {name: getattr(decision, name) for name in _Geocoded.__struct_fields__}
     shared["schema_version"] = "abastevo.open-geocode-candidate-v1"
@@ -229,7 +231,7 @@ def _count(located: LocatedStation, family: str) -> int:
 
 
 def _line(street: str | None, number: str | None) -> str:
-    return f"{street}, {number or 'SN'}".upper() if street else ""
+    return without_cpf(f"{street}, {number or 'SN'}").upper() if street else ""
 
 
 def _text(value: object) -> str | None:

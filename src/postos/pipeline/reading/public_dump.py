@@ -105,10 +105,8 @@ class _PublicRows:
         keys = self._masked_address_keys()
         entries = review_log.standing_verdicts(review_log.log(self._connection))
         for number, entry in enumerate(entries, 1):
-            label, key = without_cpf(entry.candidate.label), entry.address_key
-            candidate = replace(entry.candidate, label=label)
-            entry = replace(entry, candidate=candidate, address_key=keys.get(key, without_cpf(key)))
-            yield number, *review_log.stored_row(anonymous(entry))
+            key = keys.get(entry.address_key, without_cpf(entry.address_key))
+            yield number, *review_log.stored_row(anonymous(replace(entry, address_key=key)))
 
     def _masked_address_keys(self) -> dict[str, str]:
         """A verdict must go on holding for an address in which a CPF is masked."""
