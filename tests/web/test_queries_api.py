@@ -24,6 +24,29 @@ def test_along(server, town, tmp_path):
     assert server.error("/v1/stations/along", data=b" " * (4 * 2**20 + 1))[0] == 413
 
 
+def test_a_route_that_was_mended_says_so(server):
+    start, end = ROUTE["coordinates"]
+    unfixed = ROUTE | {"coordinates": [start, [0, 0], end]}
+    for path in ("stations/along", "stations/along?format=geojson", "prices/along"):
+        assert server.json(f"/v1/{path}", ROUTE)["warnings"] == []
+        (warning,) = server.json(f"/v1/{path}", unfixed)["warnings"]
+        assert "without a fix" in warning
+
+
+def test_an_empty_answer_says_why(server):
+    causes = {
+        "stations?uf=sp": "other_uf",
+        "stations?search=zzz&format=geojson": "no_match",
+        "stations/near?lat=-10&lon=-50": "not_here",
+        "summary?interdicted_since=2020-01-01": "not_loaded",
+        "prices?uf=sp": "other_uf",
+        "prices/history?as_of=2001-01-01": "other_days",
+        "trend?uf=sp": "not_surveyed",
+    }
+    assert {path: server.json(f"/v1/{path}")["why_empty"]["reason"] for path in causes} == causes
+    assert server.json("/v1/stations")["why_empty"] is None
+
+
 def test_summary(server, town):
     expected = town.json("summary", "--by", "brand")
     assert walk(server, "/v1/summary?by=brand", "groups") == expected

@@ -156,7 +156,7 @@ def listing(request: Request, query: Annotated[MapQuery, Query()]) -> Response:
 def _why_empty(view: View, selection: Selection) -> str:
     place = selection.place
     fault = point_fault(place.latitude, place.longitude) if isinstance(place, Circle) else None
-    return fault or selecting.why_empty(view, selection).code
+    return fault or selecting.why_empty(view, selection).reason
 
 
 @router.get("/prices")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from postos.directory.queries.past_prices import history, trend
+from postos.directory.queries.past_prices import history, trend, why_no_price
 from postos.directory.queries.view import View
 from postos.domain.trends import TrendPoint
 from postos.export.chart import trend_chart
@@ -30,8 +30,16 @@ def price_history(request: Request, query: Annotated[PastPricesQuery, Query()]) 
     def present(view: View) -> Response:
         rows, cursor = history(view, selection := query.selection(), query.limit, query.after)
         table = history_table(view, selection, rows)
-        page = table.generation, cursor is not None, cursor, table.attribution
-        return json_response(HistoryPage(*page, rows, table.price_window))
+        page = HistoryPage(
+            generation=table.generation,
+            truncated=cursor is not None,
+            next=cursor,
+            attribution=table.attribution,
+            why_empty=None if rows else why_no_price(view, selection),
+            prices=rows,
+            price_window=table.price_window,
+        )
+        return json_response(page)
 
     return from_view(request, present, needs_stations=False)
 
@@ -49,8 +57,16 @@ def price_trend(request: Request, query: Annotated[TrendQuery, Query()]) -> Resp
         points = found.points[start : start + query.limit]
         truncated = start + query.limit < len(found.points)
         cursor = ":".join(_place(points[-1])) if truncated else None
-        page = view.generation.number, truncated, cursor, attributions((), ())
-        return json_response(TrendPage(*page, points, found.window))
+        page = TrendPage(
+            generation=view.generation.number,
+            truncated=truncated,
+            next=cursor,
+            attribution=attributions((), ()),
+            why_empty=None if points else why_no_price(view, query.selection()),
+            points=points,
+            price_window=found.window,
+        )
+        return json_response(page)
 
     return from_view(request, present, needs_stations=False)
 

@@ -7,6 +7,7 @@ import msgspec
 
 from postos.directory.queries.changes import Changes, Record
 from postos.directory.queries.history import LocationRevision, PublishedGeneration, Revision
+from postos.directory.queries.selecting import Emptiness
 from postos.directory.review_queue import ReviewItem
 from postos.directory.stations.records import RegistryRevision
 from postos.domain.fields import Attribution, about, described
@@ -56,32 +57,37 @@ class Failure(msgspec.Struct):
     error: Annotated[Error, described("What went wrong")]
 
 
-class Page(msgspec.Struct):
+class Page(msgspec.Struct, kw_only=True):
     generation: Generation
     truncated: Truncated
     next: Next
     attribution: Credits
+    why_empty: Annotated[Emptiness | None, described("Why the page has no row; else null")]
+    warnings: Annotated[
+        Sequence[str],
+        about("What was mended in the route, or is odd about it", ["2 points were passed over"]),
+    ] = ()
 
 
-class StationPage(Page):
+class StationPage(Page, kw_only=True):
     """While `truncated`, more stations match: ask again with `after` set to `next`."""
 
     stations: Annotated[Sequence[Station], described("The stations of this answer")]
 
 
-class NearbyPage(StationPage):
+class NearbyPage(StationPage, kw_only=True):
     """Nearest first. While `truncated`, ask again with `after` set to `next`."""
 
     stations: Annotated[Sequence[NearbyStation], described("The stations of this answer")]
 
 
-class RoutePage(StationPage):
+class RoutePage(StationPage, kw_only=True):
     """In travel order. While `truncated`, send the route again with `after` set to `next`."""
 
     stations: Annotated[Sequence[RouteStation], described("The stations of this answer")]
 
 
-class PricePage(StationPage):
+class PricePage(StationPage, kw_only=True):
     """Cheapest first, a station once for each fuel. `coverage` is of the whole search."""
 
     stations: Annotated[Sequence[PricedStation], described("The stations of this answer")]
@@ -89,28 +95,28 @@ class PricePage(StationPage):
     price_window: Window
 
 
-class RoutePricePage(PricePage):
+class RoutePricePage(PricePage, kw_only=True):
     """Cheapest first. While `truncated`, send the route again with `after` set to `next`."""
 
     stations: Annotated[Sequence[RoutePrice], described("The stations of this answer")]
     unsearched: Annotated[Unsearched, described("Where stations without a pin were left out")]
 
 
-class SummaryPage(Page):
+class SummaryPage(Page, kw_only=True):
     """The largest group first. While `truncated`, ask again with `after` set to `next`."""
 
     groups: Annotated[list[Group], described("The groups of this page")]
     price_window: Window
 
 
-class HistoryPage(Page):
+class HistoryPage(Page, kw_only=True):
     """Oldest first. While `truncated`, ask again with `after` set to `next`."""
 
     prices: Annotated[list[PastPrice], described("The prices of this page")]
     price_window: Window
 
 
-class TrendPage(Page):
+class TrendPage(Page, kw_only=True):
     """By key, fuel and period. While `truncated`, ask again with `after` set to `next`."""
 
     points: Annotated[list[TrendPoint], described("The figures of this page")]
@@ -133,7 +139,7 @@ class Feature(msgspec.Struct):
     properties: Annotated[Station, described("The station's fields")]
 
 
-class FeatureCollection(Page):
+class FeatureCollection(Page, kw_only=True):
     type: Annotated[Literal["FeatureCollection"], about("As GeoJSON has it", "FeatureCollection")]
     features: Annotated[list[Feature], described("One for each station")]
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from postos.directory.queries.groups import groups_page, ranked_keys
 from postos.directory.queries.history import dossier, station_history
 from postos.directory.queries.prices import observations
-from postos.directory.queries.selecting import answer, coverage
+from postos.directory.queries.selecting import answer, coverage, why_empty
 from postos.directory.queries.view import View, look_up
 from postos.domain.filters import Corridor, Selection, StationFilter
 from postos.domain.places import review
@@ -143,8 +143,16 @@ def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Respon
         found = view.kept(("groups", slot), describe, (selection, span))
         groups, truncated = found[: query.limit], len(found) > query.limit
         cursor = groups[-1].key if truncated else None
-        page = view.generation.number, truncated, cursor, attributions((), ()), groups
-        return json_response(SummaryPage(*page, view.price_window(selection.since)))
+        page = SummaryPage(
+            generation=view.generation.number,
+            truncated=truncated,
+            next=cursor,
+            attribution=attributions((), ()),
+            why_empty=None if groups else why_empty(view, selection),
+            groups=groups,
+            price_window=view.price_window(selection.since),
+        )
+        return json_response(page)
 
     return from_view(request, present, query.generation)
 
@@ -184,19 +192,21 @@ def _page(
     selection: Selection, query: PageQuery | PricesQuery | RoutePricesQuery, view: View
 ) -> Response:
     rows, cursor = answer(view, selection, query.limit, query.after)
-    table, truncated = table_of(view, selection, rows), cursor is not None
-    missed = {}
+    table, place = table_of(view, selection, rows), selection.place
+    page: dict[str, Any] = {
+        "truncated": cursor is not None,
+        "next": cursor,
+        "why_empty": None if rows else why_empty(view, selection),
+        "warnings": place.route.warnings if isinstance(place, Corridor) else (),
+    }
     if isinstance(query, RoutePricesQuery):
         from postos.pipeline.reading.unsearched import unsearched  # slow to import
 
-        missed["unsearched"] = unsearched(view, selection)
+        page["unsearched"] = unsearched(view, selection)
     if query.format == "geojson":
-        content = feature_collection(table, truncated=truncated, next=cursor, **missed)
-        return Response(content, 200, None, GEOJSON)
-    page = table.generation, truncated, cursor, table.attribution, rows
-    if selection.order == "price":
-        priced = *page, coverage(view, selection), table.price_window
-        return json_response(
-            RoutePricePage(*priced, missed["unsearched"]) if missed else PricePage(*priced)
-        )
-    return json_response(StationPage(*page))
+        return Response(feature_collection(table, **page), media_type=GEOJSON)
+    page |= {"generation": table.generation, "attribution": table.attribution, "stations": rows}
+    if selection.order != "price":
+        return json_response(StationPage(**page))
+    page |= {"coverage": coverage(view, selection), "price_window": table.price_window}
+    return json_response(RoutePricePage(**page) if "unsearched" in page else PricePage(**page))

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import dropwhile, islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
+import msgspec
 from msgspec.structs import asdict
 from sqlalchemy import (
     ColumnElement,
@@ -25,6 +26,7 @@ from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores import schema
 from postos.directory.stores.store import backend, plain_rows
 from postos.domain.errors import InputError, LimitError, NotFoundError
+from postos.domain.fields import about
 from postos.domain.filters import Box, Circle, Corridor, Selection, split_values
 from postos.domain.fuels import PriceCoverage, PricedStation, RoutePrice, fuels_named, price_of
 from postos.domain.identity.cnpj import parse_cnpj
@@ -324,8 +326,12 @@ def coverage(view: View, selection: Selection) -> PriceCoverage:
 
 
 def _count(view: View, selection: Selection, *extra: ColumnElement[bool]) -> int:
-    query = select(func.count(_versions.cnpj)).where(*extra, *selected(view, selection))
-    return view.connection.scalar(query) or 0
+    def count() -> int:
+        query = select(func.count(_versions.cnpj)).where(*extra, *selected(view, selection))
+        return view.connection.scalar(query) or 0
+
+    # Without a place it reads the whole directory, which every empty answer would do again.
+    return count() if selection.place or extra else view.kept(("count", *_asked(selection)), count)
 
 
 def without_fuel_data(view: View, selection: Selection) -> int:
@@ -342,9 +348,9 @@ def towns_with_a_pin(view: View) -> set[str]:
     return view.kept("towns with a pin", lambda: set(view.connection.scalars(query)))
 
 
-class Emptiness(NamedTuple):
-    code: str
-    message: str
+class Emptiness(msgspec.Struct, frozen=True):
+    reason: Annotated[str, about("For programs; more may be added", "not_here")]
+    message: Annotated[str, about("For people; its words may change", "No station matches.")]
 
 
 LAST_PAGE = Emptiness("last_page", "Nothing comes after that row.")
