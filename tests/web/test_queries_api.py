@@ -20,7 +20,7 @@ def test_along(server, town, tmp_path):
     drawn = server.json("/v1/stations/along?within=5000&format=geojson", ROUTE)
     assert [feature["properties"] for feature in drawn["features"]] == expected
     assert server.error("/v1/stations/along?within=50001", ROUTE)[0] == 400
-    assert "KML" in server.error("/v1/stations/along", data="<kml/>")[2]
+    assert "no line" in server.error("/v1/stations/along", data="<kml/>")[2]
     assert server.error("/v1/stations/along", data=b" " * (4 * 2**20 + 1))[0] == 413
 
 
