@@ -30,7 +30,7 @@ class Inputs(msgspec.Struct):
 
 
 def with_postos(inputs: Inputs) -> dict[str, Point]:
-    from postos.locate.stages import locate  # its imports are part of its cost
+    from bench.from_nothing import locate  # its imports are part of its cost
 
     decisions = locate(inputs.listings, inputs.evidence, [], [], LocationPolicy()).decisions
     return {cnpj: (d.latitude, d.longitude) for cnpj, d in decisions.items() if d.rule}

@@ -7,11 +7,11 @@ import argparse
 from collections import defaultdict
 from typing import NamedTuple
 
+from bench.from_nothing import locate
 from bench.generate.country import Country, Plan, generate_country
 from postos.domain.places.geo import haversine_m
 from postos.domain.places.location import Located, LocationPolicy, stated_error_m, stated_errors
 from postos.locate.calibrate import WITHIN_M, summarise
-from postos.locate.stages import locate
 
 
 class Claim(NamedTuple):

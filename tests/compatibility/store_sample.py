@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tests.postgres import find_binaries, running_server
 from tests.reference import ROOT
+from tests.samples import inspected, write_assays, write_inspections
 from tests.site import Site
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -43,6 +44,16 @@ def live_a_little(site, folder):
     site.run("build", later, "--edition", "2026-09-01", code=3)
 
 
+def add_what_0_3_keeps(site, folder):
+    """Fuel samples with results, an inspection, IBGE's table, a setting, and a batch."""
+    assays = write_assays(folder / "assays.csv", [(1, "7", "2026-06-02", "pH", "7,1", "Não")])
+    visit = write_inspections(folder / "inspections.xlsx", [inspected(REVIEWED, "02/06/2026", 101)])
+    (folder / "towns.json").write_text('[{"municipio-id":5103403,"municipio-nome":"Cuiabá"}]')
+    (site.root / "postos.toml").write_text("[states]\nregistry_authorizes = true\n")
+    site.run("build", assays, visit, folder / "towns.json")
+    site.run("prepare", folder / "examples/anp-api.json", "--out", site.root / "batches/api")
+
+
 def contents(site):
     """All that a user can read back, without the times at which it was written."""
     shown = [site.json("show", cnpj) for cnpj in site.stations()]
@@ -62,6 +73,7 @@ def main(name):
         sqlite, postgis = Site(folder / "sqlite"), Site(folder / "postgis", url)
         for site in (sqlite, postgis):
             live_a_little(site, folder)
+            add_what_0_3_keeps(site, folder)
         assert contents(sqlite) == contents(postgis)
         sqlite.run("dump", target / "dump.zip")
         shutil.rmtree(sqlite.root / "cache")

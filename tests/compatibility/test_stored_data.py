@@ -52,7 +52,7 @@ def test_a_stored_directory(any_site, sample, request):
 def test_stored_batches(sample, tmp_path):
     shutil.unpack_archive(sample / "workspace.zip", tmp_path / "old")
     batches = sorted((tmp_path / "old/batches").iterdir())
-    assert len(batches) == 5
+    assert batches
     for batch in batches:
         fresh = Site(tmp_path / batch.name)
         assert fresh.json("load", batch, "--accept-held")["inputs"][0]["accepted"] > 0

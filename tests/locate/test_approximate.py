@@ -4,11 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 from bench import approximate as benchmark
+from bench.from_nothing import locate
 from bench.generate.places import DEGREE_M
 from postos.domain.places.anchors import sought_addresses
 from postos.domain.places.evidence import AnpPoint, CensusAnchor, Evidence, OsmSite
 from postos.domain.places.location import LocationPolicy
-from postos.locate.stages import locate
 from tests.evidence.samples import TOWN, listing
 from tests.reference import real_data
 

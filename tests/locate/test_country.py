@@ -3,13 +3,13 @@ import random
 import msgspec
 import pytest
 
+from bench.from_nothing import locate
 from bench.generate.country import CNEFE_ERROR_M, OSM_ERROR_M, Plan, generate_country
 from bench.stated_error import claims, true_errors_m
 from postos.domain.places.geo import haversine_m
 from postos.domain.places.location import LocationPolicy
 from postos.locate.calibrate import clopper_pearson_lower, summarise
 from postos.locate.match import cache
-from postos.locate.stages import locate
 
 PLAN = Plan(2500, anp_fault_share=0, name_decoy_share=0.3)
 

@@ -4,6 +4,7 @@ import pytest
 import shapely
 from msgspec.structs import replace
 
+from bench.from_nothing import locate
 from postos.domain.addresses.address import parse_address
 from postos.domain.identity.cnpj import with_check_digits
 from postos.domain.places.evidence import (
@@ -16,7 +17,6 @@ from postos.domain.places.evidence import (
     ReceitaEstablishment,
 )
 from postos.domain.places.location import Listing, LocationPolicy, Verdict
-from postos.locate.stages import locate
 
 TOWN = "3205309"
 

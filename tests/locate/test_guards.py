@@ -6,6 +6,7 @@ import pytest
 import shapely
 from msgspec.structs import replace
 
+from bench.from_nothing import locate
 from postos.domain.places.evidence import Evidence, Place, PmqcPoint
 from postos.domain.places.location import LocationPolicy
 from postos.locate.calibrate import calibrate
@@ -13,7 +14,6 @@ from postos.locate.geometry import Point
 from postos.locate.match.towns import Observation
 from postos.locate.profile.points import PmqcSample
 from postos.locate.reviews import ReviewState
-from postos.locate.stages import locate
 from tests.locate.test_decisions import (
     TOWN,
     at,

@@ -5,9 +5,9 @@ from statistics import fmean
 import pytest
 from msgspec.structs import replace
 
+from bench.from_nothing import locate
 from postos.domain.places.geo import DEGREE_M, haversine_m
 from postos.domain.places.location import LocationPolicy, stated_errors
-from postos.locate.stages import locate
 from tests.locate import real
 
 

@@ -7,6 +7,7 @@ import pytest
 import shapely
 from msgspec.structs import replace
 
+from bench.from_nothing import locate
 from postos.domain.addresses.address import parse_address
 from postos.domain.identity.cnpj import with_check_digits
 from postos.domain.places.evidence import (
@@ -21,7 +22,7 @@ from postos.domain.places.location import Candidate, LocationPolicy
 from postos.domain.reports import no_progress
 from postos.locate.calibrate import FEWEST_TO_PUBLISH
 from postos.locate.match import cache as match_cache
-from postos.locate.stages import Changes, Locator, locate
+from postos.locate.stages import Changes, Locator
 from postos.pipeline.cache import Cache
 from tests.locate import test_approximate as anchored
 from tests.locate.test_decisions import api_point, at, station, verdict

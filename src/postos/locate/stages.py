@@ -5,7 +5,7 @@ everything. A town is matched again when the digest of its `TownInputs` is new. 
 again when its matches or verdicts are, or those of a station with which it shares a site.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, MutableMapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +14,7 @@ import msgspec
 
 from postos.domain.places.evidence import Evidence, PmqcPoint, ReceitaEstablishment
 from postos.domain.places.location import Decision, Listing, Located, LocationPolicy, Verdict
-from postos.domain.reports import Progress, no_progress
+from postos.domain.reports import Progress
 from postos.locate.calibrate import Calibration, calibrate
 from postos.locate.decide.decisions import decide, tally_keys, with_totals
 from postos.locate.match.cache import CachedMatching, OpenTable, digest, kept_stations
@@ -29,7 +29,6 @@ from postos.locate.profile.evidence_index import (
 )
 from postos.locate.profile.towns import TownInputs, gather
 from postos.locate.reviews import ReviewState, review_states
-from postos.runtime.collector import without_collector
 
 ONLY_ROW = ""
 """The key in a table of one row."""
@@ -217,25 +216,3 @@ class Locator:
                 yield region
                 region = set()
         yield region
-
-
-@without_collector()
-def locate(
-    listings: Sequence[Listing],
-    evidence: Evidence,
-    pmqc: Sequence[PmqcPoint],
-    verdicts: Sequence[Verdict],
-    policy: LocationPolicy,
-) -> Located:
-    """From nothing: every station is a change, and the tables are in memory."""
-    by_cnpj = {listing.cnpj: listing for listing in listings}
-    tables: dict[str, dict[object, object]] = defaultdict(dict)
-    changes = Changes(
-        stations=by_cnpj,
-        reviewed=(),
-        every_station=by_cnpj,
-        listings=lambda cnpjs: [by_cnpj[cnpj] for cnpj in cnpjs],
-        evidence_digest="",
-        evidence=lambda: (evidence, pmqc),
-    )
-    return Locator(lambda name, _: tables[name]).update(changes, verdicts, policy, no_progress)

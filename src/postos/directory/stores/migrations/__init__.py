@@ -6,7 +6,7 @@ All that knows what an earlier version stored is in this package.
 from contextlib import suppress
 from pathlib import Path
 
-REVISIONS = ("0001", "0008", "0009", "0012", "0015", "0011")
+REVISIONS = ("0001", "0008", "0009", "0010")
 """Oldest first. Listed here so that opening a current store need not import Alembic."""
 
 

@@ -1,4 +1,4 @@
-"""No stored generation keeps a CPF in a name, nor a text to search, which readers now make."""
+"""The schema of 0.3: sellers, inspections, a pin's distance from its street, and masked CPFs."""
 
 import json
 from typing import Any
@@ -8,7 +8,7 @@ from alembic import op
 from postos.directory.stores.migrations import statements
 from postos.domain.identity.cnpj import without_cpf
 
-revision = "0012"
+revision = "0010"
 down_revision = "0009"
 
 _NAMES = ("legal_name", "trade_name", "label")
@@ -21,6 +21,26 @@ _SQLITE_INDEX = (
 
 
 def upgrade() -> None:
+    _add_sellers_and_inspections()
+    _mask_names()
+    op.execute("ALTER TABLE station_versions ADD COLUMN street_distance_m DOUBLE PRECISION")
+
+
+def _add_sellers_and_inspections() -> None:
+    statements.run_script("0010_tables.sql")
+    for table in ("survey_visits", "inspections"):
+        op.execute(f"CREATE INDEX {table}_by_station ON {table} (cnpj)")
+        op.execute(f"CREATE INDEX {table}_by_day ON {table} (collected_on)")
+        op.execute(
+            f"CREATE INDEX {table}_disputed ON {table} (disputes) WHERE disputes IS NOT NULL"
+        )
+    for table in ("sellers", "survey_visits", "inspections"):
+        statements.keep_append_only(table)
+        statements.grant_like("price_observations", table)
+
+
+def _mask_names() -> None:
+    """No stored generation keeps a CPF in a name, nor a text to search, which readers now make."""
     # Both are made again when the last revision has run.
     statements.drop_trigger("station_versions", "only_close")
     statements.drop_trigger("station_versions", "no_update")
