@@ -162,6 +162,7 @@ class _Staging:
                     survey = read_survey(source, encoding, utc_now()[:10], progress)
                     progress(f"Staging {source.name}", 0, 0)
                     self._survey(_input_of(source, PRICES, run_id, own_sha256, 0), survey)
+                    del survey  # before the next is read
                     progress(f"Staging {source.name}", 1, 1)
                     self._keep_raw([(source.path, sha256)])
                 elif observations.lacks_visits(self._connection, given := self._known[run_id]):

@@ -24,7 +24,7 @@ from postos.domain.inspections import InspectionFile
 from postos.domain.places.evidence import PmqcPoint
 from postos.domain.registry import Facts, SampleFile
 
-_IDS_PER_QUERY, _IDS_SORTED_AT_ONCE = 20_000, 300_000
+_IDS_PER_QUERY, _IDS_SORTED_AT_ONCE = 20_000, 150_000
 
 Row = tuple[Any, ...]
 """The columns of a kind's table between `id` and `disputes`, which begin with CNPJ and day."""
@@ -64,7 +64,7 @@ LatestPrices = dict[tuple[str, str], StoredPrice]
 
 def store(connection: Connection, kind: Kind, days: Iterable[Sequence[Row]]) -> IdRanges:
     """The rows come a day at a time, so that a file that overlaps another is still a few ranges."""
-    ids, width = list[IdRanges](), kind.key_width
+    ids, width, added = list[IdRanges](), kind.key_width, 0
     for rows in days:
         stored: dict[Row, int] = {}
         first_ids: dict[Row, int] = {}
@@ -80,6 +80,8 @@ def store(connection: Connection, kind: Kind, days: Iterable[Sequence[Row]]) -> 
         append_rows(connection, kind.table, new)
         known = IdRanges.of(stored[row] for row in rows if row in stored) if stored else IdRanges()
         ids += known, IdRanges([start, start + len(new)] if new else [])
+        added += len(new)
+    backend(connection.dialect.name).note_growth(connection, kind.table, added)
     return IdRanges.union(ids)
 
 

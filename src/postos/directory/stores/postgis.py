@@ -111,8 +111,13 @@ def may(connection: Connection, privilege: str, target: Table) -> bool:
 
 def insert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
     count = _copy(connection, target.name, target.c.keys(), rows)
-    # Until autovacuum comes by, the planner would take a freshly filled table for empty.
-    if count > _ANALYZE_ABOVE_ROWS and target.info.get("queried"):
+    if target.info.get("queried"):
+        note_growth(connection, target, count)
+
+
+def note_growth(connection: Connection, target: Table, rows: int) -> None:
+    """Until autovacuum comes by, the planner would take a freshly filled table for empty."""
+    if rows > _ANALYZE_ABOVE_ROWS:
         connection.exec_driver_sql(f"ANALYZE {target.name}")
 
 
@@ -126,8 +131,7 @@ def upsert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[A
         statement.on_conflict_do_update(index_elements=list(target.primary_key), set_=changing)
     )
     connection.exec_driver_sql("DROP TABLE incoming")
-    if count > _ANALYZE_ABOVE_ROWS:
-        connection.exec_driver_sql(f"ANALYZE {target.name}")
+    note_growth(connection, target, count)
 
 
 def _copy(

@@ -128,6 +128,10 @@ def insert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[A
     _write_in_chunks(connection, target, insert(target).prefix_with("OR FAIL"), rows)
 
 
+def note_growth(connection: Connection, target: Table, rows: int) -> None:
+    """The queries are written for a planner without statistics."""
+
+
 def upsert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
     statement = upsert(target)
     changing = {c.name: statement.excluded[c.name] for c in target.c if not c.info.get("identity")}

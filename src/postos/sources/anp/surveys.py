@@ -5,7 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
-from functools import cache, lru_cache
+from functools import lru_cache
 from statistics import median
 from typing import NamedTuple
 
@@ -149,7 +149,7 @@ class _Reader:
         self._sellers: dict[str, tuple[str, Seller]] = {}
         """The day and seller of each CNPJ's latest row."""
         self._shared_cnpjs: set[str] = set()
-        self._round_of = cache(self._begin_round)
+        self._rounds: dict[tuple[str, str, str], _Round] = {}
 
     def add(self, row: Row) -> None:
         cnpj_text, product, written, price, unit, trade_name, name, town, state, brand = row.values
@@ -159,7 +159,9 @@ class _Reader:
             return self._reject(row.number, *row.fault, None)
         try:
             cnpj = _cnpj(cnpj_text)
-            fuel, day, year, by_cnpj, row_numbers, sellers = self._round_of(product, unit, written)
+            if (key := (product, unit, written)) not in self._rounds:
+                self._rounds[key] = self._begin_round(*key)
+            fuel, day, year, by_cnpj, row_numbers, sellers = self._rounds[key]
             millireais, is_rounded = _millireais(price, fuel, year)
         except InputError as error:
             self.dates_as_written.add(written)
