@@ -17,7 +17,6 @@ from tests.reference import ROOT
 from tests.site import Site
 
 PAGES = [ROOT / "CHANGELOG.md", *ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]
-RECIPES = "docs/recipes.md"
 
 
 def blocks(page, language):
@@ -27,7 +26,7 @@ def blocks(page, language):
 def type_in(script):
     """Gives each line's output. postos runs in this process, and must exit as a comment says."""
     outputs = []
-    for line in script.replace(" && ", "\n").splitlines():
+    for line in script.replace("\\\n", "").replace(" && ", "\n").splitlines():
         program, *arguments = shlex.split(line, comments=True)
         if program != "postos":
             subprocess.run(line, shell=True, check=True)
@@ -65,18 +64,25 @@ def test_the_readmes_offline_commands(checkout, page):
     summary, *answers, export = type_in(blocks(page, "sh")[0])
     assert "30 stations" in summary and "Wrote" in export
     assert answers and all("POSTO EXEMPLO" in answer for answer in answers)
+    type_in(blocks(page, "sh")[2])
+    assert list(Path().glob("*.svg")) and Path("public/index.html").exists()
+
+
+@pytest.mark.parametrize("page", ["docs/queries.md", "docs/prices.md"])
+def test_a_pages_first_commands_find_something(built, page):
+    for answer in type_in(blocks(page, "sh")[0]):
+        assert re.search("POSTO EXEMPLO|Wrote|Cuiabá|ETANOL", answer), answer
 
 
 def test_the_python_example(checkout, capsys):
-    (script,) = blocks("docs/queries.md", "python")
-    exec(script, {})
+    exec(blocks("docs/queries.md", "python")[0], {})
     assert "POSTO EXEMPLO" in capsys.readouterr().out
 
 
 def test_the_daily_mirror_keeps_its_bytes_on_a_quiet_day(built):
     def mirror(day):
         offline = f"postos build examples --edition {day}"
-        script = blocks(RECIPES, "sh")[0].replace("postos sync --with prices", offline)
+        script = blocks("docs/sync.md", "sh")[1].replace("postos sync --with prices", offline)
         type_in(script.replace("36h", "9000d"))  # the example's prices are old
         return {path.name: path.read_text() for path in Path("public").iterdir()}
 
@@ -90,19 +96,19 @@ def test_the_daily_mirror_keeps_its_bytes_on_a_quiet_day(built):
 
 
 def test_the_cheapest_fuel_on_a_route(built, capsys):
-    exec(blocks(RECIPES, "python")[0], {})
-    assert capsys.readouterr().out == blocks(RECIPES, "text")[0]
+    exec(blocks("docs/prices.md", "python")[0], {})
+    assert capsys.readouterr().out == blocks("docs/prices.md", "text")[0]
 
 
 def test_the_market_table_in_pandas(built, capsys):
     # pyarrow imports pandas wherever it is installed, which would slow every test and benchmark.
     pytest.importorskip("pandas", reason="`make check-pandas` runs this")
-    exec(blocks(RECIPES, "python")[1], {})
-    assert capsys.readouterr().out.split() == blocks(RECIPES, "text")[1].split()
+    exec(blocks("docs/queries.md", "python")[1], {})
+    assert capsys.readouterr().out.split() == blocks("docs/queries.md", "text")[0].split()
 
 
 def test_recovering_from_a_bad_file(built):
-    _, cut, edited = blocks(RECIPES, "sh")
+    cut, edited, _ = blocks("docs/history.md", "sh")
     before = built.stations()
     type_in(cut)
     _, changes, *_, published = type_in(edited)

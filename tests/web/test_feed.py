@@ -26,7 +26,7 @@ FLAGS = {"all": ["--all"], "default": [], "ale": ["--brand", "ale"]}
 
 def follower(server, **filters):
     names = {}
-    exec(blocks("docs/feed.md", "python")[0], names)
+    exec(blocks("docs/http-api.md", "python")[0], names)
     copy = names["Follower"](server.url, limit=3, **filters)
     copy.session = server.session
     return copy
