@@ -26,7 +26,7 @@ COMMANDS_BY_TASK = {
         "along": "query:along",
         "show": "history:show",
         "prices": "query:prices",
-        "trend": "trend:trend",
+        "trend": "query:trend",
         "summary": "query:summary",
         "changes": "history:changes",
     },

@@ -1,4 +1,4 @@
-"""`list`, `near`, `along`, `prices` and `summary`: each builds a selection and shows its answer."""
+"""`list`, `near`, `along`, `prices`, `trend` and `summary`: each shows a selection's answer."""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -13,6 +13,7 @@ from postos.domain.filters import Circle, Corridor, Selection, StationFilter
 from postos.domain.fuels import FUELS, PER_LITRE, PriceCoverage, Unsearched
 from postos.domain.groups import Group, Grouping
 from postos.domain.station import Station, status_marks
+from postos.domain.trends import Language, Period, TrendGrouping
 
 if TYPE_CHECKING:
     from postos.directory.queries.view import View
@@ -26,6 +27,7 @@ _OF_A_PAST_PRICE = _OF_A_PRICE | {
     "UF": "uf",
     "NAME": "legal_name",
 }
+_FIGURES = ("stations", "mean", "median", "min", "max", "unit")
 
 
 @opt.with_filters()
@@ -171,6 +173,53 @@ def summary(
     print_notes(notes, window, as_json)
 
 
+@opt.with_filters()
+def trend(
+    by: Annotated[
+        TrendGrouping, typer.Option(case_sensitive=False, help="What to group by.")
+    ] = "all",
+    per: Annotated[
+        Period, typer.Option(case_sensitive=False, help="Weeks run from Sunday to Saturday.")
+    ] = "week",
+    lat: opt.OptionalLatitude = None,
+    lon: opt.OptionalLongitude = None,
+    radius: opt.OptionalRadius = None,
+    workspace: opt.WorkspaceOption = None,
+    *,
+    wanted: StationFilter,
+    bbox: opt.Bbox = None,
+    since: Annotated[str | None, opt.day_option("From this day on.")] = None,
+    as_of: Annotated[str | None, opt.day_option("Up to this day.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An .svg chart, or .csv, .xlsx, .geojson or .parquet."),
+    ] = None,
+    language: Annotated[Language, typer.Option(case_sensitive=False, help="Of a chart.")] = "en",
+    as_json: opt.JsonOption = False,
+) -> None:
+    """Give prices by week or month, with how many stations stand behind each figure."""
+    from postos.directory.queries import past_prices
+
+    selection = Selection(wanted, opt.place(lat, lon, radius, bbox), since=since, as_of=as_of)
+    with opt.open_price_view(workspace) as view:
+        found = past_prices.trend(view, selection, by, per)
+        notes = [] if found.points else [past_prices.why_no_price(view, selection).message]
+        if out:
+            from postos.pipeline.reading.export import write_trend
+
+            notes.append(f"Wrote {', '.join(write_trend(view, found, out, language))}")
+    if as_json:
+        print_json(found.points)
+    elif found.points and not out:
+        header = (by.upper(), "PRODUCT", per.upper(), *map(str.upper, _FIGURES))
+        rows = (
+            (p.name or p.key or None, p.product, p.period_start, *(getattr(p, f) for f in _FIGURES))
+            for p in found.points
+        )
+        print_table(header, rows)
+    print_notes(notes, found.window, as_json)
+
+
 def _answer(
     workspace: Path | None,
     selection: Selection,
@@ -214,7 +263,7 @@ def _history(
     as_json: bool,
 ) -> None:
     from postos.directory.queries.past_prices import history, history_window, why_no_price
-    from postos.pipeline.reading.trends import history_table
+    from postos.pipeline.reading.export import history_table
 
     rows = history(view, selection, limit, after).rows
     notes = [] if rows else [why_no_price(view, selection).message]

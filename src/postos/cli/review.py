@@ -57,12 +57,11 @@ def list_queue(
 ) -> None:
     """List the stations that wait for a reviewer, worst first, with the reasons."""
     from postos.directory import review_queue
-    from postos.directory.review_queue import review_items
 
     asked = review_queue.QueueFilter(wanted, reason or (), withheld)
     with opt.open_view(workspace) as view:
         page = review_queue.page(view, asked, limit, after)
-        items = review_items(view, page.cnpjs)
+        items = review_queue.review_items(view, page.cnpjs)
     if as_json:
         print_json(items)
     elif items:

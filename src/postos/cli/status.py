@@ -13,11 +13,9 @@ from postos.cli.build import print_input
 from postos.cli.present import print_json, print_table, say, text_of, warn
 
 if TYPE_CHECKING:
-    from postos.pipeline.reading.status import Status
-
-if TYPE_CHECKING:
     from postos.domain.places.location import ErrorSummary
     from postos.export.accuracy import AccuracyReport
+    from postos.pipeline.reading.status import Status
 
 _RULE_HEADER = ("RULE", "MATCHES", "N", "P50 (M)", "P95 (M)", "MAX (M)", "% <=150 M", "PUBLISHED")
 _METHOD_HEADER = ("APPROXIMATE", "POSITIONS", "N", "P50 (M)", "P95 (M)", "MAX (M)", "% <=150 M")
@@ -144,20 +142,12 @@ def accuracy(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Show each rule's measured error, and the coverage by tier and UF."""
-    from postos.export.accuracy import accuracy_report
+    from postos.export.accuracy import write_page
+    from postos.pipeline.reading.answers import accuracy_of
 
     with opt.open_view(workspace) as view:
-        shown = view.generation
-        report = accuracy_report(
-            shown.number,
-            shown.published_at,
-            shown.coverage,
-            view.accuracy(),
-            view.approximate_accuracy(),
-        )
+        report = accuracy_of(view)
     if html:
-        from postos.export.accuracy import write_page
-
         write_page(report, html)
     if as_json:
         print_json(report)

@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, and_, case, func, literal_column, or_, select
 
 from postos.directory import review_log
-from postos.directory.queries.conditions import HAS_NO_SUCCESSOR
+from postos.directory.queries.conditions import HAS_NO_SUCCESSOR, in_generation
 from postos.directory.queries.view import EVERY_STATION, Explained, View, checked_limit
 from postos.directory.stores import schema
 from postos.directory.stores.store import in_parts, may
@@ -113,11 +113,6 @@ def progress(view: View, asked: QueueFilter, cnpj: str) -> Progress:
     )
 
 
-def reasons_of(view: View, cnpjs: Collection[str]) -> dict[str, list[str]]:
-    """Why these stations wait; one that does not is left out."""
-    return _reasons(view, _read(view, StationFilter(all=True), _versions.cnpj.in_(cnpjs)), True)
-
-
 def count(view: View) -> int:
     """The whole queue's length, as far as this role may read the review log."""
     return len(_reasons(view, _flagged(view, StationFilter()), withheld=True))
@@ -132,12 +127,8 @@ def count_reopened(connection: Connection, start: int, end: int) -> int:
     """The stations whose verdict lapsed between two generations."""
 
     def reopened(generation: int) -> set[str]:
-        query = select(_versions.cnpj).where(
-            _HAS_REASONS,
-            _versions.review_reasons.contains("review_reopened"),
-            _versions.from_generation <= generation,
-            func.coalesce(_versions.to_generation, generation + 1) > generation,
-        )
+        is_reopened = _versions.review_reasons.contains("review_reopened")
+        query = select(_versions.cnpj).where(_HAS_REASONS, is_reopened, in_generation(generation))
         return set(connection.scalars(query))
 
     return len(reopened(end) - reopened(start))
@@ -183,7 +174,7 @@ def _read(view: View, wanted: StationFilter, which: ColumnElement[bool]) -> list
 
 
 def _flags_of(view: View, cnpj: str) -> _Flags:
-    return _read(view, StationFilter(all=True), _versions.cnpj == cnpj)[0]
+    return _read(view, EVERY_STATION, _versions.cnpj == cnpj)[0]
 
 
 def _flagged(view: View, wanted: StationFilter) -> list[_Flags]:
@@ -265,10 +256,11 @@ def review_items(view: View, cnpjs: Sequence[str]) -> list[ReviewItem]:
     items = {}
     for batch in in_parts(cnpjs):
         logs = review_log.of_stations(connection, batch)
-        reasons = reasons_of(view, batch)
+        is_asked = _versions.cnpj.in_(batch)
+        reasons = _reasons(view, _read(view, EVERY_STATION, is_asked), withheld=True)
         rows = select(stations.cnpj, stations.conflict).where(stations.cnpj.in_(batch))
         conflicts = {row.cnpj: row.conflict or None for row in connection.execute(rows)}
-        for found in view.explained(EVERY_STATION, schema.station_versions.c.cnpj.in_(batch)):
+        for found in view.explained(EVERY_STATION, is_asked):
             cnpj = found.station.cnpj
             items[cnpj] = ReviewItem(
                 **msgspec.structs.asdict(found.station),

@@ -149,3 +149,8 @@ def _spelling(text: str) -> _Spelling:
     small = [part for part in found.group(1, 2) if int(part) < 10]
     is_padded = all(len(part) == 2 for part in small) if small else None
     return _Spelling("day first", len(found[3]), ":" in text, is_padded)
+
+
+def optional_day(given: object) -> str | None:
+    """Of a date or its text, in a question that may leave it out."""
+    return iso_date(str(given or "")) or None

@@ -1,7 +1,7 @@
 """The measured error of each rule and the coverage of each UF, as a report and as a page."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -35,6 +35,12 @@ class Coverage(msgspec.Struct, frozen=True):
         about("The stations by tier", {"L1": 0, "L2": 0, "L3": 1911, "L4": 0, "L5": 141}),
     ]
 
+    @staticmethod
+    def of(*areas: Mapping[str, int]) -> "Coverage":
+        """Each area is its stations by tier."""
+        tiers = tier_totals(areas)
+        return Coverage(sum(tiers.values()), count_pinned(tiers), tiers)
+
     @property
     def pinned_share(self) -> float:
         return self.pinned / max(self.stations, 1)
@@ -48,24 +54,6 @@ class AccuracyReport(Coverage, frozen=True):
     approximate: Annotated[
         list[MethodAccuracy], described("The methods of approximate positions, finest first")
     ] = []
-
-
-def accuracy_report(
-    generation: int,
-    published_at: str,
-    tiers_by_uf: Mapping[str, Mapping[str, int]],
-    rules: list[RuleAccuracy],
-    approximate: Sequence[MethodAccuracy] = (),
-) -> AccuracyReport:
-    total = _coverage(*tiers_by_uf.values())
-    return AccuracyReport(
-        **msgspec.structs.asdict(total),
-        generation=generation,
-        published_at=published_at,
-        coverage={uf: _coverage(tiers) for uf, tiers in sorted(tiers_by_uf.items())},
-        rules=rules,
-        approximate=list(approximate),
-    )
 
 
 def origin_of(rule: RuleAccuracy) -> str:
@@ -85,11 +73,6 @@ def stated_error_of(rule: RuleAccuracy) -> str:
     if rule.confirmed_error_p95_m is None:
         return stated
     return f"{stated}; {rule.confirmed_error_p95_m:,.0f} m if confirmed"
-
-
-def _coverage(*areas: Mapping[str, int]) -> Coverage:
-    tiers = tier_totals(areas)
-    return Coverage(sum(tiers.values()), count_pinned(tiers), tiers)
 
 
 def write_page(report: AccuracyReport, path: Path) -> None:

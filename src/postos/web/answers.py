@@ -3,9 +3,9 @@
 import hashlib
 import logging
 import re
-import threading
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, get_args
 
 import msgspec
@@ -26,14 +26,9 @@ from postos.domain.errors import (
 )
 from postos.domain.places.evidence import ApproxMethod
 from postos.domain.places.location import QUALITIES, Doubt, Tier
-from postos.domain.places.review import CaptureResult
 from postos.domain.states import NEXT_STATES
-from postos.export.accuracy import AccuracyReport
 from postos.export.text_formats import encode_json
-from postos.pipeline.reading.health import Health
-from postos.pipeline.review import Rejected
-from postos.web import parameters, shapes
-from postos.web.shapes import Error, Failure
+from postos.web.shapes import Error, Failure, FeatureCollection
 
 JSON, GEOJSON = "application/json", "application/geo+json"
 _NEVER_CACHED = {"Cache-Control": "no-store"}
@@ -76,22 +71,8 @@ _ENUMS: dict[str, Iterable[str]] = {
 _DAY_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d(T.+)?")
 _EMPTY_IF_UNDATED = ("observed_at", "effective_on")
 _REFERENCE = "#/components/schemas/{name}"
-_SHAPES = (
-    *(shapes.StationPage, shapes.NearbyPage, shapes.FeatureCollection, shapes.StationDetail),
-    *(shapes.ChangesPage, shapes.CoverageReport, AccuracyReport, Health, shapes.Failure),
-    *(shapes.RoutePage, shapes.SummaryPage, shapes.PricePage),
-    *(shapes.HistoryPage, shapes.TrendPage, shapes.RoutePricePage),
-    *(shapes.GenerationsPage, parameters.LookupRequest, shapes.Lookup),
-    *(parameters.CaptureRequest, CaptureResult),
-    *(
-        shapes.ReviewQueue,
-        parameters.Acceptance,
-        parameters.Rejection,
-        parameters.Suggestion,
-        shapes.Suggested,
-    ),
-    *(parameters.Signed, shapes.ReviewLog, shapes.ReviewCase, Rejected),
-)
+_shapes: list[type] = []
+"""Each that a route gives or takes, noted as the route is declared."""
 
 
 def json_response(
@@ -105,27 +86,32 @@ def reader_of(request: Request) -> Reader:
     return reader
 
 
-def turn(request: Request) -> AbstractContextManager[object]:
-    """Hold this while making a page, so that many clients cost no more memory than a few."""
-    turns: threading.Semaphore = request.app.state.turns
-    return turns
+@contextmanager
+def in_turn(
+    request: Request, generation: int | None = None, *, needs_stations: bool = True
+) -> Iterator[View]:
+    """A view to make a page of, for a few requests at a time, which bounds their memory."""
+    reader = reader_of(request)
+    with request.app.state.turns, reader.view(generation, needs_stations=needs_stations) as view:
+        yield view
 
 
 def from_view(
     request: Request,
-    present: Callable[[View], Response],
+    present: Callable[[View], object],
     generation: int | None = None,
     *,
     on_event_loop: bool = False,
     needs_stations: bool = True,
 ) -> Response:
-    """What `present` makes of the view, or 304 without calling it."""
-    waiting = nullcontext() if on_event_loop else turn(request)
-    with waiting, reader_of(request).view(generation, needs_stations=needs_stations) as view:
+    """The response or document that `present` makes of the view, or 304 without calling it."""
+    opened = reader_of(request).view if on_event_loop else partial(in_turn, request)
+    with opened(generation, needs_stations=needs_stations) as view:
         tag = _entity_tag(view, request.app.version)
         held = request.headers.get("if-none-match", "").split(",")
         is_held = tag in (each.strip().removeprefix("W/") for each in held)
-        response = Response(status_code=304) if is_held else present(view)
+        made = Response(status_code=304) if is_held else present(view)
+        response = made if isinstance(made, Response) else json_response(made)
     # Weak, because the same answer may travel compressed or not.
     response.headers["ETag"] = f"W/{tag}"
     response.headers["Cache-Control"] = "no-cache"
@@ -178,20 +164,21 @@ def _failure(status: int, message: str, headers: Mapping[str, str] | None = None
 
 
 def _content(shape: type, media_type: str = JSON) -> dict[str, Any]:
+    _shapes.append(shape)
     return {media_type: {"schema": {"$ref": _REFERENCE.format(name=shape.__name__)}}}
 
 
 FAILURES: Responses = {
-    "4XX": {"description": "The request must change.", "content": _content(shapes.Failure)},
+    "4XX": {"description": "The request must change.", "content": _content(Failure)},
     503: {
         "description": "Nothing is published yet, or the store is down.",
-        "content": _content(shapes.Failure),
+        "content": _content(Failure),
     },
 }
 
 
 def gives(shape: type, *, geojson: bool = False) -> Responses:
-    features = _content(shapes.FeatureCollection, GEOJSON) if geojson else {}
+    features = _content(FeatureCollection, GEOJSON) if geojson else {}
     return {200: {"content": _content(shape) | features}}
 
 
@@ -210,7 +197,7 @@ def add_shapes(app: FastAPI) -> None:
 
     def document() -> dict[str, Any]:
         described = without_shapes()
-        _, schemas = msgspec.json.schema_components(_SHAPES, ref_template=_REFERENCE)
+        _, schemas = msgspec.json.schema_components(_shapes, ref_template=_REFERENCE)
         for shape in schemas.values():
             for name, field in shape.get("properties", {}).items():
                 _sharpen(name, field)

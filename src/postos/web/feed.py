@@ -19,12 +19,12 @@ from postos.directory.queries.prices import latest_prices, repriced
 from postos.directory.queries.view import View
 from postos.domain.errors import InputError
 from postos.domain.identity.cnpj import parse_cnpj
-from postos.export.accuracy import AccuracyReport, accuracy_report
-from postos.pipeline.reading.answers import attributions, attributions_of
+from postos.export.accuracy import AccuracyReport
+from postos.pipeline.reading.answers import accuracy_of, attributions, attributions_of
 from postos.pipeline.reading.health import Health, health
 from postos.web.answers import from_view, gives, gives_tagged, json_response, reader_of
-from postos.web.parameters import ChangesQuery, GenerationsQuery
-from postos.web.shapes import ChangesPage, CoverageReport, GenerationsPage
+from postos.web.parameters import ChangesQuery, PagingByNumber
+from postos.web.shapes import ChangesPage, CoverageReport, GenerationsPage, cut
 
 router = APIRouter(prefix="/v1", tags=["Directory"])
 
@@ -35,19 +35,18 @@ def changes(request: Request, query: Annotated[ChangesQuery, Query()]) -> Respon
 
     To keep a copy, ask with `full=true` and `since` set to the last `checkpoint`, at first 0.
     """
-    return from_view(request, lambda view: json_response(_page_of_changes(view, query)))
+    return from_view(request, lambda view: _page_of_changes(view, query))
 
 
 @router.get("/generations", responses=gives_tagged(GenerationsPage))
-def generations(request: Request, query: Annotated[GenerationsQuery, Query()]) -> Response:
+def generations(request: Request, query: Annotated[PagingByNumber, Query()]) -> Response:
     """Every generation with its cause and editions, newest first."""
 
-    def present(view: View) -> Response:
+    def present(view: View) -> GenerationsPage:
         found = generations_before(view.connection, query.after, query.limit + 1)
-        shown, truncated = found[: query.limit], len(found) > query.limit
-        cursor = str(shown[-1].number) if truncated else None
+        shown, cursor = cut(found, query.limit, lambda generation: str(generation.number))
         number, rolled_back = view.generation.number, view.head.rolled_back
-        return json_response(GenerationsPage(number, rolled_back, truncated, cursor, shown))
+        return GenerationsPage(number, rolled_back, cursor is not None, cursor, shown)
 
     return from_view(request, present)
 
@@ -108,8 +107,8 @@ def _span(view: View, query: ChangesQuery) -> tuple[int, int]:
 def coverage(request: Request) -> Response:
     """How many stations have a pin, by UF and tier."""
 
-    def present(view: View) -> Response:
-        return json_response(msgspec.convert(_report(view), CoverageReport, from_attributes=True))
+    def present(view: View) -> CoverageReport:
+        return msgspec.convert(accuracy_of(view), CoverageReport, from_attributes=True)
 
     return from_view(request, present)
 
@@ -117,7 +116,7 @@ def coverage(request: Request) -> Response:
 @router.get("/accuracy", responses=gives_tagged(AccuracyReport))
 def accuracy(request: Request) -> Response:
     """The measured error of each locating rule, with the coverage."""
-    return from_view(request, lambda view: json_response(_report(view)))
+    return from_view(request, accuracy_of)
 
 
 @router.get("/health", responses=gives(Health), name="health")
@@ -125,14 +124,3 @@ def health_of_data(request: Request) -> Response:
     """Whether the directory can be read, how old its data is, and what needs a person."""
     with reader_of(request).view() as view:
         return json_response(health(view))
-
-
-def _report(view: View) -> AccuracyReport:
-    shown = view.generation
-    return accuracy_report(
-        shown.number,
-        shown.published_at,
-        shown.coverage,
-        view.accuracy(),
-        view.approximate_accuracy(),
-    )

@@ -24,7 +24,7 @@ from postos.export.text_formats import Table, encode_json
 from postos.pipeline.basis import evidence_of
 from postos.pipeline.reading.answers import attributions, table_of
 from postos.pipeline.reading.export import changes_table, write_table
-from postos.web.answers import JSON, from_view, json_response, reader_of, turn
+from postos.web.answers import JSON, from_view, in_turn, json_response
 from postos.web.parameters import MAX_RADIUS_M, Bbox, Filters, SelectionQuery, Text
 
 router = APIRouter(prefix="/map", include_in_schema=False)
@@ -103,10 +103,7 @@ def points(request: Request, query: Annotated[MapQuery, Query()]) -> Response:
 
 @router.get("/choices")
 def choices(request: Request) -> Response:
-    def present(view: View) -> Response:
-        return json_response(view.kept("choices", lambda: map_points.choices(view)))
-
-    return from_view(request, present)
+    return from_view(request, lambda view: view.kept("choices", lambda: map_points.choices(view)))
 
 
 @router.get("/suggestions")
@@ -114,7 +111,7 @@ def suggestions(request: Request, text: _Pasted) -> Response:
     """What the text may mean: a point, one station's CNPJ, or some places and stations."""
     from postos.directory.queries.search import whole_cnpj  # slow to import
 
-    def present(view: View) -> Response:
+    def present(view: View) -> object:
         point, stations = None, []
         with suppress(InputError):
             point = parse_point(text)
@@ -122,24 +119,23 @@ def suggestions(request: Request, text: _Pasted) -> Response:
         with suppress(InputError):
             asked = Selection(StationFilter(search=text))
             stations = selecting.answer(view, asked, _SUGGESTED).rows
-        found = {
+        return {
             "point": point if point and point_fault(*point) in (None, "suspect_swap") else None,
             "cnpj": whole_cnpj(text) if stations else None,
             "places": map_points.places_named(view, text, _SUGGESTED),
             "stations": stations,
         }
-        return json_response(found)
 
     return from_view(request, present)
 
 
 @router.get("/list")
 def listing(request: Request, query: Annotated[MapQuery, Query()]) -> Response:
-    def present(view: View) -> Response:
+    def present(view: View) -> object:
         selection = query.selection()
         rows, cursor = selecting.answer(view, selection, query.limit, query.after)
         is_by_price, fuel = selection.order == "price", map_points.fuel_shown(selection)
-        page = {
+        return {
             "stations": map_points.as_listed(view, rows, fuel),
             "next": cursor,
             "fuel": fuel,
@@ -148,7 +144,6 @@ def listing(request: Request, query: Annotated[MapQuery, Query()]) -> Response:
             "without_fuel_data": selecting.without_fuel_data(view, selection),
             "why_empty": None if rows else _why_empty(view, selection),
         }
-        return json_response(page)
 
     return from_view(request, present)
 
@@ -161,25 +156,22 @@ def _why_empty(view: View, selection: Selection) -> str:
 
 @router.get("/prices")
 def prices(request: Request, cnpj: Annotated[Text, Query()]) -> Response:
-    def present(view: View) -> Response:
-        return json_response(map_points.prices_at(view, view.get(cnpj).station.cnpj))
-
-    return from_view(request, present)
+    return from_view(request, lambda view: map_points.prices_at(view, view.get(cnpj).station.cnpj))
 
 
 @router.get("/trust")
 def trust(request: Request) -> Response:
-    def present(view: View) -> Response:
+    def present(view: View) -> object:
         counts = view.kept("trust", lambda: map_points.trust(view))
         published_at = view.generation.published_at
-        return json_response(msgspec.structs.asdict(counts) | {"published_at": published_at})
+        return msgspec.structs.asdict(counts) | {"published_at": published_at}
 
     return from_view(request, present)
 
 
 @router.get("/changes")
 def edition_changes(request: Request, query: Annotated[EditionsQuery, Query()]) -> Response:
-    def present(view: View) -> Response:
+    def present(view: View) -> object:
         def all_ufs() -> list[str]:
             return between_editions(view, StationFilter(), None, None).ufs
 
@@ -188,7 +180,7 @@ def edition_changes(request: Request, query: Annotated[EditionsQuery, Query()]) 
             "all_ufs": view.kept("changed UFs", all_ufs),
             "attribution": attributions(found.location_licenses, ()),
         }
-        return json_response(msgspec.structs.asdict(found) | more)
+        return msgspec.structs.asdict(found) | more
 
     return from_view(request, present)
 
@@ -218,7 +210,7 @@ def download_changes(request: Request, query: Annotated[ChangesDownloadQuery, Qu
 
 def _file(request: Request, make: Callable[[View], Table], suffix: _Suffix) -> Response:
     with _DOWNLOADING, tempfile.TemporaryDirectory(prefix="postos-") as folder:
-        with turn(request), reader_of(request).view() as view:
+        with in_turn(request) as view:
             table = make(view)
         path = Path(folder, f"postos.{suffix}")
         write_table(table, path)
@@ -243,7 +235,7 @@ def outlines(request: Request, query: Annotated[OutlinesQuery, Query()]) -> Resp
 
     simplify = partial(shapely.simplify, preserve_topology=False)
 
-    def present(view: View) -> Response:
+    def present(view: View) -> object:
         def read() -> dict[str, shapely.Geometry]:
             held = evidence_of(view.connection, dataset="boundaries").boundaries_wkb
             return {c: simplify(shapely.from_wkb(wkb), _FINEST_DEGREES) for c, wkb in held.items()}
@@ -255,6 +247,6 @@ def outlines(request: Request, query: Annotated[OutlinesQuery, Query()]) -> Resp
             inside = index.geometries[index.query(shapely.box(*box))]
             shapes = simplify(inside, (box.east - box.west) / _OUTLINE_STEPS_ACROSS)
         rings = shapely.get_rings(shapely.get_parts(shapes))
-        return json_response([shapely.get_coordinates(r)[:, ::-1].round(4).tolist() for r in rings])
+        return [shapely.get_coordinates(r)[:, ::-1].round(4).tolist() for r in rings]
 
     return from_view(request, present)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from starlette.requests import ClientDisconnect
 
 from postos.directory.queries.changes import CHECKPOINT_PATTERN
-from postos.domain.dates import iso_date
+from postos.domain.dates import optional_day
 from postos.domain.errors import InputError
 from postos.domain.fields import about
 from postos.domain.filters import FILTERS, TAKE_SEVERAL, Circle, Selection, StationFilter, place_of
@@ -28,6 +28,8 @@ Texts = list[Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]]
 GenerationNumber = Annotated[int, Field(ge=0, le=_MAX_GENERATION)]
 Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT, description="The most in a page.")]
 Bbox = Annotated[Text | None, Field(description="west,south,east,north in degrees.")]
+Format = Annotated[Literal["json", "geojson"], Field(description="`geojson` gives features.")]
+Within = Annotated[float, Field(ge=0, le=MAX_WITHIN_M, description="Metres from the route.")]
 Since = Annotated[Text | None, Field(description="Prices from this day on; else the current ones.")]
 
 MAX_BODY_BYTES = 16 * 1024
@@ -82,7 +84,7 @@ class SelectionQuery(Paging, Filters):
 
 
 class PageQuery(SelectionQuery):
-    format: Literal["json", "geojson"] = Field("json", description="`geojson` gives features.")
+    format: Format = "json"
     generation: GenerationNumber | None = Field(
         None, description="Keeps every page on one generation; else the current one."
     )
@@ -121,7 +123,7 @@ class NearQuery(PageQuery):
 
 
 class AlongQuery(PageQuery):
-    within: float = Field(1000, ge=0, le=MAX_WITHIN_M, description="Metres from the route.")
+    within: Within = 1000
 
 
 class SummaryQuery(SelectionQuery):
@@ -130,8 +132,7 @@ class SummaryQuery(SelectionQuery):
     since: Since = None
 
     def selection(self) -> Selection:
-        since = iso_date(self.since or "") or None
-        return Selection(self.wanted(), since=since, generation=self.generation)
+        return Selection(self.wanted(), since=optional_day(self.since), generation=self.generation)
 
 
 class _PricesInPlace(SelectionQuery):
@@ -143,20 +144,20 @@ class _PricesInPlace(SelectionQuery):
 
     def selection(self) -> Selection:
         place = place_of(self.lat, self.lon, self.radius, self.bbox)
-        return Selection(self.wanted(), place, "price", iso_date(self.since or "") or None)
+        return Selection(self.wanted(), place, "price", optional_day(self.since))
 
 
 class PricesQuery(_PricesInPlace):
-    format: Literal["json", "geojson"] = Field("json", description="`geojson` gives features.")
+    format: Format = "json"
 
 
 class RoutePricesQuery(SelectionQuery):
-    within: float = Field(1000, ge=0, le=MAX_WITHIN_M, description="Metres from the route.")
+    within: Within = 1000
     since: Since = None
-    format: Literal["json", "geojson"] = Field("json", description="`geojson` gives features.")
+    format: Format = "json"
 
     def selection(self) -> Selection:
-        return Selection(self.wanted(), None, "price", iso_date(self.since or "") or None)
+        return Selection(self.wanted(), None, "price", optional_day(self.since))
 
 
 class PastPricesQuery(_PricesInPlace):
@@ -164,7 +165,7 @@ class PastPricesQuery(_PricesInPlace):
     as_of: Text | None = Field(None, description="Up to this day; else to the last.")
 
     def selection(self) -> Selection:
-        return super().selection()._replace(as_of=iso_date(self.as_of or "") or None)
+        return super().selection()._replace(as_of=optional_day(self.as_of))
 
 
 class TrendQuery(PastPricesQuery):
@@ -189,7 +190,7 @@ class ChangesQuery(Paging, Filters):
     prices: bool = Field(False, description="With `full`, also give `prices`.")
 
 
-class GenerationsQuery(_Strict):
+class PagingByNumber(_Strict):
     limit: Limit = 100
     after: GenerationNumber | None = Field(None, description="The `next` of the page before.")
 
@@ -199,11 +200,9 @@ class QueueQuery(Paging, Filters):
     reason: Texts = Field([], description="Only those that wait for any of these reasons.")
 
 
-class LogQuery(_Strict):
+class LogQuery(PagingByNumber):
     station: Text | None = Field(None, description="A CNPJ or a station id.")
     reviewer: Text | None = Field(None, description="Only what this reviewer did.")
-    limit: Limit = 100
-    after: GenerationNumber | None = Field(None, description="The `next` of the page before.")
 
 
 class CaptureRequest(Fix, frozen=True, kw_only=True, forbid_unknown_fields=True):

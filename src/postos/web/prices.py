@@ -11,10 +11,10 @@ from postos.directory.queries.view import View
 from postos.domain.trends import TrendPoint
 from postos.export.chart import trend_chart
 from postos.pipeline.reading.answers import attributions
-from postos.pipeline.reading.trends import history_table
-from postos.web.answers import from_view, gives_tagged, json_response
+from postos.pipeline.reading.export import history_table
+from postos.web.answers import from_view, gives_tagged
 from postos.web.parameters import PastPricesQuery, TrendQuery
-from postos.web.shapes import HistoryPage, TrendPage
+from postos.web.shapes import HistoryPage, TrendPage, cut
 
 router = APIRouter(prefix="/v1", tags=["Prices"])
 
@@ -27,10 +27,10 @@ _TREND_OR_CHART[200]["content"][_SVG] = {"schema": {"type": "string"}}
 def price_history(request: Request, query: Annotated[PastPricesQuery, Query()]) -> Response:
     """Every price, oldest first, with the town and brand that the survey gave on its day."""
 
-    def present(view: View) -> Response:
+    def present(view: View) -> object:
         rows, cursor = history(view, selection := query.selection(), query.limit, query.after)
         table = history_table(view, selection, rows)
-        page = HistoryPage(
+        return HistoryPage(
             generation=table.generation,
             truncated=cursor is not None,
             next=cursor,
@@ -39,7 +39,6 @@ def price_history(request: Request, query: Annotated[PastPricesQuery, Query()]) 
             prices=rows,
             price_window=table.price_window,
         )
-        return json_response(page)
 
     return from_view(request, present, needs_stations=False)
 
@@ -48,25 +47,22 @@ def price_history(request: Request, query: Annotated[PastPricesQuery, Query()]) 
 def price_trend(request: Request, query: Annotated[TrendQuery, Query()]) -> Response:
     """Prices by week or month, as figures or as a chart. A period without prices has no point."""
 
-    def present(view: View) -> Response:
+    def present(view: View) -> object:
         question = query.selection(), query.by, query.per
         found = view.kept("trend", partial(trend, view, *question), question)
         if query.format == "svg":
             return Response(trend_chart(found, query.language), media_type=_SVG)
         start = bisect_right(found.points, (query.after or "").rsplit(":", 2), key=_place)
-        points = found.points[start : start + query.limit]
-        truncated = start + query.limit < len(found.points)
-        cursor = ":".join(_place(points[-1])) if truncated else None
-        page = TrendPage(
+        points, cursor = cut(found.points[start:], query.limit, lambda p: ":".join(_place(p)))
+        return TrendPage(
             generation=view.generation.number,
-            truncated=truncated,
+            truncated=cursor is not None,
             next=cursor,
             attribution=attributions((), ()),
             why_empty=None if points else why_no_price(view, query.selection()),
             points=points,
             price_window=found.window,
         )
-        return json_response(page)
 
     return from_view(request, present, needs_stations=False)
 

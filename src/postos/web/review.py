@@ -15,7 +15,7 @@ from postos.domain.station import Station
 from postos.pipeline import review
 from postos.pipeline.reading.answers import attributions, attributions_of
 from postos.pipeline.surroundings import surroundings
-from postos.web.answers import gives, json_response, reader_of, takes, turn
+from postos.web.answers import gives, in_turn, json_response, takes
 from postos.web.parameters import (
     EXAMPLE_CNPJ,
     Acceptance,
@@ -64,9 +64,9 @@ router = APIRouter(prefix="/v1/review", tags=["Review"], dependencies=[Depends(_
 @router.get("/queue", responses=gives(ReviewQueue), name="review_queue")
 def waiting(request: Request, query: Annotated[QueueQuery, Query()]) -> Response:
     """The stations that wait for a person, worst first, with counts and private suggestions."""
-    with turn(request), reader_of(request).view() as view:
+    with in_turn(request) as view:
         page = review_queue.page(view, _asked(query), query.limit + 1, query.after)
-        items, cursor = cut(review_items(view, page.cnpjs), query.limit)
+        items, cursor = cut(review_items(view, page.cnpjs), query.limit, lambda item: item.cnpj)
         credits = attributions_of(view, items, [each for item in items for each in item.candidates])
     queue = ReviewQueue(cursor is not None, cursor, credits, items, page.total, page.by_reason)
     return json_response(queue)
@@ -75,7 +75,7 @@ def waiting(request: Request, query: Annotated[QueueQuery, Query()]) -> Response
 @router.get("/stations/{key:path}", responses=gives(ReviewCase))
 def case(request: Request, key: KeyInPath) -> Response:
     """Any station as a reviewer sees it, with its revision and its log."""
-    with turn(request), reader_of(request).view() as view:
+    with in_turn(request) as view:
         item, said = review_item(view, key)
         return json_response(ReviewCase(item, said, attributions_of(view, [item], item.candidates)))
 
@@ -83,12 +83,12 @@ def case(request: Request, key: KeyInPath) -> Response:
 @router.get("/log", responses=gives(ReviewLog))
 def log(request: Request, query: Annotated[LogQuery, Query()]) -> Response:
     """Who accepted, rejected, suggested and undid what."""
-    with turn(request), reader_of(request).view() as view:
+    with in_turn(request) as view:
         cnpj = view.get(query.station).station.cnpj if query.station else None
         most = query.limit + 1
         found = review_log.latest(view.connection, cnpj, query.reviewer, most, query.after)
-    cursor = found[-2].id if len(found) == most else None
-    return json_response(ReviewLog(cursor is not None, cursor, found[: query.limit]))
+    entries, cursor = cut(found, query.limit, lambda entry: entry.id)
+    return json_response(ReviewLog(cursor is not None, cursor, entries))
 
 
 @router.post("/accept", responses=gives(Station), openapi_extra=takes(Acceptance, _OF_THE_PIN))
@@ -134,7 +134,7 @@ def undo(request: Request, body: Annotated[Signed, body_as(Signed)]) -> Response
 
 @router.get("/page/pins", include_in_schema=False)
 def queue_pins(request: Request, query: Annotated[QueueQuery, Query()]) -> Response:
-    with turn(request), reader_of(request).view() as view:
+    with in_turn(request) as view:
         queued = view.by_cnpj(review_queue.page(view, _asked(query), None, None).cnpjs).values()
         pinned = [station for station in queued if station.latitude is not None]
         credits = attributions_of(view, pinned)
@@ -146,7 +146,7 @@ def queue_pins(request: Request, query: Annotated[QueueQuery, Query()]) -> Respo
 def case_in_full(
     request: Request, key: KeyInPath, query: Annotated[QueueQuery, Query()]
 ) -> Response:
-    with turn(request), reader_of(request).view() as view:
+    with in_turn(request) as view:
         item, said = review_item(view, key)
         around = surroundings(request.app.state.workspace, view, item.cnpj, item.candidates)
         anchor, credits = around.anchor, attributions_of(view, [item], item.candidates)

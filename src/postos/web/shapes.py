@@ -1,6 +1,6 @@
 """The documents that the API answers with. Fields may be added, never renamed or removed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
@@ -29,7 +29,8 @@ from postos.domain.station import NearbyStation, RouteStation, Station, as_stati
 from postos.domain.trends import PastPrice, TrendPoint
 from postos.export.accuracy import Coverage
 
-_Listed = TypeVar("_Listed", bound=Station)
+_Row = TypeVar("_Row")
+_Cursor = TypeVar("_Cursor")
 
 Generation = Annotated[int, about("The generation that the answer is from", 7)]
 PublishedAt = Annotated[
@@ -272,6 +273,8 @@ class Suggested(msgspec.Struct):
     ]
 
 
-def cut(found: Sequence[_Listed], limit: int) -> tuple[Sequence[_Listed], str | None]:
-    """A page and its cursor, from a query that asked for one station more than `limit`."""
-    return found[:limit], found[limit - 1].cnpj if len(found) > limit else None
+def cut(
+    found: list[_Row], limit: int, cursor_of: Callable[[_Row], _Cursor]
+) -> tuple[list[_Row], _Cursor | None]:
+    """A page and its cursor, from a query that asked for one row more than `limit`."""
+    return found[:limit], cursor_of(found[limit - 1]) if len(found) > limit else None

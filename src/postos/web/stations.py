@@ -22,10 +22,10 @@ from postos.web.answers import (
     from_view,
     gives,
     gives_tagged,
+    in_turn,
     json_response,
     reader_of,
     takes,
-    turn,
 )
 from postos.web.parameters import (
     MAX_LOOKUP_BYTES,
@@ -51,6 +51,7 @@ from postos.web.shapes import (
     StationDetail,
     StationPage,
     SummaryPage,
+    cut,
 )
 
 router = APIRouter(prefix="/v1", tags=["Stations"])
@@ -61,6 +62,8 @@ _ROUTE_FORMATS = {
     # The content tells GPX from KML, and client generators know no XML type.
     "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
 }
+_TAKES_ROUTE = {"requestBody": {"required": True, "content": _ROUTE_FORMATS}}
+_RouteBody = Annotated[bytes, Depends(route_body)]
 
 
 @router.get("/stations/near", responses=gives_tagged(NearbyPage, geojson=True))
@@ -87,33 +90,25 @@ def list_prices(request: Request, query: Annotated[PricesQuery, Query()]) -> Res
 
 
 @router.post(
-    "/stations/along",
-    responses=gives(RoutePage, geojson=True),
-    openapi_extra={"requestBody": {"required": True, "content": _ROUTE_FORMATS}},
+    "/stations/along", responses=gives(RoutePage, geojson=True), openapi_extra=_TAKES_ROUTE
 )
 def stations_along_route(
-    request: Request,
-    query: Annotated[AlongQuery, Query()],
-    body: Annotated[bytes, Depends(route_body)],
+    request: Request, query: Annotated[AlongQuery, Query()], body: _RouteBody
 ) -> Response:
     """The pinned stations beside the GeoJSON or GPX line in the body, in travel order."""
-    with turn(request), reader_of(request).view(query.generation) as view:
+    with in_turn(request, query.generation) as view:
         place = Corridor(load_route(body), query.within)
         return _page(query.selection()._replace(place=place), query, view)
 
 
 @router.post(
-    "/prices/along",
-    responses=gives(RoutePricePage, geojson=True),
-    openapi_extra={"requestBody": {"required": True, "content": _ROUTE_FORMATS}},
+    "/prices/along", responses=gives(RoutePricePage, geojson=True), openapi_extra=_TAKES_ROUTE
 )
 def prices_along_route(
-    request: Request,
-    query: Annotated[RoutePricesQuery, Query()],
-    body: Annotated[bytes, Depends(route_body)],
+    request: Request, query: Annotated[RoutePricesQuery, Query()], body: _RouteBody
 ) -> Response:
     """The current prices beside the line in the body, cheapest first, and what went unsearched."""
-    with turn(request), reader_of(request).view() as view:
+    with in_turn(request) as view:
         place = Corridor(load_route(body), query.within)
         return _page(query.selection()._replace(place=place), query, view)
 
@@ -123,7 +118,7 @@ def look_up_stations(
     request: Request, body: Annotated[LookupRequest, body_as(LookupRequest, MAX_LOOKUP_BYTES)]
 ) -> Response:
     """Up to 1,000 stations by CNPJ or id. A key that finds none does not fail the others."""
-    with turn(request), reader_of(request).view(body.generation) as view:
+    with in_turn(request, body.generation) as view:
         found, missing, invalid = look_up(view, body.keys)
         credits = attributions_of(view, found)
         return json_response(Lookup(view.generation.number, credits, found, missing, invalid))
@@ -133,7 +128,7 @@ def look_up_stations(
 def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Response:
     """Counts of stations and pins by state, city, brand or company, the largest group first."""
 
-    def present(view: View) -> Response:
+    def present(view: View) -> object:
         # The largest groups are known only once all are counted.
         by, selection, span = query.by, query.selection(), (query.limit + 1, query.after)
         slot = by, selection.filters == StationFilter()
@@ -141,37 +136,31 @@ def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Respon
         ranked = view.kept(("ranks", slot), rank, selection)
         describe = partial(groups_page, view, by, selection, ranked, *span)
         found = view.kept(("groups", slot), describe, (selection, span))
-        groups, truncated = found[: query.limit], len(found) > query.limit
-        cursor = groups[-1].key if truncated else None
-        page = SummaryPage(
+        groups, cursor = cut(found, query.limit, lambda group: group.key)
+        return SummaryPage(
             generation=view.generation.number,
-            truncated=truncated,
+            truncated=cursor is not None,
             next=cursor,
             attribution=attributions((), ()),
             why_empty=None if groups else why_empty(view, selection),
             groups=groups,
             price_window=view.price_window(selection.since),
         )
-        return json_response(page)
 
     return from_view(request, present, query.generation)
 
 
 # A path, because a masked CNPJ holds a slash.
 @router.get("/stations/{key:path}", responses=gives_tagged(StationDetail))
-def show_station(
-    request: Request,
-    key: KeyInPath,
-) -> Response:
+def show_station(request: Request, key: KeyInPath) -> Response:
     """One station: its facts, current prices, fuel samples, history and every candidate point."""
 
-    def present(view: View) -> Response:
+    def present(view: View) -> object:
         found = view.get(key)
         known = dossier(found, station_history(view, found.station.cnpj))
         known |= asdict(observations(view, found.station.cnpj))
         credits = attributions_of(view, [found.station], found.candidates)
-        detail = StationDetail(**known, generation=view.generation.number, attribution=credits)
-        return json_response(detail)
+        return StationDetail(**known, generation=view.generation.number, attribution=credits)
 
     return from_view(request, present)
 

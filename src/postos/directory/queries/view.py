@@ -3,7 +3,7 @@
 import threading
 import uuid
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
@@ -285,18 +285,15 @@ class View:
 
     def where(self, wanted: StationFilter) -> list[ColumnElement[bool]]:
         """The conditions on `station_versions` that select these stations."""
-        return [
-            in_generation(self.generation.number),
-            *conditions(self, wanted),
-        ]
+        return [in_generation(self.generation.number), *conditions(self, wanted)]
 
     def stations_where(self, *conditions: ColumnElement[bool]) -> _Statement:
         """A statement whose rows `fields_of` reads."""
         return select(*_COLUMNS, _LAST_SEEN_TODAY).where(*conditions)
 
     def cnpj_of(self, key: str) -> str:
-        with suppress(ValueError):
-            is_it = _stations.station_id == str(uuid.UUID(key.strip()))
+        if station_id := _as_station_id(key):
+            is_it = _stations.station_id == station_id
             if cnpj := self.connection.scalar(select(_stations.cnpj).where(is_it)):
                 return str(cnpj)
             raise NotFoundError(f"no station has the id {key[:40]!r}")

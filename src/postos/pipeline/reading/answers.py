@@ -21,6 +21,7 @@ from postos.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
     from postos.domain.places.route import Route
+    from postos.export.accuracy import AccuracyReport
     from postos.sources.declaration import Credit
 
 
@@ -51,6 +52,20 @@ def table_of(view: View, selection: Selection, rows: Sequence[Station]) -> Table
         return Table(view.generation.number, rows, credits, fields)
     window = view.price_window(selection.since)
     return Table(view.generation.number, rows, credits, fields, window, "prices")
+
+
+def accuracy_of(view: View) -> "AccuracyReport":
+    from postos.export.accuracy import AccuracyReport, Coverage  # slow to import
+
+    shown = view.generation
+    return AccuracyReport(
+        **msgspec.structs.asdict(Coverage.of(*shown.coverage.values())),
+        generation=shown.number,
+        published_at=shown.published_at,
+        coverage={uf: Coverage.of(tiers) for uf, tiers in sorted(shown.coverage.items())},
+        rules=view.accuracy(),
+        approximate=view.approximate_accuracy(),
+    )
 
 
 def load_route(source: object) -> "Route":

@@ -1,6 +1,6 @@
-"""Write stations, prices, groups or changes in the format that a file's name asks for."""
+"""Write stations, prices, groups, trends or changes in the format that a file's name asks for."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +18,7 @@ from postos.domain.fields import Attribution, about, fields_of
 from postos.domain.filters import Selection, StationFilter
 from postos.domain.groups import Group, GroupPrice, group_prices
 from postos.domain.reports import CHANGE_KINDS
+from postos.domain.trends import Language, PastPrice, Trend, TrendPoint
 from postos.export.text_formats import (
     FlaggedStation,
     Table,
@@ -27,7 +28,7 @@ from postos.export.text_formats import (
     write_csv,
     write_geojson,
 )
-from postos.pipeline.reading.answers import attributions, open_view, table_of
+from postos.pipeline.reading.answers import attributions, attributions_of, open_view, table_of
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.atomic import replacing
 
@@ -180,3 +181,25 @@ def changes_table(
 
 def _as_json(fields: Mapping[str, object]) -> str | None:
     return msgspec.json.encode(fields).decode() if fields else None
+
+
+def history_table(view: View, selection: Selection, rows: Sequence[PastPrice]) -> Table:
+    from postos.directory.queries.past_prices import history_window  # slow to import
+
+    pinned = view.by_cnpj({row.cnpj for row in rows if row.latitude is not None})
+    credits, window = attributions_of(view, pinned.values()), history_window(view, selection)
+    return Table(view.generation.number, rows, credits, fields_of(PastPrice), window, "prices")
+
+
+def write_trend(view: View, trend: Trend, path: Path, language: Language) -> list[str]:
+    """Gives the files written."""
+    if path.suffix.lower() == ".svg":
+        from postos.export.chart import trend_chart  # slow to import
+
+        content = trend_chart(trend, language).encode()
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
+        return [str(path)]
+    rows, fields = trend.points, fields_of(TrendPoint)
+    table = Table(view.generation.number, rows, attributions((), ()), fields, trend.window, "trend")
+    return write_table(table, path)

@@ -11,7 +11,7 @@ from postos.directory.queries.groups import summarise
 from postos.directory.queries.prices import Observations, observations
 from postos.directory.queries.selecting import answer, coverage
 from postos.directory.queries.view import Reader
-from postos.domain.dates import iso_date
+from postos.domain.dates import optional_day
 from postos.domain.errors import InputError
 from postos.domain.filters import (
     Circle,
@@ -210,7 +210,7 @@ class Directory:
         """The rows of `price_history`, with the columns of their GeoParquet export."""
         from postos.directory.queries.past_prices import history
         from postos.export.geoparquet import arrow_table
-        from postos.pipeline.reading.trends import history_table
+        from postos.pipeline.reading.export import history_table
 
         selection = _past_selection(**asked)
         with self._reader.view(needs_stations=False) as view:
@@ -305,7 +305,7 @@ class Directory:
 def _selection(
     filters: FilterKeywords, place: Place | None = None, order: Order = "best", since: _Day = None
 ) -> Selection:
-    return Selection(StationFilter(**filters), place, order, iso_date(str(since or "")) or None)
+    return Selection(StationFilter(**filters), place, order, optional_day(since))
 
 
 def _or_along(place: Place | None, route: object, within_m: float) -> Place | None:
@@ -324,4 +324,4 @@ def _past_selection(
     **filters: Unpack[FilterKeywords],
 ) -> Selection:
     selection = _selection(filters, place_of(lat, lon, radius, bbox), "price", since)
-    return selection._replace(as_of=iso_date(str(as_of or "")) or None)
+    return selection._replace(as_of=optional_day(as_of))
