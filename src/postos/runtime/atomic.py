@@ -1,6 +1,7 @@
-"""The one way to write a file: readers see the old content or all of the new."""
+"""The one way to write a file or a folder: readers see the old content or all of the new."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,3 +19,25 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(target: Path, tag: str = "") -> Iterator[Path]:
+    """The same with an empty folder. Writers that hold no lock each give a `tag` of their own."""
+    new, old = (target.with_name(f".{target.name}{tag}.{end}") for end in ("part", "old"))
+
+    def tidy() -> None:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        for leftover in (new, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+    tidy()  # after a run that was killed
+    new.mkdir(parents=True)
+    try:
+        yield new
+        if target.exists():
+            target.rename(old)
+        new.rename(target)
+    finally:
+        tidy()

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -25,7 +24,7 @@ from postos.export.handoff.decisions import (
     MATCH_FILE,
     decision_files,
 )
-from postos.runtime.atomic import replacing
+from postos.runtime.atomic import replacing, replacing_folder
 
 PLAN_FILE = "apply-plan.json"
 
@@ -189,21 +188,10 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     """An earlier hand-off is replaced whole, so that none of its files can be loaded by mistake."""
     folder = folder.resolve()
     _require_replaceable(folder)
-    fresh, former = (
-        folder.parent / f".{folder.name}.{os.getpid()}.{age}" for age in ("new", "old")
-    )
-    try:
+    with replacing_folder(folder, f".{os.getpid()}") as fresh:
         for name, content in files.items():
             with replacing(fresh / name) as scratch:
                 scratch.write_bytes(content)
-        if folder.exists():
-            folder.rename(former)
-        fresh.rename(folder)
-    finally:
-        if former.exists() and not folder.exists():
-            former.rename(folder)
-        for leftover in (fresh, former):
-            shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _require_replaceable(folder: Path) -> None:

@@ -1,6 +1,5 @@
 """`release`: the generation that readers see, as a folder that any static host can serve."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -38,6 +37,7 @@ from postos.pipeline.reading.answers import attributions, open_view, table_of
 from postos.pipeline.reading.export import write_table
 from postos.pipeline.reading.public_dump import write_public_dump
 from postos.pipeline.workspace import Workspace
+from postos.runtime.atomic import replacing_folder
 from postos.runtime.collector import without_collector
 
 _CHECKSUMS = "SHA256SUMS"
@@ -168,25 +168,9 @@ def _trends(view: View) -> dict[str, Trend]:
 def _replacing(target: Path) -> Iterator[Path]:
     """Yield an empty folder, which takes the place of `target` if the block succeeds."""
     _require_replaceable(target)
-    new, old, lock = (target.with_name(f".{target.name}.{end}") for end in ("part", "old", "lock"))
-
-    def tidy() -> None:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        for leftover in (new, old):
-            shutil.rmtree(leftover, ignore_errors=True)
-
-    with FileLock(lock):
-        tidy()  # after a run that was killed
-        new.mkdir()
-        try:
-            yield new
-            _require_replaceable(target)
-            if target.exists():
-                target.rename(old)
-            new.rename(target)
-        finally:
-            tidy()
+    with FileLock(target.with_name(f".{target.name}.lock")), replacing_folder(target) as new:
+        yield new
+        _require_replaceable(target)
 
 
 def _require_replaceable(target: Path) -> None:
