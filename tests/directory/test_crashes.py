@@ -4,7 +4,9 @@ import os
 import resource
 import shutil
 import signal
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import psycopg
@@ -155,6 +157,20 @@ def test_a_full_server_disk_at_the_last_write(postgis_site, inputs, tmp_path):
         assert postgis_site.stations() == before
         owner.execute("DROP FUNCTION no_room CASCADE")
     assert postgis_site.json("build", *inputs)["new_generations"] == [2, 3]
+
+
+def test_a_failed_write_is_not_taken_for_damage_to_the_cache(site, tmp_path):
+    """SQLite may end the transaction on a full disk, so a second try would write outside one."""
+    site.run("build", write_registry(tmp_path / "january.csv", rows(10)))
+    before, february = site.stations(), write_registry(tmp_path / "february.csv", rows(11))
+    with closing(sqlite3.connect(site.root / "directory.sqlite")) as database:
+        database.execute(
+            "CREATE TRIGGER no_room BEFORE INSERT ON stations "
+            "WHEN NOT EXISTS (SELECT 1 FROM inputs WHERE state = 'staged') "
+            "BEGIN SELECT RAISE(ROLLBACK, 'no room'); END"
+        )
+    assert "no room" in site.error("build", february, "--edition", "2025-02-01")
+    assert site.stations() == before
 
 
 @pytest.mark.parametrize("room_bytes", [2_000, 40_000, 100_000])

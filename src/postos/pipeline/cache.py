@@ -11,10 +11,22 @@ import msgspec
 
 from postos.locate import RULES_VERSION
 
-DAMAGE = (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError)
+
+class _UnreadableError(Exception):
+    """In place of SQLite's own error, which a failure of the directory's database raises too."""
+
+
+DAMAGE = (_UnreadableError, msgspec.DecodeError, UnicodeDecodeError)
 """What reading a file that decayed under its seal raises."""
 
 _encode = msgspec.msgpack.Encoder().encode
+
+
+def _selected(database: sqlite3.Connection, query: str, *values: object) -> Iterator[Any]:
+    try:
+        yield from database.execute(query, values)
+    except sqlite3.Error as error:
+        raise _UnreadableError from error
 
 
 class Table(MutableMapping[Any, Any]):
@@ -22,7 +34,7 @@ class Table(MutableMapping[Any, Any]):
 
     def __init__(self, database: sqlite3.Connection | None, name: str, kind: Any) -> None:
         query = "SELECT 1 FROM sqlite_master WHERE name = ?"
-        is_stored = database and database.execute(query, [name]).fetchone()
+        is_stored = database and any(_selected(database, query, name))
         self._name, self._unread = name, database if is_stored else None
         """Where to look for rows, until all are in memory."""
         self._is_cleared = not is_stored
@@ -34,8 +46,8 @@ class Table(MutableMapping[Any, Any]):
         value = self._rows.get(key)
         if value is None and self._unread and key not in self._changed:
             query = f"SELECT value FROM {self._name} WHERE key = ?"
-            if row := self._unread.execute(query, [key]).fetchone():
-                value = self._rows[key] = self._decode(row[0])
+            for (content,) in _selected(self._unread, query, key):
+                value = self._rows[key] = self._decode(content)
         return default if value is None else value
 
     def __getitem__(self, key: Any) -> Any:
@@ -86,7 +98,7 @@ class Table(MutableMapping[Any, Any]):
 
     def _all_rows(self) -> dict[Any, Any]:
         if self._unread:
-            stored = self._unread.execute(f"SELECT key, value FROM {self._name}")
+            stored = _selected(self._unread, f"SELECT key, value FROM {self._name}")
             unchanged = {k: self._decode(value) for k, value in stored if k not in self._changed}
             self._rows, self._unread = unchanged | self._rows, None
         return self._rows
@@ -131,7 +143,7 @@ class Cache:
         """If the changes cannot be written, the next run only takes longer."""
         if not self._is_written:
             return
-        with suppress(OSError, sqlite3.Error):
+        with suppress(OSError, sqlite3.Error, _UnreadableError):
             self._seal.unlink(missing_ok=True)
             if fingerprint:
                 self.table("publication", str)["fingerprint"] = fingerprint
