@@ -58,7 +58,8 @@ def test_a_held_file_and_old_prices_are_told_everywhere(any_site, tmp_path):
 def test_a_cpf_in_a_name_reaches_no_output(site, tmp_path):
     names = f"FULANO DE TAL {CPF}", "FULANO TAL 529.982.247-25", f"FULANO {CPF} ME"
     for number, (name, day) in enumerate(zip(names, ("01", "02", "02"), strict=True)):
-        path = write_registry(tmp_path / f"{number}.csv", [row(1, RAZAOSOCIAL=name)])
+        cells = {"RAZAOSOCIAL": name, "COMPLEMENTO": f"SALA {number}, {name}"}
+        path = write_registry(tmp_path / f"{number}.csv", [row(1, **cells)])
         site.run("build", path, "--edition", f"2025-01-{day}")
     site.run("export", tmp_path / "out.csv", "--generation", 1)
     commands = ("list",), ("show", cnpj(1)), ("summary", "--by", "company"), ("review", "list")
@@ -76,11 +77,14 @@ def test_a_cpf_in_a_name_reaches_no_output(site, tmp_path):
 def test_a_cpf_that_an_earlier_release_stored_is_masked(site):
     shutil.unpack_archive(SAMPLES / "0.2.0/workspace.zip", site.root)
     name = f"FULANO DE TAL {CPF}"
-    history = json.dumps([{"edition": "2025-01-01", "fields": {"legal_name": [name, None]}}])
+    texts = ("legal_name", "address", "complement", "district")
+    fields = {column: [name, None] for column in texts}
+    history = json.dumps([{"edition": "2025-01-01", "fields": fields}])
     with closing(sqlite3.connect(site.root / "directory.sqlite")) as database, database:
         for guard in ("only_close", "no_update"):
             database.execute(f"DROP TRIGGER station_versions_{guard}")
-        database.execute("UPDATE station_versions SET legal_name = ?", [name])
+        for column in (*texts, "street"):
+            database.execute(f"UPDATE station_versions SET {column} = ?", [name])
         database.execute("UPDATE stations SET conflict = ?, registry_history = ?", [name, history])
     (first,) = site.json("list", "--limit", 1)
     assert first["legal_name"] == "FULANO DE TAL ***.***.***-**"

@@ -40,7 +40,7 @@ _COMPARED_FIELDS = (
     "legal_name brand address complement district postal_code municipality_ibge authorization_ref "
     "simp_ref authorized_on brand_since"
 ).split()
-_NAMES = ("legal_name", "trade_name")
+_FREE_TEXTS = ("legal_name", "trade_name", "address", "complement", "district")
 
 
 class StationRecord(msgspec.Struct, frozen=True, gc=False):
@@ -288,7 +288,7 @@ def differences(stations: Stations, old: StationRecord, new: StationRecord) -> D
     if old.successor_cnpj != new.successor_cnpj:
         ids = [cnpj and station_id(cnpj) for cnpj in (old.successor_cnpj, new.successor_cnpj)]
         found["succeeded_by"] = ids[0], ids[1]
-    return found | {name: _masked(*found[name]) for name in _NAMES if name in found}
+    return found | {name: _masked(*found[name]) for name in _FREE_TEXTS if name in found}
 
 
 def _masked(old: str | None, new: str | None) -> tuple[str | None, str | None]:

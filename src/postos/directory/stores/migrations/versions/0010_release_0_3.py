@@ -11,7 +11,7 @@ from postos.domain.identity.cnpj import without_cpf
 revision = "0010"
 down_revision = "0009"
 
-_NAMES = ("legal_name", "trade_name", "label")
+_FREE_TEXTS = ("legal_name", "trade_name", "address", "street", "complement", "district")
 # It orders the pages, and holds what filters read, so that only a match costs a row.
 _SQLITE_INDEX = (
     "CREATE INDEX station_versions_by_cnpj ON station_versions (cnpj, from_generation, "
@@ -22,7 +22,7 @@ _SQLITE_INDEX = (
 
 def upgrade() -> None:
     _add_sellers_and_inspections()
-    _mask_names()
+    _mask_cpfs()
     op.execute("ALTER TABLE station_versions ADD COLUMN street_distance_m DOUBLE PRECISION")
 
 
@@ -39,12 +39,12 @@ def _add_sellers_and_inspections() -> None:
         statements.grant_like("price_observations", table)
 
 
-def _mask_names() -> None:
-    """No stored generation keeps a CPF in a name, nor a text to search, which readers now make."""
+def _mask_cpfs() -> None:
+    """No stored generation keeps a CPF, nor a text to search, which readers now make."""
     # Both are made again when the last revision has run.
     statements.drop_trigger("station_versions", "only_close")
     statements.drop_trigger("station_versions", "no_update")
-    _mask("station_versions", "id", ("legal_name", "trade_name"), "candidates")
+    _mask("station_versions", "id", _FREE_TEXTS, "candidates")
     _mask("stations", "cnpj", ("conflict",), "registry_history")
     is_sqlite = statements.dialect() == "sqlite"
     if is_sqlite:
@@ -65,17 +65,17 @@ def _mask(table: str, key: str, texts: tuple[str, ...], document: str) -> None:
 
 
 def _masked_json(text: str) -> str:
-    """Only its names, since an OpenStreetMap id has eleven digits too."""
+    """Only its free texts, since an OpenStreetMap id has eleven digits too."""
     if without_cpf(text) == text:
         return text
-    masked = json.loads(text, object_hook=_with_masked_names)
+    masked = json.loads(text, object_hook=_with_masked_texts)
     is_same = masked == json.loads(text)
     return text if is_same else json.dumps(masked, ensure_ascii=False, separators=(",", ":"))
 
 
-def _with_masked_names(record: dict[str, Any]) -> dict[str, Any]:
-    for name in record.keys() & _NAMES:
-        if isinstance(value := record[name], list):  # the old name and the new
+def _with_masked_texts(record: dict[str, Any]) -> dict[str, Any]:
+    for name in record.keys() & {*_FREE_TEXTS, "label"}:
+        if isinstance(value := record[name], list):  # the old value and the new
             record[name] = [each and without_cpf(each) for each in value]
         else:
             record[name] = without_cpf(value)
