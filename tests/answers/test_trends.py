@@ -117,6 +117,8 @@ def test_a_trend_is_the_figures_of_the_history_through_corrections(any_site, tmp
     # So few are looked up by CNPJ.
     in_rio = [row for row in rows if row["uf"] == "RJ"]
     assert any_site.json("prices", "--history", "--city", "niteroi") == in_rio
+    april = "--city", "niteroi", "--since", "2024-04-01", "--as-of", "2024-04-30"
+    assert amounts(any_site, *april) == [r["price"] for r in in_rio if "-04-" in r["collected_on"]]
 
     any_site.run("retract", "corrected.csv", "--reason", "wrong")
     assert any_site.json("prices", "--history") == before

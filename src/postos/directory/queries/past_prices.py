@@ -90,14 +90,15 @@ def price_columns(view: View, selection: Selection) -> PriceColumns:
     every = view.kept("sellers by id", lambda: _sellers(view))
     chosen = _chosen(view, selection, every)
     sellers, cnpjs = list(chosen.values()), sorted({seller.cnpj for seller in chosen.values()})
-    days = selection.since or "", selection.as_of or date.max.isoformat()
+    days = selection.since or date.min.isoformat(), selection.as_of or date.max.isoformat()
 
     def read(table: Table, value: str, **equal: Collection[str]) -> list[Any]:
         where: list[ColumnElement[bool]] = [table.c.collected_on.between(*days)]
         if len(chosen) < _MOST_LOOKED_UP * len(every):
-            # So SQLite fetches the rows in the order stored, and not through the index of days.
-            theirs = select(table.c.id).where(is_among(view, cnpjs, table.c.cnpj)).correlate(None)
-            where = [table.c.id.in_(theirs), table.c.collected_on.concat("").between(*days)]
+            # The days are left for later, since their index would mislead either planner.
+            where = [is_among(view, cnpjs, table.c.cnpj)]
+            if view.connection.dialect.name == "sqlite":  # to fetch them in the order stored
+                where = [table.c.id.in_(select(table.c.id).where(*where).correlate(None))]
         return _read(view, table, value, _as_numbers(cnpjs), where, equal)
 
     product = selection.filters.product
@@ -112,7 +113,7 @@ def price_columns(view: View, selection: Selection) -> PriceColumns:
     visit = _places(visit_day * len(cnpjs) + visited, day * len(cnpjs) + station)
     ids = np.where(visit < 0, stand_ins[station], np.append(seller_id, 0)[visit])
     seller = _places(np.fromiter(chosen, np.int64), ids)
-    is_kept = seller >= 0
+    is_kept = (seller >= 0) & (day >= _ordinal(days[0])) & (day <= _ordinal(days[1]))
     return PriceColumns(sellers, *(c[is_kept] for c in (seller, station, day, fuel, millireais)))
 
 
