@@ -54,9 +54,7 @@ def release(
     tiles: Annotated[
         str, typer.Option(metavar="URL|none", help="A base map, which visitors' browsers fetch.")
     ] = "none",
-    tiles_credit: Annotated[
-        str, typer.Option(metavar="TEXT", help="Shown with the base map.")
-    ] = "© OpenStreetMap contributors",
+    tiles_credit: opt.TilesCredit = opt.OSM_TILES_CREDIT,
     workspace: opt.WorkspaceOption = None,
     as_json: opt.JsonOption = False,
 ) -> None:

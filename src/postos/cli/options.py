@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from postos.pipeline.workspace import Workspace
 
 EXIT_FAILED, EXIT_HELD = 1, 3
+OSM_TILES_CREDIT = "© OpenStreetMap contributors"
 _DURATION = re.compile(r"(\d{1,6}(?:\.\d+)?) ?([smhdw]?)", re.ASCII)
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "": "days", "w": "weeks"}
 _LONGEST = timedelta(days=36_500)  # a longer time ago could fall before the calendar's first year
@@ -93,16 +94,15 @@ Out = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Write them to a .csv, .xlsx, .geojson or .parquet file."),
 ]
+TilesCredit = Annotated[str, typer.Option(metavar="TEXT", help="Shown with the base map.")]
 AcceptHeld = Annotated[bool, typer.Option("--accept-held", help="Apply a file that is held.")]
 
-Latitude = Annotated[float, typer.Option(parser=_degrees, metavar="DEGREES", help="Latitude.")]
-Longitude = Annotated[float, typer.Option(parser=_degrees, metavar="DEGREES", help="Longitude.")]
-OptionalLatitude = Annotated[
-    float | None, typer.Option(parser=_degrees, metavar="DEGREES", help="Latitude.")
-]
-OptionalLongitude = Annotated[
-    float | None, typer.Option(parser=_degrees, metavar="DEGREES", help="Longitude.")
-]
+_LATITUDE = typer.Option(parser=_degrees, metavar="DEGREES", help="Latitude.")
+_LONGITUDE = typer.Option(parser=_degrees, metavar="DEGREES", help="Longitude.")
+Latitude = Annotated[float, _LATITUDE]
+Longitude = Annotated[float, _LONGITUDE]
+OptionalLatitude = Annotated[float | None, _LATITUDE]
+OptionalLongitude = Annotated[float | None, _LONGITUDE]
 OptionalRadius = Annotated[
     float | None, typer.Option(min=0, help="In metres around --lat and --lon; else 5000.")
 ]

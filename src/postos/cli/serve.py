@@ -9,7 +9,6 @@ from postos.cli.present import say
 from postos.domain.errors import InputError
 
 _OSM_TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
-_OSM_TILES_CREDIT = "© OpenStreetMap contributors"
 _MAX_WORKERS = 64
 
 
@@ -19,9 +18,7 @@ def serve(
     tiles: Annotated[
         str, typer.Option(metavar="URL|none", help="The base map, which browsers fetch.")
     ] = _OSM_TILES,
-    tiles_credit: Annotated[
-        str, typer.Option(metavar="TEXT", help="Shown with the base map.")
-    ] = _OSM_TILES_CREDIT,
+    tiles_credit: opt.TilesCredit = opt.OSM_TILES_CREDIT,
     workers: Annotated[
         int, typer.Option(min=1, max=_MAX_WORKERS, help="Processes; one a core.")
     ] = 1,

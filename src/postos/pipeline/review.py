@@ -1,6 +1,6 @@
 """Verdicts, suggestions and undoing. A verdict and its generation commit as one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
@@ -27,6 +27,7 @@ from postos.domain.places.review import (
     original_of,
     overturned_by,
     own_point,
+    pin_among,
     position,
     require_revision,
     sign,
@@ -116,7 +117,7 @@ def reject(
             _spare_colleagues(review.view, item, verdict)
         after = review.publish([verdict])
         station, candidates, _ = after.get(key)
-        was, now = _pin(item.candidates), _pin(candidates)
+        was, now = pin_among(item.candidates), pin_among(candidates)
         moved_m = geodesic_m(*usable_point(was), *usable_point(now)) if was and now else None
         others = [each for each in _repinned(review.view, after) if each.cnpj != station.cnpj]
         return Rejected(chosen, station, now, moved_m, others)
@@ -141,7 +142,7 @@ def undo(
             raise _colleagues_verdict(f"the last verdict is not yours: {verdicts[-1]}", item)
         taken_back = entry("undo", review.listing(item), verdicts[-1].candidate, signature)
         station, candidates, _ = review.publish([taken_back]).get(key)
-        if (pin := _pin(candidates)) and station.location_quality == "reviewed":
+        if (pin := pin_among(candidates)) and station.location_quality == "reviewed":
             # Its site may have been given to another station meanwhile.
             _check_rivals(review.view, item, pin)
         return station, verdicts[-1]
@@ -246,10 +247,6 @@ def _spare_colleagues(view: View, item: ReviewItem, verdict: Review) -> None:
 def _colleagues_verdict(cause: str, item: ReviewItem) -> RefusedError:
     remedy = f"to overrule it, give --revision {item.revision}"
     return RefusedError(cause, remedy, code="colleagues_verdict")
-
-
-def _pin(candidates: Sequence[Candidate]) -> Candidate | None:
-    return next((each for each in candidates if each.outcome == "pin"), None)
 
 
 def _repinned(before: View, after: View) -> list[Station]:

@@ -31,7 +31,7 @@ from postos.domain.identity.cnpj import parse_cnpj, without_cpf
 from postos.domain.trends import PastPrice, Period, Trend, TrendGrouping, TrendPoint, period_start
 
 _Numbers = NDArray[np.int64]
-_FUEL_NAMES = sorted(FUELS)
+FUEL_NAMES = sorted(FUELS)
 _ABOVE_EVERY_VALUE = 2**24
 _BASE_36 = bytes.maketrans(f"{digits}{ascii_uppercase}".encode(), bytes(range(36)))
 _AFTER_EVERY_DAY = date.max.toordinal() + 1
@@ -74,7 +74,7 @@ class PriceColumns(NamedTuple):
     day: _Numbers
     """As `date.toordinal` gives it."""
     fuel: _Numbers
-    """The place in `sorted(FUELS)`."""
+    """The place in `FUEL_NAMES`."""
     millireais: _Numbers
 
     def window(self) -> PriceWindow | None:
@@ -179,7 +179,7 @@ def _read(
     station = _places(cnpjs, _as_numbers(cnpj_texts))
     numbers = np.fromstring(" ".join(number_texts), np.int64, sep=" ")
     ids, values = np.divmod(numbers, _ABOVE_EVERY_VALUE)
-    of_rows = [map(_ordinal, days), *(map(_FUEL_NAMES.index, names) for names in fuels)]
+    of_rows = [map(_ordinal, days), *(map(FUEL_NAMES.index, names) for names in fuels)]
     day, *fuel = (np.fromiter(each, np.int64).repeat(counts) for each in of_rows)
     edges = covered_ids(view.connection, table, view.generation.number).edges
     is_kept = (station >= 0) & (np.searchsorted(edges, ids, "right") % 2 == 1)
@@ -242,9 +242,9 @@ def history(
     rows = [
         PastPrice(
             collected_on=day_of(day),
-            product=_FUEL_NAMES[fuel],
+            product=FUEL_NAMES[fuel],
             price=amount_of(millireais),
-            unit=FUELS[_FUEL_NAMES[fuel]].unit,
+            unit=FUELS[FUEL_NAMES[fuel]].unit,
             **described[seller],
         )
         for seller, day, fuel, millireais in zip(*columns, strict=True)
@@ -257,7 +257,7 @@ def history(
 def _place_after(found: PriceColumns, after: str) -> int:
     try:
         day, cnpj, fuel = after.split(":")
-        last = _ordinal(day.strip()), parse_cnpj(cnpj), _FUEL_NAMES.index(fuel.strip().upper())
+        last = _ordinal(day.strip()), parse_cnpj(cnpj), FUEL_NAMES.index(fuel.strip().upper())
     except ValueError:
         raise InputError(f"{after[:60]!r} names no price", "write DAY:CNPJ:PRODUCT") from None
 
@@ -298,7 +298,7 @@ def trend(
     group = np.array([numbers.get(key_of(seller), 0) for seller in found.sellers])[found.seller]
     days = range(found.day.min(), found.day.max() + 1)
     starts = np.array([period_start(date.fromordinal(day), per).toordinal() for day in days])
-    shape = len(names), len(_FUEL_NAMES), _AFTER_EVERY_DAY
+    shape = len(names), len(FUEL_NAMES), _AFTER_EVERY_DAY
     cell = np.ravel_multi_index((group, found.fuel, starts[found.day - days.start]), shape)
     cells, *figures = _figures(cell, found)
     keys, day_of, amount = list(names), cache(_iso), cache(reais)
@@ -307,8 +307,8 @@ def trend(
         TrendPoint(
             key=keys[number],
             name=names[keys[number]] or None,
-            product=_FUEL_NAMES[fuel],
-            unit=FUELS[_FUEL_NAMES[fuel]].unit,
+            product=FUEL_NAMES[fuel],
+            unit=FUELS[FUEL_NAMES[fuel]].unit,
             period_start=day_of(start),
             stations=stations,
             prices=count,

@@ -194,6 +194,10 @@ def choose(candidates: Sequence[Candidate], key: str | None) -> Candidate:
     return best[0]
 
 
+def pin_among(candidates: Sequence[Candidate]) -> Candidate | None:
+    return next((each for each in candidates if each.outcome == "pin"), None)
+
+
 def position(placed: Candidate | Station) -> tuple[float, float] | None:
     if placed.latitude is None or placed.longitude is None:
         return None

@@ -13,6 +13,7 @@ from postos.domain.identity.cnpj import without_cpf
 from postos.domain.places.evidence import AnpPoint, CnefePoint, Evidence, OsmSite
 from postos.domain.places.geo import EAST, NORTH, SOUTH, WEST, in_brazil
 from postos.domain.places.location import Candidate
+from postos.domain.places.review import pin_among
 from postos.domain.policy import MIB
 from postos.domain.station import Station
 
@@ -120,7 +121,7 @@ class LocatedStation(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def pin(self) -> Candidate | None:
-        return next((each for each in self.candidates if each.outcome == "pin"), None)
+        return pin_among(self.candidates)
 
     @property
     def anp(self) -> Candidate | None:

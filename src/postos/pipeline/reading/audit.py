@@ -13,7 +13,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from postos.directory.queries.past_prices import price_columns
+from postos.directory.queries.past_prices import FUEL_NAMES, price_columns
 from postos.directory.queries.prices import samples_by_cnpj
 from postos.directory.queries.view import View
 from postos.domain.addresses.municipality import UF_CODES
@@ -32,7 +32,6 @@ _FEWEST_STATIONS = 3
 _MAX_TIMES_REFERENCE = 3
 """Under the root of ten, so that a misplaced decimal mark never passes for a price."""
 _RATIO_STEP = Decimal("0.001")
-_FUEL_NAMES = sorted(FUELS)
 _DAYS_PER_FUEL = 2 * date.max.toordinal()
 """Room enough that no day near one fuel's is taken for another's."""
 _UFS = {code: uf for uf, code in UF_CODES.items()}
@@ -237,7 +236,7 @@ class _Survey:
         return _Reading(found, "" if found else f"no price of {fuel} in {uf} in the week of {day}")
 
     def _rows(self, fuel: str, first_day: int, days: int) -> NDArray[np.intp]:
-        first = _FUEL_NAMES.index(fuel) * _DAYS_PER_FUEL + first_day
+        first = FUEL_NAMES.index(fuel) * _DAYS_PER_FUEL + first_day
         return self._order[slice(*self._cells.searchsorted([first, first + days]))]
 
     def _prices_of_day(self, fuel: str, ordinal: int) -> dict[str, int]:

@@ -82,11 +82,8 @@ def write_table(table: Table, path: Path) -> list[str]:
 
 
 def summary_table(view: View, selection: Selection, groups: Iterable[Group]) -> Table:
-    rows, window = (
-        [row for g in groups for row in group_prices(g)],
-        view.price_window(selection.since),
-    )
-    credits = attributions((), ())
+    rows = [row for group in groups for row in group_prices(group)]
+    credits, window = attributions((), ()), view.price_window(selection.since)
     return Table(view.generation.number, rows, credits, fields_of(GroupPrice), window, "groups")
 
 

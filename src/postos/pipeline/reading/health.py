@@ -52,7 +52,7 @@ class Health(msgspec.Struct, frozen=True, kw_only=True):
     problems: Annotated[list[Problem], described("What needs a person")]
 
 
-class _Standing(NamedTuple):
+class _OfInputs(NamedTuple):
     """What is read from every input, and holds until one changes."""
 
     editions: dict[str, str | None]
@@ -62,7 +62,7 @@ class _Standing(NamedTuple):
 
 def health(view: View) -> Health:
     log_state = tuple(view.connection.execute(_LOG_STATE).one())
-    editions, dated_at, held = view.kept("health", lambda: _standing(view), log_state)
+    editions, dated_at, held = view.kept("health", lambda: _of_inputs(view), log_state)
     now, window = datetime.now(UTC), view.price_window()
     ages_s = {name: max(0, int((now - at).total_seconds())) for name, at in dated_at.items()}
     problems = list(held)
@@ -86,7 +86,7 @@ def held_problems(known: Iterable[Input]) -> list[Problem]:
     return [Problem("held", f"{file} is held", "see why with `postos status`") for file in held]
 
 
-def _standing(view: View) -> _Standing:
+def _of_inputs(view: View) -> _OfInputs:
     known, published_at = current_inputs(view.connection), view.generation.published_at
     dated_at: dict[str, datetime] = {}
     for given in known:
@@ -105,7 +105,7 @@ def _standing(view: View) -> _Standing:
         given_at = {uf: latest[uf].given_at if uf in latest else published_at for uf in editions}
         dated_at[REGISTRY] = min(_as_of(day, given_at[uf]) for uf, day in editions.items())
     held = held_problems(known)
-    return _Standing({uf: day or None for uf, day in editions.items()}, dated_at, held)
+    return _OfInputs({uf: day or None for uf, day in editions.items()}, dated_at, held)
 
 
 def _as_of(edition: str, given_at: str) -> datetime:

@@ -135,6 +135,7 @@ def _write_history(view: View, path: Path) -> None:
     days, day = np.unique(found.day, return_inverse=True)
     amounts, amount = np.unique(found.millireais, return_inverse=True)
     sellers = [[value or None for value in seller] for seller in found.sellers]
+    fuels = [(name, FUELS[name].unit) for name in past_prices.FUEL_NAMES]
 
     def table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
         records = [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in rows]
@@ -143,7 +144,7 @@ def _write_history(view: View, path: Path) -> None:
 
     parts = [
         (table(["collected_on"], [[str(date.fromordinal(each))] for each in days]), day),
-        (table(["product", "unit"], [(f, FUELS[f].unit) for f in sorted(FUELS)]), found.fuel),
+        (table(["product", "unit"], fuels), found.fuel),
         (table(["price"], [[reais(each)] for each in amounts.tolist()]), amount),
         (table(Seller._fields, sellers), found.seller),
     ]
