@@ -4,7 +4,6 @@ import os
 import shutil
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
@@ -23,16 +22,10 @@ _BATCH_FILES = {fmt.MANIFEST, *fmt.STREAMS, fmt.FACTS, fmt.FACTS_MANIFEST}
 _BATCH_FILES |= {fmt.RESULTS, fmt.RESULTS_MANIFEST}
 
 
-class Prepared(NamedTuple):
-    manifest: fmt.Manifest
-    written: bool
-    """False if the directory already held this batch."""
-
-
 def prepare(
     request: ReadRequest, out: Path, today: str, progress: Progress = no_progress
-) -> Prepared:
-    """`today` only tells a mistyped future date."""
+) -> tuple[fmt.Manifest, bool]:
+    """Also whether it was written: not if `out` held it already. `today` tells a mistyped date."""
     refuse_future(request.edition or "", today, "the edition")
     out = out.resolve()
     previous, scratch = _previous_manifest(out), out.with_name(f".{out.name}.{os.getpid()}.part")
@@ -40,11 +33,11 @@ def prepare(
     try:
         manifest = _write_batch(request, scratch, today, progress)
         if previous == manifest and _same_files(out, scratch):
-            return Prepared(manifest, written=False)
+            return manifest, False
         if previous:
             _refuse_stale(manifest, previous, out)
         _publish(scratch, out)
-        return Prepared(manifest, written=True)
+        return manifest, True
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 

@@ -23,6 +23,7 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 
 Record = TypeVar("Record")
+_Beside = TypeVar("_Beside", fmt.FactsManifest, fmt.ResultsManifest)
 
 
 class _Batch(NamedTuple):
@@ -63,8 +64,10 @@ def verify(directory: Path) -> list[CheckedFile]:
             _require(output.rows <= most, f"{name} has over {most:,} lines")
             return _decoded(name, _checked_lines(directory, output), shape)
 
-        beside = _facts_manifest(directory, manifest)
-        results = _results_manifest(directory, manifest)
+        run_id, has_samples = manifest.run_id, fmt.PMQC_KEY in manifest.counts
+        beside = _beside(directory, run_id, fmt.FACTS, fmt.FACTS_MANIFEST, fmt.FactsManifest)
+        results = _beside(directory, run_id, fmt.RESULTS, fmt.RESULTS_MANIFEST, fmt.ResultsManifest)
+        _require(has_samples or not results, f"{fmt.RESULTS} belongs to another batch")
         batch = _Batch(
             manifest,
             manifest_sha256,
@@ -133,23 +136,15 @@ def _check_manifest(manifest: fmt.Manifest) -> None:
     _require(names == list(fmt.STREAMS), f"outputs must be exactly {', '.join(fmt.STREAMS)}")
 
 
-def _facts_manifest(directory: Path, manifest: fmt.Manifest) -> fmt.FactsManifest | None:
-    if not any((directory / name).exists() for name in (fmt.FACTS, fmt.FACTS_MANIFEST)):
+def _beside(
+    directory: Path, run_id: str, stream: str, name: str, shape: type[_Beside]
+) -> _Beside | None:
+    """The manifest, called `name`, of a stream that a batch may lack."""
+    if not any((directory / each).exists() for each in (stream, name)):
         return None
-    content = _read(directory / fmt.FACTS_MANIFEST, fmt.MAX_MANIFEST_BYTES)
-    beside = _decode_document(content, fmt.FactsManifest)
-    belongs = beside.run_id == manifest.run_id and beside.output.path == fmt.FACTS
-    _require(belongs, f"{fmt.FACTS_MANIFEST} belongs to another batch")
-    return beside
-
-
-def _results_manifest(directory: Path, manifest: fmt.Manifest) -> fmt.ResultsManifest | None:
-    if not any((directory / name).exists() for name in (fmt.RESULTS, fmt.RESULTS_MANIFEST)):
-        return None
-    content = _read(directory / fmt.RESULTS_MANIFEST, fmt.MAX_MANIFEST_BYTES)
-    beside = _decode_document(content, fmt.ResultsManifest)
-    belongs = beside.run_id == manifest.run_id and beside.output.path == fmt.RESULTS
-    _require(belongs and fmt.PMQC_KEY in manifest.counts, f"{fmt.RESULTS} belongs to another batch")
+    beside = _decode_document(_read(directory / name, fmt.MAX_MANIFEST_BYTES), shape)
+    belongs = beside.run_id == run_id and beside.output.path == stream
+    _require(belongs, f"{name} belongs to another batch")
     return beside
 
 

@@ -109,12 +109,11 @@ def answered(connection: Connection) -> dict[str, tuple[str, ...]]:
     return {entry.cnpj: entry.answered or () for entry in entries if entry.action == "accept"}
 
 
-def open_suggestions(connection: Connection, cnpj: str | None = None) -> dict[str, list[Candidate]]:
+def open_suggestions(connection: Connection) -> dict[str, list[Candidate]]:
     """By CNPJ, those made for its present address, and neither rejected nor overtaken."""
-    suggested = SUGGESTED.where(_logged.cnpj == cnpj) if cnpj else SUGGESTED
-    stations = _listings(connection, _stations.cnpj.in_(suggested))
+    stations = _listings(connection, _stations.cnpj.in_(SUGGESTED))
     found: dict[str, dict[str, Candidate]] = defaultdict(dict)
-    for entry in standing(log(connection, _reviews.cnpj.in_(suggested))):
+    for entry in standing(log(connection, _reviews.cnpj.in_(SUGGESTED))):
         if entry.action == "accept":
             found[entry.cnpj].clear()
         elif entry.action == "reject":

@@ -212,10 +212,8 @@ class _Staging:
             )
             for id_, cnpjs in self._sellers.items():
                 if count := len(cnpjs - listed()):
-                    unknown = (
-                        f"{count:,} of its {len(cnpjs):,} stations are not in the directory yet"
-                    )
-                    notes[id_] = "; ".join(filter(None, (unknown, notes[id_])))
+                    some = f"{count:,} of its {len(cnpjs):,} stations"
+                    notes[id_] = join_notes(f"{some} are not in the directory yet", notes[id_])
             for given in (each for each in self._known.values() if each.input_id in notes):
                 disputes = observations.describe_disputes(connection, given)
                 notes[given.input_id] = join_notes(notes[given.input_id], *disputes)

@@ -22,6 +22,7 @@ from postos.pipeline.publishing import Job, apply_waiting, changing, publish
 from postos.pipeline.workspace import Workspace, utc_now
 from postos.runtime.collector import without_collector
 from postos.sources.archives import member_sha256, sha256_of, unwrap
+from postos.sources.declaration import join_notes
 
 # Fewer characters could name another input through a slip of the hand.
 _MIN_ID_CHARACTERS = 6
@@ -91,10 +92,8 @@ def summarise(
     """What a job did. Of its inputs, `repeated` were applied before, and `notes` say more."""
     head, made, warnings = read_head(connection), job.new_generations, list(job.warnings)
     coverage = read_generation(connection, head.generation).coverage if head.generation else {}
-    tiers, known = (
-        tier_totals(coverage.values()),
-        {g.input_id: g for g in current_inputs(connection)},
-    )
+    tiers = tier_totals(coverage.values())
+    known = {given.input_id: given for given in current_inputs(connection)}
     reports: dict[bool, list[InputReport]] = {False: [], True: []}
     for given in map(known.__getitem__, dict.fromkeys(input_ids)):
         found = report(connection, given, given.state == "applied" and given.input_id in repeated)
@@ -137,7 +136,7 @@ def _with_note(found: InputReport, more: str) -> InputReport:
     elif found.state == "replaced":
         note = "not used, since a later file has taken its place"
     else:
-        note = "; ".join(filter(None, (more, found.note)))
+        note = join_notes(more, found.note)
     return msgspec.structs.replace(found, note=note)
 
 

@@ -16,9 +16,6 @@ DATASETS = {dataset.name: dataset for publisher in PUBLISHERS for dataset in pub
 FORMATS = {form.kind: form for dataset in DATASETS.values() for form in dataset.formats}
 REDUCTIONS = {name: dataset.reduction for name, dataset in DATASETS.items() if dataset.reduction}
 SIDE_TABLES = {name: r.side_table for name, r in REDUCTIONS.items() if r.side_table}
-RECORDS = {name: reduction.record for name, reduction in REDUCTIONS.items()}
-"""The row type of each table of evidence."""
-RECORDS |= {table.name: table.record for table in SIDE_TABLES.values()}
 EVIDENCE_KINDS = {form.kind: name for name in REDUCTIONS for form in DATASETS[name].formats}
 """The data set of each kind of file that is evidence."""
 

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from itertools import islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -60,6 +61,7 @@ class StoredPrice(msgspec.Struct, frozen=True, gc=False):
 
 LatestPrices = dict[tuple[str, str], StoredPrice]
 """By CNPJ and fuel."""
+_PRICES = select(*PUMP_PRICES.table.c[*StoredPrice.__struct_fields__])
 
 
 def store(connection: Connection, kind: Kind, days: Iterable[Sequence[Row]]) -> IdRanges:
@@ -232,24 +234,18 @@ def opening_prices(connection: Connection, given: Input, span: timedelta) -> lis
     earliest = select(func.min(columns.collected_on + ""))
     parts = (earliest.where(columns.id.between(part[0], part[-1])) for part in ids.spans())
     first = min(str(connection.scalar(part)) for part in parts)
-    query = (
-        select(*columns[*StoredPrice.__struct_fields__])
-        .where(columns.collected_on.between(first, str(date.fromisoformat(first) + span)))
-        .order_by(columns.collected_on, columns.product, columns.id)
-    )
+    in_span = columns.collected_on.between(first, str(date.fromisoformat(first) + span))
+    query = _PRICES.where(in_span).order_by(columns.collected_on, columns.product, columns.id)
     with connection.execute(query.execution_options(yield_per=_IDS_PER_QUERY)) as rows:
         return list(islice((StoredPrice(*row) for row in rows if row[0] in ids), _IDS_PER_QUERY))
 
 
 def prices_before(connection: Connection, day: date, span: timedelta) -> LatestPrices:
     """Of the applied files, and of about the last national week that is stored."""
-    ids, columns = (
-        standing(connection, PUMP_PRICES, log.applied_inputs(connection)),
-        PUMP_PRICES.table.c,
-    )
+    ids = standing(connection, PUMP_PRICES, log.applied_inputs(connection))
+    columns = PUMP_PRICES.table.c
     query = (
-        select(*columns[*StoredPrice.__struct_fields__])
-        .where(columns.collected_on >= str(day - span), columns.collected_on < str(day))
+        _PRICES.where(columns.collected_on >= str(day - span), columns.collected_on < str(day))
         .order_by(columns.collected_on.desc(), columns.id.desc())
         .limit(_IDS_PER_QUERY)
     )
@@ -305,10 +301,8 @@ def _newest_among(connection: Connection, ids: IdRanges) -> Iterator[StoredPrice
 
 
 def _prices_of(connection: Connection, cnpjs: set[str], ids: IdRanges) -> Iterator[StoredPrice]:
-    columns = PUMP_PRICES.table.c
-    for some in among(columns.cnpj, cnpjs):
-        query = select(*columns[*StoredPrice.__struct_fields__]).where(some)
-        rows = connection.execute(query.execution_options(yield_per=_IDS_PER_QUERY))
+    for some in among(PUMP_PRICES.table.c.cnpj, cnpjs):
+        rows = connection.execute(_PRICES.where(some).execution_options(yield_per=_IDS_PER_QUERY))
         yield from (StoredPrice(*row) for row in rows if row[0] in ids)
 
 
@@ -331,14 +325,10 @@ def pmqc_points(
     """Each station's distinct sampled points, each with its latest sample up to that day."""
     rows = read(connection, SAMPLE_POINTS, standing(connection, SAMPLE_POINTS, inputs))
     # Of one day's samples at one point, that of the lowest checksum is named.
-    by_checksum = sorted(rows, key=lambda row: row[3], reverse=True)
+    in_order = sorted(sorted(rows, key=itemgetter(3), reverse=True), key=itemgetter(2))
     latest = {
         (cnpj, latitude, longitude): PmqcPoint(cnpj, sample_ref, day, latitude, longitude)
-        for _, cnpj, day, _, sample_ref, latitude, longitude in sorted(by_checksum, key=_day)
+        for _, cnpj, day, _, sample_ref, latitude, longitude in in_order
         if latitude is not None and day <= (until or day)
     }
     return sorted(latest.values(), key=msgspec.structs.astuple)
-
-
-def _day(row: Row) -> str:
-    return str(row[2])

@@ -120,8 +120,8 @@ class Stations:
             succeeded=record.successor_cnpj is not None,
         )
 
-    def listings(self, cnpjs: Iterable[str] | None = None) -> list[Listing]:
-        records = [self.records[cnpj] for cnpj in sorted(self.records if cnpjs is None else cnpjs)]
+    def listings(self, cnpjs: Iterable[str]) -> list[Listing]:
+        records = [self.records[cnpj] for cnpj in sorted(cnpjs)]
         self.load_rows(records)
         return list(map(self.listing, records))
 

@@ -9,6 +9,7 @@ from postos.domain.identity.names import (
     parse_name,
     share_rare_word,
 )
+from postos.domain.places.anchors import is_town_wide
 from postos.locate.profile.records import AddressKey, Site, StationProfile
 
 SAME_NAME = 2
@@ -81,9 +82,9 @@ def area(station: StationProfile, site: Site) -> int:
 
 
 def same_neighbourhood(station: StationProfile, site: Site) -> bool:
-    """Agreement that narrows a town down; a CEP ending in 000 may cover all of it."""
+    """Agreement that narrows a town down."""
     return district(station, site) > 0 or (
-        postal_code(station, site) > 0 and not site.postal_code.endswith("000")
+        postal_code(station, site) > 0 and not is_town_wide(site.postal_code)
     )
 
 

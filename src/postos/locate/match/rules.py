@@ -5,6 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from postos.domain.identity.brands import KNOWN_BRANDS, UNBRANDED
+from postos.domain.places.anchors import is_town_wide
 from postos.locate.approximate import MAX_WINDOW_M, centre, is_far_outside, spread_m
 from postos.locate.geometry import SAME_PLACE_M, distance_m
 from postos.locate.match import compare
@@ -92,10 +93,9 @@ def _not_a_namesake_street(station: StationProfile, site: Site) -> bool:
         return True
     if not site.postal_code or site.postal_code in station.postal_codes:
         return True
-    # A CEP that ends in 000 may cover the whole town, the other's street included.
-    if site.postal_code.endswith("000") and compare.postal_code(station, site) == 0:
+    if is_town_wide(site.postal_code) and compare.postal_code(station, site) == 0:
         return True
-    return all(code.endswith("000") for code in station.postal_codes)
+    return all(map(is_town_wide, station.postal_codes))
 
 
 def _not_off_the_stations_street(station: StationProfile, site: Site) -> bool:

@@ -6,7 +6,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -106,20 +105,15 @@ def _code(columns: Mapping[str, Any], position: int, file_name: str) -> str:
     for code in (*named, values.get("ID", ""), values.get("FEATUREID", "")):
         if _MUNICIPALITY_CODE.fullmatch(code):
             return code
-    for code in named:
-        if code in _codes_by_six_digits():
-            return _codes_by_six_digits()[code]
+    # Health and census tables leave out the check digit.
+    for code in (each for each in named if len(each) == 6 and each.isdigit()):
+        if whole := bundled_table().codes_as_typed(code, ()):
+            return max(whole)
     raise InputError(
         f"{file_name}: feature {position} has no 7-digit IBGE code in a column such as `CD_MUN`, "
         "`codarea` or `id`",
         "use a mesh of municipalities",
     )
-
-
-@cache
-def _codes_by_six_digits() -> dict[str, str]:
-    """Health and census tables leave out the check digit."""
-    return {code[:6]: code for code in bundled_table().by_code}
 
 
 def _areas(polygons: Sequence[Rings], code: str, file_name: str) -> list[BaseGeometry]:

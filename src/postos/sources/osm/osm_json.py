@@ -42,9 +42,8 @@ _LIST_DEPTH = {
     "MultiPolygon": 3,
 }
 
-MAX_OVERPASS_BYTES = (
-    256 * MIB
-)  # it is decoded whole; all of Brazil's fuel sites take about a tenth of this
+# It is decoded whole; all of Brazil's fuel sites take about a tenth of this.
+MAX_OVERPASS_BYTES = 256 * MIB
 
 _Degrees = Annotated[float, msgspec.Meta(ge=-180, le=180)]
 _Id = Annotated[int, msgspec.Meta(ge=-(10**18), le=10**18)]
