@@ -20,7 +20,7 @@ from bench.directory import cost, listings
 from bench.generate.files import write_api_pages, write_registry
 from bench.measure import POSTOS, measure
 from postos.directory.inputs import log, snapshots
-from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.log import IdRanges
 from postos.directory.stores import schema
 from postos.pipeline.workspace import Workspace
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from postos.batch.streams import SortedLines
+from postos.batch.prepare import SortedLines
 from tests.reference import contract_fixture
 from tests.samples import cnpj, row, rows, write_registry
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 import postos
-from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.log import IdRanges
 from tests.reference import real_data
 from tests.samples import cnpj, price, row, rows, write_api_page, write_survey, write_week
 

@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Connection, Table, or_, select, update
 
 from postos.directory.inputs import observations
-from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.log import IdRanges
 from postos.directory.stores import schema
 from postos.directory.stores.store import among, append_rows, last_id, plain_rows
 from postos.domain.errors import NotFoundError

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Table, func, insert, select, update
 
 from postos.directory import head
 from postos.directory.inputs import log
-from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.log import IdRanges
 from postos.directory.stations.records import Stations, decode_transitions, published_state
 from postos.directory.stations.states import Inferred
 from postos.directory.stores import schema

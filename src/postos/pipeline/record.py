@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from sqlalchemy import Connection
 
 from postos.directory.inputs import log
-from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.log import IdRanges
 from postos.directory.stations.reconcile import stations_of
 from postos.directory.stations.records import Stations, decode_transitions, log_transitions
 from postos.domain.errors import InputError, RefusedError

@@ -15,7 +15,7 @@ import msgspec
 from sqlalchemy import Connection, Table, Text, cast, delete, func, select
 
 from postos.directory.inputs import log
-from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.log import IdRanges
 from postos.directory.inputs.snapshots import StoredRows, intern_facts
 from postos.directory.stores import schema
 from postos.directory.stores.store import among, append_rows, backend, intern, last_id, plain_rows

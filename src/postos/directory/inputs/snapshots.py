@@ -10,8 +10,7 @@ import msgspec
 from msgspec.structs import astuple
 from sqlalchemy import Connection, Table, delete, select
 
-from postos.directory.inputs.id_ranges import IdRanges
-from postos.directory.inputs.log import RowIds
+from postos.directory.inputs.log import IdRanges, RowIds
 from postos.directory.stores import schema
 from postos.directory.stores.store import append_rows, in_parts, intern, plain_rows
 from postos.domain.dates import refuse_future

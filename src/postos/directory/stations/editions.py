@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from sqlalchemy import Connection, select
 
 from postos.directory.inputs import log
-from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.log import IdRanges
 from postos.directory.inputs.snapshots import StoredRows
 from postos.directory.stations.records import StationRecord, decode_transitions
 from postos.directory.stores import schema

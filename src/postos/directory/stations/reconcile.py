@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
 from postos.directory.inputs import log
-from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.log import IdRanges
 from postos.directory.inputs.snapshots import StoredRows
 from postos.directory.stations.editions import Edition, Merger, editions_of
 from postos.directory.stations.records import (

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select
 
 from postos.directory.head import covered_by
 from postos.directory.inputs import log, observations
-from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.log import IdRanges
 from postos.directory.stations.records import Stations, decode_transitions, log_transitions
 from postos.directory.stores import schema
 from postos.domain.inputs import Input

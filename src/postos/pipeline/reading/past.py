@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, select
 
 from postos.directory import head
 from postos.directory.inputs import observations
-from postos.directory.inputs.id_ranges import IdRanges
+from postos.directory.inputs.log import IdRanges
 from postos.directory.publishing import write_generation
 from postos.directory.queries.findings import FINDINGS
 from postos.directory.queries.view import Reader, View
