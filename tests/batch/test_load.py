@@ -137,6 +137,17 @@ def test_line_faults(site, batch, change, words):
     assert_rejected(site, batch, words)
 
 
+def test_a_sample_dated_in_the_future_is_quarantined_as_in_a_build(site, tmp_path):
+    lines = [f"{n};{cnpj(1)};2025-01-0{n};-15.6;-56.1\n" for n in (1, 2)]
+    header = "AmostraId;CnpjPosto;DataColeta;Latitude;Longitude\n"
+    (tmp_path / "pmqc.csv").write_text(header + "".join(lines))
+    site.run("prepare", tmp_path / "pmqc.csv", "--out", batch := tmp_path / "samples")
+    content = (batch / "candidates.jsonl").read_bytes()
+    rewrite(batch, "candidates.jsonl", content.replace(b"2025-01-02", b"2205-01-02"))
+    (loaded,) = site.json("load", batch)["inputs"]
+    assert (loaded["accepted"], loaded["reasons"]) == (1, {"invalid_field": 1})
+
+
 def test_twins_with_different_links(site, batch):
     def add_twin(records):
         records.append(next(r for r in records if r["supersedes"]) | {"supersedes": None})

@@ -10,10 +10,11 @@ from postos.directory import head
 from postos.directory.inputs import log, snapshots
 from postos.directory.publishing import may_publish
 from postos.directory.stations.reconcile import stations_of
-from postos.domain.dates import refuse_early_edition
+from postos.domain.dates import last_possible_day, refuse_early_edition
 from postos.domain.errors import RefusedError
+from postos.domain.inputs import RejectedRow
 from postos.domain.places.location import Located
-from postos.domain.registry import Snapshot
+from postos.domain.registry import CheckedFile, SampleFile, Snapshot
 from postos.domain.reports import BuildResult, Progress
 from postos.fetch.raw_store import RawStore
 from postos.pipeline.basis import Basis
@@ -31,7 +32,8 @@ def load(
     workspace: Workspace, directory: Path, accept_held: bool, progress: Progress
 ) -> BuildResult:
     """Verify and stage a batch, then publish it if the database role may."""
-    files, today = verify(directory), utc_now()[:10]
+    today = utc_now()[:10]
+    files = [_without_future(file, last_possible_day(today)) for file in verify(directory)]
     run_id, manifest_sha256 = files[0].input.run_id, files[0].input.details.manifest_sha256
     with changing(workspace, progress) as job:
         with workspace.store.write() as connection:
@@ -56,6 +58,27 @@ def load(
         repeated = {given.input_id for given in own if given.state == "applied"}
         with workspace.store.read() as connection:
             return summarise(job, connection, [given.input_id for given in own], repeated)
+
+
+def _without_future(file: CheckedFile, last_day: str) -> CheckedFile:
+    """Another producer may let such a sample through, and it would outrank every true one."""
+    if isinstance(file.content, Snapshot):
+        return file
+    points = [point for point in file.content.points if point.collected_on <= last_day]
+    results = [result for result in file.content.results if result[1].collected_on <= last_day]
+    rejected = [
+        RejectedRow(f"sample {ref}", "invalid_field", f"its date, {day}, is in the future", cnpj)
+        for cnpj, day, _, ref, *_ in file.content.points
+        if day > last_day
+    ]
+    given, latest_day = file.input, max((point.collected_on for point in points), default="")
+    given = msgspec.structs.replace(
+        given,
+        edition=given.edition if given.edition <= last_day else latest_day,
+        accepted=given.accepted - len(rejected),
+        quarantined=given.quarantined + len(rejected),
+    )
+    return CheckedFile(given, SampleFile(points, results), file.rejected + rejected)
 
 
 @without_collector()
