@@ -282,7 +282,7 @@ def cross_street(line: str, complement: str) -> str:
 def review_key(line: str, complement: str) -> str:
     """The address that a verdict is stored with, which must be the same in every release.
 
-    So it is read literally. The parser learns new spellings in `address_line` and `street_words`,
+    So it is read literally. The parser learns new spellings in `plain_line` and `respelled`,
     which rewrite the text first and are left out here.
     """
     address = _read(line, " ".join(line.split()), complement, literal_street)
