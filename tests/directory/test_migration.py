@@ -133,3 +133,12 @@ def test_what_0_2_stored_of_prices_and_towns_is_all_there(site):
     assert "localidades" in [given["kind"] for given in site.json("inputs")]
     with closing(sqlite3.connect(site.root / "directory.sqlite")) as database:
         assert database.execute("SELECT * FROM prices ORDER BY id").fetchall() == prices
+
+
+@pytest.mark.parametrize("name", ["evidence/index.json", "municipalities.json"])
+def test_a_damaged_file_of_an_old_workspace_is_named_and_nothing_is_upgraded(site, name):
+    shutil.unpack_archive(SAMPLES / "0.2.0/workspace.zip", site.root)
+    (site.root / name).write_text("{")
+    assert f"{name} is damaged" in site.error("list")
+    (site.root / name).unlink()
+    assert site.stations()

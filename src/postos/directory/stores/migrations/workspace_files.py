@@ -15,6 +15,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, text
 
+from postos.domain.errors import StoreError
+
 _DATASETS = ("osm", "cnefe", "receita", "overture", "boundaries")
 _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("sha256", "edition", "given_at", "note"), ""),
@@ -107,7 +109,7 @@ def stand_in_for_unlogged(connection: Connection) -> None:
 def _datasets_at_hand(connection: Connection, root: Path) -> set[str]:
     """Those in use here of which the workspace has every traced point, in some edition."""
     missing, in_use = _traces(connection), _index(root).get("scans", [])
-    others = [json.loads(path.read_bytes()) for path in root.glob("evidence/scans/*.json")]
+    others = [_read_json(path) for path in root.glob("evidence/scans/*.json")]
     for scan in in_use + others:
         if missing.get(_dataset(scan)) and (file := _object(root, scan["rows"])):
             found = msgspec.msgpack.decode(file.read_bytes())
@@ -144,7 +146,7 @@ def _import_towns(connection: Connection, path: Path) -> None:
             "kind": "localidades",
             "file": path.name,
             "sha256": run_id,
-            "accepted": len(json.loads(content)["entries"]),
+            "accepted": len(_read_json(path)["entries"]),
         }
         insert_input(connection, given, {})
 
@@ -161,11 +163,17 @@ def _keep(connection: Connection, digest: str, content: bytes) -> bool:
 def _index(root: Path) -> dict[str, Any]:
     """A workspace's, or what the manifest of an unpacked dump has of it."""
     if (index := root / "evidence/index.json").exists():
-        return dict(json.loads(index.read_bytes()))
+        return dict(_read_json(index))
     manifest = root / "manifest.json"
-    return (
-        {"log": json.loads(manifest.read_bytes()).get("evidence", {})} if manifest.exists() else {}
-    )
+    return {"log": _read_json(manifest).get("evidence", {})} if manifest.exists() else {}
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError:
+        remedy = "put a backup in its place, or delete it and give those sources again"
+        raise StoreError(f"{path} is damaged, so nothing was upgraded", remedy) from None
 
 
 def _object(root: Path, name: str) -> Path | None:
