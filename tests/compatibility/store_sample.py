@@ -62,7 +62,10 @@ def contents(site):
     for station in shown:
         for revision in station["history"]:
             del revision["published_at"]
-    return found | {"held": site.json("status")["held"]}
+    held = site.json("status")["held"]
+    for report in held:
+        del report["given_at"]
+    return found | {"held": held}
 
 
 def main(name):
