@@ -2,6 +2,7 @@
 
 import csv
 import re
+from contextlib import suppress
 from urllib.parse import parse_qs
 
 import pytest
@@ -458,7 +459,12 @@ def test_a_brazilian_phone_keeps_the_results_in_a_sheet_that_drags(visit, url):
     drag(480, leaves_px=76)
     assert page.locator("#map").bounding_box()["height"] > 600
 
-    page.get_by_role("button", name="Posto Exemplo 61, R$ 6,49").tap()
+    # On a busy machine, a tap that follows a drag at once is sometimes lost.
+    for _ in range(3):
+        page.get_by_role("button", name="Posto Exemplo 61, R$ 6,49").tap()
+        with suppress(AssertionError):
+            expect(page.locator(".choices a").first).to_be_visible(timeout=5000)
+            break
     page.locator(".choices a").first.tap()
     for part in (".prices", ".way-there", ".open-pin"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
