@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+import re
 import shutil
 import signal
 import zipfile
@@ -16,6 +17,7 @@ import pytest
 
 import postos
 from postos.pipeline.reading import release
+from postos.pipeline.reading.public_dump import write_public_dump
 from tests.directory.test_crashes import in_child
 from tests.reference import real_data
 from tests.review import town
@@ -32,6 +34,7 @@ PERSON = "zuleica"
 LONG_OSM_ID = 12345678901
 OSM_LINK = f"osm.org/node/{LONG_OSM_ID}"
 SOLE_TRADER, FARM = cnpj(10), cnpj(11)
+TIME = re.compile(rb"\d{4}-\d\d-\d\dT[\d:]+Z")
 
 
 def receita_line(number, name):
@@ -130,6 +133,59 @@ def test_nothing_private_is_in_any_file(lived, public, tmp_path):
     tables = {name.removeprefix("tables/").split(".")[0] for name in holding(private, PERSON)}
     assert tables >= {"inputs", "retractions", "reviews", "generations", "stations"}
     assert sum(name.startswith("kept") for name in holding(private, CPF, DOTTED_CPF)) >= 3
+
+
+def write_files_with(cpf, folder):
+    """Small enough to be written again from a dump, with the CPF in every kind of source."""
+    files = town.write_town(folder)
+    trader = row(10, RAZAOSOCIAL=f"OTAVIO {cpf}", ENDERECO=f"SITIO DE OTAVIO {cpf}, 12")
+    earlier_act = trader | {"DATAPUBLICACAO": "01/02/2020", "COMPLEMENTO": "FUNDOS"}
+    write_api_page(files / "api.json", [*town.stations(), trader, earlier_act])
+    (files / "names.csv").write_text(
+        f"CNPJ;RAZAO_SOCIAL;COD_IBGE;UF;SITUACAO;NOME_FANTASIA\n{FARM};SITIO;5103403;MT;;ZE {cpf}\n"
+    )
+    town.write_osm(files / "more.geojson", [osm_site(10, 0, operator=f"Otavio {cpf}")])
+    census = files / "cnefe.csv"
+    census.write_text(census.read_text().replace("AUTO POSTO", f"AUTO POSTO {cpf}"))
+    (files / "K3241.K03200Y0.D50614.ESTABELE").write_text(receita_line(7, f"OTAVIO {cpf}"))
+    write_survey(files / "prices.csv", [price(10).replace("EXEMPLO 10 LTDA", cpf)])
+    return files
+
+
+def test_no_digest_tells_one_cpf_from_another(tmp_path):
+    dumps = []
+    for cpf in (CPF, "11144477735"):
+        site, files = Site(tmp_path / cpf), write_files_with(cpf, tmp_path / f"files-{cpf}")
+        site.run("build", files, "--edition", "2024-06-20")
+        acts = tmp_path / "acts.csv"
+        acts.write_text(
+            f"CNPJ;Kind;New state;Date;Reference\n{FARM};act;revoked;2025-01-01;{cpf}\n"
+        )
+        site.run("record", acts)
+        site.run("retract", "prices.csv", "--reason", "a mistake")
+        with site.workspace() as workspace, workspace.store.read() as connection:
+            write_public_dump(connection, tmp_path / "postos.dump", "")
+        with zipfile.ZipFile(tmp_path / "postos.dump") as dump:
+            dumps.append({name: TIME.sub(b"", dump.read(name)) for name in dump.namelist()})
+    assert dumps[0] == dumps[1]
+    without_cpf = hashlib.sha256((files / "osm.geojson").read_bytes()).hexdigest()
+    assert holding(dumps[0], without_cpf) == ["tables/inputs.jsonl"]
+
+
+def test_a_restore_knows_the_files_and_rows_whose_digests_it_lacks(lived, public, site, tmp_path):
+    site.run("restore", public / "postos.dump")
+    before = exported(site, tmp_path / "out.csv")
+    files = public.with_name("town"), public.with_name("wrong.csv")
+    site.run("build", *files, "--edition", "2024-06-20")
+    assert exported(site, tmp_path / "out.csv") == before
+    assert site.json("prices", "--history") == lived.json("prices", "--history")
+    assert site.json("show", SOLE_TRADER)["conflict"] is None
+
+    later = [*stations()[:-1], stations(BANDEIRA="ALE")[-1]]
+    site.run("build", write_api_page(tmp_path / "later.json", later), "--edition", "2024-06-27")
+    farm = site.json("show", FARM)
+    assert farm["location_quality"] == "reviewed"
+    assert [list(each["fields"]) for each in farm["registry_history"]] == [[], ["brand"]]
 
 
 def test_no_cpf_reaches_reviewers_mappers_or_loaders(lived, tmp_path):

@@ -8,6 +8,7 @@ from typing import Self
 import msgspec
 from sqlalchemy import Connection, func, insert, select, update
 
+from postos.directory.inputs.masking import is_stand_in
 from postos.directory.stores import schema
 from postos.directory.stores.store import append_rows, last_id, plain_rows
 from postos.domain.inputs import Details, Input, RejectedRow, State
@@ -152,17 +153,23 @@ def retracted_twin(
     connection: Connection, given: Input, known: Sequence[Input], any_edition: bool
 ) -> Input | None:
     """The retracted input that this one repeats. A corrected edition or encoding is no repeat."""
+    if given.details.scan:
+        return None
+    own_rows = select(_inputs.row_ids).filter_by(id=given.id).correlate(None).scalar_subquery()
+    with_same_rows = set(connection.scalars(select(_inputs.id).filter_by(row_ids=own_rows)))
     readings = [
         other
         for other in known
-        if (other.sha256, other.partial, other.kind) == (given.sha256, given.partial, given.kind)
+        # A release withholds the file's hash, which leaves its rows to know it by.
+        if other.sha256 == given.sha256
+        or (is_stand_in(other.sha256) and other.id in with_same_rows)
+        if (other.partial, other.kind) == (given.partial, given.kind)
         and other.id < given.id
         and (any_edition or other.edition == given.edition)
     ]
-    if given.details.scan or not readings or readings[-1].state != "retracted":
-        return None
-    both = select(_inputs.row_ids).distinct().where(_inputs.id.in_([given.id, readings[-1].id]))
-    return readings[-1] if len(connection.execute(both).all()) == 1 else None
+    if readings and readings[-1].state == "retracted" and readings[-1].id in with_same_rows:
+        return readings[-1]
+    return None
 
 
 def latest_snapshots(inputs: Iterable[Input]) -> dict[str, Input]:

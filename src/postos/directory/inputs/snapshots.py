@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 from sqlalchemy import Connection, Table, delete, select
 
 from postos.directory.inputs.log import IdRanges, RowIds
+from postos.directory.inputs.masking import with_masks_kept
 from postos.directory.stores import schema
 from postos.directory.stores.store import append_rows, in_parts, intern, plain_rows
 from postos.domain.dates import refuse_future
@@ -86,13 +87,14 @@ def store(connection: Connection, snapshot: Snapshot, policy: str = "") -> RowId
 
 
 def intern_assertions(connection: Connection, rows: Iterable[Assertion]) -> list[int]:
-    return intern(connection, schema.assertions, list(map(astuple, rows)), 3)
+    stored = with_masks_kept(connection, schema.assertions, list(map(astuple, rows)))
+    return intern(connection, schema.assertions, stored, 3)
 
 
 def intern_facts(connection: Connection, facts_by_cnpj: Iterable[tuple[str, Facts]]) -> list[int]:
     encoded = ((cnpj, _encode(facts)) for cnpj, facts in facts_by_cnpj)
     rows = [(cnpj, hashlib.sha256(text).hexdigest(), text.decode()) for cnpj, text in encoded]
-    return intern(connection, schema.facts, rows, 2)
+    return intern(connection, schema.facts, with_masks_kept(connection, schema.facts, rows), 2)
 
 
 class Owners(NamedTuple):
