@@ -43,7 +43,9 @@ def test_an_empty_answer_says_why(server):
         "prices/history?as_of=2001-01-01": "other_days",
         "trend?uf=sp": "not_surveyed",
     }
-    assert {path: server.json(f"/v1/{path}")["why_empty"]["reason"] for path in causes} == causes
+    said = {path: server.json(f"/v1/{path}")["why_empty"] for path in causes}
+    assert {path: why["reason"] for path, why in said.items()} == causes
+    assert [why for why in said.values() if "--" in str(why) or "postos" in str(why)] == []
     assert server.json("/v1/stations")["why_empty"] is None
 
 

@@ -161,7 +161,7 @@ def summary(
     selection = Selection(wanted, since=since, as_of=as_of)
     with opt.open_view(workspace, selection) as view:
         groups, window = summarise(view, by, selection, limit), view.price_window(since)
-        notes = [] if groups else [why_empty(view, selection).message]
+        notes = [] if groups else [str(why_empty(view, selection))]
         if out:
             from postos.pipeline.reading.export import summary_table
 
@@ -203,7 +203,7 @@ def trend(
     selection = Selection(wanted, opt.place(lat, lon, radius, bbox), since=since, as_of=as_of)
     with opt.open_price_view(workspace) as view:
         found = past_prices.trend(view, selection, by, per)
-        notes = [] if found.points else [past_prices.why_no_price(view, selection).message]
+        notes = [] if found.points else [str(past_prices.why_no_price(view, selection))]
         if out:
             from postos.pipeline.reading.export import write_trend
 
@@ -236,7 +236,7 @@ def _answer(
         if selection.order == "price":
             window = view.price_window(selection.since)
         if not rows:
-            notes.append(selecting.why_empty(view, selection).message)
+            notes.append(str(selecting.why_empty(view, selection)))
         elif window:
             notes.append(_coverage_line(selecting.coverage(view, selection)))
         elif unknown := selecting.without_fuel_data(view, selection):
@@ -266,7 +266,7 @@ def _history(
     from postos.pipeline.reading.export import history_table
 
     rows = history(view, selection, limit, after).rows
-    notes = [] if rows else [why_no_price(view, selection).message]
+    notes = [] if rows else [str(why_no_price(view, selection))]
     if out:
         notes.append(_write(history_table(view, selection, rows), out))
     if as_json:

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
+from postos.directory.queries import selecting
 from postos.directory.queries.changes import Changes, Record
 from postos.directory.queries.history import LocationRevision, PublishedGeneration, Revision
-from postos.directory.queries.selecting import Emptiness
 from postos.directory.review_queue import ReviewItem
 from postos.directory.stations.records import RegistryRevision
 from postos.domain.fields import Attribution, about, described
@@ -56,6 +56,15 @@ class Error(msgspec.Struct):
 
 class Failure(msgspec.Struct):
     error: Annotated[Error, described("What went wrong")]
+
+
+class Emptiness(msgspec.Struct):
+    reason: Annotated[str, about("For programs; more may be added", "not_here")]
+    message: Annotated[str, about("For people; its words may change", "No station matches.")]
+
+    @staticmethod
+    def of(found: selecting.Emptiness) -> "Emptiness":
+        return Emptiness(found.reason, found.message)
 
 
 class Page(msgspec.Struct, kw_only=True):

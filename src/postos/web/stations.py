@@ -43,6 +43,7 @@ from postos.web.parameters import (
     route_body,
 )
 from postos.web.shapes import (
+    Emptiness,
     Lookup,
     NearbyPage,
     PricePage,
@@ -142,7 +143,7 @@ def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Respon
             truncated=cursor is not None,
             next=cursor,
             attribution=attributions((), ()),
-            why_empty=None if groups else why_empty(view, selection),
+            why_empty=None if groups else Emptiness.of(why_empty(view, selection)),
             groups=groups,
             price_window=view.price_window(selection.since),
         )
@@ -185,7 +186,7 @@ def _page(
     page: dict[str, Any] = {
         "truncated": cursor is not None,
         "next": cursor,
-        "why_empty": None if rows else why_empty(view, selection),
+        "why_empty": None if rows else Emptiness.of(why_empty(view, selection)),
         "warnings": place.route.warnings if isinstance(place, Corridor) else (),
     }
     if isinstance(query, RoutePricesQuery):

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import dropwhile, islice
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import msgspec
 from msgspec.structs import asdict
 from sqlalchemy import (
     ColumnElement,
@@ -26,7 +25,6 @@ from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores import schema
 from postos.directory.stores.store import backend, plain_rows
 from postos.domain.errors import InputError, LimitError, NotFoundError
-from postos.domain.fields import about
 from postos.domain.filters import Box, Circle, Corridor, Selection, split_values
 from postos.domain.fuels import PriceCoverage, PricedStation, RoutePrice, fuels_named, price_of
 from postos.domain.identity.cnpj import parse_cnpj
@@ -348,14 +346,21 @@ def towns_with_a_pin(view: View) -> set[str]:
     return view.kept("towns with a pin", lambda: set(view.connection.scalars(query)))
 
 
-class Emptiness(msgspec.Struct, frozen=True):
-    reason: Annotated[str, about("For programs; more may be added", "not_here")]
-    message: Annotated[str, about("For people; its words may change", "No station matches.")]
+class Emptiness(NamedTuple):
+    reason: str
+    message: str
+    command_remedy: str = ""
+    """Apart from the message, since a client over HTTP has no commands or flags."""
+
+    def __str__(self) -> str:
+        if self.command_remedy:
+            return f"{self.message.removesuffix('.')}; {self.command_remedy}."
+        return self.message
 
 
 LAST_PAGE = Emptiness("last_page", "Nothing comes after that row.")
 NO_PRICES = Emptiness(
-    "no_prices", "The directory has no prices; `postos sync --with prices` brings them."
+    "no_prices", "The directory has no prices.", "`postos sync --with prices` brings them"
 )
 
 
@@ -365,7 +370,9 @@ def why_empty(view: View, selection: Selection) -> Emptiness:
         return _why_no_price(view, selection, stations)
     if source := missing_source(view, selection.filters):
         return Emptiness(
-            "not_loaded", f"Nothing was checked: `postos sync --with {source}` brings that data."
+            "not_loaded",
+            "Nothing was checked, since the directory lacks that data.",
+            f"`postos sync --with {source}` brings it",
         )
     held = view.generation.coverage.keys()
     if (ufs := selection.filters.uf) and held.isdisjoint(map(str.upper, split_values(ufs))):
@@ -373,7 +380,8 @@ def why_empty(view: View, selection: Selection) -> Emptiness:
     if hidden := _count(view, selection.with_filters(all=True)):
         return Emptiness(
             "closed",
-            f"All {hidden:,} that match are closed, revoked or taken over; --all shows them.",
+            f"All {hidden:,} that match are closed, revoked or taken over.",
+            "--all shows them",
         )
     if unknown := without_fuel_data(view, selection):
         return Emptiness(
@@ -405,7 +413,8 @@ def _why_no_price(view: View, selection: Selection, stations: int) -> Emptiness:
         return Emptiness(
             "older_prices",
             f"None of these {stations:,} stations has a price since {window.since}. Their latest "
-            f"is of {day}, which --since {day} shows.",
+            f"is of {day}.",
+            f"--since {day} shows it",
         )
     return Emptiness(
         "not_surveyed", f"The surveys given have no such price for these {stations:,} stations."
