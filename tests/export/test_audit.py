@@ -110,7 +110,8 @@ def test_python_audits_a_workbook_of_typed_cells(fleet, tmp_path):
     book.save(tmp_path / "in.xlsx")
     files = tmp_path / "in.xlsx", tmp_path / "out.xlsx"
     with postos.open(fleet.root) as directory:
-        report = directory.enrich(*files, date_column="Data", product_column=3, price_column=4)
+        columns = {"date_column": "Data", "product_column": 3, "price_column": 4}
+        report = directory.enrich(*files, **columns, cnpj_column="", city_column="")
         with pytest.raises(postos.PostosError, match="--price-column together"):
             directory.enrich(*files, date_column="Data")
     names, *lines = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values

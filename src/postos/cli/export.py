@@ -8,7 +8,6 @@ import typer
 
 from postos.cli import options as opt
 from postos.cli.present import counted, print_json, print_table, progress_bars, say, warn
-from postos.domain.errors import InputError
 from postos.domain.filters import FILTERS, Selection, StationFilter
 from postos.domain.fuels import MONITORING_NOTE
 
@@ -72,50 +71,32 @@ def release(
     _print_written([report.folder], report.attribution)
 
 
-def _column(text: str) -> object:
+def _name(text: str) -> object:
     return typer.Option(metavar="NAME", help=text)
 
 
 def enrich(
     file: Annotated[Path, typer.Argument(help="Your CSV, .xlsx or .ods table.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it, in its format.")],
-    cnpj_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Or its number; needed if several fit.")
-    ] = None,
-    name_column: Annotated[str | None, _column("Without a CNPJ: the legal or trade name.")] = None,
-    address_column: Annotated[str | None, _column("The street, or the whole address.")] = None,
-    number_column: Annotated[str | None, _column("The house number, if it is apart.")] = None,
-    city_column: Annotated[str | None, _column("The city; needed without a CNPJ.")] = None,
-    uf_column: Annotated[str | None, _column("The state, as letters or by name.")] = None,
-    date_column: Annotated[str | None, _column("For an audit: the day of the purchase.")] = None,
-    product_column: Annotated[str | None, _column("For an audit: the fuel.")] = None,
-    price_column: Annotated[str | None, _column("For an audit: the price of a litre.")] = None,
-    sheet: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Needed if several sheets fit.")
-    ] = None,
+    cnpj_column: Annotated[str | None, _name("Or its number; needed if several fit.")] = None,
+    name_column: Annotated[str | None, _name("Without a CNPJ: the legal or trade name.")] = None,
+    address_column: Annotated[str | None, _name("The street, or the whole address.")] = None,
+    number_column: Annotated[str | None, _name("The house number, if it is apart.")] = None,
+    city_column: Annotated[str | None, _name("The city; needed without a CNPJ.")] = None,
+    uf_column: Annotated[str | None, _name("The state, as letters or by name.")] = None,
+    date_column: Annotated[str | None, _name("For an audit: the day of the purchase.")] = None,
+    product_column: Annotated[str | None, _name("For an audit: the fuel.")] = None,
+    price_column: Annotated[str | None, _name("For an audit: the price of a litre.")] = None,
+    sheet: Annotated[str | None, _name("Needed if several sheets fit.")] = None,
     encoding: opt.Encoding = None,
     workspace: opt.WorkspaceOption = None,
     as_json: opt.JsonOption = False,
 ) -> None:
     """Add station columns to your own table, by CNPJ or by name, and audit its prices."""
-    from postos.pipeline.reading.enrich import check_roles, enrich_table
+    from postos.pipeline.reading.enrich import columns_by_role, enrich_table
 
-    given = {
-        "cnpj": cnpj_column,
-        "name": name_column,
-        "address": address_column,
-        "number": number_column,
-        "city": city_column,
-        "uf": uf_column,
-        "date": date_column,
-        "product": product_column,
-        "price": price_column,
-    }
-    columns = {role: column for role, column in given.items() if column}
-    try:
-        check_roles(columns)
-    except InputError as error:
-        raise typer.BadParameter(str(error)) from None
+    with opt.as_wrong_usage():
+        columns = columns_by_role(locals())
     with opt.open_workspace(workspace) as opened:
         report = enrich_table(opened, file, out, columns, encoding=encoding, sheet=sheet)
     if report.rows and not report.stations:

@@ -36,12 +36,18 @@ Value = TypeVar("Value")
 Command = Callable[..., None]
 
 
-def parsed(text: str, parse: Callable[[str], Value], option: str | None = None) -> Value:
-    """A value that a rule refuses is wrong usage."""
+@contextmanager
+def as_wrong_usage(option: str | None = None) -> Iterator[None]:
+    """For a value that a rule refuses."""
     try:
-        return parse(text.strip())
+        yield
     except InputError as error:
         raise typer.BadParameter(str(error), param_hint=option) from error
+
+
+def parsed(text: str, parse: Callable[[str], Value], option: str | None = None) -> Value:
+    with as_wrong_usage(option):
+        return parse(text.strip())
 
 
 def _date(text: str) -> str:
@@ -66,7 +72,8 @@ def place(
     radius_m: float | None = None,
     bbox: str | None = None,
 ) -> Place | None:
-    return parsed("", lambda _: place_of(lat, lon, radius_m, bbox))
+    with as_wrong_usage():
+        return place_of(lat, lon, radius_m, bbox)
 
 
 def duration(text: str) -> timedelta:

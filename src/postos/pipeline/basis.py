@@ -62,3 +62,8 @@ def evidence_of(
 
     inputs = log.applied_inputs(connection) if inputs is None else inputs
     return rows.load(replacement.in_use(inputs, dataset), KeptRows(connection))
+
+
+def boundaries_of(connection: Connection) -> dict[str, bytes]:
+    """Each municipality's, as WKB."""
+    return evidence_of(connection, dataset="boundaries").boundaries_wkb

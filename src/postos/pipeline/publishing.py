@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
 
 from sqlalchemy import Connection
 
@@ -15,7 +14,7 @@ from postos.directory.stations.reconcile import deciding, stations_of
 from postos.directory.stations.records import Stations
 from postos.directory.stations.states import log_inferred
 from postos.directory.stores import schema
-from postos.domain.inputs import INSPECTIONS, PRICES, Input
+from postos.domain.inputs import PRICES, Input
 from postos.domain.reports import Progress, no_progress
 from postos.pipeline.basis import Basis, published_basis
 from postos.pipeline.cache import DAMAGE, Cache
@@ -104,36 +103,29 @@ def publish(
     if stored == basis.fingerprint():
         return
 
-    @cache
-    def saved() -> tuple[Stations, bool]:
-        found = stations or stations_of(connection, basis.inputs, before.inputs if before else None)
-        return found, found.save()
-
-    def conclude(kept: Cache, cached: Basis | None) -> tuple[Publication | None, bool]:
-        """None if no station needs looking at; and whether the rules were measured again."""
-        if cached and cached != basis and cached._replace(last_verdict=basis.last_verdict) == basis:
-            from postos.pipeline.locating import after_verdicts  # slow to import
-
-            return after_verdicts(connection, basis, kept, cached), False
-        found, has_changed = saved()
-        is_quiet = before and stored == before.fingerprint() and _adds_only_days(before, basis)
-        has_prices = any(given.kind == PRICES for given in basis.inputs)
-        if not has_changed and (is_quiet or not (has_prices or head.newest_generation(connection))):
-            return None, True
-        return _located(job, found, basis, kept, cached), True
-
     with job.cache() as kept:
+        publication = None
+        if before and _adds_only_verdicts(before, basis) and kept.describes(stored):
+            publication = _decided_again(connection, basis, kept, before)
+        fingerprint = basis.fingerprint(is_calibrated=publication is None)
+        # Asked again, since the cache is discarded where it proves damaged.
         cached = before if kept.describes(stored) else None
-        try:
-            publication, is_calibrated = conclude(kept, cached)
-        except DAMAGE:
-            kept.discard()
-            publication, is_calibrated = conclude(kept, None)
+        if publication is None:
+            published = before.inputs if before else None
+            stations = stations or stations_of(connection, basis.inputs, published)
+            has_changed = stations.save()
+            is_quiet = before and stored == before.fingerprint() and _adds_only_days(before, basis)
+            if has_changed or not (is_quiet or _has_nothing_to_show(connection, basis)):
+                publication = _located(job, stations, basis, kept, cached)
         if publication:
             _write(job, connection, publication, cause)
-        head.advance(connection, fingerprint := basis.fingerprint(is_calibrated))
+        head.advance(connection, fingerprint)
         if publication or cached:
             kept.save(fingerprint)
+
+
+def _adds_only_verdicts(before: Basis, basis: Basis) -> bool:
+    return before != basis and before._replace(last_verdict=basis.last_verdict) == basis
 
 
 def _adds_only_days(before: Basis, basis: Basis) -> bool:
@@ -148,13 +140,36 @@ def _adds_only_days(before: Basis, basis: Basis) -> bool:
     )
 
 
+def _has_nothing_to_show(connection: Connection, basis: Basis) -> bool:
+    """A first generation needs stations or prices."""
+    has_prices = any(given.kind == PRICES for given in basis.inputs)
+    return not (has_prices or head.newest_generation(connection))
+
+
+def _decided_again(
+    connection: Connection, basis: Basis, kept: Cache, cached: Basis
+) -> Publication | None:
+    """None if the cache proves damaged."""
+    from postos.pipeline.locating import after_verdicts  # slow to import
+
+    try:
+        return after_verdicts(connection, basis, kept, cached)
+    except DAMAGE:
+        kept.discard()
+        return None
+
+
 def _located(
     job: Job, stations: Stations, basis: Basis, kept: Cache, cached: Basis | None
 ) -> Publication:
     from postos.pipeline.locating import locate  # slow to import, which a quiet day is spared
 
     connection = stations.rows.connection
-    publication, inferred = locate(stations, basis, kept, cached, job.progress)
+    try:
+        publication, inferred = locate(stations, basis, kept, cached, job.progress)
+    except DAMAGE:
+        kept.discard()
+        publication, inferred = locate(stations, basis, kept, None, job.progress)
     covered = {
         kind.table: observations.standing(connection, kind, basis.inputs)
         for kind in observations.KINDS
@@ -187,14 +202,7 @@ def _judge(
     Returns what was judged, and the stations of that day.
     """
     judged = [given for given in waiting if not given.is_snapshot]
-    if surveys := [given for given in judged if given.kind == PRICES]:
-        holds.judge_prices(connection, surveys, accepted)
-    for given in judged:
-        is_doubted = given.kind == INSPECTIONS and given.id not in accepted
-        if is_doubted and (reason := holds.too_many_quarantined(connection, given)):
-            log.set_state(connection, given, "held", reason)
-        elif given.kind != PRICES and (given.state == "staged" or given.id in accepted):
-            log.set_state(connection, given, "applied")
+    holds.judge_files(connection, judged, accepted)
     snapshots, published = [g for g in waiting if g.is_snapshot], before.inputs if before else None
     for day in sorted({given.edition for given in snapshots}):
         judged += (group := [given for given in snapshots if given.edition == day])
@@ -207,16 +215,15 @@ def _cause(connection: Connection, judged: Sequence[Input], before: Basis | None
     applied = {given.id for given in log.applied_inputs(connection)}
     own = [given for given in judged if given.id in applied]
     files = [given.file for given in [each for each in own if each.is_snapshot] or own]
+    if not files:
+        return "settings or verdicts" if before else "upgrade"
     more = f" and {len(files) - _FILES_IN_A_CAUSE:,} more" if files[_FILES_IN_A_CAUSE:] else ""
-    return ", ".join(files[:_FILES_IN_A_CAUSE]) + more or (
-        "settings or verdicts" if before else "upgrade"
-    )
+    return ", ".join(files[:_FILES_IN_A_CAUSE]) + more
 
 
 def _retract_repeats(connection: Connection, any_edition: bool) -> None:
     known, decided = log.all_inputs(connection), log.retractions(connection)
-    for given in (
-        each for each in known if each.state == "staged" and each.input_id not in decided
-    ):
+    new = [given for given in known if given.state == "staged" and given.input_id not in decided]
+    for given in new:
         if twin := log.retracted_twin(connection, given, known, any_edition):
             log.record_retraction(connection, given.input_id, twin.note, utc_now())

@@ -21,7 +21,7 @@ from postos.domain.filters import EVERYTHING, Box, Circle, Order, Selection, Sta
 from postos.domain.places.geo import point_fault
 from postos.domain.text import parse_point
 from postos.export.text_formats import Table, encode_json
-from postos.pipeline.basis import evidence_of
+from postos.pipeline.basis import boundaries_of
 from postos.pipeline.reading.answers import attributions, table_of
 from postos.pipeline.reading.export import changes_table, write_table
 from postos.web.answers import JSON, from_view, in_turn, json_response
@@ -237,7 +237,7 @@ def outlines(request: Request, query: Annotated[OutlinesQuery, Query()]) -> Resp
 
     def present(view: View) -> object:
         def read() -> dict[str, shapely.Geometry]:
-            held = evidence_of(view.connection, dataset="boundaries").boundaries_wkb
+            held = boundaries_of(view.connection)
             return {c: simplify(shapely.from_wkb(wkb), _FINEST_DEGREES) for c, wkb in held.items()}
 
         towns = view.kept("outlines", read)

@@ -18,7 +18,7 @@ from postos.domain.dates import swapped
 from postos.domain.fuels import BOTTLED_GAS, reais
 from postos.domain.identity.brands import brand_key
 from postos.domain.identity.names import company_key, loose_names
-from postos.domain.inputs import Input
+from postos.domain.inputs import INSPECTIONS, PRICES, Input
 from postos.domain.places.geo import haversine_m
 from postos.domain.policy import is_many
 from postos.domain.text import compact
@@ -100,7 +100,7 @@ def open_holds(inputs: Sequence[Input]) -> list[Input]:
     return [given for given in held if not is_replaced(given)]
 
 
-def too_many_quarantined(connection: Connection, given: Input) -> str:
+def _too_many_quarantined(connection: Connection, given: Input) -> str:
     """A reason to hold a file of any kind, or nothing."""
     if given.quarantined <= policy.MAX_QUARANTINED_SHARE * given.rows:
         return ""
@@ -114,7 +114,7 @@ def too_many_quarantined(connection: Connection, given: Input) -> str:
 def _hold_reason(given: Input, before: Stations, after: Stations) -> str:
     connection = before.rows.connection
     nearest = _nearest_snapshots(log.applied_inputs(connection), given.edition)
-    if reason := too_many_quarantined(connection, given) or _drops(given, nearest):
+    if reason := _too_many_quarantined(connection, given) or _drops(given, nearest):
         return reason
     # A file that another of its edition outranks, or a later edition hides, is judged all the same.
     is_disputed = any(
@@ -307,18 +307,9 @@ def _last_stated(stations: Stations, record: StationRecord, name: str) -> str:
     return max((given.edition for given in files if given.edition <= record.last_seen), default="")
 
 
-def judge_prices(connection: Connection, files: Iterable[Input], accepted: Collection[int]) -> None:
-    """Apply or hold each file, oldest first."""
-    for given in sorted(files, key=lambda given: given.edition):
-        reason = "" if given.id in accepted else _price_hold_reason(connection, given)
-        log.set_state(connection, given, "held" if reason else "applied", reason)
-
-
-def _price_hold_reason(connection: Connection, given: Input) -> str:
+def _implausible_prices(connection: Connection, given: Input) -> str:
     """What the reader cannot see in single rows. No price of the file's own days is held against
     it, so that a correction goes through."""
-    if reason := too_many_quarantined(connection, given):
-        return reason
     if not (opening := observations.opening_prices(connection, given, _COMPARED_WITHIN)):
         return ""
     at_pumps = [price.millireais for price in opening if price.product != BOTTLED_GAS]
@@ -339,3 +330,20 @@ def _price_hold_reason(connection: Connection, given: Input) -> str:
         f"{reais(old.millireais)} on {old.collected_on}), so the column of prices may have been "
         f"scaled or sorted alone; {_OTHER_HINT}"
     )
+
+
+_CHECKS_BY_KIND = {
+    PRICES: (_too_many_quarantined, _implausible_prices),
+    INSPECTIONS: (_too_many_quarantined,),
+}
+
+
+def judge_files(connection: Connection, files: Iterable[Input], accepted: Collection[int]) -> None:
+    """Apply or hold each input that is no snapshot, oldest first."""
+    for given in sorted(files, key=lambda given: given.edition):
+        checks = _CHECKS_BY_KIND.get(given.kind, ())
+        if given.id in accepted:
+            log.set_state(connection, given, "applied")
+        elif checks or given.state == "staged":  # evidence that its scan held stays so
+            reason = next(filter(None, (check(connection, given) for check in checks)), "")
+            log.set_state(connection, given, "held" if reason else "applied", reason)

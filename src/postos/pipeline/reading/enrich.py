@@ -193,12 +193,19 @@ class EnrichReport(msgspec.Struct, frozen=True, kw_only=True):
     audit: AuditCounts | None = None
 
 
-def check_roles(columns: Mapping[str, str]) -> None:
+def columns_by_role(arguments: Mapping[str, object]) -> dict[str, str]:
+    """From a call's arguments, where `city_column` has the role `city`. An empty one is absent."""
+    columns = {
+        name.removesuffix("_column"): str(column)
+        for name, column in arguments.items()
+        if name.endswith("_column") and column not in (None, "")
+    }
     place = columns.keys() - {"cnpj", *_PURCHASE_ROLES}
     if place and not ("city" in place and place & {"name", "address"}):
         raise InputError("give --city-column, and --name-column or --address-column")
     if 0 < len(columns.keys() & _PURCHASE_ROLES) < len(_PURCHASE_ROLES):
         raise InputError("give --date-column, --product-column and --price-column together")
+    return columns
 
 
 @without_collector()
@@ -211,8 +218,7 @@ def enrich_table(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> EnrichReport:
-    """`columns` are the user's, by role. Without a city's or the CNPJs', the latter is sought."""
-    check_roles(columns)
+    """`columns` come from `columns_by_role`. Unless a city's is given, that of CNPJs is sought."""
     by_place, is_audit = "city" in columns, "price" in columns
     wanted: WantedColumns = columns if by_place else {"cnpj": None, **columns}
     table = read_user_table(path, wanted, encoding, sheet)

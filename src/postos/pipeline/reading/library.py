@@ -277,20 +277,9 @@ class Directory:
         encoding: str | None = None,
     ) -> "EnrichReport":
         """Copy your table to `out` with its stations and any audit, as `postos enrich` does."""
-        from postos.pipeline.reading.enrich import enrich_table
+        from postos.pipeline.reading.enrich import columns_by_role, enrich_table
 
-        given = {
-            "cnpj": cnpj_column,
-            "name": name_column,
-            "address": address_column,
-            "number": number_column,
-            "city": city_column,
-            "uf": uf_column,
-            "date": date_column,
-            "product": product_column,
-            "price": price_column,
-        }
-        columns = {role: str(column) for role, column in given.items() if column is not None}
+        columns = columns_by_role(locals())
         return enrich_table(
             self._workspace, Path(file), Path(out), columns, encoding=encoding, sheet=sheet
         )

@@ -32,7 +32,7 @@ from postos.export.geoparquet import write_joined
 from postos.export.package import Edition, Resource, ShortRow, sha256_of
 from postos.export.site.pages import Content, write_site
 from postos.export.text_formats import Table
-from postos.pipeline.basis import evidence_of
+from postos.pipeline.basis import boundaries_of
 from postos.pipeline.reading.answers import attributions, open_view, table_of
 from postos.pipeline.reading.export import write_table
 from postos.pipeline.reading.public_dump import write_public_dump
@@ -125,7 +125,7 @@ def _write_tables(view: View, folder: Path, edition: Edition) -> Content:
     write_table(short, folder / _SHORT.path)
     groups = (*summarise(view, "uf", EVERYTHING), *summarise(view, "city", EVERYTHING))
     medians = {group.key: group.median_prices for group in groups}
-    boundaries = evidence_of(view.connection, dataset="boundaries").boundaries_wkb
+    boundaries = boundaries_of(view.connection)
     return Content(edition, _RESOURCES, table.rows, cheapest, medians, trends, boundaries)
 
 

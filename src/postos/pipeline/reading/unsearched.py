@@ -11,7 +11,7 @@ from postos.directory.queries.view import View
 from postos.domain.filters import Corridor, Selection, StationFilter
 from postos.domain.fuels import PricedStation, Unsearched, UnsearchedStretch
 from postos.domain.places.geo import EARTH_RADIUS_M, MAX_WITHIN_M
-from postos.pipeline.basis import evidence_of
+from postos.pipeline.basis import boundaries_of
 
 # Without its boundary, a town is taken to be passed where its pins lie this near the corridor.
 _TOWN_REACH_M = 5000
@@ -27,7 +27,7 @@ def unsearched(view: View, selection: Selection) -> Unsearched:
     by_town: dict[str, list[PricedStation]] = defaultdict(list)
     for row in answer(view, selection._replace(place=None).with_filters(unpinned=True)).rows:
         by_town[row.municipality_ibge].append(row)
-    boundaries = view.kept("boundaries", lambda: _boundaries_wkb(view)) if by_town else {}
+    boundaries = view.kept("boundaries", lambda: boundaries_of(view.connection)) if by_town else {}
     spans = _spans_by_pins(view, corridor, by_town.keys() - boundaries.keys())
     spans |= _spans_within(corridor, {t: boundaries[t] for t in by_town if t in boundaries})
     stretches = [
@@ -50,10 +50,6 @@ def unsearched(view: View, selection: Selection) -> Unsearched:
 
 def _stations(rows: list[PricedStation]) -> int:
     return len({row.cnpj for row in rows})
-
-
-def _boundaries_wkb(view: View) -> dict[str, bytes]:
-    return evidence_of(view.connection, dataset="boundaries").boundaries_wkb
 
 
 def _spans_within(corridor: Corridor, boundaries_wkb: dict[str, bytes]) -> dict[str, list[_Span]]:
