@@ -29,8 +29,6 @@ Revision = Annotated[
         metavar="TEXT", help="The station's, as you saw it. Needed to overrule a colleague."
     ),
 ]
-
-
 PastedPoint = Annotated[
     str | None,
     typer.Option(
@@ -98,20 +96,10 @@ def accept(
         raise typer.BadParameter("name one station, or give --all-l1 with no point or revision")
     with opt.open_workspace(workspace) as opened:
         if key is None:
-            _report_bulk(
-                review.accept_all_l1(opened, reviewer=reviewer, evidence=evidence), as_json
-            )
-            return
-        station = review.accept(
-            opened,
-            key,
-            reviewer=reviewer,
-            candidate=candidate,
-            point=point,
-            evidence=evidence,
-            revision=revision,
-        )
-    _report("Accepted", station, as_json)
+            _report_bulk(review.accept_all_l1(opened, reviewer, evidence), as_json)
+        else:
+            said = review.Submission(key, reviewer, evidence, revision)
+            _report("Accepted", review.accept(opened, said, candidate, point), as_json)
 
 
 @commands.command()
@@ -128,16 +116,9 @@ def reject(
     """Bar a point from being a station's pin, until its address changes."""
     from postos.pipeline import review
 
+    said = review.Submission(key, reviewer, evidence, revision)
     with opt.open_workspace(workspace) as opened:
-        result = review.reject(
-            opened,
-            key,
-            reviewer=reviewer,
-            candidate=candidate,
-            evidence=evidence,
-            revision=revision,
-            dry_run=dry_run,
-        )
+        result = review.reject(opened, said, candidate, dry_run)
     if as_json:
         print_json(result if dry_run else result.station)
     else:
@@ -160,9 +141,7 @@ def undo(
     from postos.pipeline import review
 
     with opt.open_workspace(workspace) as opened:
-        station, verdict = review.undo(
-            opened, key, reviewer=reviewer, evidence=evidence, revision=revision
-        )
+        station, verdict = review.undo(opened, review.Submission(key, reviewer, evidence, revision))
     _report(f"Undone: {verdict}", station, as_json)
 
 
@@ -213,10 +192,9 @@ def suggest(
     point = _point(lat, lon, pasted)
     if point is None:
         raise typer.BadParameter(_HOW_TO_GIVE_A_POINT)
+    said = review.Submission(key, reviewer, evidence, revision)
     with opt.open_workspace(workspace) as opened:
-        candidate = review.suggest(
-            opened, key, reviewer=reviewer, point=point, evidence=evidence, revision=revision
-        )
+        candidate = review.suggest(opened, said, point)
     if as_json:
         print_json({"candidate": candidate})
     else:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection
 
 from postos.directory import review_log, review_queue
 from postos.directory.queries.view import EVERY_STATION, View, view_within
@@ -21,6 +20,7 @@ from postos.domain.places.review import (
     L1_MATCH,
     LogEntry,
     Review,
+    Signature,
     acceptance,
     choose,
     entry,
@@ -46,6 +46,20 @@ from postos.pipeline.workspace import Workspace, utc_now
 _FAMILIES_WITHOUT_SITES = ("anp", "review")
 
 
+class Submission(NamedTuple):
+    """What comes with any verdict or suggestion."""
+
+    key: str
+    """The station's CNPJ or id."""
+    reviewer: str
+    evidence: str
+    revision: str | None
+    """The station's, as the reviewer saw it."""
+
+    def signed(self) -> Signature:
+        return sign(self.reviewer, self.evidence, utc_now())
+
+
 class Rejected(msgspec.Struct, frozen=True):
     """What a rejection leads to."""
 
@@ -64,168 +78,131 @@ class BulkAcceptance(msgspec.Struct, frozen=True):
 
 
 def accept(
-    workspace: Workspace,
-    key: str,
-    *,
-    reviewer: str,
-    candidate: str | None = None,
-    point: tuple[float, float] | None = None,
-    evidence: str = "",
-    revision: str | None = None,
+    workspace: Workspace, said: Submission, candidate: str | None, point: tuple[float, float] | None
 ) -> Station:
     """Make `reviewed` the pin, or the best or named candidate, or the reviewer's own point."""
-    signature = sign(reviewer, evidence, utc_now())
+    signature = said.signed()
     if point is not None and candidate is not None:
         raise RefusedError("a candidate and a point were both given", "accept one or the other")
-    with _reviewing(workspace) as review:
-        item = _opened(review.view, key, revision)
+    with _reviewing(workspace) as view:
+        item, listing = _opened(view, said)
         chosen = choose(item.candidates, candidate) if point is None else own_point(point, "review")
-        around = surroundings(workspace, review.view, item.cnpj, [chosen])
+        around = surroundings(workspace, view, item.cnpj, [chosen])
         if signature.evidence:  # without it, the gate takes no point that a person gave
             chosen = original_of(chosen, [*item.candidates, *around.candidates()])
         # A suggestion's label names its author, which stays in the log.
         if chosen.family == "review":
             chosen = msgspec.structs.replace(chosen, label="", observed_at="")
-        _check_place(review.view, item, chosen, around.boundary_wkb)
-        reasons = review.view.get(key).review_reasons
-        verdict = acceptance(review.listing(item), chosen, item.candidates, signature, reasons)
-        if revision is None:
-            _spare_colleagues(review.view, item, verdict)
-        return review.publish([verdict]).get(key).station
+        _check_place(view, item, chosen, around.boundary_wkb)
+        reasons = view.get(item.cnpj).review_reasons
+        verdict = acceptance(listing, chosen, item.candidates, signature, reasons)
+        if said.revision is None:
+            _spare_colleagues(view, item, verdict)
+        return _publish(workspace, view, [verdict]).get(item.cnpj).station
 
 
 def reject(
-    workspace: Workspace,
-    key: str,
-    *,
-    reviewer: str,
-    candidate: str | None = None,
-    evidence: str = "",
-    revision: str | None = None,
-    dry_run: bool = False,
+    workspace: Workspace, said: Submission, candidate: str | None, dry_run: bool = False
 ) -> Rejected:
     """Bar the pin, or the best or named candidate, for as long as the address stands.
 
     A dry run decides with this verdict in the same way, and then commits nothing.
     """
-    signature = sign(reviewer, evidence, utc_now())
-    with _reviewing(workspace, dry_run) as review:
-        item = _opened(review.view, key, revision)
+    signature = said.signed()
+    with _reviewing(workspace) as view:
+        item, listing = _opened(view, said)
         chosen = choose(item.candidates, candidate)
-        verdict = entry("reject", review.listing(item), chosen, signature)
-        if revision is None and not dry_run:
-            _spare_colleagues(review.view, item, verdict)
-        after = review.publish([verdict])
-        station, candidates, _ = after.get(key)
+        verdict = entry("reject", listing, chosen, signature)
+        if said.revision is None and not dry_run:
+            _spare_colleagues(view, item, verdict)
+        after = _publish(workspace, view, [verdict], dry_run)
+        station, candidates, _ = after.get(item.cnpj)
         was, now = pin_among(item.candidates), pin_among(candidates)
         moved_m = geodesic_m(*usable_point(was), *usable_point(now)) if was and now else None
-        others = [each for each in _repinned(review.view, after) if each.cnpj != station.cnpj]
+        others = [each for each in _repinned(view, after) if each.cnpj != station.cnpj]
+        if dry_run:
+            view.connection.rollback()
         return Rejected(chosen, station, now, moved_m, others)
 
 
-def undo(
-    workspace: Workspace,
-    key: str,
-    *,
-    reviewer: str,
-    evidence: str = "",
-    revision: str | None = None,
-) -> tuple[Station, LogEntry]:
+def undo(workspace: Workspace, said: Submission) -> tuple[Station, LogEntry]:
     """Take back the station's last verdict, and give it too. Those before it count again."""
-    signature = sign(reviewer, evidence, utc_now())
-    with _reviewing(workspace) as review:
-        item = _opened(review.view, key, revision)
-        verdicts = _standing_verdicts(review.view, item)
+    signature = said.signed()
+    with _reviewing(workspace) as view:
+        item, listing = _opened(view, said)
+        verdicts = _standing_verdicts(view, item)
         if not verdicts:
             raise RefusedError(f"{item.cnpj} has no verdict to undo", "see `postos review log`")
-        if revision is None and not verdicts[-1].is_by(signature.reviewer):
+        if said.revision is None and not verdicts[-1].is_by(signature.reviewer):
             raise _colleagues_verdict(f"the last verdict is not yours: {verdicts[-1]}", item)
-        taken_back = entry("undo", review.listing(item), verdicts[-1].candidate, signature)
-        station, candidates, _ = review.publish([taken_back]).get(key)
+        taken_back = entry("undo", listing, verdicts[-1].candidate, signature)
+        station, candidates, _ = _publish(workspace, view, [taken_back]).get(item.cnpj)
         if (pin := pin_among(candidates)) and station.location_quality == "reviewed":
             # Its site may have been given to another station meanwhile.
-            _check_rivals(review.view, item, pin)
+            _check_rivals(view, item, pin)
         return station, verdicts[-1]
 
 
-def accept_all_l1(workspace: Workspace, *, reviewer: str, evidence: str = "") -> BulkAcceptance:
+def accept_all_l1(workspace: Workspace, reviewer: str, evidence: str) -> BulkAcceptance:
     """Accept each queued L1 match that a second family backs; `evidence` excuses none of them."""
     signature = sign(reviewer, evidence, utc_now())
     verdicts, refused = [], {}
-    with _reviewing(workspace) as review:
-        for station, candidates, reasons in review_queue.l1_matches(review.view):
+    with _reviewing(workspace) as view:
+        for station, candidates, reasons in review_queue.l1_matches(view):
             match = msgspec.structs.replace(candidates[0], reason=L1_MATCH)
-            case = review.listing(station), match, candidates
+            case = stored_listing(view.connection, station.cnpj), match, candidates
             try:
                 acceptance(*case, msgspec.structs.replace(signature, evidence=""))
                 verdicts.append(acceptance(*case, signature, reasons))
             except RefusedError as error:
                 refused[station.cnpj] = str(error)
-        view = review.publish(verdicts) if verdicts else review.view
-        return BulkAcceptance([each.cnpj for each in verdicts], refused, view.generation.number)
+        after = _publish(workspace, view, verdicts) if verdicts else view
+        return BulkAcceptance([each.cnpj for each in verdicts], refused, after.generation.number)
 
 
-def suggest(
-    workspace: Workspace,
-    key: str,
-    *,
-    reviewer: str,
-    point: tuple[float, float],
-    evidence: str = "",
-    revision: str | None = None,
-) -> str:
+def suggest(workspace: Workspace, said: Submission, point: tuple[float, float]) -> str:
     """Put a point in the queue, and nowhere else. Returns its candidate key."""
-    signature = sign(reviewer, evidence, utc_now())
-    suggestion = own_point(point, "suggestion")
+    signature, suggestion = said.signed(), own_point(point, "suggestion")
     workspace.store.require()
     with workspace.store.write() as connection:
         view = view_within(connection)
-        station = _opened(view, key, revision)
-        around = surroundings(workspace, view, station.cnpj, [])
-        _check_place(view, station, suggestion, around.boundary_wkb)
-        listing = stored_listing(connection, station.cnpj)
+        item, listing = _opened(view, said)
+        around = surroundings(workspace, view, item.cnpj, [])
+        _check_place(view, item, suggestion, around.boundary_wkb)
         review_log.append(connection, [entry("suggest", listing, suggestion, signature)])
     return suggestion.key
 
 
-class _ReviewTransaction:
+@contextmanager
+def _reviewing(workspace: Workspace) -> Iterator[View]:
     """One write transaction, in which verdicts are reached on the newest generation."""
-
-    def __init__(self, workspace: Workspace, connection: Connection, dry_run: bool) -> None:
-        self._workspace, self._connection, self._dry_run = workspace, connection, dry_run
-        self.view = view_within(connection)
-        if self.view.head.rolled_back:
+    workspace.store.require()
+    with workspace.lock(), workspace.store.write() as connection:
+        view = view_within(connection)
+        if view.head.rolled_back:
             raise RefusedError(
-                f"readers are rolled back to generation {self.view.generation.number} and would "
+                f"readers are rolled back to generation {view.generation.number} and would "
                 "not see a verdict",
                 "run `postos publish` first",
                 code="rolled_back",
             )
-
-    def listing(self, station: Station) -> Listing:
-        return stored_listing(self._connection, station.cnpj)
-
-    def publish(self, verdicts: list[Review]) -> View:
-        before = published_basis(self._connection)
-        review_log.append(self._connection, verdicts)
-        publish(Job(self._workspace, is_dry_run=self._dry_run), self._connection, before, "review")
-        return view_within(self._connection)
+        yield view
 
 
-@contextmanager
-def _reviewing(workspace: Workspace, dry_run: bool = False) -> Iterator[_ReviewTransaction]:
-    workspace.store.require()
-    with workspace.lock(), workspace.store.write() as connection:
-        yield _ReviewTransaction(workspace, connection, dry_run)
-        if dry_run:
-            connection.rollback()
-
-
-def _opened(view: View, key: str, revision: str | None) -> ReviewItem:
+def _opened(view: View, said: Submission) -> tuple[ReviewItem, Listing]:
     """The station as it stands, provided that the reviewer saw it so."""
-    item, log = review_item(view, key)
-    require_revision(revision, item.revision, log)
-    return item
+    item, log = review_item(view, said.key)
+    require_revision(said.revision, item.revision, log)
+    return item, stored_listing(view.connection, item.cnpj)
+
+
+def _publish(
+    workspace: Workspace, view: View, verdicts: list[Review], dry_run: bool = False
+) -> View:
+    before = published_basis(view.connection)
+    review_log.append(view.connection, verdicts)
+    publish(Job(workspace, is_dry_run=dry_run), view.connection, before, "review")
+    return view_within(view.connection)
 
 
 def _standing_verdicts(view: View, station: Station) -> list[LogEntry]:

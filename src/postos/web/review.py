@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -15,6 +15,7 @@ from postos.domain.station import Station
 from postos.pipeline import review
 from postos.pipeline.reading.answers import attributions, attributions_of
 from postos.pipeline.surroundings import surroundings
+from postos.pipeline.workspace import Workspace
 from postos.web.answers import gives, in_turn, json_response, takes
 from postos.web.parameters import (
     EXAMPLE_CNPJ,
@@ -95,15 +96,13 @@ def log(request: Request, query: Annotated[LogQuery, Query()]) -> Response:
 def accept(request: Request, body: Annotated[Acceptance, body_as(Acceptance)]) -> Response:
     """Mark a location as reviewed. It needs another source family within 150 m, or evidence."""
     point = None if body.point is None else degrees(body.point)
-    return json_response(
-        review.accept(**_signed(request, body), candidate=body.candidate, point=point)
-    )
+    return json_response(review.accept(*_signed(request, body), body.candidate, point))
 
 
 @router.post("/reject", responses=gives(Station), openapi_extra=takes(Rejection, _OF_ANOTHER))
 def reject(request: Request, body: Annotated[Rejection, body_as(Rejection)]) -> Response:
     """Bar a point from being a station's pin, until its address changes."""
-    return json_response(review.reject(**_signed(request, body), candidate=body.candidate).station)
+    return json_response(review.reject(*_signed(request, body), body.candidate).station)
 
 
 @router.post(
@@ -111,22 +110,20 @@ def reject(request: Request, body: Annotated[Rejection, body_as(Rejection)]) -> 
 )
 def preview(request: Request, body: Annotated[Rejection, body_as(Rejection)]) -> Response:
     """What this rejection would lead to. Nothing is kept."""
-    return json_response(
-        review.reject(**_signed(request, body), candidate=body.candidate, dry_run=True)
-    )
+    return json_response(review.reject(*_signed(request, body), body.candidate, dry_run=True))
 
 
 @router.post("/suggest", responses=gives(Suggested), openapi_extra=takes(Suggestion, _OF_A_POINT))
 def suggest(request: Request, body: Annotated[Suggestion, body_as(Suggestion)]) -> Response:
     """Propose a point, which stays private until it is accepted."""
-    key = review.suggest(**_signed(request, body), point=degrees(body.point))
+    key = review.suggest(*_signed(request, body), degrees(body.point))
     return json_response(Suggested(key))
 
 
 @router.post("/undo", responses=gives(Station), openapi_extra=takes(Signed, _OF_THE_PIN))
 def undo(request: Request, body: Annotated[Signed, body_as(Signed)]) -> Response:
     """Take back the station's last verdict; a colleague's only with its `revision`."""
-    return json_response(review.undo(**_signed(request, body))[0])
+    return json_response(review.undo(*_signed(request, body))[0])
 
 
 # Only the review screen uses the routes under /page, and they change with it.
@@ -192,11 +189,6 @@ def _asked(query: QueueQuery) -> review_queue.QueueFilter:
     return review_queue.QueueFilter(query.wanted(), query.reason, query.withheld)
 
 
-def _signed(request: Request, body: Signed) -> dict[str, Any]:
-    return {
-        "workspace": request.app.state.workspace,
-        "key": body.station,
-        "reviewer": body.reviewer,
-        "evidence": body.evidence,
-        "revision": body.revision,
-    }
+def _signed(request: Request, body: Signed) -> tuple[Workspace, review.Submission]:
+    said = review.Submission(body.station, body.reviewer, body.evidence, body.revision)
+    return request.app.state.workspace, said
