@@ -20,12 +20,13 @@ import gc, sys
 from postos.cli import tune_process
 tune_process()
 from pathlib import Path
-from postos.pipeline.build import BuildInput, BuildOptions, build
+from postos.pipeline.build import build
+from postos.pipeline.intake import BuildInput
 from postos.pipeline.workspace import Workspace
 root, edition, *paths = sys.argv[1:]
 inputs = [BuildInput(Path(path), edition) for path in paths]
 with Workspace(root) as workspace:
-    build(workspace, inputs, BuildOptions(), lambda label, *_: print(label, flush=True))
+    build(workspace, inputs, progress=lambda label, *_: print(label, flush=True))
 gc.freeze()
 """
 

@@ -66,6 +66,7 @@ def build(
     """
     from postos.domain.dates import iso_date
     from postos.pipeline import build as step
+    from postos.pipeline.intake import BuildInput
     from postos.pipeline.workspace import Workspace
 
     day = iso_date(str(edition)) if edition else None
@@ -74,10 +75,9 @@ def build(
     ]
     if not files:
         raise PostosError("build needs at least one file or folder")
-    inputs = [step.BuildInput(_pathlib.Path(file), day, partial) for file in files]
-    options = step.BuildOptions(encoding=encoding, dry_run=dry_run, accept_held=accept_held)
+    inputs = [BuildInput(_pathlib.Path(file), day, partial) for file in files]
     with Workspace(workspace, database_url) as place:
-        return step.build(place, inputs, options)
+        return step.build(place, inputs, encoding, dry_run, accept_held)
 
 
 def open(workspace: _Path | None = None, *, database_url: str | None = None) -> "Directory":

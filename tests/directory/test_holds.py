@@ -7,7 +7,9 @@ import zipfile
 import pytest
 from python_calamine import CalamineWorkbook
 
-from postos.pipeline.build import BuildInput, BuildOptions, build
+from postos.pipeline.build import build_within
+from postos.pipeline.intake import BuildInput, Intake
+from postos.pipeline.publishing import changing
 from tests.reference import real_data
 from tests.samples import cnpj, row, rows, write_api_page, write_registry
 from tests.site import Site
@@ -272,8 +274,8 @@ def test_swapped_dates_that_no_spelling_betrays_are_held(site, tmp_path):
 
 def test_a_download_is_not_refused_for_a_date_after_its_fetch(site, tmp_path):
     fetched = BuildInput(write_registry(tmp_path / "r.csv", rows(2)), "2024-03-14")
-    with site.workspace() as workspace:
-        assert build(workspace, [fetched], BuildOptions(from_sync=True)).stations == 2
+    with site.workspace() as workspace, changing(workspace) as job:
+        assert build_within(job, Intake([fetched], from_sync=True), accept_held=False).stations == 2
 
 
 def test_a_held_file_is_not_replaced_by_its_neighbour_in_an_archive(site, tmp_path):

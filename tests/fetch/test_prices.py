@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from postos.pipeline.build import BuildOptions
 from postos.pipeline.sync import FetchRequest, Listener, sync
 from postos.pipeline.workspace import Workspace
 from tests.fetch import publishers as at
@@ -104,7 +103,7 @@ def test_a_backfill_takes_half_years_and_the_weeks_that_have_none(site, server, 
         server.requests.clear()
         with Workspace(site.root) as workspace:
             request = FetchRequest(["prices"], since="2025-12-01")
-            sync(workspace, request, BuildOptions(), Listener(), site.network)
+            sync(workspace, request, Listener(), site.network)
         return [request.path for request in server.requests]
 
     assert len(set(asked := backfill())) == len(asked)

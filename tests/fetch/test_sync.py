@@ -14,7 +14,6 @@ from postos.cli.sync import DAILY_SOURCES, OPTIONAL_SOURCES
 from postos.domain.places.evidence import CnefePoint
 from postos.fetch.publishers import REMOTE_SOURCES
 from postos.fetch.transport.origins import HOSTS
-from postos.pipeline.build import BuildOptions
 from postos.pipeline.sync import FetchRequest, Listener, sync
 from postos.pipeline.workspace import Workspace
 from tests.fetch import publishers as at
@@ -27,7 +26,7 @@ from tests.site import Site
 def run_sync(site, sources=DAILY_SOURCES):
     with Workspace(site.root) as workspace:
         request = FetchRequest(sources, ["DF"])
-        return sync(workspace, request, BuildOptions(), Listener(), site.network)
+        return sync(workspace, request, Listener(), site.network)
 
 
 def failed(result):
@@ -130,7 +129,7 @@ def test_readers_get_pins_and_a_file_is_scanned_while_the_census_downloads(
     with Workspace(site.root) as workspace:
         request = FetchRequest(tuple(REMOTE_SOURCES), ["AC", "DF"])
         listener = Listener(progress, site.announced.append)
-        result = sync(workspace, request, BuildOptions(), listener, site.network)
+        result = sync(workspace, request, listener, site.network)
 
     assert seen == {"scanned": True, "pins": result.build.pinned} and result.build.pinned
     assert f"published generation 1: 164 stations, {seen['pins']} pinned" in site.announced
@@ -155,7 +154,7 @@ def test_a_file_that_fails_its_early_scan_is_disowned_and_the_rest_published(
     listener = Listener(lambda label, *_: label == "12_AC.csv" and is_scanned.set())
     with Workspace(site.root) as workspace:
         request = FetchRequest(("registry", "cnefe"), ["AC", "DF"])
-        result = sync(workspace, request, BuildOptions(), listener, site.network)
+        result = sync(workspace, request, listener, site.network)
     assert [report.state for report in result.sources] == ["new", "failed", "new"]
     assert (len(result.build.failures), site.raw.last_good("cnefe", "AC")) == (1, None)
     assert [report.outcome for report in result.build.evidence] == ["applied"]

@@ -15,12 +15,10 @@ from postos.cli.present import (
     say,
     warn,
 )
-from postos.domain.reports import CHANGE_KINDS
+from postos.domain.reports import CHANGE_KINDS, BuildResult, InputReport
 
 if TYPE_CHECKING:
-    from postos.domain.reports import BuildResult, InputReport
     from postos.pipeline.backup import DumpReport
-    from postos.pipeline.inputs import RetractResult
 
 InputIds = Annotated[list[str], typer.Argument(metavar="ID...", help="From `postos inputs`.")]
 
@@ -37,15 +35,15 @@ def build(
 ) -> None:
     """Build or update the directory from local files."""
     from postos.pipeline import build as step
+    from postos.pipeline.intake import BuildInput
 
-    inputs = [step.BuildInput(path, edition, partial) for path in paths]
-    options = step.BuildOptions(encoding=encoding, dry_run=dry_run, accept_held=accept_held)
+    inputs = [BuildInput(path, edition, partial) for path in paths]
     with opt.open_workspace(workspace) as opened, progress_bars() as progress:
-        result = step.build(opened, inputs, options, progress)
+        result = step.build(opened, inputs, encoding, dry_run, accept_held, progress)
     finish(result, as_json)
 
 
-def finish(result: "BuildResult", as_json: bool) -> None:
+def finish(result: BuildResult, as_json: bool) -> None:
     """Print the result, and exit with 3 if a file is held."""
     if as_json:
         print_json(result)
@@ -56,7 +54,7 @@ def finish(result: "BuildResult", as_json: bool) -> None:
         raise typer.Exit(opt.EXIT_HELD)
 
 
-def print_summary(result: "BuildResult") -> None:
+def print_summary(result: BuildResult) -> None:
     for report in (*result.inputs, *result.evidence):
         print_input(report)
     if result.generation is None:
@@ -81,7 +79,7 @@ def print_summary(result: "BuildResult") -> None:
         say("This was a dry run; nothing was kept.")
 
 
-def print_warnings(result: "BuildResult") -> None:
+def print_warnings(result: BuildResult) -> None:
     for warning in result.warnings:
         warn(warning)
     for report in (*result.inputs, *result.evidence):
@@ -89,7 +87,7 @@ def print_warnings(result: "BuildResult") -> None:
             warn(f"{report.file}: {report.note}. If it is right, add --accept-held", "held")
 
 
-def print_input(report: "InputReport") -> None:
+def print_input(report: InputReport) -> None:
     kind = f"partial {report.kind}" if report.partial else report.kind
     edition = f", edition {report.edition}" if report.edition else ""
     say(f"{report.file}: {kind}{edition}, {report.outcome}")
@@ -127,11 +125,7 @@ def retract(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Take inputs out, with every effect that they had."""
-    from postos.pipeline import inputs as step
-
-    with opt.open_workspace(workspace) as opened, progress_bars() as progress:
-        result = step.retract(opened, ids, reason, dry_run, progress)
-    _report_retraction(result, as_json)
+    _set_retraction(ids, reason, workspace, dry_run, as_json)
 
 
 def reinstate(
@@ -141,21 +135,21 @@ def reinstate(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Put retracted inputs back."""
-    from postos.pipeline import inputs as step
+    _set_retraction(ids, None, workspace, dry_run, as_json)
+
+
+def _set_retraction(
+    ids: list[str], reason: str | None, workspace: Path | None, dry_run: bool, as_json: bool
+) -> None:
+    from postos.pipeline.inputs import set_retraction
 
     with opt.open_workspace(workspace) as opened, progress_bars() as progress:
-        result = step.reinstate(opened, ids, dry_run, progress)
-    _report_retraction(result, as_json)
-
-
-def _report_retraction(result: "RetractResult", as_json: bool) -> None:
+        result = set_retraction(opened, ids, reason, dry_run, progress)
     if as_json:
         print_json(result)
     else:
         for given in result.named:
-            say(
-                f"{given.file} ({given.id}) {'would be' if result.dry_run else 'is'} {given.state}."
-            )
+            say(f"{given.file} ({given.id}) {'would be' if dry_run else 'is'} {given.state}.")
         print_summary(result)
     print_warnings(result)
 

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from datetime import timedelta
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from uuid import UUID
 
 import typer
@@ -14,18 +13,15 @@ from postos.cli.build import finish, print_input, print_warnings
 from postos.cli.present import accounting, counted, print_json, progress_bars, say, warn
 
 
-class Contract(StrEnum):
-    V1 = "v1"
-    V2 = "v2"
-
-
 def prepare(
     files: Annotated[list[Path], typer.Argument(help="One registry snapshot, and PMQC files.")],
     out: Annotated[Path, typer.Option(help="The batch folder to write.")],
     municipalities: Annotated[
         Path | None, typer.Option(help="An alias file, in place of the bundled table.")
     ] = None,
-    contract: Annotated[Contract, typer.Option(help="v2 accepts reversed dates.")] = Contract.V1,
+    contract: Annotated[
+        Literal["v1", "v2"], typer.Option(help="v2 accepts reversed dates.")
+    ] = "v1",
     run_id: Annotated[UUID | None, typer.Option(help="Else derived from the inputs.")] = None,
     edition: opt.Edition = None,
     encoding: opt.Encoding = None,
@@ -37,7 +33,7 @@ def prepare(
     from postos.pipeline.prepare import PrepareOptions, prepare_files
 
     chosen_id = str(run_id) if run_id else None
-    options = PrepareOptions(municipalities, contract.value, chosen_id, edition, encoding, partial)
+    options = PrepareOptions(municipalities, contract, chosen_id, edition, encoding, partial)
     with progress_bars() as progress:
         manifest, written, warnings = prepare_files(files, out, options, progress)
     for warning in warnings:

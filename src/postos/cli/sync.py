@@ -46,13 +46,11 @@ def sync(
     _check_since(since, sources)
 
     from postos.pipeline import sync as step
-    from postos.pipeline.build import BuildOptions
 
     unnamed = [source for source in sources if source not in named]
     request = step.FetchRequest(sources, ufs, if_configured=unnamed, since=since)
-    options = BuildOptions(accept_held=accept_held)
     with opt.open_workspace(workspace) as opened, _listening() as listener:
-        result = step.sync(opened, request, options, listener)
+        result = step.sync(opened, request, listener, accept_held=accept_held)
     if as_json:
         print_json(result)
     else:

@@ -2,8 +2,7 @@
 
 import hashlib
 import uuid
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
@@ -20,7 +19,6 @@ from postos.domain.addresses.municipality import table_file
 from postos.domain.errors import InputError
 from postos.domain.fuels import Survey
 from postos.domain.inputs import INSPECTIONS, LOCALIDADES, PRICES, Details, Input, input_id
-from postos.domain.inspections import InspectionFile
 from postos.domain.places.location import Listing
 from postos.domain.registry import CheckedFile, Snapshot
 from postos.domain.reports import BuildResult, Progress, no_progress
@@ -31,59 +29,49 @@ from postos.pipeline.cache import DAMAGE
 from postos.pipeline.inputs import summarise
 from postos.pipeline.intake import BuildInput, Intake
 from postos.pipeline.publishing import Job, apply_waiting, changing
-from postos.pipeline.workspace import Workspace, utc_now
+from postos.pipeline.workspace import Workspace, utc_now, utc_today
 from postos.runtime.collector import without_collector
 from postos.sources import anp, ibge
 from postos.sources.anp.inspections import read_inspections
 from postos.sources.anp.surveys import read_survey
 from postos.sources.archives import SourceFile, member_sha256, sha256_of
-from postos.sources.declaration import join_notes
+from postos.sources.declaration import Format, join_notes
 from postos.sources.ibge.localidades import read_localidades
 from postos.sources.publishers import EVIDENCE_KINDS
-
-__all__ = ["BuildInput", "BuildOptions", "build", "build_within", "extract", "stage_checked"]
 
 # Stations come and go daily; rescanning gigabytes for a handful would cost minutes each time.
 RESCAN_ABOVE_SHARE = 0.05
 _SURVEY_NAMESPACE = uuid.UUID("7c3f1f0e-52d4-4b7a-9d0b-6a1e8c25b4f3")
 
 
-@dataclass(frozen=True, kw_only=True)
-class BuildOptions:
-    encoding: str | None = None
-    dry_run: bool = False
-    accept_held: bool = False
-    from_sync: bool = False
-    """Unreadable files are listed in the result's `failures`, and editions are the days fetched."""
-
-
 @without_collector()
 def build(
     workspace: Workspace,
     inputs: Sequence[BuildInput],
-    options: BuildOptions,
+    encoding: str | None = None,
+    dry_run: bool = False,
+    accept_held: bool = False,
     progress: Progress = no_progress,
 ) -> BuildResult:
-    intake = Intake(options.encoding, options.from_sync)
-    intake.add(inputs, workspace.root)
-    with changing(workspace, progress, options.dry_run) as job:
-        return build_within(job, intake, options)
+    intake = Intake(inputs, encoding, workspace.root)
+    with changing(workspace, progress, dry_run) as job:
+        return build_within(job, intake, accept_held)
 
 
 @without_collector()
 def build_within(
-    job: Job, intake: Intake, options: BuildOptions, publishes: bool = True
+    job: Job, intake: Intake, accept_held: bool, publishes: bool = True
 ) -> BuildResult:
     """The result has the inputs of this call, and the generations of the whole job."""
     with job.workspace.store.write() as connection:
         staging = _Staging(job, connection, intake)
-        staging.municipalities()
+        staging.each(ibge.LOCALIDADES, staging.municipalities)
         staging.registry_and_samples()
-        staging.surveys()
-        staging.inspections()
-        staging.evidence(options.accept_held, RESCAN_ABOVE_SHARE)
+        staging.each(anp.PRICES, staging.survey)
+        staging.each(anp.INSPECTIONS, staging.inspections)
+        staging.evidence(accept_held, RESCAN_ABOVE_SHARE)
     if publishes:
-        apply_waiting(job, staging.retried, options.accept_held, options.from_sync)
+        apply_waiting(job, staging.retried, accept_held, intake.from_sync)
     return staging.summary()
 
 
@@ -92,8 +80,7 @@ def extract(
     workspace: Workspace, paths: Sequence[Path], progress: Progress, accept_held: bool = False
 ) -> BuildResult:
     """Stage evidence, and publish nothing."""
-    intake = Intake()
-    intake.add([BuildInput(path) for path in paths], workspace.root)
+    intake = Intake([BuildInput(path) for path in paths], workspace_root=workspace.root)
     for item in intake.found:
         if item.kind not in EVIDENCE_KINDS:
             raise InputError(f"{item.source.name} is {item.kind} data", "give it to `postos build`")
@@ -107,7 +94,7 @@ def extract(
 def stage_checked(connection: Connection, file: CheckedFile, policy: str = "") -> Input:
     """Raises InputError before it writes anything, if at all."""
     if isinstance(file.content, Snapshot):
-        snapshots.check_edition(file.input, log.all_inputs(connection), utc_now()[:10])
+        snapshots.check_edition(file.input, log.all_inputs(connection), utc_today())
         row_ids = snapshots.store(connection, file.content, policy)
     else:
         row_ids = observations.store_samples(connection, file.content)
@@ -126,18 +113,21 @@ class _Staging:
         self._sellers: dict[str, set[str]] = {}
         self.retried: set[int] = set()
 
-    def municipalities(self) -> None:
-        for _, source, _ in self._intake.of_format(ibge.LOCALIDADES):
-            with self._intake.tolerating(source.path):
-                content = table_file(towns := read_localidades(source))
-                run_id = hashlib.sha256(content).hexdigest()
-                if not self._is_known(run_id):
-                    kept_rows.KeptRows(self._connection)[run_id] = content
-                    given = _input_of(source, LOCALIDADES, run_id, run_id, len(towns))
-                    self._own(log.add(self._connection, given, utc_now()))
+    def each(self, form: Format, stage: Callable[[SourceFile], None]) -> None:
+        for item in self._intake.of_format(form):
+            with self._intake.tolerating(item.source.path):
+                stage(item.source)
+
+    def municipalities(self, source: SourceFile) -> None:
+        content = table_file(towns := read_localidades(source))
+        run_id = hashlib.sha256(content).hexdigest()
+        if not self._is_known(run_id):
+            kept_rows.KeptRows(self._connection)[run_id] = content
+            given = _input_of(source, LOCALIDADES, run_id, run_id, accepted=len(towns))
+            self._own(log.add(self._connection, given, utc_now()))
 
     def registry_and_samples(self) -> None:
-        connection, today = self._connection, utc_now()[:10]
+        connection, today = self._connection, utc_today()
         towns = kept_rows.towns(connection, self._known.values())
         settings = self._job.workspace.settings.laid_over(read_settings(connection))
         for request in self._intake.read_requests(towns, settings.registry.contract):
@@ -148,35 +138,50 @@ class _Staging:
                         snapshots.rows_by_digest(connection, policy) if request.registry else {}
                     )
                     # A download is read as of the day it was fetched, so no date in it refuses it.
-                    day = request.edition if self._intake.keep_going else None
+                    day = request.edition if self._intake.from_sync else None
                     file = read_file(request, stored, day or today, self._job.progress)
                     self._own(stage_checked(connection, file, policy), request.note)
                     self._keep_raw(request.sha256_by_path.items())
 
-    def surveys(self) -> None:
-        encoding, progress = self._intake.encoding, self._job.progress
-        for _, source, _ in self._intake.of_format(anp.PRICES):
-            with self._intake.tolerating(source.path):
-                sha256, own_sha256, run_id = _identity(source, encoding)
-                if not self._is_known(run_id):
-                    survey = read_survey(source, encoding, utc_now()[:10], progress)
-                    progress(f"Staging {source.name}", 0, 0)
-                    self._survey(_input_of(source, PRICES, run_id, own_sha256, 0), survey)
-                    del survey  # before the next is read
-                    progress(f"Staging {source.name}", 1, 1)
-                    self._keep_raw([(source.path, sha256)])
-                elif observations.lacks_visits(self._connection, given := self._known[run_id]):
-                    self._add_visits(given, read_survey(source, encoding, utc_now()[:10], progress))
+    def survey(self, source: SourceFile) -> None:
+        connection, encoding, progress = self._connection, self._intake.encoding, self._job.progress
+        sha256, own_sha256, run_id = _identity(source, encoding)
+        if self._is_known(run_id):
+            if observations.lacks_visits(connection, given := self._known[run_id]):
+                self._add_visits(given, read_survey(source, encoding, utc_today(), progress))
+            return
+        survey = read_survey(source, encoding, utc_today(), progress)
+        progress(f"Staging {source.name}", 0, 0)
+        given = msgspec.structs.replace(
+            _input_of(source, PRICES, run_id, own_sha256, survey.accepted),
+            edition=max(survey.prices, default=""),
+            duplicates=survey.duplicates,
+            quarantined=len(survey.rejected),
+        )
+        row_ids, note = observations.store_survey(connection, survey), survey.note
+        if count := survey.bottled_gas_prices():
+            remark = f"{count:,} prices are of bottled gas, shown for a station or when asked"
+            note = join_notes(note, remark)
+        self._own(log.add(connection, given, utc_now(), row_ids, survey.rejected), note)
+        self._sellers[given.input_id] = survey.motor_fuel_cnpjs()
+        progress(f"Staging {source.name}", 1, 1)
+        self._keep_raw([(source.path, sha256)])
 
-    def inspections(self) -> None:
+    def inspections(self, source: SourceFile) -> None:
         """No raw copy is kept, since the file holds people's CPFs."""
-        encoding = self._intake.encoding
-        for _, source, _ in self._intake.of_format(anp.INSPECTIONS):
-            with self._intake.tolerating(source.path):
-                _, sha256, run_id = _identity(source, encoding)
-                if not self._is_known(run_id):
-                    file = read_inspections(source, encoding, utc_now()[:10])
-                    self._inspections(_input_of(source, INSPECTIONS, run_id, sha256, 0), file)
+        _, sha256, run_id = _identity(source, self._intake.encoding)
+        if self._is_known(run_id):
+            return
+        file = read_inspections(source, self._intake.encoding, utc_today())
+        given = msgspec.structs.replace(
+            _input_of(source, INSPECTIONS, run_id, sha256, sum(map(len, file.results.values()))),
+            edition=max((day for _, day, *_ in file.results), default=""),
+            duplicates=file.duplicates,
+            quarantined=len(file.rejected),
+            details=Details(passed_over=file.passed_over),
+        )
+        row_ids = observations.store_inspections(self._connection, file)
+        self._own(log.add(self._connection, given, utc_now(), row_ids, file.rejected), file.note)
 
     def evidence(self, accept_held: bool, rescan_above_share: float) -> None:
         if not (files := self._intake.evidence_files()):
@@ -222,39 +227,6 @@ class _Staging:
         return msgspec.structs.replace(
             result, warnings=warnings, failures=tuple(self._intake.failures)
         )
-
-    def _survey(self, given: Input, survey: Survey) -> None:
-        connection = self._connection
-        given = msgspec.structs.replace(
-            given,
-            edition=max(survey.prices, default=""),
-            accepted=survey.accepted,
-            duplicates=survey.duplicates,
-            quarantined=len(survey.rejected),
-        )
-        row_ids = observations.store_survey(connection, survey)
-        given = log.add(connection, given, utc_now(), row_ids, survey.rejected)
-        count = survey.bottled_gas_prices()
-        remark = (
-            f"{count:,} prices are of bottled gas, shown for a station or when asked"
-            if count
-            else ""
-        )
-        self._own(given, join_notes(survey.note, remark))
-        self._sellers[given.input_id] = survey.motor_fuel_cnpjs()
-
-    def _inspections(self, given: Input, file: InspectionFile) -> None:
-        given = msgspec.structs.replace(
-            given,
-            edition=max((day for _, day, *_ in file.results), default=""),
-            accepted=sum(map(len, file.results.values())),
-            duplicates=file.duplicates,
-            quarantined=len(file.rejected),
-            details=Details(passed_over=file.passed_over),
-        )
-        row_ids = observations.store_inspections(self._connection, file)
-        given = log.add(self._connection, given, utc_now(), row_ids, file.rejected)
-        self._own(given, file.note)
 
     def _add_visits(self, given: Input, survey: Survey) -> None:
         """As a further row of the same input, so that its prices keep their place in the order."""

@@ -15,7 +15,7 @@ from postos.directory.review_queue import count_reopened
 from postos.domain.errors import InputError, NotFoundError
 from postos.domain.inputs import Input
 from postos.domain.places.location import count_pinned, tier_totals
-from postos.domain.reports import CHANGE_KINDS, BuildResult, InputReport, Progress, no_progress
+from postos.domain.reports import CHANGE_KINDS, BuildResult, InputReport, Progress
 from postos.evidence.replacement import replaced_ids
 from postos.pipeline.basis import published_basis
 from postos.pipeline.publishing import Job, apply_waiting, changing, publish
@@ -94,10 +94,10 @@ def summarise(
     coverage = read_generation(connection, head.generation).coverage if head.generation else {}
     tiers = tier_totals(coverage.values())
     known = {given.input_id: given for given in current_inputs(connection)}
-    reports: dict[bool, list[InputReport]] = {False: [], True: []}
-    for given in map(known.__getitem__, dict.fromkeys(input_ids)):
-        found = report(connection, given, given.state == "applied" and given.input_id in repeated)
-        reports[bool(given.details.scan)].append(_with_note(found, notes.get(given.input_id, "")))
+    reports = []
+    for id_ in dict.fromkeys(input_ids):
+        found = report(connection, known[id_], known[id_].state == "applied" and id_ in repeated)
+        reports.append(_with_note(found, notes.get(id_, "")))
     if head.rolled_back:
         warnings.append(
             f"readers stay on generation {head.generation} after a rollback; `postos publish` "
@@ -115,14 +115,14 @@ def summarise(
         generation=head.generation,
         new_generations=tuple(made),
         changed=bool(made),
-        held=any(each.state == "held" for some in reports.values() for each in some),
+        held=any(each.state == "held" for each in reports),
         dry_run=job.is_dry_run,
         stations=sum(tiers.values()),
         pinned=count_pinned(tiers),
         tiers=tiers,
         changes=changes,
-        inputs=tuple(reports[False]),
-        evidence=tuple(reports[True]),
+        inputs=tuple(each for each in reports if not known[each.id].details.scan),
+        evidence=tuple(each for each in reports if known[each.id].details.scan),
         warnings=tuple(warnings),
     )
 
@@ -140,36 +140,17 @@ def _with_note(found: InputReport, more: str) -> InputReport:
     return msgspec.structs.replace(found, note=note)
 
 
-def retract(
-    workspace: Workspace,
-    names: Sequence[str],
-    reason: str,
-    dry_run: bool = False,
-    progress: Progress = no_progress,
-) -> RetractResult:
-    """Publish the directory as it would be had these inputs never been given."""
-    if not reason.strip():
-        raise InputError("the reason is empty", "say why, for whoever reads `postos inputs` later")
-    return _change(workspace, names, " ".join(reason.split()), dry_run, progress)
-
-
-def reinstate(
-    workspace: Workspace,
-    names: Sequence[str],
-    dry_run: bool = False,
-    progress: Progress = no_progress,
-) -> RetractResult:
-    return _change(workspace, names, None, dry_run, progress)
-
-
 @without_collector()
-def _change(
+def set_retraction(
     workspace: Workspace,
     names: Sequence[str],
     reason: str | None,
     dry_run: bool,
     progress: Progress,
 ) -> RetractResult:
+    """Publish the directory as if these inputs had never been given; with no reason, undo that."""
+    if reason is not None and not (reason := " ".join(reason.split())):
+        raise InputError("the reason is empty", "say why, for whoever reads `postos inputs` later")
     workspace.store.require()
     with changing(workspace, progress, dry_run) as job:
         with workspace.store.write() as connection:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -36,22 +35,27 @@ class RecognisedFile(NamedTuple):
     kind: str
     source: SourceFile
     given: BuildInput
+    note: str
+    """For its line in the summary."""
 
 
-@dataclass
 class Intake:
-    """What was found in the inputs. With `keep_going`, a bad file is noted and not raised."""
+    """What was found in the inputs."""
 
-    encoding: str | None = None
-    keep_going: bool = False
-    found: list[RecognisedFile] = field(default_factory=list)
-    notes: dict[SourceFile, str] = field(default_factory=dict)
-    """For each file's line in the summary."""
-    warnings: list[str] = field(default_factory=list)
-    failures: list[Failure] = field(default_factory=list)
-
-    def add(self, inputs: Sequence[BuildInput], workspace_root: Path | None = None) -> None:
-        seen = {item.source.path.resolve() for item in self.found}
+    def __init__(
+        self,
+        inputs: Sequence[BuildInput],
+        encoding: str | None = None,
+        workspace_root: Path | None = None,
+        from_sync: bool = False,
+    ) -> None:
+        self.encoding = encoding
+        self.from_sync = from_sync
+        """A bad file is then noted and not raised, and editions are the days fetched."""
+        self.found: list[RecognisedFile] = []
+        self.warnings: list[str] = []
+        self.failures: list[Failure] = []
+        seen = set()
         for given in inputs:
             for path in _files_under(given.path, workspace_root):
                 if path.resolve() not in seen:
@@ -66,7 +70,7 @@ class Intake:
         try:
             yield
         except InputError as error:
-            if not self.keep_going:
+            if not self.from_sync:
                 raise
             self.failures.append(Failure(tuple(map(str, paths)), str(error), error.cause))
 
@@ -87,16 +91,16 @@ class Intake:
                 edition=given.edition,
                 partial=given.partial,
                 encoding=self.encoding,
-                note=self.notes[source],
+                note=note,
             )
-            for _, source, given in self.of_format(anp.REGISTRY)
+            for _, source, given, note in self.of_format(anp.REGISTRY)
         ]
         pages: dict[tuple[str | None, bool], list[anp_api.Page]] = defaultdict(list)
-        for _, source, given in self.of_format(anp.API):
+        for _, source, given, _ in self.of_format(anp.API):
             with self.tolerating(source.path):
                 page = anp_api.survey_page(source)
                 pages[given.edition, given.partial].append(page)
-                if not page.stations and source.path == given.path and not self.keep_going:
+                if not page.stations and source.path == given.path and not self.from_sync:
                     self.warnings.append(f"{source.name} holds no station and changes nothing")
         for (edition, is_partial), surveyed in pages.items():
             requests += [
@@ -110,8 +114,8 @@ class Intake:
                 for group in anp_api.group_pages(surveyed)
             ]
         return requests + [
-            request(pmqc=(source,), encoding=self.encoding, note=self.notes[source])
-            for _, source, _ in self.of_format(anp.PMQC)
+            request(pmqc=(source,), encoding=self.encoding, note=note)
+            for _, source, _, note in self.of_format(anp.PMQC)
         ]
 
     def _add_file(self, path: Path, given: BuildInput) -> None:
@@ -122,8 +126,8 @@ class Intake:
             if is_companion(source):
                 continue
             try:
-                kind, self.notes[source] = recognise(source, self.encoding)
-                found.append(RecognisedFile(kind, source, given))
+                kind, note = recognise(source, self.encoding)
+                found.append(RecognisedFile(kind, source, given, note))
             except UnknownFormatError:
                 was_named = path == given.path and not source.member
                 is_note = Path(source.name).suffix.lower() in _NOTE_SUFFIXES

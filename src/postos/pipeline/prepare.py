@@ -13,7 +13,7 @@ from postos.domain.errors import InputError
 from postos.domain.policy import MIB
 from postos.domain.reports import Progress
 from postos.pipeline.intake import BuildInput, Intake
-from postos.pipeline.workspace import utc_now
+from postos.pipeline.workspace import utc_today
 from postos.runtime.collector import without_collector
 from postos.sources import anp
 from postos.sources.archives import SourceFile
@@ -39,8 +39,8 @@ class PreparedBatch(NamedTuple):
 def prepare_files(
     paths: Sequence[Path], out: Path, options: PrepareOptions, progress: Progress
 ) -> PreparedBatch:
-    intake = Intake(options.encoding)
-    intake.add([BuildInput(path, options.edition, options.partial) for path in paths])
+    inputs = [BuildInput(path, options.edition, options.partial) for path in paths]
+    intake = Intake(inputs, options.encoding)
     for item in intake.found:
         if item.kind not in (anp.REGISTRY.kind, anp.API.kind, anp.PMQC.kind):
             raise InputError(
@@ -65,7 +65,7 @@ def prepare_files(
         chosen_run_id=options.run_id,
     )
     with without_collector():
-        manifest, written = prepare(request, out, utc_now()[:10], progress)
+        manifest, written = prepare(request, out, utc_today(), progress)
     too_big = [
         f"{output.path} is over the 100 MiB that `load` takes; `build` has no such cap"
         for output in manifest.outputs

@@ -18,7 +18,7 @@ from postos.domain.states import Transition, check_transition
 from postos.pipeline.basis import published_basis
 from postos.pipeline.inputs import summarise
 from postos.pipeline.publishing import changing, publish
-from postos.pipeline.workspace import Workspace, utc_now
+from postos.pipeline.workspace import Workspace, utc_now, utc_today
 from postos.sources.acts import read_acts
 from postos.sources.archives import only_file, sha256_of
 
@@ -30,7 +30,7 @@ def record_acts(
 ) -> tuple[int, BuildResult]:
     """Record a table of acts, all or none; returns how many were new."""
     source = only_file(path, "give one table")
-    located_steps, problems, note = read_acts(source, encoding, utc_now()[:10])
+    located_steps, problems, note = read_acts(source, encoding, utc_today())
     if not located_steps and not problems:
         raise InputError(f"{path.name} has a header and no rows", "save it again")
     located_steps.sort(key=lambda pair: pair[1].effective_on)

@@ -22,7 +22,7 @@ from postos.pipeline.build import stage_checked
 from postos.pipeline.cache import Cache
 from postos.pipeline.inputs import current_inputs, report, summarise
 from postos.pipeline.publishing import apply_waiting, changing
-from postos.pipeline.workspace import Workspace, utc_now
+from postos.pipeline.workspace import Workspace, utc_today
 from postos.runtime.atomic import replacing
 from postos.runtime.collector import without_collector
 
@@ -32,7 +32,7 @@ def load(
     workspace: Workspace, directory: Path, accept_held: bool, progress: Progress
 ) -> BuildResult:
     """Verify and stage a batch, then publish it if the database role may."""
-    today = utc_now()[:10]
+    today = utc_today()
     files = [_without_future(file, last_possible_day(today)) for file in verify(directory)]
     run_id, manifest_sha256 = files[0].input.run_id, files[0].input.details.manifest_sha256
     with changing(workspace, progress) as job:

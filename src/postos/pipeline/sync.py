@@ -24,12 +24,13 @@ from postos.fetch.errors import (
 from postos.fetch.publishers import REMOTE_SOURCES, fetch_source
 from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, NoRecords
 from postos.fetch.raw_store import RawStore
-from postos.fetch.transport.client import Client, format_size
+from postos.fetch.transport.client import Client
+from postos.fetch.transport.client import format_size as format_size
 from postos.fetch.transport.connection import Network
 from postos.fetch.transport.origins import ANP_API, CLOSED_TO_CLOUDS, Origins
 from postos.fetch.transport.throttle import ApiThrottle, stop_record
-from postos.pipeline.build import BuildInput, BuildOptions, build_within
-from postos.pipeline.intake import Intake
+from postos.pipeline.build import build_within
+from postos.pipeline.intake import BuildInput, Intake
 from postos.pipeline.publishing import Job, changing
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing
@@ -40,20 +41,11 @@ from postos.sources.archives import unwrap
 from postos.sources.ibge.localidades import read_localidades
 from postos.sources.publishers import DATASETS, is_companion, recognise
 
-__all__ = [
-    "FetchRequest",
-    "Listener",
-    "SourceReport",
-    "by_hand",
-    "fetch",
-    "fetch_job",
-    "format_size",
-    "sync",
-]
-
 LARGE_SOURCES = ("osm", "overture", "receita", "cnefe")
 """Readers do not wait for these. The census is searched for Receita's addresses, so comes last."""
 _SEARCHED_FOR_STATIONS = ("cnefe", "receita")
+
+_State = Literal["new", "unchanged", "empty", "failed", "stopped", "skipped"]
 
 
 @dataclass(frozen=True)
@@ -81,7 +73,7 @@ class SourceReport(msgspec.Struct, frozen=True):
     source: str
     key: str
     """A UF, month, partition or CNPJ; empty for the source as a whole."""
-    state: Literal["new", "unchanged", "empty", "failed", "stopped", "skipped"]
+    state: _State
     edition: str | None = None
     """After a failure or a stop, the edition of the last good copy."""
     paths: tuple[str, ...] = ()
@@ -104,9 +96,9 @@ class SyncResult(msgspec.Struct, frozen=True):
 def sync(
     workspace: Workspace,
     request: FetchRequest,
-    options: BuildOptions,
     listener: Listener,
     network: Network | None = None,
+    accept_held: bool = False,
 ) -> SyncResult:
     """A source that failed is left out of the build, so the directory keeps what it had of it."""
     small = [source for source in request.sources if source not in LARGE_SOURCES]
@@ -116,7 +108,7 @@ def sync(
         changing(workspace, listener.progress) as job,
         _fetching(workspace, request, listener, network) as fetcher,
     ):
-        builds = _Builds(job, replace(options, from_sync=True))
+        builds = _Builds(job, accept_held)
         first = [report for source in small for report in fetcher.reports(source)]
         if large:
             with quick_turns():
@@ -194,8 +186,8 @@ def _fetching(
 class _Builds:
     """The builds of one sync, and their results as one."""
 
-    def __init__(self, job: Job, options: BuildOptions) -> None:
-        self._job, self._options = job, options
+    def __init__(self, job: Job, accept_held: bool) -> None:
+        self._job, self._accept_held = job, accept_held
         self.result: BuildResult | None = None
 
     def run(self, reports: Iterable[SourceReport], publishes: bool = True) -> bool:
@@ -209,9 +201,8 @@ class _Builds:
             if path not in failed
         ]
         if inputs:
-            intake = Intake(self._options.encoding, keep_going=True)
-            intake.add(inputs, self._job.workspace.root)
-            built = build_within(self._job, intake, self._options, publishes)
+            intake = Intake(inputs, workspace_root=self._job.workspace.root, from_sync=True)
+            built = build_within(self._job, intake, self._accept_held, publishes)
             self._job.workspace.note_store()
             if not publishes:
                 built = msgspec.structs.replace(built, evidence=(), held=False)
@@ -306,26 +297,17 @@ def _report(
         case Fetched(entry, is_new):
             paths = tuple(str(raw.path(file)) for file in entry.files)
             size_bytes = sum(file.size_bytes for file in entry.files)
-            state: Literal["new", "unchanged"] = "new" if is_new else "unchanged"
+            state: _State = "new" if is_new else "unchanged"
             return SourceReport(source, entry.key, state, entry.edition, paths, size_bytes)
         case NoRecords(key):
             return SourceReport(source, key, "empty")
         case Failed(key, NotConfiguredError() as error) if source in request.if_configured:
             return SourceReport(source, key, "skipped", notice=str(error))
-        case Failed(key, error):
-            return SourceReport(
-                source,
-                key,
-                "stopped" if isinstance(error, ApiStoppedError) else "failed",
-                raw.last_good_edition(source, key),
-                error=_with_remedy(source, outcome),
-            )
-
-
-def _with_remedy(source: str, failure: Failed) -> str:
-    if not isinstance(failure.error, FetchError):
-        return str(failure.error)
-    return f"{failure.error}, or {by_hand(source, failure.url)}"
+        case Failed(key, error, url):
+            state = "stopped" if isinstance(error, ApiStoppedError) else "failed"
+            or_by_hand = f", or {by_hand(source, url)}" if isinstance(error, FetchError) else ""
+            edition = raw.last_good_edition(source, key)
+            return SourceReport(source, key, state, edition, error=f"{error}{or_by_hand}")
 
 
 def _after_build(raw: RawStore, report: SourceReport, result: BuildResult) -> SourceReport:
@@ -337,13 +319,9 @@ def _after_build(raw: RawStore, report: SourceReport, result: BuildResult) -> So
         return SourceReport(report.source, report.key, "failed", error=failure.message)
     raw.reject([Path(path) for path in report.paths])
     # A reader's remedy is for a file of the user's own, and does not fit a download.
-    return SourceReport(
-        report.source,
-        report.key,
-        "failed",
-        raw.last_good_edition(report.source, report.key),
-        error=f"{failure.cause}; try again later, or {by_hand(report.source)}",
-    )
+    error = f"{failure.cause}; try again later, or {by_hand(report.source)}"
+    edition = raw.last_good_edition(report.source, report.key)
+    return SourceReport(report.source, report.key, "failed", edition, error=error)
 
 
 def check_download(source: str, path: Path) -> None:
@@ -353,15 +331,13 @@ def check_download(source: str, path: Path) -> None:
         members = [member for member in unwrap(path) if not is_companion(member)]
     for member in members:
         try:
-            with _as_bad_content():
-                kind = recognise(member).kind
-                if kind == ibge.LOCALIDADES.kind:
-                    read_localidades(member)
-        except BadContentError as error:
-            causes.append(error.cause)
-        else:
+            kind = recognise(member).kind
+            if kind == ibge.LOCALIDADES.kind:
+                read_localidades(member)
             if kind == DATASETS[source].formats[0].kind:
                 return
+        except InputError as error:
+            causes.append(error.cause)
     raise BadContentError(causes[0] if causes else f"{path.name} holds no {source} data")
 
 

@@ -151,6 +151,10 @@ def utc_now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def utc_today() -> str:
+    return utc_now()[:10]
+
+
 def read_settings(path: Path) -> Settings:
     if not path.is_file():
         return Settings()

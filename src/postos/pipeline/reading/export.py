@@ -29,7 +29,7 @@ from postos.export.text_formats import (
     write_geojson,
 )
 from postos.pipeline.reading.answers import attributions, attributions_of, open_view, table_of
-from postos.pipeline.workspace import Workspace, utc_now
+from postos.pipeline.workspace import Workspace, utc_today
 from postos.runtime.atomic import replacing
 
 
@@ -123,7 +123,7 @@ def changes(
     elif isinstance(start, int) or isinstance(end, int):
         raise InputError("--from and --to must be two generations or two dates, not one of each")
     else:
-        found = _between_days(workspace, start, end or last_possible_day(utc_now()[:10]), wanted)
+        found = _between_days(workspace, start, end or last_possible_day(utc_today()), wanted)
     if out:
         with Reader(workspace.store).view() as view:
             credits = attributions(pin_licenses(view), ())
