@@ -16,7 +16,6 @@ from postos.domain.station import Station, status_marks
 from postos.domain.trends import Language, Period, TrendGrouping
 
 if TYPE_CHECKING:
-    from postos.directory.queries.view import View
     from postos.export.text_formats import Table
 
 _OF_A_PRICE = {"PRICE": "price", "UNIT": "unit", "PRODUCT": "product", "COLLECTED": "collected_on"}
@@ -135,11 +134,8 @@ def prices(
     elif within is not None:
         raise typer.BadParameter("--within needs --route; around a point, give --radius")
     selection = Selection(wanted, place, "price", since, as_of=as_of)
-    if history:
-        with opt.open_price_view(workspace) as view:
-            _history(view, selection, limit, after, out, as_json)
-    else:
-        _answer(workspace, selection, limit, after, out, as_json)
+    answer = _history if history else _answer
+    answer(workspace, selection, limit, after, out, as_json)
 
 
 @opt.with_filters()
@@ -255,7 +251,7 @@ def _answer(
 
 
 def _history(
-    view: "View",
+    workspace: Path | None,
     selection: Selection,
     limit: int | None,
     after: str | None,
@@ -265,16 +261,17 @@ def _history(
     from postos.directory.queries.past_prices import history, history_window, why_no_price
     from postos.pipeline.reading.export import history_table
 
-    rows = history(view, selection, limit, after).rows
-    notes = [] if rows else [str(why_no_price(view, selection))]
-    if out:
-        notes.append(_write(history_table(view, selection, rows), out))
+    with opt.open_price_view(workspace) as view:
+        rows, window = history(view, selection, limit, after).rows, history_window(view, selection)
+        notes = [] if rows else [str(why_no_price(view, selection))]
+        if out:
+            notes.append(_write(history_table(view, selection, rows), out))
     if as_json:
         print_json(rows)
     elif rows and not out:
         shown = attrgetter(*_OF_A_PAST_PRICE.values())
         print_table(list(_OF_A_PAST_PRICE), map(shown, rows))
-    print_notes(notes, history_window(view, selection), as_json)
+    print_notes(notes, window, as_json)
 
 
 def _write(table: "Table", out: Path) -> str:

@@ -89,9 +89,8 @@ def locate(workspace: opt.WorkspaceOption = None, as_json: opt.JsonOption = Fals
 
     with opt.open_workspace(workspace) as opened, progress_bars() as progress:
         located, path = steps.locate(opened, progress)
-    tiers = dict(
-        sorted(Counter(str(decision.tier) for decision in located.decisions.values()).items())
-    )
+    counts = Counter(str(decision.tier) for decision in located.decisions.values())
+    tiers = dict(sorted(counts.items()))
     if as_json:
         print_json({"stations": len(located.decisions), "tiers": tiers, "report": str(path)})
     else:
@@ -160,10 +159,10 @@ def prune(
     as_json: opt.JsonOption = False,
 ) -> None:
     """Delete old raw files; never history."""
-    from postos.pipeline import steps as step
+    from postos.pipeline import steps
 
     with opt.open_workspace(workspace) as opened:
-        freed_bytes = step.prune(opened, timedelta(days=30) if older_than is None else older_than)
+        freed_bytes = steps.prune(opened, timedelta(days=30) if older_than is None else older_than)
     if as_json:
         print_json({"freed_bytes": freed_bytes})
     else:

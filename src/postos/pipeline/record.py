@@ -48,17 +48,14 @@ def record_acts(
             return 0, summarise(job, connection, [given.input_id])
         log.set_state(connection, given, "applied")
         after = stations_of(connection, log.applied_inputs(connection), applied)
-        _refuse(
-            [
-                f"{locator}: {step.cnpj}: it cannot take effect on its date, before later evidence"
-                for step, locator in new_steps.items()
-                if step not in decode_transitions(after.records[step.cnpj].transitions)
-            ]
-        )
+        for step, locator in new_steps.items():
+            if step not in decode_transitions(after.records[step.cnpj].transitions):
+                cause = "it cannot take effect on its date, before later evidence"
+                problems.append(f"{locator}: {step.cnpj}: {cause}")
+        _refuse(problems)
         publish(job, connection, before, f"acts in {path.name}", after)
-        return len(new_steps), summarise(
-            job, connection, [given.input_id], notes={given.input_id: note}
-        )
+        result = summarise(job, connection, [given.input_id], notes={given.input_id: note})
+        return len(new_steps), result
 
 
 def _table_of(connection: Connection, steps: list[Transition], path: Path) -> Input:

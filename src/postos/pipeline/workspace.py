@@ -125,14 +125,12 @@ class Workspace:
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             try:
-                self._lock.acquire(blocking=False)
+                acquired = self._lock.acquire(blocking=False)
             except TimeoutError:
                 progress("Waiting for another build in this workspace", 0, 0)
-                self._lock.acquire()
-            try:
+                acquired = self._lock.acquire()
+            with acquired:
                 yield
-            finally:
-                self._lock.release()
         except OSError as error:
             raise StoreError(
                 f"{error.filename or self.root}: {error.strerror or error}",
