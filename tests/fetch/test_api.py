@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from postos.domain.errors import RefusedError
+from postos.fetch.transport.origins import ANP_API
 from postos.fetch.transport.throttle import ApiThrottle, stop_record
 from tests.fetch.publishers import API, NO_DATA, Answer, api, as_json
 from tests.reference import real_data
@@ -114,7 +115,7 @@ def test_an_outage_ends_the_run_but_writes_no_stop(site, server):
     server.routes[API] = Answer(status=502)
     reports = site.fetch("api")
     assert states(reports) == {"AC": "failed", "AL": "failed", "": "failed"}
-    assert reports[-1].error.startswith("the API is down, so 25 more were not asked")
+    assert reports[-1].error.startswith(f"{ANP_API} is down, so 25 more were not asked")
     assert (len(server.requests), stop_record(site.raw.raw_dir)) == (8, None)
 
 

@@ -121,7 +121,7 @@ def test_a_host_that_dies_midway_is_not_asked_for_every_file(site, server):
         server.routes[f"{at.CNEFE}/{name}.zip"] = Answer(b"PK", cut_at=0)
     reports = site.fetch("cnefe")
     assert [report.key for report in reports] == ["AC", "AL", ""]
-    assert "is down, so the other files were not asked" in reports[-1].error
+    assert "is down, so 25 more were not asked" in reports[-1].error
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,12 @@ def test_pmqc_uses_last_years_months_until_its_archive_appears(site, server):
     assert summary(site.fetch("pmqc")) == [("2025-12", "new", "2025-12")]
 
 
+def test_a_refused_month_of_pmqc_does_not_cost_those_before_it(site, server):
+    server.routes[f"{at.ANP}/pmqc/pmqc_2026_01.zip"] = static(samples.pmqc_archive())
+    server.routes[f"{at.ANP}/pmqc/pmqc_2026_10.zip"] = Answer(status=403)
+    assert summary(site.fetch("pmqc")) == [("2026-01", "new", "2026-01"), ("", "failed", "2026-01")]
+
+
 def test_pmqc_that_has_moved_points_to_its_page(site):
     assert "/pmqc-programa-de-monitoramento" in site.fetch("pmqc")[0].error
 

@@ -52,6 +52,9 @@ class RemoteFile:
     def public_url(self) -> str:
         return without_secrets(self.url)
 
+    def entry(self, *files: RawFile, role: Role = "whole") -> IndexEntry:
+        return IndexEntry(self.source, self.key, self.edition, files, role)
+
 
 @dataclass(frozen=True)
 class Fetched:
@@ -119,6 +122,8 @@ class Downloader:
     check: ContentCheck
     progress: Progress
     announce: Callable[[str], None]
+    only_peeks: bool = False
+    """Fails as a download would at its start, and otherwise gives an entry without files."""
 
     def held(self, remote: RemoteFile) -> IndexEntry | None:
         """The last good copy, if it came from this URL."""
@@ -129,6 +134,10 @@ class Downloader:
         self, remote: RemoteFile, rewrite: Callable[[Path], None] | None = None
     ) -> Fetched:
         """`rewrite` changes a sound file in place, before it is kept."""
+        if self.only_peeks:
+            with self.client.open(remote.url) as reply:
+                refuse_web_page(next(reply.chunks(), b""))
+            return Fetched(remote.entry(), is_new=False)
         with self.scratch(remote) as partial:
             held = self.held(remote)
             if held and remote.immutable:
@@ -139,13 +148,12 @@ class Downloader:
                 lambda: partial.held_bytes if partial.resume_headers(remote.public_url) else 0,
             )
             if known and reply.status == 304:
-                entry = IndexEntry(remote.source, remote.key, remote.edition, (known,))
-                self.raw.record(entry)
-                return Fetched(entry, is_new=False)
+                return self.record(remote.entry(known))
             self._verify(remote, partial)
             if rewrite:
                 rewrite(partial.path)
-            return self.keep(remote, partial, reply.headers)
+            file = self.describe(remote, partial, reply.headers)
+            return self.record(remote.entry(file), partial.path)
 
     @contextmanager
     def scratch(self, remote: RemoteFile) -> Iterator[PartialFile]:
@@ -162,16 +170,10 @@ class Downloader:
                 raise
             shutil.rmtree(folder)
 
-    def keep(
-        self,
-        remote: RemoteFile,
-        partial: PartialFile,
-        reply_headers: Mapping[str, str],
-        role: Role = "whole",
-        after: tuple[RawFile, ...] = (),
-    ) -> Fetched:
-        """Store a finished file, as the last of an entry that begins with `after`."""
-        file = RawFile(
+    def describe(
+        self, remote: RemoteFile, partial: PartialFile, reply_headers: Mapping[str, str]
+    ) -> RawFile:
+        return RawFile(
             sha256=partial.digest("sha256"),
             name=remote.name,
             size_bytes=partial.held_bytes,
@@ -180,10 +182,9 @@ class Downloader:
             etag=reply_headers.get("ETag", ""),
             last_modified=reply_headers.get("Last-Modified", ""),
         )
-        entry = IndexEntry(remote.source, remote.key, remote.edition, (*after, file), role)
-        is_new = not entry.has_bytes_of(self.raw.last_good(remote.source, remote.key))
-        self.raw.record(entry, partial.path)
-        return Fetched(entry, is_new)
+
+    def record(self, entry: IndexEntry, downloaded: Path | None = None) -> Fetched:
+        return Fetched(entry, is_new=self.raw.record(entry, downloaded))
 
     def _transfer(self, remote: RemoteFile, partial: PartialFile, known: RawFile | None) -> Reply:
         resume = partial.resume_headers(remote.public_url)
@@ -217,7 +218,12 @@ class Downloader:
         done_bytes = reported_bytes = partial.held_bytes
         refuse_oversize(total_bytes, remote.max_bytes)
         require_disk(self.raw.raw_dir, max(total_bytes - done_bytes, 0))
-        self.announce(_announcement(remote, done_bytes, total_bytes))
+        size = format_size(total_bytes) if total_bytes else "size not stated"
+        if done_bytes:
+            held = format_size(done_bytes)
+            self.announce(f"{remote.source}: resuming {remote.name} at {held} of {size}")
+        else:
+            self.announce(f"{remote.source}: downloading {remote.name} ({size})")
         label = f"Downloading {remote.name}"
         with partial.path.open("ab") as stream:
             for chunk in capped(reply.chunks(), remote.max_bytes, done_bytes):
@@ -256,13 +262,6 @@ def _start_afresh(remote: RemoteFile, partial: PartialFile, reply: Reply) -> Non
     is_plain = reply.headers.get("Content-Encoding", "identity") == "identity"
     if is_plain and (_validator(reply) or remote.immutable):
         partial.allow_resume(remote.public_url, _validator(reply))
-
-
-def _announcement(remote: RemoteFile, held_bytes: int, total_bytes: int) -> str:
-    size = format_size(total_bytes) if total_bytes else "size not stated"
-    if held_bytes:
-        return f"{remote.source}: resuming {remote.name} at {format_size(held_bytes)} of {size}"
-    return f"{remote.source}: downloading {remote.name} ({size})"
 
 
 def require_disk(folder: Path, size_bytes: int) -> None:

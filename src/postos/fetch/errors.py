@@ -1,13 +1,15 @@
-"""Why a download failed. The class decides on a retry."""
+"""Why a download failed, and whether it is worth a retry."""
 
 from postos.domain.errors import InputError, PostosError
 
 
 class FetchError(PostosError):
-    """A publisher did not deliver, and asking again at once would not help."""
+    """A publisher did not deliver. Unless it `may_pass`, asking again at once would not help."""
 
     code = "fetch_failed"
     remedy = "try again later"
+    may_pass = is_refusal = is_missing = False
+    retry_after_s = 0.0
 
 
 class UnreachableError(FetchError):
@@ -37,7 +39,7 @@ class TransientError(FetchError):
     """A cut connection or a stall, which may pass."""
 
     remedy = "run again to go on"
-    may_pass, is_refusal, retry_after_s = True, False, 0.0
+    may_pass = True
 
 
 class SilenceError(TransientError):
@@ -51,18 +53,9 @@ class StatusError(FetchError):
         super().__init__(f"{host} answered HTTP {status}")
         self.status = status
         self.retry_after_s = retry_after_s
-
-    @property
-    def is_refusal(self) -> bool:
-        return self.status in (401, 403, 429)
-
-    @property
-    def is_missing(self) -> bool:
-        return self.status in (404, 410)
-
-    @property
-    def may_pass(self) -> bool:
-        return self.status in (408, 429) or self.status >= 500
+        self.may_pass = status in (408, 429) or status >= 500
+        self.is_refusal = status in (401, 403, 429)
+        self.is_missing = status in (404, 410)
 
 
 class ApiStoppedError(PostosError):

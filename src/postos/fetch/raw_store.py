@@ -53,9 +53,6 @@ class IndexEntry(msgspec.Struct, frozen=True):
     role: Role = "whole"
     version: int = INDEX_VERSION
 
-    def has_bytes_of(self, other: "IndexEntry | None") -> bool:
-        return other is not None and _hashes([self]) == _hashes([other])
-
 
 class _Versioned(msgspec.Struct):
     version: int
@@ -98,16 +95,21 @@ class RawStore:
 
     def last_good_edition(self, source: str, key: str) -> str | None:
         """With an empty key, the newest edition of anything from the source."""
-        good = (e for e in self.entries() if e.source == source and e.role == "whole")
-        return max((entry.edition for entry in good if key in ("", entry.key)), default=None)
+        copies = self._last_good_copies(self.entries())
+        editions = [e.edition for e in copies if e.source == source and key in ("", e.key)]
+        return max(editions, default=None)
 
-    def record(self, entry: IndexEntry, downloaded: Path | None = None) -> None:
-        """Add an entry, first moving `downloaded` into place as its last file."""
+    def record(self, entry: IndexEntry, downloaded: Path | None = None) -> bool:
+        """Add an entry, first moving `downloaded` into place as its last file.
+
+        Returns whether its bytes are other than those of the last good copy.
+        """
         with self._locked():
+            before = self.last_good(entry.source, entry.key)
             if downloaded:
-                self._move_in(downloaded, self._plain_path(entry.files[-1]))
-                self._compressed_path(entry.files[-1]).unlink(missing_ok=True)
+                self._move_in(downloaded, entry.files[-1])
             self._append(entry)
+        return before is None or _hashes([before]) != _hashes([entry])
 
     def keep_local(self, path: Path, sha256: str, now: datetime) -> Path:
         """Copy a user's own file in, so that the build can be repeated without it."""
@@ -127,7 +129,7 @@ class RawStore:
         freed_bytes = 0
         with self._locked():
             entries = self.entries()
-            current = _hashes(list(self._last_good(entries).values()))
+            current = _hashes(self._last_good_copies(entries))
             for file in (f for entry in entries for f in entry.files if f.sha256 not in current):
                 plain = self._plain_path(file)
                 if plain.exists() and self._holds(file) and self._compress(plain, file):
@@ -152,7 +154,13 @@ class RawStore:
             return 0
         with self._locked():
             entries = self.entries()
-            kept = self._worth_keeping(entries, older_than)
+            last_good = self._last_good_copies(entries)
+            kept = [
+                entry
+                for entry in entries
+                if any(entry is copy for copy in last_good)
+                or any(file.fetched_at >= older_than for file in entry.files)
+            ]
             in_use, indexed = _hashes(kept), _hashes(entries)
             stale = [
                 folder
@@ -175,22 +183,13 @@ class RawStore:
             freed_bytes += self.compress_superseded()
         return freed_bytes
 
-    def _last_good(self, entries: list[IndexEntry]) -> dict[tuple[str, str], IndexEntry]:
+    def _last_good_copies(self, entries: list[IndexEntry]) -> list[IndexEntry]:
         found: dict[tuple[str, str], IndexEntry] = {}
         for entry in reversed(entries):
             slot = entry.source, entry.key
             if entry.role == "whole" and slot not in found and self._is_intact(entry):
                 found[slot] = entry
-        return found
-
-    def _worth_keeping(self, entries: list[IndexEntry], older_than: datetime) -> list[IndexEntry]:
-        last_good = self._last_good(entries)
-        return [
-            entry
-            for entry in entries
-            if last_good.get((entry.source, entry.key)) is entry
-            or any(file.fetched_at >= older_than for file in entry.files)
-        ]
+        return list(found.values())
 
     def _is_intact(self, entry: IndexEntry) -> bool:
         return all(map(self._holds, entry.files))
@@ -241,12 +240,12 @@ class RawStore:
         with FileLock(self.raw_dir / ".index.lock"):
             yield
 
-    @staticmethod
-    def _move_in(downloaded: Path, target: Path) -> None:
+    def _move_in(self, downloaded: Path, file: RawFile) -> None:
         with downloaded.open("rb+") as written:
             os.fsync(written.fileno())
-        target.parent.mkdir(exist_ok=True)
-        downloaded.replace(target)
+        self._plain_path(file).parent.mkdir(exist_ok=True)
+        downloaded.replace(self._plain_path(file))
+        self._compressed_path(file).unlink(missing_ok=True)
 
     def _append(self, entry: IndexEntry) -> None:
         with self._index_path.open("a+b") as index:

@@ -1,6 +1,7 @@
 """Every source by name, and the rule that one's failure is an outcome and not an exception."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from postos.domain.errors import PostosError, StoreError
@@ -25,7 +26,7 @@ class RemoteSource(NamedTuple):
     host: str
     """The first that `fetch` asks."""
     probe: Callable[[FetchJob], None] | None = None
-    """Fails as `fetch` would at its start, and keeps nothing. By default, asks `by_hand_url`."""
+    """Stands in for a `fetch` that would write something before its first `download`."""
     is_undated: bool = False
     """It carries no date of its own, so a build must be given the day of the fetch."""
 
@@ -37,11 +38,11 @@ REMOTE_SOURCES = {
     "api": RemoteSource(
         anp_api.fetch_api, f"{anp_api.API_URL}?uf=SP", ANP_API, anp_api.probe_api, is_undated=True
     ),
-    "pmqc": RemoteSource(anp.fetch_pmqc, anp.PMQC_PAGE_URL, GOV_BR, anp.probe_pmqc),
-    "prices": RemoteSource(anp.fetch_prices, anp.WEEKS_PAGE_URL, GOV_BR, anp.probe_prices),
+    "pmqc": RemoteSource(anp.fetch_pmqc, anp.PMQC_PAGE_URL, GOV_BR),
+    "prices": RemoteSource(anp.fetch_prices, anp.WEEKS_PAGE_URL, GOV_BR),
     "inspections": RemoteSource(anp.fetch_inspections, anp.INSPECTIONS_URL, GOV_BR),
-    "osm": RemoteSource(geofabrik.fetch_osm, geofabrik.LATEST_URL, GEOFABRIK, geofabrik.probe_osm),
-    "cnefe": RemoteSource(ibge.fetch_cnefe, ibge.CNEFE_FOLDER_URL, IBGE_FILES, ibge.probe_cnefe),
+    "osm": RemoteSource(geofabrik.fetch_osm, geofabrik.LATEST_URL, GEOFABRIK),
+    "cnefe": RemoteSource(ibge.fetch_cnefe, ibge.CNEFE_FOLDER_URL, IBGE_FILES),
     "receita": RemoteSource(
         receita.fetch_receita, receita.LANDING_PAGE_URL, RECEITA, receita.probe_receita
     ),
@@ -52,11 +53,12 @@ REMOTE_SOURCES = {
 
 
 def probe_source(source: str, job: FetchJob) -> None:
-    remote = REMOTE_SOURCES[source]
+    """Fail as a fetch would up to the start of its first file, and keep nothing."""
+    remote, peeking = REMOTE_SOURCES[source], replace(job.downloader, only_peeks=True)
     if remote.probe:
         remote.probe(job)
-    else:
-        job.downloader.client.peek(remote.by_hand_url)
+    elif isinstance(first := next(remote.fetch(replace(job, downloader=peeking))), Failed):
+        raise first.error
 
 
 def fetch_source(source: str, job: FetchJob) -> Iterator[FetchOutcome]:

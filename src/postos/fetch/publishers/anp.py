@@ -10,8 +10,8 @@ from pathlib import Path
 from postos.domain.policy import GIB, MAX_TABLE_BYTES, MIB
 from postos.fetch.download import RemoteFile
 from postos.fetch.errors import BadContentError, FetchError, StatusError
-from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, NoRecords, download_each
-from postos.fetch.transport.client import Client, read_body
+from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, NoRecords, fetch_each
+from postos.fetch.transport.client import Client
 from postos.fetch.transport.origins import GOV_BR
 
 _OPEN_DATA = f"https://{GOV_BR}/anp/pt-br/centrais-de-conteudo/dados-abertos"
@@ -54,34 +54,23 @@ _Days = tuple[date, date]
 
 
 def fetch_registry(job: FetchJob) -> Iterator[FetchOutcome]:
-    edition = job.today.isoformat()
-    yield job.downloader.download(
-        RemoteFile("registry", "", edition, REGISTRY_URL, _REGISTRY_NAME, MAX_TABLE_BYTES)
-    )
+    remote = job.daily("registry", REGISTRY_URL, _REGISTRY_NAME, MAX_TABLE_BYTES)
+    yield job.downloader.download(remote)
 
 
 def fetch_pmqc(job: FetchJob) -> Iterator[FetchOutcome]:
     """Last year and this one. The names follow from the calendar, and not all exist yet."""
     year, month = job.today.year, job.today.month
-    found = _published(job, [_pmqc_archive(str(year - 1), immutable=True)])
+    if found := next(_published(job, [_pmqc_archive(str(year - 1), immutable=True)]), None):
+        yield found
     last_years_months = [] if found else [(year - 1, number) for number in range(1, 13)]
     months = last_years_months + [(year, number) for number in range(1, month + 1)]
     settled = months[:-_MONTHS_OPEN_TO_REVISION]
-    found += _published(job, [_pmqc_archive(f"{y}-{m:02}", (y, m) in settled) for y, m in months])
+    archives = [_pmqc_archive(f"{y}-{m:02}", (y, m) in settled) for y, m in months]
+    for found in _published(job, archives):
+        yield found
     if not found:
         raise FetchError(f"{GOV_BR} has no PMQC archive of {year - 1} or {year} in its usual place")
-    yield from found
-
-
-def probe_pmqc(job: FetchJob) -> None:
-    """Last year has its own archive or, until that appears, its months."""
-    last_year = job.today.year - 1
-    try:
-        job.downloader.client.peek(_pmqc_archive(str(last_year), True).url)
-    except StatusError as error:
-        if not error.is_missing:
-            raise
-        job.downloader.client.peek(_pmqc_archive(f"{last_year}-01", True).url)
 
 
 def _pmqc_archive(period: str, immutable: bool) -> RemoteFile:
@@ -90,18 +79,17 @@ def _pmqc_archive(period: str, immutable: bool) -> RemoteFile:
     return RemoteFile("pmqc", period, period, url, name, GIB, immutable)
 
 
-def _published(job: FetchJob, archives: list[RemoteFile]) -> list[FetchOutcome]:
-    return [outcome for outcome in download_each(job, archives) if not _is_missing(outcome)]
-
-
-def _is_missing(outcome: FetchOutcome) -> bool:
-    error = outcome.error if isinstance(outcome, Failed) else None
-    return isinstance(error, StatusError) and error.is_missing
+def _published(job: FetchJob, archives: list[RemoteFile]) -> Iterator[FetchOutcome]:
+    for outcome in fetch_each(job.downloader.download, archives):
+        match outcome:
+            case Failed(error=StatusError(is_missing=True)):
+                continue
+        yield outcome
 
 
 def fetch_inspections(job: FetchJob) -> Iterator[FetchOutcome]:
-    name, edition = f"{Path(INSPECTIONS_URL).stem}.csv", job.today.isoformat()
-    remote = RemoteFile("inspections", "", edition, INSPECTIONS_URL, name, MAX_TABLE_BYTES)
+    name = f"{Path(INSPECTIONS_URL).stem}.csv"
+    remote = job.daily("inspections", INSPECTIONS_URL, name, MAX_TABLE_BYTES)
     yield job.downloader.download(remote, job.remove_people)
 
 
@@ -113,30 +101,40 @@ def fetch_prices(job: FetchJob) -> Iterator[FetchOutcome]:
             yield archive
         else:
             unarchived.append((max(first, job.since or first), last))
-    yield from download_each(job, [_rolling(job, group) for group in _FUEL_GROUPS])
+    yield from fetch_each(job.downloader.download, [_rolling(job, group) for group in _FUEL_GROUPS])
+    yield from _fetch_workbooks(job, unarchived)
+
+
+def _rolling(job: FetchJob, group: str) -> RemoteFile:
+    name = f"ultimas-4-semanas-{group}.csv"
+    return job.daily("prices", f"{_ROLLING}/{name}", name, MAX_TABLE_BYTES, key=group)
+
+
+def _fetch_workbooks(job: FetchJob, unarchived: list[_Days]) -> Iterator[FetchOutcome]:
+    links: list[re.Match[str]] = []
+    without_newest: FetchOutcome = NoRecords(_WORKBOOK_KEY)
     try:
-        links = list(_WORKBOOK.finditer(_weeks_page(job.downloader.client)))
+        links = _workbook_links(job.downloader.client)
     except FetchError as error:
-        is_missing = isinstance(error, StatusError) and error.is_missing
-        yield (
-            NoRecords(_WORKBOOK_KEY) if is_missing else Failed(_WORKBOOK_KEY, error, WEEKS_PAGE_URL)
-        )
-        yield from (NoRecords(_half_year_name(first)) for first, _ in unarchived)
-    else:
-        yield from _fetch_workbooks(job, links, unarchived)
-
-
-def _fetch_workbooks(
-    job: FetchJob, links: list[re.Match[str]], unarchived: list[_Days]
-) -> Iterator[FetchOutcome]:
+        if not error.is_missing:
+            without_newest = Failed(_WORKBOOK_KEY, error, WEEKS_PAGE_URL)
     if not (newest := _newest_workbooks(job, links)):
-        yield NoRecords(_WORKBOOK_KEY)
-    workbooks: dict[str, RemoteFile] = {}
+        yield without_newest
+    workbooks: list[RemoteFile] = []
     for days in unarchived:
         if not (weeks := _workbooks_of(days, links, job.today)):
             yield NoRecords(_half_year_name(days[0]))
-        workbooks |= {week.url: week for week in weeks}
-    yield from download_each(job, (workbooks | {week.url: week for week in newest}).values())
+        workbooks += weeks
+    by_url = {workbook.url: workbook for workbook in workbooks + newest}
+    yield from fetch_each(job.downloader.download, list(by_url.values()))
+
+
+def _workbook_links(client: Client) -> list[re.Match[str]]:
+    page = client.read(WEEKS_PAGE_URL, _MAX_PAGE_BYTES, expects_page=True).decode(errors="replace")
+    # The site's firewall sends its "Request Rejected" with status 200.
+    if _WORKBOOKS_FOLDER not in page:
+        raise BadContentError(f"{GOV_BR} sent another page than its list of weekly prices")
+    return list(_WORKBOOK.finditer(page))
 
 
 def _half_years(since: date, today: date) -> Iterator[_Days]:
@@ -160,8 +158,7 @@ def _half_year_archive(job: FetchJob, first: date, last: date) -> FetchOutcome |
         for name in names
     ]
     held = [file for file in files if job.downloader.held(file)]
-    outcomes = download_each(job, held or files)
-    return next((outcome for outcome in outcomes if not _is_missing(outcome)), None)
+    return next(_published(job, held or files), None)
 
 
 def _workbooks_of(days: _Days, links: list[re.Match[str]], today: date) -> list[RemoteFile]:
@@ -176,15 +173,6 @@ def _workbooks_of(days: _Days, links: list[re.Match[str]], today: date) -> list[
         elif not day and year == first.year:
             found.append(_workbook(link, f"{year}-{Path(link['name']).stem}", today))
     return sorted(found, key=lambda workbook: workbook.edition)
-
-
-def probe_prices(job: FetchJob) -> None:
-    job.downloader.client.peek(_rolling(job, _FUEL_GROUPS[0]).url)
-
-
-def _rolling(job: FetchJob, group: str) -> RemoteFile:
-    name, edition = f"ultimas-4-semanas-{group}.csv", job.today.isoformat()
-    return RemoteFile("prices", group, edition, f"{_ROLLING}/{name}", name, MAX_TABLE_BYTES)
 
 
 def _newest_workbooks(job: FetchJob, links: list[re.Match[str]]) -> list[RemoteFile]:
@@ -213,15 +201,3 @@ def _last_day(name: str) -> date | None:
             if found := pattern.search(name):
                 return date(int(found["year"]), int(found["month"]), int(found["day"]))
     return None
-
-
-def _weeks_page(client: Client) -> str:
-    def attempt() -> bytes:
-        with client.open(WEEKS_PAGE_URL) as reply:
-            return read_body(reply, _MAX_PAGE_BYTES)
-
-    page = client.with_retries(attempt).decode(errors="replace")
-    # The site's firewall sends its "Request Rejected" with status 200.
-    if _WORKBOOKS_FOLDER not in page:
-        raise BadContentError(f"{GOV_BR} sent another page than its list of weekly prices")
-    return page

@@ -1,23 +1,18 @@
 """ANP's reseller API: whole UFs page by page, or single CNPJs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import msgspec
-from msgspec.structs import replace
 
 from postos.domain.policy import MAX_API_PAGE_BYTES
 from postos.domain.registry import ApiPage, ApiPaging
-from postos.fetch.download import Fetched, RemoteFile, require_disk
-from postos.fetch.errors import BadContentError, FetchError, StatusError, TransientError
-from postos.fetch.publishers.job import (
-    MAX_OUTAGES_IN_A_ROW,
-    Failed,
-    FetchJob,
-    FetchOutcome,
-    NoRecords,
-)
-from postos.fetch.raw_store import IndexEntry, RawFile
+from postos.fetch.download import Downloader, Fetched, RemoteFile, require_disk
+from postos.fetch.errors import BadContentError, StatusError, TransientError
+from postos.fetch.publishers.job import FetchJob, FetchOutcome, NoRecords, fetch_each
+from postos.fetch.raw_store import IndexEntry, RawStore
 from postos.fetch.transport.client import Client, read_body, refuse_web_page
 from postos.fetch.transport.origins import ANP_API
 from postos.fetch.transport.throttle import ApiThrottle, require_not_stopped
@@ -27,10 +22,14 @@ MAX_PAGES = 100
 
 
 def fetch_api(job: FetchJob) -> Iterator[FetchOutcome]:
-    api = _ResellerApi(job)
-    if job.cnpjs:
-        return api.each(job.cnpjs, "cnpj", api.look_up)
-    return api.each(job.ufs, "uf", api.whole_uf)
+    """A reply saved today is never asked for again, which is also how a cut run goes on."""
+    parameter, fetch = ("cnpj", _look_up) if job.cnpjs else ("uf", _whole_uf)
+    queries = [_query(job, parameter, key) for key in job.cnpjs or job.ufs]
+    outcomes = fetch_each(partial(fetch, job.downloader), queries, StatusError | TransientError)
+    for done, outcome in enumerate(outcomes, start=1):
+        yield outcome
+        job.downloader.progress("Asking ANP's API", done, len(queries))
+    require_not_stopped(job.downloader.raw.raw_dir)
 
 
 def probe_api(job: FetchJob) -> None:
@@ -39,79 +38,58 @@ def probe_api(job: FetchJob) -> None:
     _request(job.downloader.client, f"{API_URL}?uf=RR&numeropagina=1")
 
 
-class _ResellerApi:
-    """A reply saved today is never asked for again, which is also how a cut run goes on."""
+def _query(job: FetchJob, parameter: str, key: str) -> RemoteFile:
+    url = f"{API_URL}?{parameter}={key}"
+    return job.daily("api", url, f"anp-api-{key}.json", MAX_API_PAGE_BYTES, key)
 
-    def __init__(self, job: FetchJob) -> None:
-        self._downloader, self._raw = job.downloader, job.downloader.raw
-        self._throttle = ApiThrottle(self._raw.raw_dir, job.downloader.client.clock)
-        self._edition = job.today.isoformat()
 
-    def each(
-        self, keys: Sequence[str], parameter: str, fetch: Callable[[str], FetchOutcome]
-    ) -> Iterator[FetchOutcome]:
-        outages = 0
-        for done, key in enumerate(keys, start=1):
-            try:
-                yield fetch(key)
-                outages = 0
-            except (BadContentError, StatusError, TransientError) as error:
-                yield Failed(key, error, f"{API_URL}?{parameter}={key}")
-                outages = 0 if isinstance(error, BadContentError) else outages + 1
-                if outages == MAX_OUTAGES_IN_A_ROW and done < len(keys):
-                    left = len(keys) - done
-                    raise FetchError(f"the API is down, so {left} more were not asked") from error
-            self._downloader.progress("Asking ANP's API", done, len(keys))
-        require_not_stopped(self._raw.raw_dir)
+def _whole_uf(downloader: Downloader, query: RemoteFile) -> FetchOutcome:
+    raw, uf = downloader.raw, query.key
+    entry = _saved_today(raw, query)
+    if entry.role == "whole":
+        return Fetched(entry, is_new=False)
+    try:
+        pages = [_parse_page(raw.read(file)) for file in entry.files]
+        while not _is_whole(pages, uf):
+            number = len(pages) + 1
+            url, name = f"{query.url}&numeropagina={number}", f"anp-api-{uf}-{number}.json"
+            entry = _ask(downloader, replace(query, url=url, name=name), entry)
+            pages.append(_parse_page(raw.read(entry.files[-1])))
+        if not pages[0].records and raw.last_good("api", uf):
+            raise BadContentError("the API lists no station where it used to")
+    except BadContentError:
+        raw.record(query.entry(*entry.files, role="rejected"))
+        raise
+    return downloader.record(query.entry(*entry.files)) if pages[0].records else NoRecords(uf)
 
-    def whole_uf(self, uf: str) -> FetchOutcome:
-        saved = self._saved_today(uf)
-        if saved and saved.role == "whole":
-            return Fetched(saved, is_new=False)
-        entry = saved or IndexEntry("api", uf, self._edition, (), "part")
-        try:
-            pages = [self._read(file) for file in entry.files]
-            while not _is_whole(pages, uf):
-                number = len(pages) + 1
-                entry = self._ask(entry, f"uf={uf}&numeropagina={number}", f"{uf}-{number}")
-                pages.append(self._read(entry.files[-1]))
-            if not pages[0].records and self._raw.last_good("api", uf):
-                raise BadContentError("the API lists no station where it used to")
-        except BadContentError:
-            self._raw.record(replace(entry, role="rejected"))
-            raise
-        if not pages[0].records:
-            return NoRecords(uf)
-        is_new = not entry.has_bytes_of(self._raw.last_good("api", uf))
-        whole = replace(entry, role="whole")
-        self._raw.record(whole)
-        return Fetched(whole, is_new)
 
-    def look_up(self, cnpj: str) -> FetchOutcome:
-        saved = self._saved_today(cnpj)
-        empty = IndexEntry("api", cnpj, self._edition, (), "part")
-        entry = saved or self._ask(empty, f"cnpj={cnpj}", cnpj)
-        records = self._read(entry.files[0]).records
-        return Fetched(entry, is_new=not saved) if records else NoRecords(cnpj)
+def _look_up(downloader: Downloader, query: RemoteFile) -> FetchOutcome:
+    saved = _saved_today(downloader.raw, query)
+    entry = saved if saved.files else _ask(downloader, query, saved, is_lookup=True)
+    records = _parse_page(downloader.raw.read(entry.files[0])).records
+    return Fetched(entry, is_new=not saved.files) if records else NoRecords(query.key)
 
-    def _saved_today(self, key: str) -> IndexEntry | None:
-        entry = self._raw.latest("api", key)
-        is_usable = entry and entry.edition == self._edition and entry.role != "rejected"
-        return entry if is_usable else None
 
-    def _read(self, file: RawFile) -> ApiPage:
-        return _parse_page(self._raw.read(file))
+def _saved_today(raw: RawStore, query: RemoteFile) -> IndexEntry:
+    """Without files if nothing of use was."""
+    entry = raw.latest("api", query.key)
+    if entry and entry.edition == query.edition and entry.role != "rejected":
+        return entry
+    return query.entry(role="part")
 
-    def _ask(self, so_far: IndexEntry, query: str, label: str) -> IndexEntry:
-        """Save one more reply, and return the entry that now ends with it."""
-        url, name = f"{API_URL}?{query}", f"anp-api-{label}.json"
-        require_disk(self._raw.raw_dir, MAX_API_PAGE_BYTES)
-        client, is_lookup = self._downloader.client, query.startswith("cnpj=")
-        body = self._throttle.ask(url, lambda: _request(client, url), is_lookup=is_lookup)
-        remote = RemoteFile("api", so_far.key, self._edition, url, name, MAX_API_PAGE_BYTES)
-        with self._downloader.scratch(remote) as partial:
-            partial.path.write_bytes(body)
-            return self._downloader.keep(remote, partial, {}, "part", so_far.files).entry
+
+def _ask(
+    downloader: Downloader, remote: RemoteFile, so_far: IndexEntry, is_lookup: bool = False
+) -> IndexEntry:
+    """Save one more reply, and return the entry that now ends with it."""
+    client, raw_dir = downloader.client, downloader.raw.raw_dir
+    require_disk(raw_dir, remote.max_bytes)
+    request = partial(_request, client, remote.url)
+    body = ApiThrottle(raw_dir, client.clock).ask(remote.url, request, is_lookup=is_lookup)
+    with downloader.scratch(remote) as reply:
+        reply.path.write_bytes(body)
+        file = downloader.describe(remote, reply, reply_headers={})
+        return downloader.record(remote.entry(*so_far.files, file, role="part"), reply.path).entry
 
 
 def _request(client: Client, url: str) -> bytes:

@@ -22,10 +22,7 @@ def fetch_osm(job: FetchJob) -> Iterator[FetchOutcome]:
     url = client.with_retries(lambda: client.follow(LATEST_URL, until=_DATED.search))
     day = _day_in(url)
     if day is None:
-        edition = job.today.isoformat()
-        yield _download(
-            job, RemoteFile("osm", "", edition, url, "brazil-latest.osm.pbf", MAX_BYTES)
-        )
+        yield _download(job, job.daily("osm", url, "brazil-latest.osm.pbf", MAX_BYTES))
         return
     try:
         fetched = _download(job, _extract_of(day, url))
@@ -36,18 +33,6 @@ def fetch_osm(job: FetchJob) -> Iterator[FetchOutcome]:
         job.downloader.announce(f"osm: the extract of {day} is not ready; trying the day before")
         fetched = _download(job, _extract_of(day - timedelta(days=1), url))
     yield fetched
-
-
-def probe_osm(job: FetchJob) -> None:
-    """Goes as far as the file itself, since that is where another host may take over."""
-    client = job.downloader.client
-    url = client.follow(LATEST_URL, until=_DATED.search)
-    try:
-        client.peek(url)
-    except StatusError as error:
-        if error.is_refusal or not (day := _day_in(url)):
-            raise
-        client.peek(_extract_of(day - timedelta(days=1), url).url)
 
 
 def _day_in(url: str) -> date | None:

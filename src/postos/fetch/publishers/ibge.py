@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from postos.domain.addresses.municipality import UF_CODES
 from postos.domain.policy import GIB, MIB
 from postos.fetch.download import RemoteFile
-from postos.fetch.publishers.job import FetchJob, FetchOutcome, download_each
+from postos.fetch.publishers.job import FetchJob, FetchOutcome, fetch_each
 from postos.fetch.transport.origins import IBGE_API, IBGE_FILES
 
 MUNICIPALITIES_URL = f"https://{IBGE_API}/api/v1/localidades/municipios"
@@ -20,25 +20,17 @@ CNEFE_FOLDER_URL = (
 
 
 def fetch_municipalities(job: FetchJob) -> Iterator[FetchOutcome]:
-    edition = job.today.isoformat()
-    yield job.downloader.download(
-        RemoteFile("municipalities", "", edition, MUNICIPALITIES_URL, "municipios.json", 16 * MIB)
-    )
+    remote = job.daily("municipalities", MUNICIPALITIES_URL, "municipios.json", 16 * MIB)
+    yield job.downloader.download(remote)
 
 
 def fetch_boundaries(job: FetchJob) -> Iterator[FetchOutcome]:
-    edition = job.today.isoformat()
-    yield job.downloader.download(
-        RemoteFile("boundaries", "", edition, BOUNDARIES_URL, "malha-municipal.geojson", 256 * MIB)
-    )
+    remote = job.daily("boundaries", BOUNDARIES_URL, "malha-municipal.geojson", 256 * MIB)
+    yield job.downloader.download(remote)
 
 
 def fetch_cnefe(job: FetchJob) -> Iterator[FetchOutcome]:
-    return download_each(job, map(_cnefe_archive, job.ufs))
-
-
-def probe_cnefe(job: FetchJob) -> None:
-    job.downloader.client.peek(_cnefe_archive(job.ufs[0]).url)
+    return fetch_each(job.downloader.download, [_cnefe_archive(uf) for uf in job.ufs])
 
 
 def _cnefe_archive(uf: str) -> RemoteFile:

@@ -1,14 +1,15 @@
 """What a source is asked for, and what can become of each thing that it publishes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from types import UnionType
 from typing import IO
 
 from postos.domain.errors import PostosError
 from postos.fetch.download import Downloader, Fetched, RemoteFile
-from postos.fetch.errors import BadContentError, StatusError, TransientError
+from postos.fetch.errors import BadContentError, FetchError, StatusError, TransientError
 from postos.fetch.transport.origins import host_of
 
 # Each outage has cost all its retries, and one for each of 27 UFs would take an hour.
@@ -30,6 +31,10 @@ class FetchJob:
     since: date | None
     """The first day of the prices to fetch, beside the latest."""
 
+    def daily(self, source: str, url: str, name: str, max_bytes: int, key: str = "") -> RemoteFile:
+        """A file that its publisher overwrites, so that its edition is the day of the fetch."""
+        return RemoteFile(source, key, self.today.isoformat(), url, name, max_bytes)
+
 
 @dataclass(frozen=True)
 class Failed:
@@ -49,20 +54,23 @@ class NoRecords:
 FetchOutcome = Fetched | Failed | NoRecords
 
 
-def download_each(job: FetchJob, files: Iterable[RemoteFile]) -> Iterator[Fetched | Failed]:
+def fetch_each(
+    fetch: Callable[[RemoteFile], FetchOutcome],
+    files: Sequence[RemoteFile],
+    outage: type[FetchError] | UnionType = TransientError,
+) -> Iterator[FetchOutcome]:
     """One bad file does not end a source. A refusal does: a server that says no is not pressed."""
     outages = 0
-    for remote in files:
+    for done, remote in enumerate(files):
         if outages == MAX_OUTAGES_IN_A_ROW:
-            raise TransientError(
-                f"{host_of(remote.url)} is down, so the other files were not asked"
-            )
+            host, left = host_of(remote.url), len(files) - done
+            raise FetchError(f"{host} is down, so {left} more were not asked")
         try:
-            yield job.downloader.download(remote)
+            yield fetch(remote)
             outages = 0
         except (StatusError, TransientError, BadContentError) as error:
-            if isinstance(error, StatusError) and error.is_refusal:
+            if error.is_refusal:
                 raise
-            outages = outages + 1 if isinstance(error, TransientError) else 0
+            outages = outages + 1 if isinstance(error, outage) else 0
             # An address that needs a login is of no use to a person.
             yield Failed(remote.key, error, "" if remote.headers else remote.url)

@@ -45,7 +45,8 @@ def fetch_overture(job: FetchJob) -> Iterator[FetchOutcome]:
     with downloader.scratch(remote) as partial:
         job.copy_fuel_places(_remote_parts(downloader, remote, sizes), partial.path)
         downloader.check(remote.source, partial.path)
-        fetched = downloader.keep(remote, partial, reply_headers={})
+        file = downloader.describe(remote, partial, reply_headers={})
+        fetched = downloader.record(remote.entry(file), partial.path)
     yield fetched
 
 

@@ -16,7 +16,7 @@ from postos.fetch.errors import (
     StatusError,
     UnreachableError,
 )
-from postos.fetch.publishers.job import FetchJob, FetchOutcome, download_each
+from postos.fetch.publishers.job import FetchJob, FetchOutcome, fetch_each
 from postos.fetch.transport.client import Client, format_size, listed_size
 from postos.fetch.transport.origins import GOV_BR, RECEITA
 
@@ -83,7 +83,7 @@ def fetch_receita(job: FetchJob) -> Iterator[FetchOutcome]:
     if due_bytes := sum(sizes[file.name] for file in files if not downloader.held(file)):
         require_disk(downloader.raw.raw_dir, due_bytes)
         downloader.announce(f"receita: {format_size(due_bytes)} of {month} to download")
-    return download_each(job, files)
+    return fetch_each(downloader.download, files)
 
 
 def _share_and_months(job: FetchJob) -> tuple[Share, list[str]]:

@@ -134,6 +134,7 @@ class Client:
         headers: Mapping[str, str] | None = None,
         *,
         method: str = "GET",
+        expects_page: bool = False,
     ) -> bytes:
         """A small document, such as a listing or a checksum, with retries."""
 
@@ -142,7 +143,8 @@ class Client:
                 return read_body(reply, max_bytes)
 
         body = self.with_retries(attempt)
-        refuse_web_page(body)
+        if not expects_page:
+            refuse_web_page(body)
         return body
 
     def read_listing(
@@ -155,11 +157,6 @@ class Client:
         except (ElementTree.ParseError, LookupError, ValueError) as error:
             raise BadContentError(f"the folder listing is not XML ({error})") from error
 
-    def peek(self, url: str) -> None:
-        """Fail as a download of `url` would at its start, without downloading it."""
-        with self.open(url) as reply:
-            refuse_web_page(next(reply.chunks(), b""))
-
     def with_retries(
         self, attempt: Callable[[], Result], kept_bytes: Callable[[], int] = lambda: 0
     ) -> Result:
@@ -168,7 +165,7 @@ class Client:
         for _ in range(MAX_RESUMES):
             try:
                 return attempt()
-            except (StatusError, TransientError) as error:
+            except FetchError as error:
                 if kept_bytes() > most_bytes:
                     pauses_s, most_bytes = list(self._network.retry_pauses_s), kept_bytes()
                 if not (pauses_s and error.may_pass) or error.retry_after_s > MAX_RETRY_AFTER_S:

@@ -10,7 +10,7 @@ import msgspec
 from filelock import FileLock
 
 from postos.domain.errors import RefusedError
-from postos.fetch.errors import ApiStoppedError, StatusError, TransientError
+from postos.fetch.errors import ApiStoppedError, FetchError
 from postos.runtime.atomic import replacing
 
 INTERVAL_S = 5.0
@@ -98,7 +98,7 @@ class ApiThrottle:
         while True:
             try:
                 return self._in_turn(request, pace)
-            except (StatusError, TransientError) as error:
+            except FetchError as error:
                 refused, asked_s = error.is_refusal, error.retry_after_s
                 if not (refused or error.may_pass):
                     raise
