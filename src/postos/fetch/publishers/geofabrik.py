@@ -18,8 +18,7 @@ _MD5_LINE = re.compile(rb"\s*([0-9a-fA-F]{32})\b")
 
 
 def fetch_osm(job: FetchJob) -> Iterator[FetchOutcome]:
-    client = job.downloader.client
-    url = client.with_retries(lambda: client.follow(LATEST_URL, until=_DATED.search))
+    url = job.downloader.client.follow(LATEST_URL, until=_DATED.search)
     day = _day_in(url)
     if day is None:
         yield _download(job, job.daily("osm", url, "brazil-latest.osm.pbf", MAX_BYTES))

@@ -106,9 +106,8 @@ def _share_and_months(job: FetchJob) -> tuple[Share, list[str]]:
 
 def _current_link(client: Client) -> str:
     """The site's root redirects to it."""
-    root = f"https://{RECEITA}/"
     try:
-        link = client.with_retries(lambda: client.follow(root, until=_SHARE_LINK.search))
+        link = client.follow(f"https://{RECEITA}/", until=_SHARE_LINK.search)
         if not _SHARE_LINK.search(link):
             raise BadContentError(f"{RECEITA} does not redirect to it")
     except FetchError as error:

@@ -104,28 +104,28 @@ class Client:
         *,
         method: str = "GET",
         accept: Collection[int] = (200,),
+        until: Callable[[str], object] = lambda url: False,
     ) -> Iterator[Reply]:
         """One attempt, through any redirects. A status outside `accept` is a StatusError."""
         headers = dict(headers or {})
         for _ in range(MAX_REDIRECTS + 1):
             with closing(self._send(method, url, headers)) as reply:
-                if not (target := self._next_url(url, reply, accept)):
+                if not (target := self._next_url(reply, accept)) or until(target):
                     yield reply
                     return
             if host_of(target) != host_of(url):
                 headers.pop("Authorization", None)
             url = target
-        raise _redirect_loop(url)
+        raise FetchError(f"{host_of(url)} redirects more than {MAX_REDIRECTS} times")
 
     def follow(self, url: str, until: Callable[[str], object]) -> str:
-        """Where `url` leads. The first URL that satisfies `until` is returned unvisited."""
-        for _ in range(MAX_REDIRECTS + 1):
-            with closing(self._send("GET", url, {})) as reply:
-                target = self._next_url(url, reply, (200,))
-            if not target or until(target):
-                return target or url
-            url = target
-        raise _redirect_loop(url)
+        """Where `url` leads, with retries. The first URL that satisfies `until` is not visited."""
+
+        def attempt() -> str:
+            with self.open(url, until=until) as reply:
+                return self._next_url(reply, (200,)) or reply.url
+
+        return self.with_retries(attempt)
 
     def read(
         self,
@@ -209,11 +209,11 @@ class Client:
     def _knock(self, host: str) -> None:
         self._transport.send("HEAD", f"https://{host}/", {}).close()
 
-    def _next_url(self, url: str, reply: Reply, accept: Collection[int]) -> str | None:
+    def _next_url(self, reply: Reply, accept: Collection[int]) -> str | None:
         if reply.status in _REDIRECTS and "Location" in reply.headers:
-            return self._origins.redirected(url, reply.headers["Location"])
+            return self._origins.redirected(reply.url, reply.headers["Location"])
         if reply.status not in accept:
-            raise StatusError(host_of(url), reply.status, self._retry_after_s(reply))
+            raise StatusError(host_of(reply.url), reply.status, self._retry_after_s(reply))
         return None
 
     def _retry_after_s(self, reply: Reply) -> float:
@@ -239,7 +239,3 @@ def read_body(reply: Reply, max_bytes: int) -> bytes:
 def _as_unreachable(host: str, error: UnreachableError | SilenceError) -> UnreachableError:
     """A fault of the proxy keeps its own remedy."""
     return error if isinstance(error, ProxyError) else unreachable(host, error.cause)
-
-
-def _redirect_loop(url: str) -> FetchError:
-    return FetchError(f"{host_of(url)} redirects more than {MAX_REDIRECTS} times")

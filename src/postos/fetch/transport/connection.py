@@ -57,8 +57,14 @@ def trusted_authorities() -> str:
     """The path of the bundle that the environment names, else of certifi's."""
     if not (variable := _bundle_variable()):
         return certifi.where()
-    if not Path(path := os.environ[variable]).is_dir():
-        _require_bundle(variable, path)
+    try:
+        if not Path(path := os.environ[variable]).is_dir():
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except OSError as error:
+        fault = "holds no certificate" if isinstance(error, ssl.SSLError) else "cannot be read"
+        raise InputError(
+            f"{variable} names {path}, which {fault}", "point it at a PEM bundle, or unset it"
+        ) from None
     return path
 
 
@@ -85,16 +91,6 @@ def _tls_context(intermediate: Path | None) -> ssl.SSLContext:
     return context
 
 
-def _require_bundle(variable: str, path: str) -> None:
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
-    except OSError as error:
-        fault = "holds no certificate" if isinstance(error, ssl.SSLError) else "cannot be read"
-        raise InputError(
-            f"{variable} names {path}, which {fault}", "point it at a PEM bundle, or unset it"
-        ) from None
-
-
 def system_resolver(host: str) -> list[str]:
     found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM, flags=socket.AI_ADDRCONFIG)
     return list(dict.fromkeys(str(address[0]) for *_, address in found))
@@ -113,10 +109,10 @@ class Network:
 
 
 class Reply:
-    """A reply whose body is still on the wire."""
+    """A reply whose body is still on the wire. `url` is the publisher's; `host` who answers."""
 
-    def __init__(self, response: requests.Response, host: str, network: Network) -> None:
-        self.status = response.status_code
+    def __init__(self, response: requests.Response, url: str, host: str, network: Network) -> None:
+        self.url, self.status = url, response.status_code
         self.headers: Mapping[str, str] = response.headers
         self.size_bytes: int | None = response.raw.length_remaining
         self._response, self._host, self._network = response, host, network
@@ -197,7 +193,7 @@ class Transport:
                 response = self._adapter(host_of(url), address).send(
                     request, True, timeouts_s, self._authorities, proxies=proxies
                 )
-                return Reply(response, host, self._network)
+                return Reply(response, url, host, self._network)
             except requests.RequestException as error:
                 failure = _explained(error, host)
                 if not _never_connected(error):
