@@ -6,7 +6,7 @@ import pytest
 
 from postos.domain.places.geo import haversine_m
 from postos.locate.profile.records import osm_site
-from postos.sources.osm.elements import SiteCollector
+from postos.sources.osm.elements import Element, SiteSearch
 from tests.reference import reported_case
 
 FORECOURT = (-22.562403, -47.394078)
@@ -63,7 +63,7 @@ def test_a_lot_or_a_kilometre_is_no_house_number(case, site, tmp_path):
     ],
 )
 def test_an_address_is_read_from_whichever_tag_holds_it(tags):
-    sites = SiteCollector("fuel.osm")
-    sites.add("node", 1, tags, [FORECOURT])
+    sites = SiteSearch("fuel.osm")
+    sites.take_if_fuel(Element("node", 1, {"amenity": "fuel", **tags}, points=[FORECOURT]))
     address = osm_site(sites.reading(1, "").records[0], "Limeira", has_town=True).address
     assert (address.street, address.km, address.number) == ("BR-153", 48, "")

@@ -222,3 +222,10 @@ def test_damage_is_named_whatever_the_compression(site, tmp_path, text, method):
     content = path.read_bytes()
     path.write_bytes(content[:100] + b"x" * 10 + content[110:])
     assert "packed is a cut or damaged archive" in site.error("build", path)
+
+
+def test_a_line_break_in_a_wrongly_split_sheet_is_refused(site, tmp_path):
+    lines = write_registry(tmp_path / "r.csv", STATIONS, ";").read_text().splitlines()
+    with xlsxwriter.Workbook(tmp_path / "r.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, [*lines, "checked\nby hand"])
+    assert "split at its commas" in site.error("build", tmp_path / "r.xlsx")

@@ -9,7 +9,7 @@ from postos.domain.states import NEXT_STATES, Machine, Source, Transition
 from postos.domain.text import fold
 from postos.sources.archives import SourceFile
 from postos.sources.declaration import tidy
-from postos.sources.layouts import Layout, open_table
+from postos.sources.layouts import Layout, Table
 
 LAYOUT = Layout(
     "a table of acts (cnpj, kind, new_state, date, reference)",
@@ -45,18 +45,18 @@ class Acts(NamedTuple):
 
 def read_acts(source: SourceFile, encoding: str | None, today: str) -> Acts:
     dates = set()
-    with open_table(source, [LAYOUT], encoding) as table:
-        acts = Acts([], [], table.note)
-        for row in table.rows:
-            dates.add(row.values[3])
-            try:
-                if row.fault:
-                    raise InputError(row.fault.detail)
-                step = _transition(*row.values)
-                refuse_future(step.effective_on, today, "the date")
-                acts.steps.append((row.locator, step))
-            except InputError as error:
-                acts.problems.append(f"{row.locator}: {error}")
+    table = Table(source, [LAYOUT], encoding)
+    acts = Acts([], [], table.note)
+    for row in table.rows():
+        dates.add(row.values[3])
+        try:
+            if row.fault:
+                raise InputError(row.fault.detail)
+            step = _transition(*row.values)
+            refuse_future(step.effective_on, today, "the date")
+            acts.steps.append((row.locator, step))
+        except InputError as error:
+            acts.problems.append(f"{row.locator}: {error}")
     refuse_swapped_dates([dates], source.name)
     return acts
 

@@ -2,13 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from itertools import chain, islice
 from operator import itemgetter
-from typing import NamedTuple
 
 import msgspec
 
@@ -38,6 +36,7 @@ from postos.sources.tables import (
 
 _DIGITS_AS_NINES = str.maketrans("012345678", "999999999")
 _DATE_OR_DEGREES = re.compile(r"[-9/:.,]{8,}")
+_STRAY_VALUE = Fault("invalid_field", "the row has a value under no column name")
 
 
 @dataclass(frozen=True)
@@ -82,38 +81,74 @@ class Row(msgspec.Struct, gc=False):
         return f"{self.file_name}:{self.number}"
 
 
-class Table(NamedTuple):
-    layout: Layout
-    present: frozenset[str]
-    rows: Iterator[Row]
-    note: str
-    """Names the columns that were passed over."""
+class Table:
+    """A file with the header of one of `layouts`. Its rows are read as they are asked for."""
 
-
-@contextmanager
-def open_table(
-    source: SourceFile, layouts: Sequence[Layout], encoding: str | None = None
-) -> Iterator[Table]:
-    if is_workbook(source):
-        header = _workbook_header(source, layouts)
-    else:
-        header = _csv_header(source, layouts, encoding)
-    if not source.head(1):
-        raise UnknownFormatError(f"{source.name} is empty", "save it again")
-    if header is None:
-        raise UnknownFormatError(
-            f"{source.name} is not a file that postos knows: it has no known header"
+    def __init__(
+        self, source: SourceFile, layouts: Sequence[Layout], encoding: str | None = None
+    ) -> None:
+        if is_workbook(source):
+            header = _workbook_header(source, layouts)
+        else:
+            header = _csv_header(source, layouts, encoding)
+        if not source.head(1):
+            raise UnknownFormatError(f"{source.name} is empty", "save it again")
+        if header is None:
+            raise UnknownFormatError(
+                f"{source.name} is not a file that postos knows: it has no known header"
+            )
+        self._source, self._header, self._encoding = source, header, encoding
+        self.layout = _layout_of(header.cells, layouts)[1]
+        if refusal := self.layout.refusal:
+            raise InputError(f"{source.name} {refusal[0]}", refusal[1])
+        if text_fault("".join(header.cells)):
+            raise undecodable(source.name, encoding)
+        self.positions, extra = _match_columns(header, self.layout, source.name)
+        self.note = (
+            f"passed over the column{'s' * (len(extra) > 1)} {listed(extra)}" if extra else ""
         )
-    layout = _layout_of(header.cells, layouts)[1]
-    if layout.refusal:
-        raise InputError(f"{source.name} {layout.refusal[0]}", layout.refusal[1])
-    if text_fault("".join(header.cells)):
-        raise undecodable(source.name, encoding)
-    positions, extra = _match_columns(header, layout, source.name)
-    note = f"passed over the column{'s' * (len(extra) > 1)} {listed(extra)}" if extra else ""
-    with closing(_body(source, header, layout, encoding)) as records:
-        rows = _rows(records, header, layout, positions, source.name, encoding)
-        yield Table(layout, frozenset(positions), rows, note)
+
+    def rows(self) -> Iterator[Row]:
+        file_name, names, width = self._source.name, self._header.cells, len(self._header.cells)
+        unnamed = [position for position, name in enumerate(names) if not name.strip()]
+        # An absent column reads the empty cell that is appended to every row.
+        pick = itemgetter(*(self.positions.get(column, -1) for column in self.layout.columns))
+        number, max_rows = 1, self.layout.size_factor * MAX_TABLE_ROWS
+        for cells in self._below_header():
+            text = "".join(cells)
+            if not text or text.isspace() or text == "\x1a":
+                continue
+            number += 1
+            if number > max_rows + 1:
+                raise LimitError(f"{file_name} has over {max_rows:,} rows", "split the file")
+            if fault := text_fault(text, self._encoding):
+                # No later step has to cope with the lone surrogates that stand for invalid bytes.
+                cells = [cell.encode(errors="replace").decode() for cell in cells]
+            if len(cells) != width or unnamed:
+                cells += [""] * (width - len(cells))
+                if "".join(chain(cells[width:], (cells[position] for position in unnamed))).strip():
+                    fault = fault or _STRAY_VALUE
+            cells.append("")
+            values = list(map(str.strip, pick(cells)))
+            if not text.isascii():
+                values = [unicodedata.normalize("NFC", v).replace("\xa0", " ") for v in values]
+            yield Row(file_name, number, values, fault)
+
+    def _below_header(self) -> Iterator[list[str]]:
+        header = self._header
+        if not header.sheet.delimiter:
+            yield from islice(header.sheet.rows(), header.row + 1, None)
+            return
+        with open_text(self._source, self._encoding, self.layout.size_factor) as text:
+            records, width = Records(text, header, self._source.name), len(header.cells)
+            endings: set[str] = set()
+            for cells in islice(records, header.row + 1, None):
+                if len(cells) == width and any(cells):
+                    ending = _shape(cells[-1][:40])
+                    if records.lacks_line_break and _is_cut_short(ending, endings):
+                        raise records.cut()
+                    endings.add(ending)
+                yield cells
 
 
 def _layout_of(cells: list[str], layouts: Sequence[Layout]) -> tuple[int, Layout]:
@@ -153,24 +188,6 @@ def _workbook_header(source: SourceFile, layouts: Sequence[Layout]) -> Header | 
     return headers[0] if headers else None
 
 
-def _body(
-    source: SourceFile, header: Header, layout: Layout, encoding: str | None
-) -> Generator[list[str], None, None]:
-    if not header.sheet.delimiter:
-        yield from islice(header.sheet.rows(), header.row + 1, None)
-        return
-    with open_text(source, encoding, layout.size_factor) as text:
-        records, width = Records(text, header, source.name), len(header.cells)
-        endings: set[str] = set()
-        for cells in islice(records, header.row + 1, None):
-            if len(cells) == width and any(cells):
-                ending = _shape(cells[-1][:40])
-                if records.lacks_line_break and _is_cut_short(ending, endings):
-                    raise records.cut()
-                endings.add(ending)
-            yield cells
-
-
 @lru_cache(maxsize=4096)
 def _shape(cell: str) -> str:
     return cell.strip().translate(_DIGITS_AS_NINES)
@@ -207,37 +224,3 @@ def _match_columns(
             f"{file_name}:header: header_mismatch with {layout.name}: {', '.join(problems[:8])}"
         )
     return positions, extra
-
-
-def _rows(
-    records: Iterator[list[str]],
-    header: Header,
-    layout: Layout,
-    positions: dict[str, int],
-    file_name: str,
-    encoding: str | None,
-) -> Iterator[Row]:
-    width = len(header.cells)
-    unnamed = [position for position, name in enumerate(header.cells) if not name.strip()]
-    # An absent column reads the empty cell that is appended to every row.
-    pick = itemgetter(*(positions.get(column, -1) for column in layout.columns))
-    number, max_rows = 1, layout.size_factor * MAX_TABLE_ROWS
-    for cells in records:
-        text = "".join(cells)
-        if not text or text.isspace() or text == "\x1a":
-            continue
-        number += 1
-        if number > max_rows + 1:
-            raise LimitError(f"{file_name} has over {max_rows:,} rows", "split the file")
-        if fault := text_fault(text, encoding):
-            # No later step has to cope with the lone surrogates that stand for invalid bytes.
-            cells = [cell.encode(errors="replace").decode() for cell in cells]
-        if len(cells) != width or unnamed:
-            cells += [""] * (width - len(cells))
-            if "".join(chain(cells[width:], (cells[position] for position in unnamed))).strip():
-                fault = fault or Fault("invalid_field", "the row has a value under no column name")
-        cells.append("")
-        values = list(map(str.strip, pick(cells)))
-        if not text.isascii():
-            values = [unicodedata.normalize("NFC", value).replace("\xa0", " ") for value in values]
-        yield Row(file_name, number, values, fault)

@@ -7,7 +7,7 @@ from postos.domain.errors import InputError, UnknownFormatError
 from postos.sources import anp, ibge, osm, overture, receita
 from postos.sources.archives import SourceFile, unwrap
 from postos.sources.declaration import JSON_OPENING
-from postos.sources.layouts import open_table
+from postos.sources.layouts import Table
 
 PUBLISHERS = (anp.DATASETS, osm.DATASETS, ibge.DATASETS, overture.DATASETS, receita.DATASETS)
 """In the order in which they are credited."""
@@ -67,5 +67,5 @@ def recognise(source: SourceFile, encoding: str | None = None) -> Recognised:
     if head.startswith(b"SQLite format 3"):
         raise InputError(f"{source.name} is a GeoPackage or database", "save its layer as GeoJSON")
     kinds = {layout: form.kind for form in FORMATS.values() for layout in form.layouts}
-    with open_table(source, list(kinds), encoding) as table:
-        return Recognised(kinds[table.layout], table.note)
+    table = Table(source, list(kinds), encoding)
+    return Recognised(kinds[table.layout], table.note)

@@ -90,8 +90,11 @@ def rejoined(source: SourceFile, sheet_name: str, delimiter: str) -> Sheet:
         return (";" if delimiter == "," else ",").join(map(cell_text, (*pieces, last)))
 
     lines = map(line, dict(typed_sheets(source))[sheet_name])
-    rows = [next(csv.reader([text], delimiter=delimiter, skipinitialspace=True)) for text in lines]
-    return Sheet(rows, name=sheet_name)
+    readers = (csv.reader([text], delimiter=delimiter, skipinitialspace=True) for text in lines)
+    try:
+        return Sheet([next(reader) for reader in readers], name=sheet_name)
+    except csv.Error:  # a cell with a line break, which no line of the file had
+        raise wrongly_split(source.name, delimiter) from None
 
 
 def wrongly_split(file_name: str, delimiter: str) -> InputError:

@@ -4,14 +4,13 @@ import codecs
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from postos.domain.errors import InputError, LimitError
-from postos.domain.identity.cnpj import parse_cnpj
+from postos.domain.identity.cnpj import cnpj_or_none
 from postos.domain.policy import MAX_TABLE_BYTES, MAX_TABLE_ROWS
 from postos.domain.text import compact, is_rounded_code, plain_digits
 from postos.sources.archives import SourceFile, only_file
@@ -240,9 +239,7 @@ def _holds_cnpjs(body: Rows, position: int) -> bool:
 
 
 def _is_cnpj(text: str) -> bool:
-    with suppress(InputError):
-        return 12 <= len(text) <= 40 and bool(parse_cnpj(text))
-    return False
+    return 12 <= len(text) <= 40 and cnpj_or_none(text) is not None
 
 
 def _cell(cells: list[str], position: int) -> str:

@@ -65,6 +65,14 @@ def parse_cnpj(text: str) -> str:
     return bare
 
 
+@lru_cache(maxsize=65_536)  # a table gives each station several rows
+def cnpj_or_none(text: str) -> str | None:
+    try:
+        return parse_cnpj(text)
+    except InputError:
+        return None
+
+
 def parse_cnpj_root(text: str) -> str:
     """The eight characters that a company's CNPJs share, given alone or in one of them."""
     bare = _MASK.sub("", text).upper()

@@ -10,7 +10,7 @@ import msgspec
 
 from postos.domain.dates import iso_date
 from postos.domain.errors import InputError
-from postos.domain.identity.cnpj import parse_cnpj
+from postos.domain.identity.cnpj import cnpj_or_none
 from postos.domain.places.evidence import AnpPoint
 from postos.domain.places.geo import haversine_m
 from postos.domain.policy import MAX_MOVE_M
@@ -25,7 +25,7 @@ from postos.domain.text import (
     plain_digits,
 )
 from postos.sources.archives import SourceFile
-from postos.sources.layouts import Layout, Row, Table, open_table
+from postos.sources.layouts import Layout, Row, Table
 
 _OF_NEWER_EXPORTS = ("Latitude (ANP4C)", "Longitude (ANP4C)", "SRC", "Data da Obtenção", "Origem")
 WEB_EXPORT = Layout(
@@ -98,13 +98,13 @@ _AUTHORIZATION_BY_STATUS = {
 
 
 def read_registry(source: SourceFile, encoding: str | None) -> Iterator[RegistryRow]:
-    with open_table(source, LAYOUTS, encoding) as table:
-        if table.layout is OPEN_DATA:
-            yield from map(_registry_row, table.rows)
-        elif table.layout is NORMALISED:
-            yield from _normalised_rows(table)
-        else:
-            yield from _export_rows(table)
+    table = Table(source, LAYOUTS, encoding)
+    if table.layout is OPEN_DATA:
+        yield from map(_registry_row, table.rows())
+    elif table.layout is NORMALISED:
+        yield from _normalised_rows(table)
+    else:
+        yield from _export_rows(table)
 
 
 def _registry_row(row: Row) -> RegistryRow:
@@ -152,10 +152,10 @@ class _StationRows(msgspec.Struct, gc=False):
 def _export_rows(table: Table) -> Iterator[RegistryRow]:
     """One record per station, located at its first row; more only if its rows disagree."""
     stations: dict[str, _StationRows] = defaultdict(_StationRows)
-    for row in table.rows:
+    for row in table.rows():
         listing = tuple(row.values[:_LISTING_COLUMNS])
         product, tank_m3, nozzles, *position = row.values[_LISTING_COLUMNS:]
-        station = stations[_cnpj_key(listing[_CNPJ_POSITION])]
+        station = stations[cnpj_or_none(listing[_CNPJ_POSITION]) or listing[_CNPJ_POSITION]]
         if listing not in station.rows:
             station.rows[listing] = _registry_row(row)
         station.fault = station.fault or row.fault
@@ -167,14 +167,6 @@ def _export_rows(table: Table) -> Iterator[RegistryRow]:
             station.fault = station.fault or Fault("invalid_field", str(error))
     for station in stations.values():
         yield from _records(station)
-
-
-@lru_cache(maxsize=1024)
-def _cnpj_key(text: str) -> str:
-    try:
-        return parse_cnpj(text)
-    except InputError:
-        return text
 
 
 def _export_points(*position: str) -> list[AnpPoint]:
@@ -218,9 +210,9 @@ def _records(station: _StationRows) -> Iterator[RegistryRow]:
 
 def _normalised_rows(table: Table) -> Iterator[RegistryRow]:
     unstated = tuple(
-        name for name, column in _COLUMN_BY_FIELD.items() if column not in table.present
+        name for name, column in _COLUMN_BY_FIELD.items() if column not in table.positions
     )
-    for row in table.rows:
+    for row in table.rows():
         cell, fault = dict(zip(NORMALISED.columns, row.values, strict=True)), row.fault
         status = _AUTHORIZATION_BY_STATUS.get(fold(cell["SITUACAO"]))
         if cell["SITUACAO"] and not status:
@@ -247,8 +239,8 @@ def _normalised_rows(table: Table) -> Iterator[RegistryRow]:
             fault=fault,
             municipality_ibge=plain_digits(cell["COD_IBGE"]),
             facts=Facts(
-                products=_products(cell["PRODUTOS"]) if "PRODUTOS" in table.present else None,
-                trade_name=cell["NOME_FANTASIA"] if "NOME_FANTASIA" in table.present else None,
+                products=_products(cell["PRODUTOS"]) if "PRODUTOS" in table.positions else None,
+                trade_name=cell["NOME_FANTASIA"] if "NOME_FANTASIA" in table.positions else None,
                 status=status,
             ),
             unstated=unstated,

@@ -31,7 +31,7 @@ from postos.domain.reports import Progress, no_progress
 from postos.domain.text import compact, parse_decimal
 from postos.sources.archives import SourceFile
 from postos.sources.declaration import join_notes, tidy
-from postos.sources.layouts import Layout, Row, open_table
+from postos.sources.layouts import Layout, Row, Table
 
 _PRICE = "Valor de Venda|Preço de Revenda"
 _OF_THE_SELLER = ("Revenda|Razão", "Municipio", "Estado - Sigla|Estado", "Bandeira")
@@ -108,11 +108,11 @@ def read_survey(
     source: SourceFile, encoding: str | None, today: str, progress: Progress = no_progress
 ) -> Survey:
     reader, count = _Reader(source.name, today), 0
-    with open_table(source, [PRICES_LAYOUT], encoding) as table:
-        for count, row in enumerate(table.rows, start=1):
-            reader.add(row)
-            if count % _PROGRESS_EVERY_ROWS == 1:
-                progress(f"Reading {source.name}", count, 0)
+    table = Table(source, [PRICES_LAYOUT], encoding)
+    for count, row in enumerate(table.rows(), start=1):
+        reader.add(row)
+        if count % _PROGRESS_EVERY_ROWS == 1:
+            progress(f"Reading {source.name}", count, 0)
     if not count:
         raise InputError(f"{source.name} has a header and no rows", "download or save it again")
     progress(f"Reading {source.name}", count, count)
@@ -355,14 +355,14 @@ def _millireais(text: str, fuel: str, year: int) -> tuple[int, bool]:
 
 
 def read_pmqc(source: SourceFile, encoding: str | None) -> Iterator[PmqcRow]:
-    with open_table(source, [SAMPLES_LAYOUT], encoding) as table:
-        has_assays = "Conforme" in table.present
-        for row in table.rows:
-            sample_ref, cnpj, observed_at, latitude, longitude, *of_the_assay = row.values
-            product, name, result, unit, conforming = of_the_assay
-            assay = Assay(product, name, result, unit, _CONFORMING.get(compact(conforming)))
-            yield PmqcRow(
-                *(row.locator, source.name, sample_ref, cnpj, observed_at, latitude, longitude),
-                row.fault,
-                assay if has_assays else None,
-            )
+    table = Table(source, [SAMPLES_LAYOUT], encoding)
+    has_assays = "Conforme" in table.positions
+    for row in table.rows():
+        sample_ref, cnpj, observed_at, latitude, longitude, *of_the_assay = row.values
+        product, name, result, unit, conforming = of_the_assay
+        assay = Assay(product, name, result, unit, _CONFORMING.get(compact(conforming)))
+        yield PmqcRow(
+            *(row.locator, source.name, sample_ref, cnpj, observed_at, latitude, longitude),
+            row.fault,
+            assay if has_assays else None,
+        )

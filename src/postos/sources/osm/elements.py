@@ -1,8 +1,8 @@
 """What OpenStreetMap's nodes, ways and relations say about a fuel station, and where it stands."""
 
-import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from statistics import fmean
 from typing import NamedTuple
 
 import msgspec
@@ -25,56 +25,39 @@ Point = tuple[float, float]
 _PLACE_WAYS = "end the Overpass query with `out center;` or `out geom;`"
 
 
+class Element(NamedTuple):
+    osm_type: OsmType
+    osm_id: int
+    tags: Tags
+    parts: Sequence[int] = ()
+    """A way's nodes, or a relation's ways."""
+    points: Collection[Point] = ()
+    """A node's position, or the outline if the file writes that on the element itself."""
+    centre: Point | None = None
+    """Of its bounding box, which is all that some Overpass replies give."""
+
+
 def is_fuel_site(osm_type: OsmType, tags: Tags) -> bool:
     """Other relations only group features that are already sites of their own."""
     is_place = osm_type != "relation" or tags.get("type", "multipolygon") == "multipolygon"
     return is_place and tags.get("amenity") == "fuel"
 
 
-class SiteCollector:
-    """Makes sites of elements, and counts those that cannot be placed in Brazil."""
-
-    def __init__(self, file_name: str) -> None:
-        self._file_name = file_name
-        self._sites: dict[tuple[OsmType, int], OsmSite] = {}
-        self._without_point = self._abroad = 0
-
-    def add(self, osm_type: OsmType, osm_id: int, tags: Tags, points: Collection[Point]) -> None:
-        """`points` are the element's distinct nodes; their mean stands for it."""
-        if not points:
-            self._without_point += 1
-            return
-        latitude, longitude = (
-            round(math.fsum(axis) / len(points), 7) for axis in zip(*points, strict=True)
-        )
-        if not in_brazil(latitude, longitude):
-            self._abroad += 1
-            return
-        self._sites[osm_type, osm_id] = _site(osm_type, osm_id, (latitude, longitude), tags)
-        refuse_over(len(self._sites), MAX_SITES, "fuel sites", self._file_name)
-
-    def reading(self, elements: int, extracted_at: str) -> Reading[OsmSite]:
-        sites = [
-            msgspec.structs.replace(site, extracted_at=extracted_at)
-            for _, site in sorted(self._sites.items())
-        ]
-        note = join_notes(
-            f"{self._without_point:,} fuel sites have no position" if self._without_point else "",
-            f"{self._abroad:,} fuel sites lie outside Brazil" if self._abroad else "",
-        )
-        return Reading(sites, elements, note=note)
+def _mean(points: Collection[Point]) -> Point:
+    latitudes, longitudes = zip(*points, strict=True)
+    return round(fmean(latitudes), 7), round(fmean(longitudes), 7)
 
 
-def _site(osm_type: OsmType, osm_id: int, point: Point, tags: Tags) -> OsmSite:
+def _site(element: Element, point: Point, extracted_at: str) -> OsmSite:
     def first(*keys: str) -> str:
-        return next((tidy(tags[key]) for key in keys if key in tags), "")
+        return next((tidy(element.tags[key]) for key in keys if key in element.tags), "")
 
     street, number = first("addr:street", "addr:place"), first("addr:housenumber")
     if not number and (whole := first("addr:full")):
         street = whole if not street or parse_address(whole).site_key else street
     return OsmSite(
-        osm_type,
-        osm_id,
+        element.osm_type,
+        element.osm_id,
         *point,
         name=first("name", "name:pt", "official_name"),
         brand=first("brand"),
@@ -85,8 +68,9 @@ def _site(osm_type: OsmType, osm_id: int, point: Point, tags: Tags) -> OsmSite:
         district=first("addr:suburb", "addr:district", "addr:neighbourhood"),
         city=first("addr:city"),
         postal_code=postal_code(first("addr:postcode")),
-        cnpj=_cnpj(tags),
+        cnpj=_cnpj(element.tags),
         km=_km(first("addr:milestone", "addr:km")),
+        extracted_at=extracted_at,
     )
 
 
@@ -104,18 +88,6 @@ def _cnpj(tags: Tags) -> str:
             if is_valid(cnpj):
                 return cnpj
     return ""
-
-
-class Element(NamedTuple):
-    osm_type: OsmType
-    osm_id: int
-    tags: Tags
-    parts: Sequence[int] = ()
-    """A way's nodes, or a relation's ways."""
-    points: Collection[Point] = ()
-    """A node's position, or the outline if the file writes that on the element itself."""
-    centre: Point | None = None
-    """Of its bounding box, which is all that some Overpass replies give."""
 
 
 class SiteSearch:
@@ -160,10 +132,21 @@ class SiteSearch:
         return points or ([element.centre] if element.centre else [])
 
     def reading(self, elements: int, extracted_at: str) -> Reading[OsmSite]:
-        sites = SiteCollector(self._file_name)
-        for element in self.found.values():
-            sites.add(element.osm_type, element.osm_id, element.tags, self.points_of(element))
-        return sites.reading(elements, extracted_at)
+        """The sites, and a count of those that cannot be placed in Brazil."""
+        sites = []
+        unplaced = abroad = 0
+        for _, element in sorted(self.found.items()):
+            if not (points := self.points_of(element)):
+                unplaced += 1
+            elif in_brazil(*(point := _mean(points))):
+                sites.append(_site(element, point, extracted_at))
+            else:
+                abroad += 1
+        note = join_notes(
+            f"{unplaced:,} fuel sites have no position" if unplaced else "",
+            f"{abroad:,} fuel sites lie outside Brazil" if abroad else "",
+        )
+        return Reading(sites, elements, note=note)
 
     def _want_nodes(self, way: Element) -> None:
         if not way.points:

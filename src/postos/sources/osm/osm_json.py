@@ -15,9 +15,8 @@ from postos.sources.geojson import read_pieces
 from postos.sources.osm.elements import (
     Element,
     Point,
-    SiteCollector,
+    SiteSearch,
     in_utc,
-    is_fuel_site,
     read_in_passes,
     refuse_unfinished,
 )
@@ -61,7 +60,7 @@ class _Feature(msgspec.Struct):
 
 
 def read_osm_geojson(source: SourceFile, progress: Progress = no_progress) -> Reading[OsmSite]:
-    sites = SiteCollector(source.name)
+    search = SiteSearch(source.name)
     features, timestamp = 0, ""
     for piece in read_pieces(source, _Feature, MAX_GEOJSON_BYTES, progress):
         timestamp = piece.timestamp or timestamp
@@ -72,9 +71,9 @@ def read_osm_geojson(source: SourceFile, progress: Progress = no_progress) -> Re
                 continue
             where = f"{source.name}: feature {features}"
             osm_type, osm_id = _element_id(feature, where)
-            if is_fuel_site(osm_type, tags):
-                sites.add(osm_type, osm_id, tags, _vertices(feature.geometry, where))
-    return sites.reading(features, in_utc(timestamp, source.name))
+            points = _vertices(feature.geometry, where)
+            search.take_if_fuel(Element(osm_type, osm_id, tags, points=points))
+    return search.reading(features, in_utc(timestamp, source.name))
 
 
 def _tags(feature: _Feature) -> dict[str, str]:
