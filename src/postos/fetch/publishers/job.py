@@ -59,7 +59,10 @@ def fetch_each(
     files: Sequence[RemoteFile],
     outage: type[FetchError] | UnionType = TransientError,
 ) -> Iterator[FetchOutcome]:
-    """One bad file does not end a source. A refusal does: a server that says no is not pressed."""
+    """One bad file does not end a source. A refusal does: a server that says no is not pressed.
+
+    `outage` is the kind of error that means the server is down, when it comes in a row.
+    """
     outages = 0
     for done, remote in enumerate(files):
         if outages == MAX_OUTAGES_IN_A_ROW:

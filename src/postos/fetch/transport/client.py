@@ -106,7 +106,10 @@ class Client:
         accept: Collection[int] = (200,),
         until: Callable[[str], object] = lambda url: False,
     ) -> Iterator[Reply]:
-        """One attempt, through any redirects. A status outside `accept` is a StatusError."""
+        """One attempt, through any redirects, short of one to a URL that satisfies `until`.
+
+        A status outside `accept` is a StatusError.
+        """
         headers = dict(headers or {})
         for _ in range(MAX_REDIRECTS + 1):
             with closing(self._send(method, url, headers)) as reply:
