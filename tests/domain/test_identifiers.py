@@ -12,6 +12,7 @@ from postos.domain.errors import InputError
 from postos.domain.fuels import product_words
 from postos.domain.identity.brands import brand_key
 from postos.domain.identity.cnpj import is_valid, parse_cnpj, with_check_digits
+from postos.domain.identity.names import company_key
 from postos.domain.places.geo import point_fault
 from postos.domain.station import station_id
 from tests.reference import real_data
@@ -144,3 +145,9 @@ def test_points():
     assert point_fault(-3.84, -32.41) is None
     assert point_fault(-46.6, -23.5) == "suspect_swap"
     assert point_fault(0, 0) == "invalid_point"
+
+
+def test_a_company_is_the_same_under_any_legal_form_but_not_under_other_initials():
+    forms = ("", " LTDA.", " Ltd", " LIMITADA - ME", " EIRELI-EPP", " S/A", " S.A.")
+    assert {company_key(f"Posto Sabiá{form}") for form in forms} == {"POSTOSABIA"}
+    assert company_key("A. LIMA LTDA") != company_key("S. LIMA LTDA")

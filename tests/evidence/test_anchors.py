@@ -12,7 +12,7 @@ from bench.generate.cnefe import HEADER, planted_row
 from bench.generate.places import DEGREE_M
 from postos.domain.places.anchors import sought_addresses
 from postos.domain.places.evidence import CensusAnchor
-from postos.locate.approximate import choose_anchor
+from postos.locate.approximate import choose_anchors
 from postos.sources.ibge.cnefe_csv import read_cnefe_csv
 from postos.sources.ibge.cnefe_geojson import read_cnefe_geojson
 from tests.evidence.samples import (
@@ -59,7 +59,7 @@ def place(tmp_path, wanted, rows, businesses=(), company=None):
     """The method, the metres north and the spread."""
     path = write_csv(tmp_path / "35_SP.csv", rows, businesses)
     anchors = read_cnefe_csv(source(path), sought_keys(wanted, company)).side_rows
-    found = choose_anchor(wanted, company, {anchor.address_key: anchor for anchor in anchors})
+    found = choose_anchors([wanted], {wanted.cnpj: company}, anchors).get(wanted.cnpj)
     return found and (found.method, (found.latitude - SOUTH) * DEGREE_M, found.spread_m)
 
 

@@ -8,6 +8,7 @@ from postos.domain.addresses.address import parse_address
 from postos.domain.places.anchors import sought_addresses
 from postos.domain.places.evidence import AnpPoint, CensusAnchor, OsmSite
 from postos.domain.places.geo import DEGREE_M, haversine_m
+from postos.locate.geometry import Point, nearest_on_courses
 from tests.evidence.samples import TOWN
 from tests.locate.test_approximate import located, north, station
 
@@ -141,3 +142,10 @@ def test_a_district_narrows_the_street_and_the_position_stays_on_it(east_m, meth
     expected = at(1600 if method == "district" else 1000)
     assert found.method == method
     assert (found.latitude, found.longitude) == pytest.approx(expected, abs=10 / DEGREE_M)
+
+
+def test_each_point_is_moved_to_its_own_course_and_one_without_stays():
+    courses = [shapely.LineString([(x, -10), (x, 10)]).wkb for x in (1, 2)]
+    courses[1:1] = [b"", shapely.MultiLineString().wkb]
+    points = [Point(latitude, 0) for latitude in range(4)]
+    assert nearest_on_courses(courses, points) == [Point(0, 1), *points[1:3], Point(3, 2)]

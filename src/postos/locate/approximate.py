@@ -1,21 +1,15 @@
 """Approximate positions: which census anchor speaks for a station, and how far to trust it."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, get_args
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import get_args
 
 from msgspec.structs import replace
 
 from postos.domain.places.anchors import DECIMALS, SoughtAddress, is_town_wide, readings
 from postos.domain.places.evidence import ApproxMethod, CensusAnchor, ReceitaEstablishment
 from postos.domain.places.location import ApproximatePosition, Listing
-from postos.locate.geometry import (
-    Point,
-    distance_m,
-    distance_to_course_m,
-    nearest_on_course,
-    stretch_near,
-)
+from postos.locate.geometry import Point, distance_m, nearest_on_courses, stretch_near
 
 METHODS: tuple[ApproxMethod, ...] = get_args(ApproxMethod)
 MIN_SPREAD_M = 50.0
@@ -39,23 +33,26 @@ _DOUBT_MARGIN_M = 500.0
 _DOUBT_SPREADS = {"postal_code": 3.0, "district": 3.0}
 
 
-class Miss(NamedTuple):
-    """How far a reference point, which the census never saw, lay from an anchor."""
+def choose_anchors(
+    listings: Iterable[Listing],
+    companies: Mapping[str, ReceitaEstablishment],
+    anchors: Iterable[CensusAnchor],
+) -> dict[str, CensusAnchor]:
+    """By CNPJ, the finest place that the address allows, with the course of its whole street."""
+    by_key = {anchor.address_key: anchor for anchor in anchors}
+    chosen = {
+        listing.cnpj: anchor
+        for listing in listings
+        if by_key and (anchor := _finest(listing, companies.get(listing.cnpj), by_key))
+    }
+    return dict(zip(chosen, _on_their_courses(chosen.values()), strict=True))
 
-    distance_m: float
-    spreads: float
 
-
-def choose_anchor(
-    listing: Listing, company: ReceitaEstablishment | None, anchors: Mapping[str, CensusAnchor]
+def _finest(
+    listing: Listing, company: ReceitaEstablishment | None, by_key: Mapping[str, CensusAnchor]
 ) -> CensusAnchor | None:
-    """The finest place that the address allows, with the course of its whole street.
-
-    `anchors` are by their `address_key`.
-    """
-
     def found(addresses: Iterable[SoughtAddress]) -> dict[SoughtAddress, CensusAnchor]:
-        return {sought: anchors[sought.key] for sought in addresses if sought.key in anchors}
+        return {sought: anchor for sought in addresses if (anchor := by_key.get(sought.key))}
 
     streets, blocks, cross_streets, areas = map(found, readings(listing, company))
     street = _finest_on_first_street(streets)
@@ -67,13 +64,13 @@ def choose_anchor(
     area = min(narrow, key=lambda anchor: anchor.spread_m, default=None)
     if street is None:
         return area or next(iter(areas.values()), None)
-    if street.method == "street":
-        stretches = [_beside(street, other) for other in (*cross_streets.values(), block) if other]
-        if listing.address.is_highway:
-            street = replace(street, spread_m=max(street.spread_m, _MIN_HIGHWAY_SPREAD_M))
-        options = [street, *stretches, area and _in_area(street, area)]
-        street = min(filter(None, options), key=lambda anchor: anchor.spread_m)
-    return _on_course(street)
+    if street.method != "street":
+        return street
+    stretches = [_beside(street, other) for other in (*cross_streets.values(), block) if other]
+    if listing.address.is_highway:
+        street = replace(street, spread_m=max(street.spread_m, _MIN_HIGHWAY_SPREAD_M))
+    options = [street, *stretches, area and _in_area(street, area)]
+    return min(filter(None, options), key=lambda anchor: anchor.spread_m)
 
 
 def _finest_on_first_street(streets: Mapping[SoughtAddress, CensusAnchor]) -> CensusAnchor | None:
@@ -92,23 +89,23 @@ def _beside(street: CensusAnchor, other: CensusAnchor) -> CensusAnchor | None:
 
 def _in_area(street: CensusAnchor, area: CensusAnchor) -> CensusAnchor | None:
     """An area narrows a long street down, but one that lies off the street is misnamed."""
-    if distance_m(centre(street), centre(area)) > street.spread_m:
+    middle = centre(area)
+    if area.spread_m >= street.spread_m or distance_m(centre(street), middle) > street.spread_m:
         return None
-    if street.course_wkb and distance_to_course_m(street.course_wkb, centre(area)) > area.spread_m:
-        return None
-    return replace(area, course_wkb=street.course_wkb)
+    (nearest,) = nearest_on_courses([street.course_wkb], [middle])
+    is_off = distance_m(middle, nearest) > area.spread_m
+    return None if is_off else replace(area, course_wkb=street.course_wkb)
 
 
-def _on_course(anchor: CensusAnchor) -> CensusAnchor:
+def _on_their_courses(anchors: Collection[CensusAnchor]) -> Iterator[CensusAnchor]:
     """The middle of an area, or a point between two doors of a bend, may lie off the street.
 
     One further off than its spread is on a piece of the street too short to have been drawn.
     """
-    if not anchor.course_wkb:
-        return anchor
-    nearest = nearest_on_course(anchor.course_wkb, centre(anchor))
-    is_off = _COURSE_ERROR_M < distance_m(centre(anchor), nearest) <= spread_m(anchor)
-    return _moved(anchor, nearest, anchor.spread_m) if is_off else anchor
+    on_courses = nearest_on_courses([a.course_wkb for a in anchors], [centre(a) for a in anchors])
+    for anchor, nearest in zip(anchors, on_courses, strict=True):
+        is_off = _COURSE_ERROR_M < distance_m(centre(anchor), nearest) <= spread_m(anchor)
+        yield _moved(anchor, nearest, anchor.spread_m) if is_off else anchor
 
 
 def _moved(anchor: CensusAnchor, to: Point, spread_m: float) -> CensusAnchor:
@@ -130,14 +127,9 @@ def is_far_outside(anchor: CensusAnchor, point: Point) -> bool:
     return distance_m(centre(anchor), point) > reach_m
 
 
-def miss(anchor: CensusAnchor, reference: Point) -> Miss:
-    gap_m = distance_m(centre(anchor), reference)
-    return Miss(gap_m, gap_m / spread_m(anchor))
-
-
-def radius_scale(misses: Sequence[Miss]) -> float:
+def radius_scale(misses_in_spreads: Sequence[float]) -> float:
     """The least step by which spreads must be multiplied to hold 95% of the references."""
-    needed = sorted(each.spreads for each in misses)[math.ceil(len(misses) * SHARE_INSIDE) - 1]
+    needed = sorted(misses_in_spreads)[math.ceil(len(misses_in_spreads) * SHARE_INSIDE) - 1]
     # No radius is smaller than a forecourt, however exact the references seem.
     return round(float(_SCALE_STEP ** math.ceil(math.log(max(needed, 0.5), _SCALE_STEP))), 4)
 

@@ -13,7 +13,8 @@ import msgspec
 from msgspec.structs import replace
 
 from postos.domain.places.location import ErrorSummary, LocationPolicy, MethodAccuracy, RuleAccuracy
-from postos.locate import approximate
+from postos.domain.places.review import RULE_WITHHELD
+from postos.locate.approximate import METHODS, centre, radius_scale, spread_m
 from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
 from postos.locate.match.assignment import CNEFE_BUSINESS
 from postos.locate.match.rules import CNEFE_RULES, OSM_RULES
@@ -111,9 +112,9 @@ def calibrate(
     matches = Counter(rule for seen in observations for rule in seen.points_by_rule)
     accuracy, withheld = [], {}
     for rule, entry in entries.items():
-        if reason := _why_withheld(entry, matches[rule], policy):
-            withheld[rule] = reason
-            entry = replace(entry, published=False, note=_note(reason, entry))
+        if why := _why_withheld(entry, matches[rule], policy):
+            withheld[rule], note = why
+            entry = replace(entry, published=False, note=note)
         accuracy.append(entry)
     methods = _measure_methods(observations, reviews, shared)
     return Calibration(accuracy, frozenset(errors), withheld, shared, methods)
@@ -125,20 +126,22 @@ def _measure_methods(
     shared: frozenset[Point],
 ) -> dict[str, MethodAccuracy]:
     """A reference far from its anchor counts in full, though the reference may be what is wrong."""
-    misses: dict[str, list[approximate.Miss]] = defaultdict(list)
+    misses_m: dict[str, list[float]] = defaultdict(list)
+    misses_in_spreads: dict[str, list[float]] = defaultdict(list)
     for seen in observations:
-        rejected = reviews.get(seen.cnpj, UNREVIEWED).rejected
-        if seen.anchor and (reference := _reference(seen, rejected, shared)[1]):
-            misses[seen.anchor.method].append(approximate.miss(seen.anchor, reference))
+        anchor, rejected = seen.anchor, reviews.get(seen.cnpj, UNREVIEWED).rejected
+        if anchor and (reference := _reference(seen, rejected, shared)[1]):
+            misses_m[anchor.method].append(miss_m := distance_m(centre(anchor), reference))
+            misses_in_spreads[anchor.method].append(miss_m / spread_m(anchor))
     methods: dict[str, MethodAccuracy] = {}
-    for method in approximate.METHODS:
-        own = misses[method]
-        scale = approximate.radius_scale(own) if len(own) >= MIN_OBSERVATIONS_FOR_P95 else None
-        inside = sum(miss.spreads <= (scale or 1) for miss in own)
+    for method in METHODS:
+        own = misses_in_spreads[method]
+        scale = radius_scale(own) if len(own) >= MIN_OBSERVATIONS_FOR_P95 else None
+        inside = sum(spreads <= (scale or 1) for spreads in own)
         methods[method] = MethodAccuracy(
             method=method,
             positions=0,
-            overall=summarise([miss.distance_m for miss in own]),
+            overall=summarise(misses_m[method]),
             radius_scale=scale,
             share_within_radius=inside / len(own) if own else None,
         )
@@ -148,10 +151,14 @@ def _measure_methods(
 def _reference(
     seen: Observation, rejected: frozenset[str], shared: frozenset[Point]
 ) -> tuple[str, Point | None]:
-    """Its origin, and the point."""
+    """With its origin, ANP's point; else the newest PMQC point, if that is sound enough."""
     if seen.anp and "anp" not in rejected:
         return "anp", seen.anp
-    return "pmqc", _pmqc_reference(seen, rejected, shared)
+    newest = next((sample for sample in seen.pmqc if sample.key not in rejected), None)
+    if newest is None or newest.state == "conflicting_point":
+        return "pmqc", None
+    is_sound = newest.is_exact and newest.is_in_town and in_microdegrees(newest.point) not in shared
+    return "pmqc", newest.point if is_sound else None
 
 
 def _match_errors(
@@ -209,17 +216,6 @@ def _has_third_source(seen: Observation, rule: str, compared_family: str) -> boo
 
 def _as_miss(error_m: float | None) -> float:
     return error_m if error_m is not None and error_m > WITHIN_M else math.inf
-
-
-def _pmqc_reference(
-    seen: Observation, rejected: frozenset[str], shared: frozenset[Point]
-) -> Point | None:
-    """The station's newest PMQC point, if it is sound enough to measure rules against."""
-    newest = next((sample for sample in seen.pmqc if sample.key not in rejected), None)
-    if newest is None or newest.state == "conflicting_point":
-        return None
-    is_sound = newest.is_exact and newest.is_in_town
-    return newest.point if is_sound and in_microdegrees(newest.point) not in shared else None
 
 
 def _triangles(observations: Sequence[Observation]) -> list[_Triangle]:
@@ -302,14 +298,32 @@ def _stated_p95_m(errors: Sequence[_Error], anp: _AnpErrors) -> float | None:
     return round(p95_m, 1) if math.isfinite(p95_m) else None
 
 
-def _why_withheld(entry: RuleAccuracy, matches: int, policy: LocationPolicy) -> str:
+def _why_withheld(
+    entry: RuleAccuracy, matches: int, policy: LocationPolicy
+) -> tuple[str, str] | None:
+    """The reason's code, and a note that says what would change it."""
     if entry.rule == "anp_point" and not policy.d1_anp_reported:
-        return "d1_off"
+        return "d1_off", "D1 is off; set d1_anp_reported = true to pin ANP's own points"
     if entry.rule.startswith("cnefe") and not policy.d2_address_point:
-        return "d2_off"
-    is_unproven = entry.gated and not _is_proven(entry)
-    is_shown_bad = entry.rule in _BASE_ADDRESS and _is_shown_bad(entry, matches)
-    return "rule_withheld" if is_unproven or is_shown_bad else ""
+        return "d2_off", "D2 is off; set d2_address_point = true to pin CNEFE's address points"
+    n, bound = entry.overall.n, entry.share_lower_bound
+    checked = f"{_within(entry.overall)} of {n} checked matches lie within {WITHIN_M:.0f} m"
+    if entry.rule in _BASE_ADDRESS and _is_shown_bad(entry, matches):
+        return RULE_WITHHELD, (
+            f"only {checked} and were not rejected, which rules out a share of {MIN_SHARE:.0%}; "
+            "review its matches"
+        )
+    if not entry.gated or _is_proven(entry):
+        return None
+    if n < FEWEST_TO_PUBLISH:
+        return RULE_WITHHELD, (
+            f"an ANP or PMQC point could check {n} of its matches, and at least "
+            f"{FEWEST_TO_PUBLISH} are needed; add such points, or review its matches"
+        )
+    return RULE_WITHHELD, (
+        f"{checked}, which proves a share of {bound:.1%} where {MIN_SHARE:.0%} is needed; "
+        "review its matches"
+    )
 
 
 def _is_proven(entry: RuleAccuracy) -> bool:
@@ -372,25 +386,3 @@ def clopper_pearson_lower(successes: int, trials: int) -> float:
 
 def _within(summary: ErrorSummary) -> int:
     return round((summary.share_within_150_m or 0) * summary.n)
-
-
-def _note(reason: str, entry: RuleAccuracy) -> str:
-    overall, bound = entry.overall, entry.share_lower_bound
-    if reason == "d1_off":
-        return "D1 is off; set d1_anp_reported = true to pin ANP's own points"
-    if reason == "d2_off":
-        return "D2 is off; set d2_address_point = true to pin CNEFE's address points"
-    if not entry.gated:
-        return (
-            f"only {_within(overall)} of {overall.n} checked matches lie within {WITHIN_M:.0f} m "
-            f"and were not rejected, which rules out a share of {MIN_SHARE:.0%}; review its matches"
-        )
-    if overall.n < FEWEST_TO_PUBLISH:
-        return (
-            f"an ANP or PMQC point could check {overall.n} of its matches, and at least "
-            f"{FEWEST_TO_PUBLISH} are needed; add such points, or review its matches"
-        )
-    return (
-        f"{_within(overall)} of {overall.n} checked matches lie within {WITHIN_M:.0f} m, which "
-        f"proves a share of {bound:.1%} where {MIN_SHARE:.0%} is needed; review its matches"
-    )

@@ -120,29 +120,30 @@ def outside_town_m(points: Sequence[Point], boundary_wkb: bytes) -> list[float]:
     polygon = shapely.from_wkb(boundary_wkb)
     inside = shapely.intersects_xy(polygon, _xy(points)).tolist()
     return [
-        0.0 if is_inside else distance_m(point, _nearest(polygon, point))
+        0.0 if is_inside else distance_m(point, *_nearest(polygon, [point]))
         for point, is_inside in zip(points, inside, strict=True)
     ]
 
 
-def _nearest(geometry: Any, point: Point) -> Point:
+def _nearest(geometries: Any, points: Sequence[Point]) -> list[Point]:
+    """For many points at once, since a call of shapely costs far more than a point does."""
     import shapely
 
-    line = shapely.shortest_line(geometry, shapely.Point(point.longitude, point.latitude))
-    if line is None:  # an empty polygon rules nothing out
-        return point
-    longitude, latitude = shapely.get_coordinates(line)[0].tolist()
-    return Point(latitude, longitude)
+    lines = shapely.shortest_line(geometries, shapely.points(_xy(points)))
+    ends, rows = shapely.get_coordinates(lines, return_index=True)
+    nearest = list(points)  # an empty or absent geometry gives no line, and rules nothing out
+    for row, (longitude, latitude) in zip(rows[::2].tolist(), ends[::2].tolist(), strict=True):
+        nearest[row] = Point(latitude, longitude)
+    return nearest
 
 
-def nearest_on_course(course_wkb: bytes, point: Point) -> Point:
+def nearest_on_courses(courses_wkb: Sequence[bytes], points: Sequence[Point]) -> list[Point]:
+    """For each point, the nearest of its own course; without a course, itself."""
+    if not any(courses_wkb):
+        return list(points)
     import shapely
 
-    return _nearest(shapely.from_wkb(course_wkb), point)
-
-
-def distance_to_course_m(course_wkb: bytes, point: Point) -> float:
-    return distance_m(point, nearest_on_course(course_wkb, point))
+    return _nearest(shapely.from_wkb([wkb or None for wkb in courses_wkb]), points)
 
 
 def beside_courses(
@@ -152,13 +153,14 @@ def beside_courses(
     import shapely
 
     beside: list[list[_Item]] = [[] for _ in courses_wkb]
-    courses = shapely.from_wkb(courses_wkb)
     tree = shapely.STRtree(shapely.points(_xy([item.point for item in items])))
-    pairs = tree.query(courses, "dwithin", distance=reach_m / _LEAST_DEGREE_M)
-    for course_row, item_row in sorted(pairs.T.tolist()):
-        point = items[item_row].point
-        if distance_m(point, _nearest(courses[course_row], point)) <= reach_m:
-            beside[course_row].append(items[item_row])
+    found = tree.query(shapely.from_wkb(courses_wkb), "dwithin", distance=reach_m / _LEAST_DEGREE_M)
+    pairs = [(course_row, items[item_row]) for course_row, item_row in sorted(found.T.tolist())]
+    points = [item.point for _, item in pairs]
+    nearest = nearest_on_courses([courses_wkb[course_row] for course_row, _ in pairs], points)
+    for (course_row, item), on_course in zip(pairs, nearest, strict=True):
+        if distance_m(item.point, on_course) <= reach_m:
+            beside[course_row].append(item)
     return beside
 
 
@@ -171,29 +173,27 @@ def stretch_near(course_wkb: bytes, other_wkb: bytes, reach_m: float) -> tuple[P
     if part.is_empty:
         return None
     box = part.envelope.centroid
-    middle = _nearest(part, Point(box.y, box.x))
+    (middle,) = _nearest(part, [Point(box.y, box.x)])
     ends = shapely.get_coordinates(part).tolist()
     return middle, max(distance_m(middle, Point(y, x)) for x, y in ends)
 
 
-class Boundaries:
-    def __init__(self, wkb_by_town: Mapping[str, bytes]) -> None:
-        import shapely
-
-        self._towns = sorted(wkb_by_town)
-        self._polygons = shapely.from_wkb([wkb_by_town[town] for town in self._towns])
-        shapely.prepare(self._polygons)
-
-    def towns_near(self, points: Sequence[Point], margin_m: float) -> list[list[str]]:
-        """For each point, the towns that hold it or come within the margin."""
-        import shapely
-
-        towns: list[list[str]] = [[] for _ in points]
-        tree = shapely.STRtree(shapely.points(_xy(points)) if points else [])
-        pairs = tree.query(self._polygons, "dwithin", distance=margin_m / DEGREE_M)
-        for town_row, point_row in pairs.T.tolist():
-            towns[point_row].append(self._towns[town_row])
+def towns_near(
+    points: Sequence[Point], wkb_by_town: Mapping[str, bytes], margin_m: float
+) -> list[list[str]]:
+    """For each point, the towns that hold it or come within the margin."""
+    towns: list[list[str]] = [[] for _ in points]
+    if not (points and wkb_by_town):
         return towns
+    import shapely
+
+    codes = sorted(wkb_by_town)
+    polygons = shapely.from_wkb([wkb_by_town[code] for code in codes])
+    tree = shapely.STRtree(shapely.points(_xy(points)))
+    pairs = tree.query(polygons, "dwithin", distance=margin_m / DEGREE_M)
+    for town_row, point_row in pairs.T.tolist():
+        towns[point_row].append(codes[town_row])
+    return towns
 
 
 def _xy(points: Sequence[Point]) -> list[tuple[float, float]]:

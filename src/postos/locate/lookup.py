@@ -6,7 +6,6 @@ statement would print it.
 """
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
@@ -15,7 +14,7 @@ from typing import NamedTuple
 from rapidfuzz import fuzz, process
 
 from postos.domain.addresses.address import Address
-from postos.domain.identity.names import Name, parse_name
+from postos.domain.identity.names import Name, company_key, parse_name
 from postos.domain.identity.statement_names import (
     USUAL_WIDTHS,
     Fit,
@@ -39,7 +38,6 @@ from postos.locate.profile.records import (
     station_profile,
 )
 
-_LEGAL_FORM = re.compile(r"(?: (?:LTDA?|LIMITADA|EIRELI|ME|EPP|S A|SA))+$")
 _NO_POINT = Point(math.nan, math.nan)
 _NOT_ENOUGH = "the name is not enough, and the address does not confirm it"
 _ONLY_BRANCH = "; the only branch of its company that fits"
@@ -88,7 +86,7 @@ class StationFinder:
         self, name: str, row: StationProfile, town: "_Town", town_name: str
     ) -> Finding | None:
         for printed in readings(name, town_name):
-            fits = [found for found in town.fits(printed) if town.may_be_at(row, found.listing)]
+            fits = town.fits(printed, row)
             if not (printed.letters and fits):
                 continue
             best = min(fits, key=lambda found: (found.fit, found.is_trade_name))
@@ -139,8 +137,7 @@ class StationFinder:
         return holders
 
     def _town_of(self, codes: frozenset[str]) -> "_Town":
-        listings = [listing for code in sorted(codes) for listing in self._by_area[code]]
-        return _Town(listings, self._chains)
+        return _Town([self._by_area[code] for code in sorted(codes)], self._chains)
 
 
 class _Fitting(NamedTuple):
@@ -156,8 +153,9 @@ class _Fitting(NamedTuple):
 class _Town:
     """The stations of one town, or of several with one name."""
 
-    def __init__(self, listings: Sequence[Listing], chains: Collection[str]) -> None:
-        profiles = profile_stations(listings, {}, chains)
+    def __init__(self, towns: Sequence[Sequence[Listing]], chains: Collection[str]) -> None:
+        listings = [listing for town in towns for listing in town]
+        profiles = {c: p for town in towns for c, p in profile_stations(town, {}, chains).items()}
         self.listings = {listing.cnpj: listing for listing in listings}
         self.sites = {s.cnpj: _site(s, profiles[s.cnpj]) for s in listings}
         self._index = TownIndex(self.sites.values())
@@ -175,7 +173,7 @@ class _Town:
         )
         row = station_profile(listing, None)
         row.own_names = tuple(name for name in row.names if name.key in self._own_names)
-        row.names += _company_name(name) if _LEGAL_FORM.search(fold(name)) else ()
+        row.names += _company_name(name) if company_key(name) != compact(name) else ()
         return row
 
     def by_rules(self, row: StationProfile) -> Finding:
@@ -190,15 +188,13 @@ class _Town:
             return Finding((), f"the station at this address has another name ({others[0].key})")
         return Finding((), _NOT_ENOUGH if _FURTHER["name"].find(row, self._index) else "")
 
-    def fits(self, printed: Printed) -> list[_Fitting]:
+    def fits(self, printed: Printed, row: StationProfile) -> list[_Fitting]:
         return [
             _Fitting(fit, listing, name)
             for words, listing, name in self._spellings
             if words.stem in printed.letters and (fit := best_fit(printed, words))
+            if _is_not_elsewhere(row, self.sites[listing.cnpj])
         ]
-
-    def may_be_at(self, row: StationProfile, listing: Listing) -> bool:
-        return _is_not_elsewhere(row, self.sites[listing.cnpj])
 
     def nearest(self, name: str, address: Address, town_name: str) -> str:
         """Those most alike in name, or without one in address."""
@@ -255,16 +251,12 @@ def _site(listing: Listing, profile: StationProfile) -> Site:
 
 def _company_name(legal_name: str) -> tuple[Name, ...]:
     """The whole name, generic words too: POSTO CENTRAL LTDA is not AUTO POSTO CENTRAL LTDA."""
-    key = f"={compact(_LEGAL_FORM.sub('', fold(legal_name)))}"
+    key = f"={company_key(legal_name)}"
     return (Name(key, rare_words=(), words=(), is_distinctive=False, is_network=False),)
 
 
 def _company_keys(names: Iterable[Name]) -> set[str]:
     return {name.key for name in names if not name.words}
-
-
-def _same_company(row: StationProfile, site: Site) -> bool:
-    return not _company_keys(row.names).isdisjoint(_company_keys(site.names))
 
 
 def _is_no_other_company(row: StationProfile, site: Site) -> bool:
@@ -276,7 +268,8 @@ def _is_no_other_company(row: StationProfile, site: Site) -> bool:
 
 
 def _company_at_address(row: StationProfile, town: TownIndex) -> Sequence[Site]:
-    return [site for site in _FURTHER["address_only"].find(row, town) if _same_company(row, site)]
+    keys, sites = _company_keys(row.names), _FURTHER["address_only"].find(row, town)
+    return [site for site in sites if keys & _company_keys(site.names)]
 
 
 def _not_placed_elsewhere(row: StationProfile, town: TownIndex) -> Sequence[Site]:

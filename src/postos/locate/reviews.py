@@ -1,14 +1,13 @@
 """What remains in force of all that reviewers have said about each station."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from postos.domain.places.geo import haversine_m
 from postos.domain.places.location import Listing, Verdict
-from postos.domain.places.review import WITNESS_RADIUS_M, is_corroborated
+from postos.domain.places.review import WITNESS_RADIUS_M, is_corroborated, position
 from postos.locate.geometry import SAME_PLACE_M, Point, distance_m
 from postos.locate.match.towns import StationMatches
 from postos.locate.profile.evidence_index import EvidenceIndex
@@ -39,21 +38,8 @@ class ReviewState(msgspec.Struct, frozen=True, gc=False):
 UNREVIEWED = ReviewState()
 
 
-def review_states(
-    listings: Iterable[Listing], verdicts: Sequence[Verdict], index: EvidenceIndex
-) -> dict[str, ReviewState]:
-    """By CNPJ, for the stations that have a verdict. `verdicts` is in chronological order."""
-    history: dict[str, list[Verdict]] = defaultdict(list)
-    for verdict in verdicts:
-        history[verdict.cnpj].append(verdict)
-    return {
-        listing.cnpj: _review_state(history[listing.cnpj], listing, index)
-        for listing in listings
-        if listing.cnpj in history
-    }
-
-
-def _review_state(history: list[Verdict], listing: Listing, index: EvidenceIndex) -> ReviewState:
+def review_state(history: list[Verdict], listing: Listing, index: EvidenceIndex) -> ReviewState:
+    """`history` is the station's verdicts, in chronological order."""
     in_force = [verdict for verdict in history if not _has_lapsed(verdict, listing)]
     last_words = {verdict.candidate.key: verdict.accepted for verdict in in_force}
     rejected = frozenset(key for key, accepted in last_words.items() if not accepted)
@@ -108,10 +94,9 @@ def _points_on_offer(
 
 
 def accepted_point(verdict: Verdict) -> Point:
-    chosen = verdict.candidate
-    if chosen.latitude is None or chosen.longitude is None:
-        raise ValueError(f"the accepted candidate {chosen.key} of {verdict.cnpj} has no point")
-    return Point(chosen.latitude, chosen.longitude)
+    if (point := position(verdict.candidate)) is None:
+        raise ValueError(f"the candidate accepted for {verdict.cnpj} has no point")
+    return Point(*point)
 
 
 def _fuel_sites_beside(point: Point, index: EvidenceIndex) -> list[Site]:
@@ -123,11 +108,7 @@ def _has_lapsed(verdict: Verdict, listing: Listing) -> bool:
     """With the address; and a rejection of ANP's point also once ANP has corrected it."""
     if verdict.address_key != listing.address_key:
         return True
-    then, now = verdict.candidate, listing.anp_point
-    if verdict.accepted or then.key != "anp" or now is None:
+    if verdict.accepted or verdict.candidate.key != "anp" or listing.anp_point is None:
         return False
-    if now.latitude is None or now.longitude is None:
-        return False
-    if then.latitude is None or then.longitude is None:
-        return True
-    return haversine_m(then.latitude, then.longitude, now.latitude, now.longitude) > CORRECTED_M
+    then, now = position(verdict.candidate), position(listing.anp_point)
+    return now is not None and (then is None or haversine_m(*then, *now) > CORRECTED_M)

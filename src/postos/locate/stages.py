@@ -5,7 +5,7 @@ everything. A town is matched again when the digest of its `TownInputs` is new. 
 again when its matches or verdicts are, or those of a station with which it shares a site.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, MutableMapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -18,7 +18,6 @@ from postos.domain.reports import Progress
 from postos.locate.calibrate import Calibration, calibrate
 from postos.locate.decide.decisions import decide, tally_keys, with_totals
 from postos.locate.match.cache import CachedMatching, OpenTable, digest, kept_stations
-from postos.locate.match.towns import Observation
 from postos.locate.profile.country import StationSummary, TownContext, town_contexts, town_names
 from postos.locate.profile.evidence_index import (
     EvidenceIndex,
@@ -28,7 +27,7 @@ from postos.locate.profile.evidence_index import (
     index_evidence,
 )
 from postos.locate.profile.towns import TownInputs, gather
-from postos.locate.reviews import ReviewState, review_states
+from postos.locate.reviews import ReviewState, review_state
 
 ONLY_ROW = ""
 """The key in a table of one row."""
@@ -108,16 +107,18 @@ class Locator:
         def inputs_of(context: TownContext) -> TownInputs:
             return gather(changes.listings(context.cnpjs), context, self.index)
 
-        matching = CachedMatching(
-            self._table, town_contexts(summaries, self.index.overview), inputs_of
-        )
-        calibration = self._calibrate(matching.run(touched, progress), verdicts, policy)
+        def verdicts_on(cnpjs: Collection[str]) -> list[Verdict]:
+            return [verdict for verdict in verdicts if verdict.cnpj in cnpjs]
+
+        contexts = town_contexts(summaries, self.index.overview)
+        matching = CachedMatching(self._table, contexts, inputs_of)
+        observations = matching.run(touched, progress)
+        rejecting = {verdict.cnpj for verdict in verdicts if not verdict.accepted}
+        calibration = calibrate(observations, self._reviews(verdicts_on(rejecting)), policy)
         before = self._calibrated.get(ONLY_ROW)
         has_new_gates = before is None or before.calibration.gates != calibration.gates
         undecided.update(summaries if has_new_gates else matching.changed)
-        return self._decide(
-            undecided, calibration, lambda of: [v for v in verdicts if v.cnpj in of]
-        )
+        return self._decide(undecided, calibration, verdicts_on)
 
     def after_verdicts(self, cnpjs: set[str], verdicts_on: _VerdictsOn) -> Located:
         """A verdict changes no match, and calibration waits for the next `update`."""
@@ -150,17 +151,15 @@ class Locator:
             self._table(name, kind).update(getattr(self.index, name))
         return True
 
-    def _calibrate(
-        self, observations: list[Observation], verdicts: Sequence[Verdict], policy: LocationPolicy
-    ) -> Calibration:
-        rejecting = {verdict.cnpj for verdict in verdicts if not verdict.accepted}
-        reviews = self._reviews([verdict for verdict in verdicts if verdict.cnpj in rejecting])
-        return calibrate(observations, reviews, policy)
-
-    def _reviews(self, verdicts: Sequence[Verdict]) -> dict[str, ReviewState]:
-        kept = map(self._matches.get, {verdict.cnpj for verdict in verdicts})
-        listings = (station.decoded().checked.listing for station in kept if station)
-        return review_states(listings, verdicts, self.index) if verdicts else {}
+    def _reviews(self, verdicts: Iterable[Verdict]) -> dict[str, ReviewState]:
+        histories: dict[str, list[Verdict]] = defaultdict(list)
+        for verdict in verdicts:
+            histories[verdict.cnpj].append(verdict)
+        return {
+            cnpj: review_state(history, kept.decoded().checked.listing, self.index)
+            for cnpj, history in histories.items()
+            if (kept := self._matches.get(cnpj))
+        }
 
     def _decide(
         self, undecided: set[str], calibration: Calibration, verdicts_on: _VerdictsOn

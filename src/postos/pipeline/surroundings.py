@@ -13,7 +13,7 @@ from postos.domain.places.evidence import CensusAnchor, CnefePoint, OsmSite, Pla
 from postos.domain.places.geo import in_brazil
 from postos.domain.places.location import Candidate, Listing
 from postos.domain.places.review import position
-from postos.locate.approximate import choose_anchor, spread_m
+from postos.locate.approximate import choose_anchors, spread_m
 from postos.locate.decide.pins import site_candidate
 from postos.locate.geometry import SAME_PLACE_M, Point, within
 from postos.locate.profile.evidence_index import (
@@ -76,8 +76,7 @@ def surroundings(
 
 def _around(index: EvidenceIndex, listing: Listing, points: Sequence[Point]) -> Surroundings:
     town = index.towns.get(listing.municipality_ibge) or TownEvidence()
-    anchors = {anchor.address_key: anchor for anchor in town.anchors}
-    anchor = choose_anchor(listing, index.companies.get(listing.cnpj), anchors)
+    anchor = choose_anchors([listing], index.companies, town.anchors).get(listing.cnpj)
     anchor = anchor and msgspec.structs.replace(anchor, spread_m=spread_m(anchor))
     rows = [*index.fuel_around(points), *town.cnefe]
     sites = {row.key: row for point in points for row in within(rows, point, SAME_PLACE_M)}

@@ -1,7 +1,6 @@
 """Read a one-line Brazilian address, as people type it. The published text is always kept."""
 
 import re
-from typing import NamedTuple
 
 import msgspec
 
@@ -50,7 +49,7 @@ _NUMBER_AFTER_NAME = re.compile(
 )
 _NUMBER_AFTER_COMMA = re.compile(r"([^,]+),\s?(\d[^,]*).*", _FLAGS)
 _COMMA_IN_NUMBER = re.compile(r"([^,]+), (\d{1,2}),(\d{1,3})", _FLAGS)
-_NAME_AND_NUMBER = re.compile(r"([^,]+), ([0-9]{1,7})")
+_NAME_AND_NUMBER = re.compile(r"([^,]+),(?: ([0-9]{1,7}))?")
 _FIGURE = r"\d{1,3}\.\d{3}|\d{1,5}"
 _NEXT_NUMBER = re.compile(rf"({_FIGURE})[A-Z]? ?([;/&-]|E|AO?|ATE) ?(?=({_FIGURE})(?!\d))")
 _MAX_FRONTAGE_NUMBERS = 200
@@ -120,13 +119,7 @@ _NAMELESS = STREET_TYPES.union(
 _PARTICLES = frozenset({"DE", "DA", "DO", "DAS", "DOS"})
 
 
-class PlainLine(NamedTuple):
-    line: str
-    remark: str
-    """What was not the street or its number. It may hold a kilometre, a plot or a road."""
-
-
-def is_only_a_name(street: str) -> bool:
+def _is_only_a_name(street: str) -> bool:
     """Most streets are, and need none of the searches for a remark, a kilometre or a plot."""
     if not _NAME.fullmatch(street):
         return False
@@ -134,7 +127,7 @@ def is_only_a_name(street: str) -> bool:
     return _MARKER_WORDS.isdisjoint(words) and not (words and _ENDS_IN_BLOCK_WORD.match(words[-1]))
 
 
-def with_plain_marks(text: str) -> str:
+def _with_plain_marks(text: str) -> str:
     """One spelling of the marks for a kilometre, a block and a lot: LOTE Nº 7 gives LOTE 7."""
     text = " ".join(text.split())
     if any(map(str.isdigit, text)):
@@ -143,11 +136,12 @@ def with_plain_marks(text: str) -> str:
     return text
 
 
-def plain_line(text: str) -> PlainLine:
+def _plain_line(text: str) -> tuple[str, str]:
+    """The street with its number; and the rest, which may hold a kilometre, plot or road."""
     name, _, door = text.rpartition(", ")
-    if (door.isdigit() or door in ("S/N", "SN")) and is_only_a_name(name):
-        return PlainLine(text, "")
-    text = _LEADING_CORNER.sub("", with_plain_marks(text))
+    if (door.isdigit() or door in ("S/N", "SN")) and _is_only_a_name(name):
+        return text, ""
+    text = _LEADING_CORNER.sub("", _with_plain_marks(text))
     # A form's street box ended in KM or LOTE, and its number box took the figure.
     if (found := _FIGURE_AFTER_COMMA.fullmatch(text)) and _is_named(found[1]):
         text = f"{found[1]}{found[2]} {found[3]}, S/N"
@@ -158,7 +152,7 @@ def plain_line(text: str) -> PlainLine:
     if _LETTER_AND_FIGURE.fullmatch(text):  # RUA C 125 is a name
         text += ", S/N"
     text = _with_blocks_number(_without_second_number(text))
-    return PlainLine(text, " ".join(after_name + after_number))
+    return text, " ".join(after_name + after_number)
 
 
 def _with_blocks_number(text: str) -> str:
@@ -261,10 +255,12 @@ def parse_number(text: str) -> tuple[str, str]:
 
 def parse_address(line: str, complement: str = "") -> Address:
     text = " ".join(line.split())
-    if not complement and (plain := _NAME_AND_NUMBER.fullmatch(text)) and is_only_a_name(plain[1]):
-        return _plain_address(line, plain[1], plain[2])
-    text, remark = plain_line(text) if len(text) <= _MAX_LINE_CHARACTERS else (text, "")
-    address = _read(line, text, f"{remark} {with_plain_marks(complement)}".strip(), parse_street)
+    plain = None if complement else _NAME_AND_NUMBER.fullmatch(text)
+    if plain and _is_only_a_name(street := plain[1]):
+        (kind, key, road), number = parse_street(street), (plain[2] or "").lstrip("0")
+        return Address(line, street, kind, key, number, "", road, None, "", "", "", "")
+    text, remark = _plain_line(text) if len(text) <= _MAX_LINE_CHARACTERS else (text, "")
+    address = _read(line, text, f"{remark} {_with_plain_marks(complement)}".strip(), parse_street)
     if address.weak_number and _ENDS_IN_BLOCK.search(address.street):
         return msgspec.structs.replace(address, weak_street_key="", weak_number="")
     return address
@@ -282,7 +278,7 @@ def cross_street(line: str, complement: str) -> str:
 def review_key(line: str, complement: str) -> str:
     """The address that a verdict is stored with, which must be the same in every release.
 
-    So it is read literally. The parser learns new spellings in `plain_line` and `respelled`,
+    So it is read literally. The parser learns new spellings in `_plain_line` and `respelled`,
     which rewrite the text first and are left out here.
     """
     address = _read(line, " ".join(line.split()), complement, literal_street)
@@ -341,16 +337,7 @@ def _other_numbers(text: str, number: str) -> tuple[str, ...]:
 
 def join_address(street: str, number: str, complement: str = "") -> Address:
     """The address of a source that gives street and number apart."""
-    line = f"{street}, {number}"
-    is_plain = not number or (number.isascii() and number.isdigit() and len(number) <= 7)
-    if complement or not is_plain or not is_only_a_name(street):
-        return parse_address(line, complement)
-    return _plain_address(line, street, number)
-
-
-def _plain_address(line: str, street: str, number: str) -> Address:
-    kind, key, road = parse_street(street)
-    return Address(line, street, kind, key, number.lstrip("0"), "", road, None, "", "", "", "")
+    return parse_address(f"{street}, {number}", complement)
 
 
 def postal_code(text: str) -> str:

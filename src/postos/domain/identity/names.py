@@ -74,7 +74,8 @@ _LETTERS_PER_TYPO = 8
 _MAX_TYPOS = 2
 _LETTERS_FOR_TYPO_IN_WORD = 5
 _MAX_DROPPED_WORDS = 2
-_LEGAL_FORMS = frozenset("LTDA LIMITADA ME EPP EIRELI S A SA".split())
+LEGAL_FORMS = ("LTDA", "LTD", "LIMITADA", "EIRELI", "ME", "EPP", "SA", "S A")
+_ENDING_LEGAL_FORMS = re.compile(rf"(?: (?:{'|'.join(LEGAL_FORMS)}))+$")
 
 
 class Name(msgspec.Struct, frozen=True, gc=False, array_like=True):
@@ -218,7 +219,7 @@ def is_fuel_name(name: str) -> bool:
 
 def company_key(legal_name: str) -> str:
     """Without the legal form, which a company changes and a file abbreviates."""
-    return "".join(word for word in split_words(legal_name) if word not in _LEGAL_FORMS)
+    return _ENDING_LEGAL_FORMS.sub("", fold(legal_name)).replace(" ", "")
 
 
 def loose_names(cnpjs_and_names: Iterable[tuple[str, str]]) -> str:

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from postos.domain.identity.names import GENERIC_WORDS
+from postos.domain.identity.names import GENERIC_WORDS, LEGAL_FORMS
 from postos.domain.text import compact, fold, split_words
 
-_LEGAL_FORMS = ("LTDA", "LTD", "LIMITADA", "EIRELI", "ME", "EPP", "SA")
 _JOINING_WORDS = frozenset("DE DA DAS DO DOS E".split())
 _SHORT_FORMS = {
     "AUTO": "A",
@@ -122,7 +121,7 @@ def _fits(printed: Printed, words: tuple[str, ...]) -> Iterator[Fit]:
             continue
         seen.add(place)
         if added := _ADDED_WORDS.match(rest):
-            changes = changed + (added[0] not in _LEGAL_FORMS)
+            changes = changed + (added[0] not in LEGAL_FORMS)
             waiting.append((rest[added.end() :], words, changes, True, telling))
         if not words:
             if not rest:
@@ -132,8 +131,8 @@ def _fits(printed: Printed, words: tuple[str, ...]) -> Iterator[Fit]:
             continue
         word, later = words[0], words[1:]
         if word in GENERIC_WORDS:
-            is_slight = word in _LEGAL_FORMS or word in _JOINING_WORDS
-            shortens = bool(rest) or word not in _LEGAL_FORMS
+            is_slight = word in LEGAL_FORMS or word in _JOINING_WORDS
+            shortens = bool(rest) or word not in LEGAL_FORMS
             waiting.append((rest, later, changed + (not is_slight), is_short or shortens, telling))
         for form in _forms(word):
             read = telling + (0 if word in GENERIC_WORDS else min(len(form), len(rest)))
@@ -141,7 +140,7 @@ def _fits(printed: Printed, words: tuple[str, ...]) -> Iterator[Fit]:
                 waiting.append((rest[len(form) :], later, changed, is_short or form != word, read))
             if _is_cut_in(form, rest, printed.width):
                 lost = sum(w not in GENERIC_WORDS for w in (later if rest == form else words))
-                yield Fit(changed, is_short or form != word, lost, word not in _LEGAL_FORMS, read)
+                yield Fit(changed, is_short or form != word, lost, word not in LEGAL_FORMS, read)
 
 
 def _is_cut_in(word: str, rest: str, width: int) -> bool:

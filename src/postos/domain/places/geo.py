@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 EARTH_RADIUS_M = 6_371_000.0
 DEGREE_M = math.radians(EARTH_RADIUS_M)
@@ -51,18 +51,16 @@ def unit_vector(latitude: float, longitude: float) -> tuple[float, float, float]
     return math.cos(north) * math.cos(east), math.cos(north) * math.sin(east), math.sin(north)
 
 
-class Transformed(NamedTuple):
-    latitude: float
-    longitude: float
-    operation: str
-    """What was done to the point, in words fit for an audit."""
-
-
-def to_wgs84(latitude: float, longitude: float, crs: str) -> Transformed:
+def to_wgs84(latitude: float, longitude: float, crs: str) -> tuple[float, float, str]:
+    """The point, and what was done to it in words fit for an audit."""
     if crs == WGS_84:
-        return Transformed(latitude, longitude, f"{WGS_84}: no transformation")
-    transformer, operation = _transformation(crs)
-    return Transformed(*transformer.transform(latitude, longitude), operation)
+        return latitude, longitude, f"{WGS_84}: no transformation"
+    transformer = _transformer(crs)
+    operation = (
+        f"{crs} to {WGS_84}: {transformer.description}; "
+        f"stated accuracy {transformer.accuracy:g} m; {transformer.definition}"
+    )
+    return *transformer.transform(latitude, longitude), operation
 
 
 def geodesic_m(lat_a: float, lon_a: float, lat_b: float, lon_b: float) -> float:
@@ -73,14 +71,10 @@ def geodesic_m(lat_a: float, lon_a: float, lat_b: float, lon_b: float) -> float:
 
 
 @cache
-def _transformation(crs: str) -> tuple["Transformer", str]:
+def _transformer(crs: str) -> "Transformer":
     from pyproj import Transformer
 
-    transformer = Transformer.from_crs(crs, WGS_84)
-    return transformer, (
-        f"{crs} to {WGS_84}: {transformer.description}; "
-        f"stated accuracy {transformer.accuracy:g} m; {transformer.definition}"
-    )
+    return Transformer.from_crs(crs, WGS_84)
 
 
 def wkb_point(latitude: float, longitude: float) -> bytes:

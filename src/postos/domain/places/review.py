@@ -12,6 +12,7 @@ import msgspec
 from postos.domain.errors import InputError, RefusedError, StaleError
 from postos.domain.fields import about, described
 from postos.domain.identity.cnpj import without_valid_cpf
+from postos.domain.places.evidence import AnpPoint
 from postos.domain.places.geo import SIRGAS_2000, WGS_84, geodesic_m, point_fault, to_wgs84
 from postos.domain.places.location import Candidate, Doubt, Listing
 from postos.domain.station import Station, as_station_field
@@ -198,7 +199,7 @@ def pin_among(candidates: Sequence[Candidate]) -> Candidate | None:
     return next((each for each in candidates if each.outcome == "pin"), None)
 
 
-def position(placed: Candidate | Station) -> tuple[float, float] | None:
+def position(placed: Candidate | Station | AnpPoint) -> tuple[float, float] | None:
     if placed.latitude is None or placed.longitude is None:
         return None
     return placed.latitude, placed.longitude

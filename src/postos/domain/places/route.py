@@ -36,12 +36,6 @@ class Passing(NamedTuple):
     route_m: float
 
 
-class Circle(NamedTuple):
-    latitude: float
-    longitude: float
-    radius_m: float
-
-
 class Route(NamedTuple):
     """A row per segment: its ends on the unit sphere, and the metres travelled before it."""
 
@@ -60,13 +54,13 @@ class Route(NamedTuple):
                 part = slice(start, min(start + _STRETCH_SEGMENTS, end))
                 yield Route(self.starts[part], self.ends[part], self.travelled_m[part])
 
-    def circle(self, within_m: float) -> Circle:
-        """One that holds every point within this distance of the route."""
+    def circle(self, within_m: float) -> tuple[float, float, float]:
+        """The latitude, longitude and radius of one that holds every point so near the route."""
         x, y, z = centre = _normalised(self.starts[0] + self.ends[-1])
         reach = _arcs(np.concatenate([self.starts, self.ends]), centre).max()
         latitude, longitude = math.atan2(z, math.hypot(x, y)), math.atan2(y, x)
         radius_m = float(reach) * EARTH_RADIUS_M + within_m + 1
-        return Circle(math.degrees(latitude), math.degrees(longitude), radius_m)
+        return math.degrees(latitude), math.degrees(longitude), radius_m
 
     def passings(self, vectors: Sequence[Sequence[float]], within_m: float) -> dict[int, Passing]:
         """By their index, the unit vectors that lie within this distance of the route."""

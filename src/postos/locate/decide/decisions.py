@@ -11,7 +11,7 @@ from postos.locate.decide import pins
 from postos.locate.decide.pins import Offer, doubt_about
 from postos.locate.decide.state import Region, StationState
 from postos.locate.decide.witnesses import Neighbour, Witnesses
-from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
+from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m, nearest_on_courses
 from postos.locate.match.towns import StationMatches
 from postos.locate.profile.records import Site
 from postos.locate.reviews import ReviewState
@@ -33,22 +33,32 @@ def decide(
     offers = {s.listing.cnpj: pins.offers(s, region.owners) for s in region.stations}
     # Later entries overwrite earlier ones, which leaves the best offer that is published.
     chosen = {c: o for c in offers for o in reversed(offers[c]) if o.candidate.rule not in withheld}
-    witnesses = Witnesses(region, chosen)
+    witnesses, from_street_m = Witnesses(region, chosen), _street_distances_m(region, chosen)
     decisions = {}
     for station in region.stations:
         cnpj = station.listing.cnpj
         if pin := chosen.get(cnpj):
-            decisions[cnpj] = _pinned(station, pin, witnesses, calibration)
-            continue
-        decisions[cnpj] = _unpinned(station, offers[cnpj], withheld, region.owners)
-        if anchor := station.profile and station.profile.anchor:
-            about = approximate.position(anchor, calibration.methods[anchor.method].radius_scale)
-            decisions[cnpj] = replace(decisions[cnpj], approximate=about)
+            decisions[cnpj] = _pinned(station, pin, witnesses, from_street_m.get(cnpj), calibration)
+        else:
+            decisions[cnpj] = _unpinned(station, offers[cnpj], calibration, region.owners)
     return decisions
 
 
+def _street_distances_m(region: Region, chosen: Mapping[str, Offer]) -> dict[str, float]:
+    """By CNPJ, from the pin. In whole metres, which is finer than any course."""
+    profiles = (s.profile for s in region.stations if s.profile and s.listing.cnpj in chosen)
+    courses = {profile.cnpj: profile.course_wkb for profile in profiles if profile.course_wkb}
+    points = [chosen[cnpj].point for cnpj in courses]
+    gaps_m = map(distance_m, points, nearest_on_courses(list(courses.values()), points))
+    return {cnpj: float(round(gap_m)) for cnpj, gap_m in zip(courses, gaps_m, strict=True)}
+
+
 def _pinned(
-    station: StationState, pin: Offer, witnesses: Witnesses, calibration: Calibration
+    station: StationState,
+    pin: Offer,
+    witnesses: Witnesses,
+    from_street_m: float | None,
+    calibration: Calibration,
 ) -> Decision:
     best = pin.candidate
     candidates = _CandidateList(station, pin, [best]).complete(witnesses.of(station, pin))
@@ -70,7 +80,7 @@ def _pinned(
         confirmed_by=tuple(sorted(families)),
         candidates=candidates,
         review_reasons=tuple(pins.review_reasons(station, pin, candidates)),
-        street_distance_m=pins.street_distance_m(station, pin),
+        street_distance_m=from_street_m,
     )
     if doubt := doubt_about(station, pin, decision, calibration):
         reasons = (*decision.review_reasons, doubt)
@@ -79,8 +89,10 @@ def _pinned(
 
 
 def _unpinned(
-    station: StationState, offers: list[Offer], withheld: Mapping[str, str], owners: dict[str, str]
+    station: StationState, offers: list[Offer], calibration: Calibration, owners: dict[str, str]
 ) -> Decision:
+    withheld, anchor = calibration.withheld, station.profile.anchor if station.profile else None
+    scale = calibration.methods[anchor.method].radius_scale if anchor else None
     held = [
         replace(o.candidate, outcome="withheld", reason=withheld[o.candidate.rule], distance_m=None)
         for o in offers
@@ -92,11 +104,12 @@ def _unpinned(
         reason=held[0].reason if held else pins.why_unpinned(station, owners),
         candidates=candidates,
         review_reasons=tuple(pins.review_reasons(station, None, candidates)),
+        approximate=approximate.position(anchor, scale) if anchor else None,
     )
 
 
 class _CandidateList:
-    """One station's candidates. The first thing said of a site stands."""
+    """One station's candidates. The first thing said of a site stands, unless it is rejected."""
 
     def __init__(self, station: StationState, pin: Offer | None, offered: list[Candidate]) -> None:
         self._station, self._pin = station, pin
@@ -107,6 +120,9 @@ class _CandidateList:
         self._add_sites(neighbours)
         self._add_unmatched_sites()
         self._add_pmqc_points()
+        for key in self._station.review.rejected & self._entries.keys():
+            entry = self._entries[key]
+            self._entries[key] = replace(entry, outcome="rejected", reason="rejected_by_reviewer")
         entries = sorted(self._entries.values(), key=lambda entry: _ORDER.index(entry.outcome))
         return tuple(entries[:MAX_CANDIDATES])
 
@@ -121,9 +137,7 @@ class _CandidateList:
             return
         gap_m = self._from_pin_m(station.anp) if station.anp else None
         outcome: Outcome = "outranked"
-        if "anp" in station.review.rejected:
-            outcome, reason = "rejected", "rejected_by_reviewer"
-        elif best is None or gap_m is None:
+        if best is None or gap_m is None:
             outcome, reason = "set_aside", station.matched.checked.anp_fault
         elif is_listed:
             reason = "moved_since_review"
@@ -163,15 +177,12 @@ class _CandidateList:
             self._add(site, "osm_cnpj", "set_aside", "outside_municipality")
 
     def _add(self, site: Site, rule: str, outcome: Outcome, reason: str) -> None:
-        if site.key in self._station.review.rejected:
-            outcome, reason = "rejected", "rejected_by_reviewer"
         if site.key not in self._entries:
             gap_m = self._from_pin_m(site.point)
             self._entries[site.key] = pins.site_candidate(site, rule, outcome, reason, gap_m)
 
     def _add_pmqc_points(self) -> None:
         for sample in self._station.matched.checked.pmqc[:MAX_PMQC_POINTS]:
-            is_rejected = sample.key in self._station.review.rejected
             candidate = Candidate(
                 key=sample.key,
                 family="anp",
@@ -180,8 +191,8 @@ class _CandidateList:
                 latitude=sample.point.latitude,
                 longitude=sample.point.longitude,
                 rule="pmqc_point",
-                outcome="rejected" if is_rejected else "reference",
-                reason="rejected_by_reviewer" if is_rejected else sample.state,
+                outcome="reference",
+                reason=sample.state,
                 observed_at=sample.observed_at,
                 distance_m=self._from_pin_m(sample.point),
             )

@@ -3,19 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from postos.domain.identity.cnpj import without_cpf
 from postos.domain.places.location import ANP_LICENSE, Candidate, Decision, Doubt, Outcome, Tier
 from postos.locate.approximate import is_far_outside
 from postos.locate.calibrate import FUEL_AT_ADDRESS_RULES, WITHIN_M, Calibration
 from postos.locate.decide.state import StationState, has_registry_address
-from postos.locate.geometry import (
-    SAME_PLACE_M,
-    SAME_PLOT_M,
-    Point,
-    distance_m,
-    distance_to_course_m,
-)
+from postos.locate.geometry import SAME_PLACE_M, SAME_PLOT_M, Point, distance_m
 from postos.locate.match.assignment import CNEFE_BUSINESS, Match, Tie
 from postos.locate.match.rules import is_compatible
 from postos.locate.profile.points import PMQC_CONFLICT_M, in_microdegrees
@@ -47,7 +42,7 @@ class Offer(msgspec.Struct, frozen=True, gc=False):
 
 def offers(station: StationState, owners: Mapping[str, str]) -> list[Offer]:
     if verdict := station.review.accepted:
-        chosen = msgspec.structs.replace(
+        chosen = replace(
             verdict.candidate,
             rule="review",
             outcome="pin",
@@ -73,7 +68,7 @@ def _beside_anp_point(
     if l1 := station.l1:
         candidate = anp_candidate(station, l1.rule, "pin", _REASONS[l1.rule], 0.0)
         if candidate.source == "anp-revendedores-api":
-            candidate = msgspec.structs.replace(candidate, source="registry-api")
+            candidate = replace(candidate, source="registry-api")
         yield Offer("L1", "anp-reported", point, candidate)
         return
     osm = station.osm
@@ -238,17 +233,9 @@ def review_reasons(
 
 def _may_be_accepted(candidate: Candidate) -> bool:
     if candidate.outcome == "set_aside":
-        return candidate.key != "anp" and candidate.reason not in (
-            "site_taken",
-            "outside_municipality",
-        )
+        is_anothers = candidate.reason in ("site_taken", "outside_municipality")
+        return candidate.key != "anp" and not is_anothers
     return candidate.outcome != "rejected"
-
-
-def street_distance_m(station: StationState, pin: Offer) -> float | None:
-    """In whole metres, which is finer than any course."""
-    course_wkb = station.profile and station.profile.course_wkb
-    return float(round(distance_to_course_m(course_wkb, pin.point))) if course_wkb else None
 
 
 def doubt_about(

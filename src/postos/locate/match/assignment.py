@@ -15,6 +15,7 @@ CLEAR_LEAD = 2
 CNEFE_BUSINESS = "cnefe_business"
 """What `cnefe_address` is called, and measured as, where the census names no fuel station."""
 
+_TownOf = Mapping[StationProfile, TownIndex]
 _SitesOf = Mapping[StationProfile, Sequence[Site]]
 
 
@@ -67,25 +68,21 @@ class Assignment:
         elif sites:
             self.ties[cnpj] = Tie("osm_cnpj", sites, False, True, {site.key: [] for site in sites})
 
-    def run(self, rules: Iterable[Rule], waiting: Mapping[StationProfile, TownIndex]) -> None:
+    def run(self, rules: Iterable[Rule], waiting: _TownOf) -> None:
+        waiting = self._unmatched(waiting)
         for rule in rules:
-            found = {
-                station: sites
-                for station, town in waiting.items()
-                if station.cnpj not in self.matches and (sites := rule.find(station, town))
-            }
-            if found:
-                self._share_out(rule, found, self._contested(rule, waiting))
+            if not waiting:
+                return
+            if found := {s: sites for s, town in waiting.items() if (sites := rule.find(s, town))}:
+                contested = {s: rule.contests(s, waiting[s]) for s in waiting if rule.contests}
+                self._share_out(rule, found, contested)
+                waiting = self._unmatched(waiting)
 
     def unsettled(self, cnpj: str) -> Tie | None:
         return None if cnpj in self.matches else self.ties.get(cnpj)
 
-    def _contested(self, rule: Rule, waiting: Mapping[StationProfile, TownIndex]) -> _SitesOf:
-        return {
-            station: rule.contests(station, town)
-            for station, town in waiting.items()
-            if rule.contests and station.cnpj not in self.matches
-        }
+    def _unmatched(self, stations: _TownOf) -> _TownOf:
+        return {s: town for s, town in stations.items() if s.cnpj not in self.matches}
 
     def _share_out(self, rule: Rule, found: _SitesOf, contested: _SitesOf) -> None:
         # Everything is judged on the state before the rule, so the order of stations is moot.

@@ -31,13 +31,12 @@ _FEWEST_JOBS_FOR_WORKERS = 10
 _encode = msgspec.msgpack.Encoder().encode
 _decode_inputs = msgspec.msgpack.Decoder(TownInputs).decode
 _decode_station = msgspec.msgpack.Decoder(StationMatches).decode
+_decode_observations = msgspec.msgpack.Decoder(list[Observation]).decode
 
-_Job = list[tuple[Group, list[bytes]]]
-
+_EncodedTown = tuple[str, bytes]
+"""An IBGE code, and its `TownInputs`."""
 OpenTable = Callable[[str, Any], MutableMapping[Any, Any]]
 """Gives the kept table of this name, whose values are of this type."""
-
-_decode_observations = msgspec.msgpack.Decoder(list[Observation]).decode
 
 
 class EncodedStation(msgspec.Struct, frozen=True, gc=False, array_like=True):
@@ -54,38 +53,35 @@ class EncodedMatches(msgspec.Struct, frozen=True, array_like=True):
     claimed_osm: list[str]
 
 
-def match_group(inputs: Iterable[bytes]) -> EncodedMatches:
+def _match_group(inputs: Iterable[bytes]) -> EncodedMatches:
     matches = match_town(*(profile(_decode_inputs(town)) for town in inputs))
     keys = site_keys(matches.stations)
     stations = {s.cnpj: EncodedStation(sorted(keys[s.cnpj]), _encode(s)) for s in matches.stations}
     return EncodedMatches(stations, _encode(matches.observations), matches.claimed_osm)
 
 
-def match_groups(
-    groups: Iterable[tuple[Group, list[bytes]]],
-) -> Iterator[tuple[Group, EncodedMatches]]:
+def _match_each(towns: Iterable[_EncodedTown]) -> Iterator[tuple[str, EncodedMatches]]:
     """In any order, and on every core if there are many."""
-    jobs = _jobs(groups)
+    jobs = _jobs(towns)
     first = list(islice(jobs, _FEWEST_JOBS_FOR_WORKERS))
     if len(first) < _FEWEST_JOBS_FOR_WORKERS or usable_workers() < 2:
-        results: Iterable[bytes] = map(_run, chain(first, jobs))
+        results: Iterable[dict[str, EncodedMatches]] = map(_run, chain(first, jobs))
     else:
         results = in_workers(_run, chain(first, jobs), usable_workers(), no_progress)
     try:
         for result in results:
-            yield from msgspec.msgpack.decode(result, type=list[tuple[Group, EncodedMatches]])
+            yield from result.items()
     except WorkerDiedError as error:
         raise PostosError(
             f"matching ended abruptly (exit status {error.exit_status})", "check the free memory"
         ) from None
 
 
-def _jobs(groups: Iterable[tuple[Group, list[bytes]]]) -> Iterator[_Job]:
-    job: _Job = []
-    size_bytes = 0
-    for group, inputs in groups:
-        job.append((group, inputs))
-        size_bytes += sum(map(len, inputs))
+def _jobs(towns: Iterable[_EncodedTown]) -> Iterator[list[_EncodedTown]]:
+    job, size_bytes = [], 0
+    for code, inputs in towns:
+        job.append((code, inputs))
+        size_bytes += len(inputs)
         if size_bytes >= _JOB_BYTES:
             yield job
             job, size_bytes = [], 0
@@ -94,8 +90,8 @@ def _jobs(groups: Iterable[tuple[Group, list[bytes]]]) -> Iterator[_Job]:
 
 
 @without_collector()
-def _run(job: _Job, _: Progress = no_progress) -> bytes:
-    return _encode([(group, match_group(inputs)) for group, inputs in job])
+def _run(job: list[_EncodedTown], _: Progress = no_progress) -> dict[str, EncodedMatches]:
+    return {code: _match_group([inputs]) for code, inputs in job}
 
 
 class _KeptTown(msgspec.Struct, gc=False, array_like=True):
@@ -139,8 +135,8 @@ class CachedMatching:
         """`touched` are the towns that may have changed although their context has not."""
         for code in self._towns.keys() - self._contexts.keys():
             del self._towns[code]
-        for group, matches in match_groups(self._unmatched_towns(touched, progress)):
-            self._keep(group, matches)
+        for code, matches in _match_each(self._unmatched_towns(touched, progress)):
+            self._keep((code,), matches)
         observations = []
         for group in rival_groups(self._contexts, self._claimed_by):
             key = self._key(group)
@@ -153,7 +149,7 @@ class CachedMatching:
 
     def _unmatched_towns(
         self, touched: Collection[str], progress: Progress
-    ) -> Iterator[tuple[Group, list[bytes]]]:
+    ) -> Iterator[_EncodedTown]:
         for done, (code, context) in enumerate(self._contexts.items()):
             town, context_digest = self._towns.get(code) or _KeptTown(), digest(_encode(context))
             if town.context_digest != context_digest or code in touched:
@@ -162,7 +158,7 @@ class CachedMatching:
                 town.context_digest, town.key = context_digest, digest(inputs)
                 self._towns[code] = town
                 if town.key not in self._groups:
-                    yield (code,), [inputs]
+                    yield code, inputs
 
     def _claimed_by(self, group: Group) -> list[str]:
         self._unused_keys.discard(key := self._key(group))
@@ -171,7 +167,7 @@ class CachedMatching:
         return self._groups[key].claimed_osm
 
     def _match(self, group: Group) -> None:
-        self._keep(group, match_group(map(self._inputs, group)))
+        self._keep(group, _match_group(map(self._inputs, group)))
 
     def _keep(self, group: Group, matches: EncodedMatches) -> None:
         key = self._key(group)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -109,29 +108,25 @@ def rival_groups(codes: Iterable[str], claimed: Callable[[Group], Iterable[str]]
 def match_town(*towns: Town) -> TownMatches:
     """One town, or the few that contest a site on their border."""
     tagged = {key: cnpj for town in towns for key, cnpj in town.owners.items()}
-    present = _assign(towns, tagged, are_present=True)
+    osm, cnefe = Assignment(tagged), Assignment(tagged)
+    stations = _assign(towns, osm, cnefe, are_present=True)
     # An absent station keeps its site, but only one that no present station has any claim to.
-    absent = _assign(towns, dict.fromkeys(present.claimed, "") | present.owners, are_present=False)
+    taken = dict.fromkeys(osm.claimed | cnefe.claimed, "") | osm.owners | cnefe.owners
+    stations += _assign(towns, Assignment(taken), Assignment(taken), are_present=False)
     fuel_sites = Grid.of({site.key: site for town in towns for site in town.fuel_sites}.values())
-    stations, observations = present.stations + absent.stations, []
+    observations = []
     for station in stations:
         beside = _fuel_sites_beside(station, fuel_sites) if station.checked.profile else {}
         station.fuel_sites.extend({site for sites in beside.values() for site in sites})
         station.fuel_sites.sort(key=attrgetter("key"))
         if station.checked.listing.is_present and (seen := _observe(station, beside)):
             observations.append(seen)
-    claimed_osm = sorted(key for key in present.claimed if key.startswith("osm:"))
-    return TownMatches(stations, observations, claimed_osm)
+    return TownMatches(stations, observations, sorted(osm.claimed))
 
 
-class _Assigned(NamedTuple):
-    stations: list[StationMatches]
-    owners: dict[str, str]
-    claimed: set[str]
-
-
-def _assign(towns: Iterable[Town], owners: Mapping[str, str], *, are_present: bool) -> _Assigned:
-    osm, cnefe = Assignment(owners), Assignment(owners)
+def _assign(
+    towns: Iterable[Town], osm: Assignment, cnefe: Assignment, *, are_present: bool
+) -> list[StationMatches]:
     by_cnpj: dict[str, CheckedListing] = {}
     waiting_osm: dict[StationProfile, TownIndex] = {}
     waiting_cnefe: dict[StationProfile, TownIndex] = {}
@@ -147,13 +142,12 @@ def _assign(towns: Iterable[Town], owners: Mapping[str, str], *, are_present: bo
             osm.assign_tagged(cnpj, entry.osm_tagged)
     osm.run(OSM_RULES, waiting_osm)
     cnefe.run(CNEFE_RULES, waiting_cnefe)
-    stations = [
+    return [
         StationMatches(
             entry, osm.matches.get(c), cnefe.matches.get(c), osm.unsettled(c), cnefe.unsettled(c)
         )
         for c, entry in by_cnpj.items()
     ]
-    return _Assigned(stations, osm.owners | cnefe.owners, osm.claimed | cnefe.claimed)
 
 
 def _fuel_sites_beside(station: StationMatches, fuel_sites: Grid[Site]) -> dict[Point, list[Site]]:

@@ -22,7 +22,7 @@ from postos.domain.places.evidence import (
 )
 from postos.domain.places.geo import haversine_m, in_brazil
 from postos.domain.text import compact
-from postos.locate.geometry import SAME_PLACE_M, UF_BOXES, Boundaries, Grid, Point, may_be_in_uf
+from postos.locate.geometry import SAME_PLACE_M, UF_BOXES, Grid, Point, may_be_in_uf, towns_near
 from postos.locate.profile import records
 from postos.locate.profile.points import MAX_OUTSIDE_TOWN_M
 
@@ -72,13 +72,8 @@ def _are_one_station(one: OsmSite, other: OsmSite) -> bool:
     """Two nodes are two stations, and so are two outlines unless they bear one name."""
     if abs(one.longitude - other.longitude) > 2 * _WINDOW_DEGREES:
         return False
-    stated = {
-        aspect: ours == theirs
-        for (aspect, ours), theirs in zip(
-            _identity(one).items(), _identity(other).values(), strict=True
-        )
-        if ours and theirs
-    }
+    ours, theirs = _identity(one), _identity(other)
+    stated = {tag: ours[tag] == theirs[tag] for tag in ours if ours[tag] and theirs[tag]}
     if one.osm_type == other.osm_type and (one.osm_type == "node" or "name" not in stated):
         return False
     reach_m = SAME_DOOR_M if stated.keys() & {"cnpj", "door"} else SAME_FORECOURT_M
@@ -212,7 +207,9 @@ def _assign_osm(
         codes_by_name[compact(town.name)].append(code)
     sites = without_duplicates(s for s in evidence.osm if in_brazil(s.latitude, s.longitude))
     points = [Point(site.latitude, site.longitude) for site in sites]
-    around, around_tagged = _towns_around(evidence.boundaries_wkb, sites, points)
+    around = towns_near(points, evidence.boundaries_wkb, BORDER_MARGIN_M)
+    tagged_points = [point for site, point in zip(sites, points, strict=True) if site.cnpj]
+    around_tagged = towns_near(tagged_points, evidence.boundaries_wkb, MAX_OUTSIDE_TOWN_M)
     rows: list[SiteRow] = []
     tagged: list[TaggedSite] = []
     for site, point, near in zip(sites, points, around, strict=True):
@@ -227,28 +224,13 @@ def _assign_osm(
         ] or near
         name = names[codes[0]].name if len(codes) == 1 and codes[0] in names else ""
         values = astuple(replace(site, source_sha256="", extracted_at=""))
-        rows.append(
-            row := SiteRow(site.candidate_key, point, values, name, bool(codes or site.city))
-        )
+        row = SiteRow(site.candidate_key, point, values, name, bool(codes or site.city))
+        rows.append(row)
         for code in codes:
             towns[code].osm.append(row)
         if site.cnpj:
             tagged.append(TaggedSite(site.cnpj, row, codes, around_tagged[len(tagged)]))
     return rows, tagged
-
-
-def _towns_around(
-    wkb_by_town: Mapping[str, bytes], sites: Sequence[OsmSite], points: Sequence[Point]
-) -> tuple[list[list[str]], list[list[str]]]:
-    """Around each site, and further around each that bears a CNPJ."""
-    if not (wkb_by_town and sites):
-        return [[]] * len(sites), [[]] * len(sites)
-    boundaries = Boundaries(wkb_by_town)
-    tagged = [point for site, point in zip(sites, points, strict=True) if site.cnpj]
-    return (
-        boundaries.towns_near(points, BORDER_MARGIN_M),
-        boundaries.towns_near(tagged, MAX_OUTSIDE_TOWN_M),
-    )
 
 
 def _assign_cnefe(

@@ -1,7 +1,7 @@
 """Stations and the sources' sites, each described in the same comparable terms."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
@@ -106,45 +106,29 @@ def profile_stations(
     receita: Mapping[str, ReceitaEstablishment],
     chains: Collection[str],
 ) -> dict[str, StationProfile]:
-    stations = {
-        listing.cnpj: station_profile(listing, receita.get(listing.cnpj)) for listing in listings
-    }
-    holders = Counter(
-        (listing.municipality_ibge, name.key)
-        for listing in listings
-        for name in stations[listing.cnpj].names
-    )
+    """By CNPJ, the stations of one town, with what tells each from the others."""
+    stations = {s.cnpj: station_profile(s, receita.get(s.cnpj)) for s in listings}
+    town = stations.values()
+    keys = Counter([name.key for station in town for name in station.names])
+    words = Counter([w for s in town for w in {w for n in s.names for w in n.rare_words}])
+    # Any station of a district or a street may be named for it, so such a word is nobody's.
+    places = {p for s in town for p in (s.registry_address.loose_street, *s.districts)}
+    place_words = set(" ".join(places).split())
     for listing in listings:
-        is_chain = listing.cnpj in chains
-        chain_name = parse_name(listing.legal_name, listing.municipality) if is_chain else None
-        stations[listing.cnpj].own_names = tuple(
+        station, is_chain = stations[listing.cnpj], listing.cnpj in chains
+        chain = parse_name(listing.legal_name, listing.municipality) if is_chain else None
+        unshared = [name for name in station.names if keys[name.key] == 1]
+        station.own_names = tuple(
             name
-            for name in stations[listing.cnpj].names
-            if name.is_distinctive
-            and holders[listing.municipality_ibge, name.key] == 1
-            and (chain_name is None or name.key != chain_name.key)
+            for name in unshared
+            if name.is_distinctive and not (chain and chain.key == name.key)
         )
-    _find_lone_words(listings, stations)
+        lone = []
+        for name in unshared:
+            if telling := [word for word in name.rare_words if word not in place_words]:
+                lone += [name.key, *(word for word in telling if words[word] == 1)]
+        station.lone_words = tuple(dict.fromkeys(lone))
     return stations
-
-
-def _find_lone_words(listings: Sequence[Listing], stations: Mapping[str, StationProfile]) -> None:
-    """Any station of a district or a street may be named for it, so such a word is nobody's."""
-    towns: dict[str, list[StationProfile]] = defaultdict(list)
-    for listing in listings:
-        towns[listing.municipality_ibge].append(stations[listing.cnpj])
-    for town in towns.values():
-        places = {p for s in town for p in (s.registry_address.loose_street, *s.districts)}
-        place_words = set(" ".join(places).split())
-        keys = Counter([name.key for station in town for name in station.names])
-        words = Counter([w for s in town for w in {w for n in s.names for w in n.rare_words}])
-        for station in town:
-            lone = []
-            for name in station.names:
-                telling = [word for word in name.rare_words if word not in place_words]
-                if telling and keys[name.key] == 1:
-                    lone += [name.key, *(word for word in telling if words[word] == 1)]
-            station.lone_words = tuple(dict.fromkeys(lone))
 
 
 def station_profile(listing: Listing, company: ReceitaEstablishment | None) -> StationProfile:

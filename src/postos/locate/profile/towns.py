@@ -8,7 +8,7 @@ import msgspec
 from postos.domain.addresses.street import parse_street
 from postos.domain.places.evidence import CnefePoint, PmqcPoint, ReceitaEstablishment
 from postos.domain.places.location import Listing
-from postos.locate.approximate import choose_anchor
+from postos.locate.approximate import choose_anchors
 from postos.locate.geometry import Point, may_be_in_uf
 from postos.locate.profile import records
 from postos.locate.profile.country import TownContext
@@ -147,10 +147,9 @@ def _profiles(town: TownInputs) -> dict[str, StationProfile]:
     profiles = records.profile_stations(present, town.companies, chains)
     if absent:
         profiles |= records.profile_stations(absent, town.companies, chains)
-    if anchors := {anchor.address_key: anchor for anchor in town.evidence.anchors}:
-        for listing in present + absent:
-            company = town.companies.get(listing.cnpj)
-            profiles[listing.cnpj].anchor = choose_anchor(listing, company, anchors)
+    anchors = choose_anchors(present + absent, town.companies, town.evidence.anchors)
+    for cnpj, anchor in anchors.items():
+        profiles[cnpj].anchor = anchor
     return profiles
 
 
