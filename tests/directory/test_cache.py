@@ -136,6 +136,18 @@ def test_a_row_that_decayed_on_disk_is_made_again(town):
     assert town.stations()[t.ANP_ONLY]["latitude"] is None
 
 
+def test_a_verdict_is_published_from_a_cache_that_decayed_on_disk(town):
+    (file,) = town.root.glob("cache/*.sqlite")
+    status = file.stat()
+    with closing(sqlite3.connect(file)) as database, database:
+        tables = database.execute("SELECT name FROM sqlite_master WHERE name != 'publication'")
+        for (name,) in tables.fetchall():
+            database.execute(f"UPDATE {name} SET value = x'c1'")
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    town.run("review", "accept", t.BY_ADDRESS, *SIGNED)
+    assert town.stations()[t.BY_ADDRESS]["location_quality"] == "reviewed"
+
+
 def test_only_its_own_outdated_files_are_deleted_from_the_folder(site, tmp_path):
     (folder := site.root / "cache").mkdir(parents=True)
     for name in ("notes.sqlite", "postos-0.0.1-locate-rules-v1.sqlite"):
