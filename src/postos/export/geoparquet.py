@@ -1,6 +1,6 @@
 """Rows as GeoParquet 1.1, with typed columns and their credits in the file's metadata."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -9,10 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from postos.domain.fields import Field
 from postos.domain.places.geo import geo_metadata, wkb_point
 from postos.domain.station import Product
 from postos.export.text_formats import Table, point_of
 from postos.runtime.atomic import replacing
+
+Repeating = tuple[Sequence[object], NDArray[np.int64]]
+"""A column as its few values, and for each row the place of its value among them."""
 
 _PRODUCT = pa.struct({"name": pa.string(), "tank_m3": pa.float64(), "nozzles": pa.int32()})
 _TYPES = {
@@ -32,9 +36,9 @@ _GEOARROW = {
 
 
 def write_geoparquet(table: Table, path: Path) -> None:
-    columns = _columns(table)
     with replacing(path) as scratch, scratch.open("wb") as stream:
-        pq.write_table(columns, stream, compression="zstd")
+        pq.write_table(_columns(table), stream, compression="zstd")
+    pa.default_memory_pool().release_unused()  # which Python's own objects could not reuse
 
 
 def arrow_table(table: Table) -> pa.Table:
@@ -46,15 +50,18 @@ def arrow_table(table: Table) -> pa.Table:
 
 
 def _columns(table: Table) -> pa.Table:
-    columns, notes = {name: _column(table, name) for name in table.fields}, table.notes()
+    columns = {
+        name: _column([getattr(row, name) for row in table.rows], field)
+        for name, field in table.fields.items()
+    }
+    notes = table.notes()
     if "latitude" in columns:
         columns["geometry"] = pa.array(map(_wkb, table.rows), pa.binary())
         notes["geo"] = _GEO
     return pa.table(columns, metadata={key: msgspec.json.encode(notes[key]) for key in notes})
 
 
-def _column(table: Table, name: str) -> pa.Array:
-    values, field = [getattr(row, name) for row in table.rows], table.fields[name]
+def _column(values: Sequence[object], field: Field) -> pa.Array:
     if field.kind == "list":
         return pa.array(msgspec.to_builtins(values), _LIST_TYPES[field.type])
     column = pa.array(values, _TYPES.get(field.kind, pa.string()))
@@ -66,14 +73,16 @@ def _wkb(row: object) -> bytes | None:
     return None if latitude is None or longitude is None else wkb_point(latitude, longitude)
 
 
-def write_joined(parts: Sequence[tuple[Table, NDArray[np.int64]]], path: Path) -> None:
-    """A long table from short ones side by side, each with the places of its rows in it.
-
-    A million prices are of a few thousand sellers, days and amounts.
-    """
-    short = [(_columns(table), places) for table, places in parts]
-    schema = pa.unify_schemas([columns.schema for columns, _ in short])
+def write_repeating(empty: Table, columns: Mapping[str, Repeating], path: Path) -> None:
+    """With the fields and notes of `empty`. A million prices are of few sellers and days."""
+    schema = _columns(empty).schema
+    short = [
+        (_column(values, empty.fields[name]), rows) for name, (values, rows) in columns.items()
+    ]
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
-        for start in range(0, len(parts[0][1]), _ROWS_PER_GROUP):
-            taken = (each.take(places[start : start + _ROWS_PER_GROUP]) for each, places in short)
-            writer.write_table(pa.table([c for each in taken for c in each.columns], schema=schema))
+        for start in range(0, len(short[0][1]), _ROWS_PER_GROUP):
+            group = slice(start, start + _ROWS_PER_GROUP)
+            writer.write_table(
+                pa.table([values.take(rows[group]) for values, rows in short], schema=schema)
+            )
+    pa.default_memory_pool().release_unused()

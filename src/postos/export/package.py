@@ -1,6 +1,5 @@
 """A release's tables as a Frictionless data package, with the short table that most people want."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -105,13 +104,10 @@ class Edition(NamedTuple):
         return f"{TITLE}, generation {self.generation}, {day}. Made with postos. {credits}."
 
 
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def write_descriptor(folder: Path, edition: Edition, resources: Sequence[Resource]) -> None:
-    """Of files that are already there."""
+def write_descriptor(
+    folder: Path, edition: Edition, resources: Sequence[Resource], digests: Mapping[str, str]
+) -> None:
+    """Of files that are already there. `digests` has their SHA-256 by path."""
     credits, window = edition.attribution, edition.price_window
     odbl = " It holds OpenStreetMap data, so the Open Database License (ODbL) applies to it."
     descriptor = {
@@ -126,7 +122,7 @@ def write_descriptor(folder: Path, edition: Edition, resources: Sequence[Resourc
         "citation": edition.citation,
         "licenses": [{"name": c.license, "title": c.terms} | _link(c) for c in credits],
         "sources": [{"title": c.credit} | _link(c) for c in credits],
-        "resources": [_described(folder, resource) for resource in resources],
+        "resources": [_described(folder, each, digests[each.path]) for each in resources],
     }
     (folder / DESCRIPTOR).write_bytes(msgspec.json.format(msgspec.json.encode(descriptor)) + b"\n")
 
@@ -135,7 +131,7 @@ def _link(credit: Attribution) -> dict[str, str]:
     return {"path": credit.url} if credit.url else {}
 
 
-def _described(folder: Path, resource: Resource) -> dict[str, object]:
+def _described(folder: Path, resource: Resource, sha256: str) -> dict[str, object]:
     path = folder / resource.path
     described = {
         "name": path.name.replace(".", "-"),
@@ -146,7 +142,7 @@ def _described(folder: Path, resource: Resource) -> dict[str, object]:
         "format": path.suffix[1:],
         "mediatype": _MEDIA_TYPES[path.suffix],
         "bytes": path.stat().st_size,
-        "hash": f"sha256:{sha256_of(path)}",
+        "hash": f"sha256:{sha256}",
     }
     fields = [
         {"name": name, "type": _TYPES.get(field.kind, field.kind), "description": field.meaning}

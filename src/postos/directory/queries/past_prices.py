@@ -82,6 +82,11 @@ class PriceColumns(NamedTuple):
             return None
         return PriceWindow(since=_iso(self.day.min()), until=_iso(self.day.max()), is_old=False)
 
+    def in_order(self) -> "PriceColumns":
+        """By day, CNPJ and fuel."""
+        order = np.lexsort((self.fuel, self.station, self.day))
+        return PriceColumns(self.sellers, *(column[order] for column in self[1:]))
+
 
 def price_columns(view: View, selection: Selection) -> PriceColumns:
     """From `since` to `as_of`, by default all. Bottled gas only if `product` names it."""
@@ -213,14 +218,8 @@ def _iso(ordinal: int) -> str:
 
 
 def prices_in_order(view: View, selection: Selection) -> PriceColumns:
-    """By day, CNPJ and fuel; kept, since each page would otherwise read them all again."""
-
-    def make() -> PriceColumns:
-        found = price_columns(view, selection)
-        order = np.lexsort((found.fuel, found.station, found.day))
-        return PriceColumns(found.sellers, *(column[order] for column in found[1:]))
-
-    return view.kept("history", make, selection)
+    """Kept, since each page would otherwise read them all again."""
+    return view.kept("history", lambda: price_columns(view, selection).in_order(), selection)
 
 
 def history(
@@ -293,6 +292,14 @@ def trend(
     found = price_columns(view, selection)
     if not len(found.day):
         return Trend([], per, None)
+    asked = [name for name in _OF_THE_SELLER if getattr(selection.filters, name) and name != by]
+    scope = tuple(name for each in asked for name in sorted(_names(found, each).values()))
+    is_subset = bool(_of_stations(selection) or selection.filters.cnpj)
+    return Trend(trend_points(found, by, per), per, found.window(), scope, is_subset)
+
+
+def trend_points(found: PriceColumns, by: TrendGrouping, per: Period) -> list[TrendPoint]:
+    """Of at least one price."""
     names, key_of = _names(found, by), _GROUPINGS[by].key
     numbers = {key: number for number, key in enumerate(names)}
     group = np.array([numbers.get(key_of(seller), 0) for seller in found.sellers])[found.seller]
@@ -303,7 +310,7 @@ def trend(
     cells, *figures = _figures(cell, found)
     keys, day_of, amount = list(names), cache(_iso), cache(reais)
     columns = (column.tolist() for column in (*np.unravel_index(cells, shape), *figures))
-    points = [
+    return [
         TrendPoint(
             key=keys[number],
             name=names[keys[number]] or None,
@@ -321,10 +328,6 @@ def trend(
             *columns, strict=True
         )
     ]
-    asked = [name for name in _OF_THE_SELLER if getattr(selection.filters, name) and name != by]
-    scope = tuple(name for each in asked for name in sorted(_names(found, each).values()))
-    is_subset = bool(_of_stations(selection) or selection.filters.cnpj)
-    return Trend(points, per, found.window(), scope, is_subset)
 
 
 def _names(found: PriceColumns, by: str) -> dict[str, str]:

@@ -21,7 +21,7 @@ from postos.domain.station import Station
 from postos.domain.text import split_words
 from postos.domain.trends import Trend
 from postos.export.chart import trend_chart
-from postos.export.package import Edition, Resource, ShortRow, caveats, name_of, short_row
+from postos.export.package import Edition, ShortRow, caveats, name_of
 from postos.export.text_formats import Table, write_csv_rows
 
 COUNTRY = "all"
@@ -36,12 +36,13 @@ _LEAFLET_FILES = ("leaflet.js", "leaflet.css")
 
 @dataclass
 class Content:
-    """The answers that the site shows. Their keys are `COUNTRY`, a UF or a town's IBGE code."""
+    """The answers that the site shows. Their keys are a CNPJ, `COUNTRY`, a UF or a town's code."""
 
     edition: Edition
-    resources: Sequence[Resource]
     stations: Sequence[Station]
+    short_rows: Mapping[str, ShortRow]
     cheapest: Sequence[PricedStation]
+    prices: Mapping[str, Mapping[str, PricedStation]]
     medians: Mapping[str, Sequence[MedianPrice]]
     trends: Mapping[str, Trend]
     boundaries_wkb: Mapping[str, bytes]
@@ -88,7 +89,6 @@ class _Site:
         self._folder, self._content = folder, content
         self.country = _Area(COUNTRY, "Brasil", "index")
         self._links: dict[str, str] = {}
-        self._prices: dict[str, dict[str, PricedStation]] = defaultdict(dict)
         for station in sorted(content.stations, key=lambda s: (split_words(name_of(s)), s.cnpj)):
             *_, town = areas = self._areas_of(station)
             page = town.page(len(town.stations) // STATIONS_PER_PAGE)
@@ -96,16 +96,15 @@ class _Site:
             for area in areas:
                 area.stations.append(station)
         for price in content.cheapest:
-            self._prices[price.cnpj][price.product] = price
             for area in self._areas_of(price):
                 area.cheapest[price.product].append(price)
         self._templates = _templates()
         self._templates.globals |= {
+            "FUELS": FUELS,
             "edition": content.edition,
-            "resources": content.resources,
             "medians": content.medians,
             "links": self._links,
-            "prices": self._prices,
+            "prices": content.prices,
             "tiles": tiles,
         }
 
@@ -123,7 +122,7 @@ class _Site:
         root, drawing = "", None
         if area is not self.country:
             root, drawing = "../", self._town_map(area) if state else self._state_map(area)
-            rows = [short_row(s, self._prices.get(s.cnpj, {})) for s in area.stations]
+            rows = [self._content.short_rows[station.cnpj] for station in area.stations]
             table = Table(self._content.edition.generation, rows, [], fields_of(ShortRow))
             write_csv_rows(table, self._folder / f"{area.stem}.csv")
         starts = range(0, len(area.stations) if state else 1, STATIONS_PER_PAGE)
@@ -148,7 +147,7 @@ class _Site:
     def _style(self, station: Station) -> str:
         if station.location_doubt:
             return "doubt"
-        return "priced" if station.cnpj in self._prices else "plain"
+        return "priced" if station.cnpj in self._content.prices else "plain"
 
     def _state_map(self, state: _Area) -> dict[str, Any] | None:
         """Each town is marked amid its pins."""
@@ -225,7 +224,6 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    environment.globals |= {"FUELS": FUELS}
     environment.filters |= {
         "number": _number,
         "cents": lambda amount: _number(amount.quantize(Decimal("0.01"), ROUND_HALF_UP)),

@@ -1,11 +1,10 @@
 """`release`: the generation that readers see, as a folder that any static host can serve."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from types import SimpleNamespace
 
 import msgspec
 import numpy as np
@@ -13,9 +12,14 @@ from filelock import FileLock
 
 from postos.directory.inputs import log
 from postos.directory.inputs.kept_rows import KeptRows
-from postos.directory.queries import past_prices
 from postos.directory.queries.changes import pin_licenses
 from postos.directory.queries.groups import summarise
+from postos.directory.queries.past_prices import (
+    FUEL_NAMES,
+    PriceColumns,
+    price_columns,
+    trend_points,
+)
 from postos.directory.queries.selecting import answer
 from postos.directory.queries.view import View
 from postos.domain.errors import InputError
@@ -28,8 +32,8 @@ from postos.domain.trends import PastPrice, Period, Trend, TrendPoint
 from postos.evidence.replacement import in_use
 from postos.evidence.rows import require_rows
 from postos.export import package
-from postos.export.geoparquet import write_joined
-from postos.export.package import Edition, Resource, ShortRow, sha256_of
+from postos.export.geoparquet import Repeating, write_repeating
+from postos.export.package import Edition, Resource, ShortRow
 from postos.export.site.pages import Content, write_site
 from postos.export.text_formats import Table
 from postos.pipeline.basis import boundaries_of
@@ -39,6 +43,7 @@ from postos.pipeline.reading.public_dump import write_public_dump
 from postos.pipeline.workspace import Workspace
 from postos.runtime.atomic import replacing_folder
 from postos.runtime.collector import without_collector
+from postos.sources.archives import sha256_of
 
 _CHECKSUMS = "SHA256SUMS"
 _MOST_DAYS_BY_WEEK = 180
@@ -84,20 +89,21 @@ def write_release(
         write_public_dump(view.connection, folder / _DUMP.path, edition.published_at)
         progress("Releasing", 1, 4)
         content = _write_tables(view, folder, edition)
-        package.write_descriptor(folder, edition, _RESOURCES)
         progress("Releasing", 2, 4)
         write_site(folder, content, msgspec.to_builtins(tiles))
         progress("Releasing", 3, 4)
-        names = _files_in(folder)
-        sums = "".join(f"{sha256_of(folder / name)}  {name}\n" for name in names)
+        digests = {name: sha256_of(folder / name) for name in _files_in(folder)}
+        package.write_descriptor(folder, edition, _RESOURCES, digests)
+        digests[package.DESCRIPTOR] = sha256_of(folder / package.DESCRIPTOR)
+        sums = "".join(f"{digests[name]}  {name}\n" for name in sorted(digests))
         (folder / _CHECKSUMS).write_bytes(sums.encode())
         progress("Releasing", 4, 4)
         return ReleaseReport(
             folder=str(target),
             generation=edition.generation,
             stations=len(content.stations),
-            files=len(names) + 1,
-            size_bytes=sum((folder / name).stat().st_size for name in (*names, _CHECKSUMS)),
+            files=len(digests) + 1,
+            size_bytes=sum((folder / name).stat().st_size for name in (*digests, _CHECKSUMS)),
             attribution=edition.attribution,
         )
 
@@ -111,8 +117,10 @@ def _edition(view: View) -> Edition:
 
 def _write_tables(view: View, folder: Path, edition: Edition) -> Content:
     (folder / _HISTORY.path).parent.mkdir()
-    _write_history(view, folder / _HISTORY.path)
-    trends = _trends(view)
+    past = price_columns(view, EVERYTHING).in_order()
+    _write_history(past, folder / _HISTORY.path, edition.generation)
+    trends = _trends(past)
+    del past  # before the stations are read
     table = table_of(view, _BY_CNPJ, answer(view, _BY_CNPJ).rows)
     for resource in _STATIONS:
         write_table(table, folder / resource.path)
@@ -120,49 +128,42 @@ def _write_tables(view: View, folder: Path, edition: Edition) -> Content:
     prices: dict[str, dict[str, PricedStation]] = defaultdict(dict)
     for price in cheapest:
         prices[price.cnpj][price.product] = price
-    rows = [package.short_row(station, prices[station.cnpj]) for station in table.rows]
-    short = table._replace(rows=rows, fields=_SHORT.fields, price_window=edition.price_window)
+    rows = {s.cnpj: package.short_row(s, prices.get(s.cnpj, {})) for s in table.rows}
+    short = table._replace(
+        rows=list(rows.values()), fields=_SHORT.fields, price_window=edition.price_window
+    )
     write_table(short, folder / _SHORT.path)
     groups = (*summarise(view, "uf", EVERYTHING), *summarise(view, "city", EVERYTHING))
     medians = {group.key: group.median_prices for group in groups}
     boundaries = boundaries_of(view.connection)
-    return Content(edition, _RESOURCES, table.rows, cheapest, medians, trends, boundaries)
+    return Content(edition, table.rows, rows, cheapest, prices, medians, trends, boundaries)
 
 
-def _write_history(view: View, path: Path) -> None:
+def _write_history(past: PriceColumns, path: Path, generation: int) -> None:
     """The rows of `prices --history` less the pins, which would be the same in every one."""
-    found = past_prices.prices_in_order(view, EVERYTHING)
-    days, day = np.unique(found.day, return_inverse=True)
-    amounts, amount = np.unique(found.millireais, return_inverse=True)
-    sellers = [[value or None for value in seller] for seller in found.sellers]
-    fuels = [(name, FUELS[name].unit) for name in past_prices.FUEL_NAMES]
-
-    def table(names: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
-        records = [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in rows]
-        fields = {name: _PAST[name] for name in names}
-        return Table(view.generation.number, records, attributions((), ()), fields)
-
-    parts = [
-        (table(["collected_on"], [[str(date.fromordinal(each))] for each in days]), day),
-        (table(["product", "unit"], fuels), found.fuel),
-        (table(["price"], [[reais(each)] for each in amounts.tolist()]), amount),
-        (table(Seller._fields, sellers), found.seller),
-    ]
-    write_joined(parts, path)
+    days, day = np.unique(past.day, return_inverse=True)
+    amounts, amount = np.unique(past.millireais, return_inverse=True)
+    columns: dict[str, Repeating] = {
+        "collected_on": ([str(date.fromordinal(each)) for each in days], day),
+        "product": (FUEL_NAMES, past.fuel),
+        "unit": ([FUELS[name].unit for name in FUEL_NAMES], past.fuel),
+        "price": ([reais(each) for each in amounts.tolist()], amount),
+    }
+    for name in Seller._fields:
+        columns[name] = [getattr(seller, name) or None for seller in past.sellers], past.seller
+    write_repeating(Table(generation, (), attributions((), ()), _HISTORY.fields), columns, path)
 
 
-def _trends(view: View) -> dict[str, Trend]:
+def _trends(past: PriceColumns) -> dict[str, Trend]:
     """Of the country, each state and each town."""
-    days = past_prices.prices_in_order(view, EVERYTHING).day
-    per: Period = "month" if len(days) and np.ptp(days) > _MOST_DAYS_BY_WEEK else "week"
-    found: dict[str, Trend] = {}
+    if (window := past.window()) is None:
+        return {}
+    per: Period = "month" if np.ptp(past.day) > _MOST_DAYS_BY_WEEK else "week"
+    points: dict[str, list[TrendPoint]] = defaultdict(list)
     for by in ("all", "uf", "city"):
-        whole = past_prices.trend(view, EVERYTHING, by, per)
-        points: dict[str, list[TrendPoint]] = defaultdict(list)
-        for point in whole.points:
+        for point in trend_points(past, by, per):
             points[point.key].append(point)
-        found |= {key: whole._replace(points=own) for key, own in points.items()}
-    return found
+    return {key: Trend(own, per, window) for key, own in points.items()}
 
 
 @contextmanager
