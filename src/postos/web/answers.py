@@ -47,12 +47,6 @@ _CODES = {
     500: "internal_error",
     503: "unavailable",
 }
-_STATUSES = (
-    (InputError, 400),
-    (NothingPublishedError, 503),
-    (NotFoundError, 404),
-    (RefusedError, 409),
-)
 _RETRY_SOON = {"Retry-After": "5"}
 _FAULTS_SHOWN = 5
 
@@ -147,8 +141,14 @@ async def _answer(_: Request, error: Exception) -> Response:
             # The cause names the store's address, which is for the operator alone.
             _log.error("error: %s", error)
             return _refusal(503, StoreError("the directory cannot be reached", "try again soon"))
-        case InputError() | NotFoundError() | RefusedError():
-            return _refusal(next(n for kind, n in _STATUSES if isinstance(error, kind)), error)
+        case NothingPublishedError():
+            return _refusal(503, error)
+        case InputError():
+            return _refusal(400, error)
+        case NotFoundError():
+            return _refusal(404, error)
+        case RefusedError():
+            return _refusal(409, error)
     return _failure(500, "the server failed; its log says why")
 
 

@@ -17,7 +17,7 @@ from postos.pipeline.workspace import Workspace
 from postos.web import answers, feed, prices, review, stations
 from postos.web import map as map_routes
 from postos.web.metrics import add_metrics
-from postos.web.middleware import HeadAsGet, SecurityHeaders, Tiles, allow_origins
+from postos.web.middleware import EveryAnswer, Tiles, allow_origins
 
 _STATIC = Path(__file__).with_name("static")
 _LIBRARIES = {
@@ -78,8 +78,7 @@ def create_app(
     answers.add_shapes(app)
     add_metrics(app)
     app.add_middleware(GZipMiddleware, minimum_size=_COMPRESS_ABOVE_BYTES, compresslevel=1)
-    app.add_middleware(SecurityHeaders, tiles=tiles)
-    app.add_middleware(HeadAsGet)
+    app.add_middleware(EveryAnswer, tiles=tiles)
     allow_origins(app, cors)
     return app
 

@@ -1,19 +1,19 @@
 """`/metrics`, for Prometheus: the directory's state, read at each scrape, and the requests."""
 
 import os
-import time
 from collections.abc import Iterator
 
 from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Scope
 
 from postos.directory.queries.view import Reader, View
 from postos.domain.errors import NothingPublishedError, StoreError
 from postos.domain.places.location import count_pinned
 from postos.pipeline.reading.health import health
+from postos.web.middleware import Timed
 
 _BUCKETS_S = (0.005, 0.025, 0.1, 0.5, 2.5)
 
@@ -51,30 +51,6 @@ def _by(label: str, name: str, meaning: str, values: dict[str, int]) -> GaugeMet
     return gauge
 
 
-class _TimeRequests:
-    """By the route's pattern, never the path, which a client could vary without end."""
-
-    def __init__(self, app: ASGIApp, seconds: Histogram) -> None:
-        self._app, self._seconds = app, seconds
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, status = time.perf_counter(), 500
-
-        async def send_and_note(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
-        try:
-            await self._app(scope, receive, send_and_note)
-        finally:
-            if scope["type"] == "http":
-                route = getattr(scope.get("route"), "path", "other")
-                # Each worker counts for itself, so each has a series that only grows.
-                series = self._seconds.labels(route, status, os.getpid())
-                series.observe(time.perf_counter() - started)
-
-
 def add_metrics(app: FastAPI) -> None:
     registry = CollectorRegistry()
     registry.register(_DirectoryCollector(app.state.reader))
@@ -82,7 +58,14 @@ def add_metrics(app: FastAPI) -> None:
     seconds = Histogram(
         "postos_request_seconds", "Time to answer", labels, registry=registry, buckets=_BUCKETS_S
     )
-    app.add_middleware(_TimeRequests, seconds=seconds)
+
+    def observe(request: Scope, status: int, took_s: float) -> None:
+        # By the route's pattern, never the path, which a client could vary without end.
+        route = getattr(request.get("route"), "path", "other")
+        # Each worker counts for itself, so each has a series that only grows.
+        seconds.labels(route, status, os.getpid()).observe(took_s)
+
+    app.add_middleware(Timed, report=observe)
 
     @app.get("/metrics", include_in_schema=False)
     def metrics() -> Response:

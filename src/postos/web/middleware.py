@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from urllib.parse import quote
 
 import msgspec
@@ -37,8 +37,8 @@ def parse_tiles(url: str, credit: str) -> Tiles | None:
     return Tiles(url, found[1], credit)
 
 
-class SecurityHeaders:
-    """Confines a page to this server's own scripts."""
+class EveryAnswer:
+    """Confines a page to this server's own scripts, and answers HEAD with the headers of GET."""
 
     def __init__(self, app: ASGIApp, tiles: Tiles | None) -> None:
         images = f"'self' data: {tiles.origin}" if tiles else "'self' data:"
@@ -55,57 +55,49 @@ class SecurityHeaders:
         ]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
+        is_head = scope.get("method") == "HEAD"
+
+        async def send_amended(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *self._headers]
+            elif is_head:
+                message["body"] = b""
             await send(message)
 
-        await self._app(scope, receive, send_with_headers)
+        await self._app({**scope, "method": "GET"} if is_head else scope, receive, send_amended)
 
 
-class HeadAsGet:
-    """Answers HEAD with the headers of GET, for every route."""
+class Timed:
+    """Gives `report` each request with its status and the seconds until its answer began."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_without_body(message: Message) -> None:
-            await send({**message, "body": b""} if "body" in message else message)
-
-        if scope.get("method") == "HEAD":
-            await self._app({**scope, "method": "GET"}, receive, send_without_body)
-        else:
-            await self._app(scope, receive, send)
-
-
-class AccessLog:
-    """A line on stdout for each request: time, method, path, status and milliseconds.
-
-    It has no query, header or client address: they hold tokens, and say where people are.
-    """
-
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, report: Callable[[Scope, int, float], None]) -> None:
+        self._app, self._report = app, report
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = time.perf_counter()
+        started, is_waiting = time.perf_counter(), scope["type"] == "http"
 
-        async def send_and_log(message: Message) -> None:
+        async def send_and_report(message: Message) -> None:
+            nonlocal is_waiting
             if message["type"] == "http.response.start":
-                took_ms = 1000 * (time.perf_counter() - started)
-                request = f"{scope['method']} {self._shown(scope['path'])}"
-                # One write, so that the lines of several workers do not mix.
-                line = f"{utc_now()} {request} {message['status']} {took_ms:.1f}ms\n"
-                print(line, end="", flush=True)
+                is_waiting = False
+                self._report(scope, message["status"], time.perf_counter() - started)
             await send(message)
 
-        await self._app(scope, receive, send_and_log)
+        try:
+            await self._app(scope, receive, send_and_report)
+        finally:
+            if is_waiting:
+                self._report(scope, 500, time.perf_counter() - started)
 
-    def _shown(self, path: str) -> str:
-        # A client may put the token in the path by mistake.
-        hidden = path.replace(self._token, "***") if self._token else path
-        return quote(hidden[:_LOGGED_PATH_CHARACTERS], safe="/*", errors="replace")
+
+def log_access(token: str, request: Scope, status: int, seconds: float) -> None:
+    """With no query, header or client address: they hold tokens, and say where people are."""
+    # A client may put the token in the path by mistake.
+    hidden = request["path"].replace(token, "***") if token else request["path"]
+    path = quote(hidden[:_LOGGED_PATH_CHARACTERS], safe="/*", errors="replace")
+    # One write, so that the lines of several workers do not mix.
+    line = f"{utc_now()} {request['method']} {path} {status} {1000 * seconds:.1f}ms\n"
+    print(line, end="", flush=True)
 
 
 def allow_origins(app: FastAPI, origins: Iterable[str]) -> None:

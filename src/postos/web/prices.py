@@ -14,7 +14,7 @@ from postos.pipeline.reading.answers import attributions
 from postos.pipeline.reading.export import history_table
 from postos.web.answers import from_view, gives_tagged
 from postos.web.parameters import PastPricesQuery, TrendQuery
-from postos.web.shapes import Emptiness, HistoryPage, TrendPage, cut
+from postos.web.shapes import HistoryPage, TrendPage, cut, page_members
 
 router = APIRouter(prefix="/v1", tags=["Prices"])
 
@@ -32,10 +32,8 @@ def price_history(request: Request, query: Annotated[PastPricesQuery, Query()]) 
         table = history_table(view, selection, rows)
         return HistoryPage(
             generation=table.generation,
-            truncated=cursor is not None,
-            next=cursor,
             attribution=table.attribution,
-            why_empty=None if rows else Emptiness.of(why_no_price(view, selection)),
+            **page_members(cursor, None if rows else why_no_price(view, selection)),
             prices=rows,
             price_window=table.price_window,
         )
@@ -56,10 +54,8 @@ def price_trend(request: Request, query: Annotated[TrendQuery, Query()]) -> Resp
         points, cursor = cut(found.points[start:], query.limit, lambda p: ":".join(_place(p)))
         return TrendPage(
             generation=view.generation.number,
-            truncated=cursor is not None,
-            next=cursor,
             attribution=attributions((), ()),
-            why_empty=None if points else Emptiness.of(why_no_price(view, query.selection())),
+            **page_members(cursor, None if points else why_no_price(view, query.selection())),
             points=points,
             price_window=found.window,
         )

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import uvicorn
@@ -33,12 +34,13 @@ class Deployment:
         # A worker answers no health check until it has imported this module, so these wait.
         from postos.pipeline.workspace import Workspace
         from postos.web.app import create_app
-        from postos.web.middleware import AccessLog, parse_tiles
+        from postos.web.middleware import Timed, log_access, parse_tiles
 
         workspace = Workspace(self.workspace_root)
         app = create_app(workspace, parse_tiles(self.tiles, self.tiles_credit), self.cors)
+        report = partial(log_access, workspace.settings.review.token)
         # Around the whole application, so that its own failures are logged too.
-        return AccessLog(app, workspace.settings.review.token) if self.access_log else app
+        return Timed(app, report) if self.access_log else app
 
 
 class _Supervisor(Multiprocess):

@@ -1,7 +1,7 @@
 """The documents that the API answers with. Fields may be added, never renamed or removed."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
@@ -62,10 +62,6 @@ class Emptiness(msgspec.Struct):
     reason: Annotated[str, about("For programs; more may be added", "not_here")]
     message: Annotated[str, about("For people; its words may change", "No station matches.")]
 
-    @staticmethod
-    def of(found: selecting.Emptiness) -> "Emptiness":
-        return Emptiness(found.reason, found.message)
-
 
 class Page(msgspec.Struct, kw_only=True):
     generation: Generation
@@ -77,6 +73,12 @@ class Page(msgspec.Struct, kw_only=True):
         Sequence[str],
         about("What was mended in the route, or is odd about it", ["2 points were passed over"]),
     ] = ()
+
+
+def page_members(cursor: str | None, why_empty: selecting.Emptiness | None) -> dict[str, Any]:
+    """What a page says of where it ends, as JSON or as GeoJSON."""
+    why = why_empty and Emptiness(why_empty.reason, why_empty.message)
+    return {"truncated": cursor is not None, "next": cursor, "why_empty": why}
 
 
 class StationPage(Page, kw_only=True):

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -43,7 +43,6 @@ from postos.web.parameters import (
     route_body,
 )
 from postos.web.shapes import (
-    Emptiness,
     Lookup,
     NearbyPage,
     PricePage,
@@ -53,6 +52,7 @@ from postos.web.shapes import (
     StationPage,
     SummaryPage,
     cut,
+    page_members,
 )
 
 router = APIRouter(prefix="/v1", tags=["Stations"])
@@ -140,10 +140,8 @@ def summary(request: Request, query: Annotated[SummaryQuery, Query()]) -> Respon
         groups, cursor = cut(found, query.limit, lambda group: group.key)
         return SummaryPage(
             generation=view.generation.number,
-            truncated=cursor is not None,
-            next=cursor,
             attribution=attributions((), ()),
-            why_empty=None if groups else Emptiness.of(why_empty(view, selection)),
+            **page_members(cursor, None if groups else why_empty(view, selection)),
             groups=groups,
             price_window=view.price_window(selection.since),
         )
@@ -183,12 +181,8 @@ def _page(
 ) -> Response:
     rows, cursor = answer(view, selection, query.limit, query.after)
     table, place = table_of(view, selection, rows), selection.place
-    page: dict[str, Any] = {
-        "truncated": cursor is not None,
-        "next": cursor,
-        "why_empty": None if rows else Emptiness.of(why_empty(view, selection)),
-        "warnings": place.route.warnings if isinstance(place, Corridor) else (),
-    }
+    page = page_members(cursor, None if rows else why_empty(view, selection))
+    page["warnings"] = place.route.warnings if isinstance(place, Corridor) else ()
     if isinstance(query, RoutePricesQuery):
         from postos.pipeline.reading.unsearched import unsearched  # slow to import
 
