@@ -16,6 +16,8 @@ NEAR_M = 150.0
 """A station and a site this close may be one place, even if no rule could pair them."""
 # NEAR_M in degrees of longitude at the far south of Brazil, where a degree is shortest.
 _NEAR_DEG = NEAR_M / 90_000
+# A reviewer can also accept a point from a directory of places, which has its own licence.
+_USABLE_LICENSES = (ANP_LICENSE, IBGE_LICENSE, OSM_LICENSE, REVIEWER_LICENSE)
 
 _StationCandidates = tuple[Station, Sequence[Candidate]]
 
@@ -56,7 +58,7 @@ def find_gaps(
     located = [(station, _osm_candidates(found)) for station, found in located]
     pairs = _pairs(located, evidence.osm)
     paired = {pair.station.cnpj for pair in pairs}
-    extent = _ExtractExtent(evidence.osm, ((pair.station, pair.site) for pair in pairs))
+    extent = _ExtractExtent(evidence.osm, pairs)
     sites = _PointIndex(evidence.osm)
     missing, not_judged = [], Counter[str]()
     for station, candidates in located:
@@ -102,10 +104,10 @@ class _ExtractExtent:
     The hull alone would take in the neighbours of any state that is not convex.
     """
 
-    def __init__(self, sites: Sequence[OsmSite], pairs: Iterable[tuple[Station, OsmSite]]) -> None:
+    def __init__(self, sites: Sequence[OsmSite], pairs: Iterable[SiteMatch]) -> None:
         self._hulls = _hulls((site.source_sha256, site) for site in sites)
         self._extracts_by_town: dict[str, set[str]] = defaultdict(set)
-        for station, site in pairs:
+        for station, site, _ in pairs:
             self._extracts_by_town[station.municipality_ibge].add(site.source_sha256)
 
     def covers(self, town: str, latitude: float, longitude: float) -> bool:
@@ -138,23 +140,13 @@ def _why_not_missing(
 ) -> str:
     """Why an unpaired station cannot be called missing, if it cannot."""
     latitude, longitude = station.latitude, station.longitude
-    if latitude is None or longitude is None or _has_place_pin(station):
+    if latitude is None or longitude is None or station.location_license not in _USABLE_LICENSES:
         return "no_usable_pin"
     if candidates or sites.any_near(latitude, longitude):
         return "perhaps_mapped"
     if extent and not extent.covers(station.municipality_ibge, latitude, longitude):
         return "outside_extracts"
     return ""
-
-
-def _has_place_pin(station: Station) -> bool:
-    """A reviewer can accept a point from a directory of places, which has its own licence."""
-    return station.location_license not in (
-        ANP_LICENSE,
-        IBGE_LICENSE,
-        OSM_LICENSE,
-        REVIEWER_LICENSE,
-    )
 
 
 def _unmatched_sites(

@@ -12,7 +12,7 @@ from postos.domain.identity.brands import brand_key
 from postos.domain.identity.cnpj import without_cpf
 from postos.domain.places.evidence import OsmSite
 from postos.domain.station import Station
-from postos.export.osm_gaps import Gaps, SiteMatch, UnmatchedSite
+from postos.export.osm_gaps import Gaps, SiteMatch
 from postos.export.text_formats import collection_of, feature
 
 NOTE = "For checking on the ground. Do not import into OpenStreetMap."
@@ -42,9 +42,6 @@ _BRAND_TAGS = {
     "TOTALENERGIES": {"brand": "TotalEnergies", "brand:wikidata": "Q154037"},
 }
 
-JOSM_FILE = "missing-from-osm.osm"
-MAPROULETTE_FILE = "maproulette-tasks.geojsons"
-
 _MAX_TAG_CHARS = 255
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 _CONTEXT_FIELDS = "legal_name trade_name address complement municipality location_quality".split()
@@ -61,20 +58,32 @@ class ListedPlace(NamedTuple):
 
 
 def places_by_list(gaps: Gaps) -> dict[str, list[ListedPlace]]:
-    pairs = list(filter(_is_worth_a_visit, gaps.pairs))
+    pairs = [pair for pair in gaps.pairs if _absent_tags(pair) or _conflicts(pair)]
     return {
         "missing-from-osm": [_missing(station) for station in gaps.missing],
-        "osm-without-station": [_unmatched(site) for site in gaps.unmatched_sites],
+        "osm-without-station": [
+            _at_site(site, municipality_ibge=town) for site, town in gaps.unmatched_sites
+        ],
         "probable-matches": [_pair(p) for p in pairs if p.candidate.outcome != "withheld"],
         "possible-matches": [_pair(p) for p in pairs if p.candidate.outcome == "withheld"],
     }
 
 
-def list_bytes(
-    entries: Iterable[ListedPlace], generation: int, credits: list[Attribution]
-) -> bytes:
-    features = (feature(*entry) for entry in entries)
-    return collection_of(features, note=NOTE, generation=generation, attribution=credits)
+def files_of(
+    lists: Mapping[str, Sequence[ListedPlace]],
+    gaps: Gaps,
+    generation: int,
+    credits: list[Attribution],
+) -> dict[str, bytes]:
+    """By name."""
+    members = {"note": NOTE, "generation": generation, "attribution": credits}
+    files = {
+        f"{name}.geojson": collection_of((feature(*place) for place in places), **members)
+        for name, places in lists.items()
+    }
+    files["missing-from-osm.osm"] = josm_layer(gaps.missing, credits)
+    files["maproulette-tasks.geojsons"] = _maproulette_tasks(lists, credits)
+    return files
 
 
 def new_site_tags(station: Station) -> dict[str, str]:
@@ -91,10 +100,6 @@ def _missing(station: Station) -> ListedPlace:
 def _flat_suggestions(tags: dict[str, str]) -> dict[str, str]:
     """Editors do not show a nested property."""
     return {f"suggested:{key}": value for key, value in tags.items()}
-
-
-def _unmatched(unmatched: UnmatchedSite) -> ListedPlace:
-    return _at_site(unmatched.site, municipality_ibge=unmatched.municipality_ibge)
 
 
 def _pair(pair: SiteMatch) -> ListedPlace:
@@ -121,10 +126,6 @@ def _at_site(site: OsmSite, **properties: object) -> ListedPlace:
 
 def _facts(station: Station) -> dict[str, object]:
     return {name: getattr(station, name) for name in _FACTS.split()} | {"anp_brand": station.brand}
-
-
-def _is_worth_a_visit(pair: SiteMatch) -> bool:
-    return bool(_absent_tags(pair) or _conflicts(pair))
 
 
 def _absent_tags(pair: SiteMatch) -> dict[str, str]:
@@ -180,7 +181,7 @@ def josm_layer(missing: Iterable[Station], credits: Sequence[Attribution]) -> by
     return content + b"\n"
 
 
-def maproulette_tasks(
+def _maproulette_tasks(
     lists: Mapping[str, Sequence[ListedPlace]], credits: Sequence[Attribution]
 ) -> bytes:
     """RFC 7464 records, one task each. An `id` like `node/1` makes editors select that element."""

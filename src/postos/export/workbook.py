@@ -23,15 +23,7 @@ _TIMES = {
 }
 # The default is the time of writing, which would make every run differ.
 _CREATED = datetime(2000, 1, 1, tzinfo=UTC)
-_WIDE_FIELDS = (
-    "station_id",
-    "legal_name",
-    "trade_name",
-    "address",
-    "street",
-    "products",
-    "product",
-)
+_WIDE_FIELDS = "station_id legal_name trade_name address street products product".split()
 _WIDE_CHARACTERS, _NARROW_CHARACTERS = 40, 18
 _BESIDE_PRODUCTS = ("station_id", "cnpj", "legal_name", "brand", "municipality", "uf")
 _PRODUCT_KINDS: dict[str, Kind] = {"product": "text", "tank_m3": "number", "nozzles": "integer"}

@@ -11,14 +11,13 @@ from msgspec import Meta
 from postos.domain.errors import RefusedError
 from postos.domain.identity.cnpj import without_cpf
 from postos.domain.places.evidence import AnpPoint, CnefePoint, Evidence, OsmSite
-from postos.domain.places.geo import EAST, NORTH, SOUTH, WEST, in_brazil
+from postos.domain.places.geo import EAST, NORTH, SOUTH, WEST
 from postos.domain.places.location import Candidate
 from postos.domain.places.review import pin_among
 from postos.domain.policy import MIB
 from postos.domain.station import Station
 
 Cnpj = Annotated[str, Meta(pattern=r"^[0-9A-Z]{12}[0-9]{2}$")]
-Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$")]
 Filled = Annotated[str, Meta(pattern=r"\S")]
 Latitude = Annotated[float, Meta(ge=SOUTH, le=NORTH)]
 Longitude = Annotated[float, Meta(ge=WEST, le=EAST)]
@@ -76,11 +75,6 @@ def split_to_fit(limit: FileLimit, lines: Sequence[bytes]) -> Iterator[Sequence[
         size_bytes += len(line) + 1
     if lines:
         yield lines[start:]
-
-
-def require_brazil(latitude_deg: str, longitude_deg: str) -> None:
-    if not in_brazil(float(latitude_deg), float(longitude_deg)):
-        raise ValueError("its point is outside Brazil")
 
 
 def degrees(value: float) -> str:

@@ -192,10 +192,7 @@ def _geocode(located: LocatedStation, evidence: PinSources) -> GeocodeDecision:
         decision.osm_type, decision.osm_id = osm_identity(site)
     elif row := located.offered_by(*L4_RULES):
         decision.tier, decision.reason = "L4_ADDRESS", "cnefe_establishment"
-        decision.cnefe_latitude_deg, decision.cnefe_longitude_deg = (
-            row.latitude,
-            row.longitude,
-        )
+        decision.cnefe_latitude_deg, decision.cnefe_longitude_deg = row.latitude, row.longitude
     return decision
 
 

@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Meta
 
 from postos.domain.identity.brands import brand_key
-from postos.domain.places.evidence import OsmSite, OsmType
+from postos.domain.places.evidence import OsmSite
+from postos.domain.places.geo import in_brazil
 from postos.domain.places.location import OSM_LICENSE, Candidate, LocationPolicy
 from postos.domain.station import Station
 from postos.export.handoff import contract
@@ -26,7 +27,6 @@ from postos.export.handoff.contract import (
     LocatedStation,
     Longitude,
     PinSources,
-    Sha256,
     degrees,
     osm_identity,
     point_of,
@@ -40,6 +40,13 @@ MAX_NAME_CHARS = 200
 _PROFILE = "national-open-map-v1"
 _RFC_3339 = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$"
 _Instant = Annotated[str, Meta(pattern=_RFC_3339)]
+_RIGHTS = {"source": "OSM", "license": "ADMITTED", "attribution": OSM_ATTRIBUTION}
+_CAPABILITIES = {
+    "price_known": False,
+    "pin_eligible": True,
+    "entrance_known": False,
+    "live_status": False,
+}
 
 LOCATIONS_FILE, LOCATIONS_MANIFEST = "locations.ndjson", "locations-manifest.json"
 
@@ -57,61 +64,21 @@ _METHODS = {
 }
 
 
-class _Identities(msgspec.Struct, kw_only=True):
-    station_uuid: None = None
-    cnpj: Cnpj
-    place_id: None = None
-    equipment_id: None = None
-    connector_id: None = None
-    osm_type: OsmType
-    osm_id: Annotated[int, Meta(ge=1)]
-
-
-class _Location(msgspec.Struct, kw_only=True):
-    latitude_deg: str
-    longitude_deg: str
-    quality: str = "osm-mapped"
-    display_point: str
-    entrance_latitude_deg: None = None
-    entrance_longitude_deg: None = None
-
-    def __post_init__(self) -> None:
-        contract.require_brazil(self.latitude_deg, self.longitude_deg)
-
-
-class _Clocks(msgspec.Struct):
-    observed_at: _Instant
-    published_at: _Instant
-    fetched_at: _Instant
-
-
-class _Rights(msgspec.Struct, kw_only=True):
-    source: str = "OSM"
-    license: str = "ADMITTED"
-    attribution: str = OSM_ATTRIBUTION
-    source_sha256: Sha256
-
-
-class _Capabilities(msgspec.Struct, frozen=True):
-    price_known: bool = False
-    pin_eligible: bool = True
-    entrance_known: bool = False
-    live_status: bool = False
-
-
 class MapAssertion(msgspec.Struct, kw_only=True):
+    """Its CNPJ and point are checked as those of the station's `LocationRow`."""
+
     id: str
     source: str = "OSM"
     kind: str = "FUEL_STATION"
     name: Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
-    identities: _Identities
-    location: _Location
+    identities: dict[str, object]
+    location: dict[str, object]
     services: tuple[str, ...] = ("FUEL",)
     prices: tuple[()] = ()
     charging: None = None
-    clocks: _Clocks
-    rights: _Rights
-    capabilities: _Capabilities = _Capabilities()
+    clocks: dict[str, _Instant]
+    rights: dict[str, Filled]
+    capabilities: dict[str, bool]
 
 
 def assertions(stations: Sequence[LocatedStation], evidence: PinSources, now: str) -> list[bytes]:
@@ -152,14 +119,23 @@ def _assertion(station: Station, site: OsmSite, now: str) -> MapAssertion:
     return MapAssertion(
         id=str(uuid.UUID(bytes=hashlib.sha256(seed.encode()).digest()[:16], version=5)),
         name=next(filter(None, map(str.strip, names)))[:MAX_NAME_CHARS],
-        identities=_Identities(cnpj=station.cnpj, osm_type=site.osm_type, osm_id=site.osm_id),
-        location=_Location(
-            latitude_deg=degrees(site.latitude),
-            longitude_deg=degrees(site.longitude),
-            display_point="osm_node" if site.osm_type == "node" else "osm_centroid",
-        ),
-        clocks=_Clocks(seen_at, seen_at, seen_at),
-        rights=_Rights(source_sha256=site.source_sha256),
+        identities={
+            "station_uuid": None,
+            "cnpj": station.cnpj,
+            **dict.fromkeys(("place_id", "equipment_id", "connector_id")),
+            "osm_type": site.osm_type,
+            "osm_id": site.osm_id,
+        },
+        location={
+            "latitude_deg": degrees(site.latitude),
+            "longitude_deg": degrees(site.longitude),
+            "quality": "osm-mapped",
+            "display_point": "osm_node" if site.osm_type == "node" else "osm_centroid",
+            **dict.fromkeys(("entrance_latitude_deg", "entrance_longitude_deg")),
+        },
+        clocks=dict.fromkeys(("observed_at", "published_at", "fetched_at"), seen_at),
+        rights=_RIGHTS | {"source_sha256": site.source_sha256},
+        capabilities=_CAPABILITIES,
     )
 
 
@@ -197,7 +173,8 @@ class LocationRow(msgspec.Struct, kw_only=True, gc=False):
     source_reference: Annotated[str, Meta(min_length=1, max_length=2000)]
 
     def __post_init__(self) -> None:
-        contract.require_brazil(self.latitude_deg, self.longitude_deg)
+        if not in_brazil(float(self.latitude_deg), float(self.longitude_deg)):
+            raise ValueError("its point is outside Brazil")
 
 
 def owner_decisions(policy: LocationPolicy) -> dict[str, bool]:

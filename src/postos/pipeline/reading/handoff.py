@@ -55,14 +55,11 @@ def _located_stations(view: View) -> list[LocatedStation]:
     for station, candidates, _ in view.explained(EVERY_STATION, HAS_NO_SUCCESSOR):
         anp = LocatedStation(station, candidates).anp
         pin = StationPoint(station.cnpj, station.latitude, station.longitude)
-        stations.append(
-            LocatedStation(
-                station,
-                candidates,
-                given.get(StationPoint(station.cnpj, anp.latitude, anp.longitude)) if anp else None,
-                reviewers.get(pin, "") if station.location_quality == "reviewed" else "",
-            )
+        details = (
+            given.get(StationPoint(station.cnpj, anp.latitude, anp.longitude)) if anp else None
         )
+        reviewer = reviewers.get(pin, "") if station.location_quality == "reviewed" else ""
+        stations.append(LocatedStation(station, candidates, details, reviewer))
     return stations
 
 

@@ -11,14 +11,7 @@ from postos.domain.errors import InputError, NotFoundError
 from postos.domain.fields import Attribution
 from postos.domain.filters import Selection, StationFilter
 from postos.export.osm_gaps import Gaps, find_gaps
-from postos.export.osm_lists import (
-    JOSM_FILE,
-    MAPROULETTE_FILE,
-    josm_layer,
-    list_bytes,
-    maproulette_tasks,
-    places_by_list,
-)
+from postos.export.osm_lists import files_of, places_by_list
 from postos.pipeline.basis import evidence_of
 from postos.pipeline.reading.answers import attributions
 from postos.pipeline.workspace import Workspace
@@ -60,19 +53,12 @@ def write_osm_gaps(
     gaps = find_gaps(located, evidence, _whole_ufs(covers, generation.coverage), towns, off_road)
     lists = places_by_list(gaps)
     credits = attributions((station.location_license for station in gaps.missing), ["osm"])
-    geojson = {
-        folder / f"{name}.geojson": list_bytes(places, generation.number, credits)
-        for name, places in lists.items()
-    }
-    for_editors = {
-        folder / JOSM_FILE: josm_layer(gaps.missing, credits),
-        folder / MAPROULETTE_FILE: maproulette_tasks(lists, credits),
-    }
-    for path, content in (geojson | for_editors).items():
-        with replacing(path) as scratch:
+    files = files_of(lists, gaps, generation.number, credits)
+    for name, content in files.items():
+        with replacing(folder / name) as scratch:
             scratch.write_bytes(content)
     return GapsReport(
-        files=list(map(str, geojson | for_editors)),
+        files=[str(folder / name) for name in files],
         generation=generation.number,
         features={name: len(features) for name, features in lists.items()},
         not_judged=gaps.not_judged,
