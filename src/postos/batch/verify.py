@@ -3,12 +3,13 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -19,24 +20,59 @@ from postos.domain.inputs import API, REGISTRY, Details, Input, RejectedRow, inp
 from postos.domain.places.geo import in_brazil
 from postos.domain.registry import Assertion, CheckedFile, SampleFile, SamplePoint, Snapshot
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 
 Record = TypeVar("Record")
 _Beside = TypeVar("_Beside", fmt.FactsManifest, fmt.ResultsManifest)
 
 
-class _Batch(NamedTuple):
-    manifest: fmt.Manifest
-    manifest_sha256: str
-    assertions: list[fmt.AssertionLine]
-    candidates: list[fmt.CandidateLine]
-    quarantined: list[fmt.QuarantineLine]
-    facts: list[fmt.FactsLine]
-    from_api: bool
-    partial: bool
-    unstated: list[str]
-    results: list[fmt.ResultLine]
+class _Batch:
+    """The streams of a batch, each of which is as its manifest describes it."""
+
+    def __init__(self, directory: Path, manifest: fmt.Manifest) -> None:
+        self._directory, self.manifest = directory, manifest
+        outputs = {output.path: output for output in manifest.outputs}
+        facts = self._beside(fmt.FACTS, fmt.FACTS_MANIFEST, fmt.FactsManifest)
+        results = self._beside(fmt.RESULTS, fmt.RESULTS_MANIFEST, fmt.ResultsManifest)
+        has_samples = fmt.PMQC_KEY in manifest.counts
+        _require(has_samples or not results, f"{fmt.RESULTS} belongs to another batch")
+        self.assertions = self._stream(outputs[fmt.ASSERTIONS], fmt.AssertionLine)
+        self.candidates = self._stream(outputs[fmt.CANDIDATES], fmt.CandidateLine)
+        self.quarantined = self._stream(outputs[fmt.QUARANTINE], fmt.QuarantineLine)
+        self.facts = self._stream(facts.output, fmt.FactsLine) if facts else []
+        self.results = self._stream(results.output, fmt.ResultLine) if results else []
+        self.from_api = facts is not None and facts.from_api
+        self.partial = facts is not None and facts.partial
+        self.unstated = facts.unstated if facts else []
+
+    def _beside(self, stream: str, name: str, shape: type[_Beside]) -> _Beside | None:
+        """The manifest, called `name`, of a stream that a batch may lack."""
+        if not any((self._directory / each).exists() for each in (stream, name)):
+            return None
+        beside = _decode_document(_read(self._directory / name, fmt.MAX_MANIFEST_BYTES), shape)
+        belongs = beside.run_id == self.manifest.run_id and beside.output.path == stream
+        _require(belongs, f"{name} belongs to another batch")
+        return beside
+
+    def _stream(self, output: fmt.Output, shape: type[Record]) -> list[Record]:
+        name, most = output.path, fmt.MAX_STREAM_LINES
+        _require(output.rows <= most, f"{name} has over {most:,} lines")
+        content = _read(self._directory / name, fmt.MAX_STREAM_BYTES)
+        found = (hashlib.sha256(content).hexdigest(), len(content), content.count(b"\n"))
+        _require(
+            found == (output.sha256, output.bytes, output.rows),
+            f"the hash, size or line count of {name} differs from its manifest",
+        )
+        _require(content[-1:] in (b"", b"\n"), f"{name} has no final line feed")
+        longest = max(map(len, BytesIO(content)), default=0)
+        _require(longest <= fmt.MAX_LINE_BYTES + 1, f"{name} has a line over 1 MiB")
+        decode = msgspec.json.Decoder(shape).decode
+        records: list[Record] = []
+        try:
+            records.extend(map(decode, BytesIO(content)))
+        except (ValueError, RecursionError) as error:
+            raise _BrokenRuleError(f"{name}:{len(records) + 1}: {error}") from error
+        return records
 
 
 class _BrokenRuleError(Exception):
@@ -45,61 +81,39 @@ class _BrokenRuleError(Exception):
 
 def read_manifest(directory: Path) -> tuple[fmt.Manifest, str]:
     """The manifest, and the hash of its bytes."""
-    try:
+    with _rejecting(directory):
         content = _read(directory / fmt.MANIFEST, fmt.MAX_MANIFEST_BYTES)
         return _decode_document(content, fmt.Manifest), hashlib.sha256(content).hexdigest()
-    except _BrokenRuleError as error:
-        raise _rejection(directory, error) from error
 
 
 def verify(directory: Path) -> list[CheckedFile]:
     """Each of the batch's inputs, in the form in which a build would have read it."""
     manifest, manifest_sha256 = read_manifest(directory)
-    try:
+    with _rejecting(directory):
         _check_manifest(manifest)
-        outputs = {output.path: output for output in manifest.outputs}
-
-        def stream(output: fmt.Output, shape: type[Record]) -> list[Record]:
-            name, most = output.path, fmt.MAX_STREAM_LINES
-            _require(output.rows <= most, f"{name} has over {most:,} lines")
-            return _decoded(name, _checked_lines(directory, output), shape)
-
-        run_id, has_samples = manifest.run_id, fmt.PMQC_KEY in manifest.counts
-        beside = _beside(directory, run_id, fmt.FACTS, fmt.FACTS_MANIFEST, fmt.FactsManifest)
-        results = _beside(directory, run_id, fmt.RESULTS, fmt.RESULTS_MANIFEST, fmt.ResultsManifest)
-        _require(has_samples or not results, f"{fmt.RESULTS} belongs to another batch")
-        batch = _Batch(
-            manifest,
-            manifest_sha256,
-            stream(outputs[fmt.ASSERTIONS], fmt.AssertionLine),
-            stream(outputs[fmt.CANDIDATES], fmt.CandidateLine),
-            stream(outputs[fmt.QUARANTINE], fmt.QuarantineLine),
-            stream(beside.output, fmt.FactsLine) if beside else [],
-            from_api=beside is not None and beside.from_api,
-            partial=beside is not None and beside.partial,
-            unstated=beside.unstated if beside else [],
-            results=stream(results.output, fmt.ResultLine) if results else [],
-        )
+        batch = _Batch(directory, manifest)
         _check_rows(fmt.ASSERTIONS, batch.assertions, _check_assertion)
         _check_rows(fmt.CANDIDATES, batch.candidates, _check_candidate)
         _check_rows(fmt.RESULTS, batch.results, _check_result)
         _check_links(batch)
         _check_accounting(batch)
-    except _BrokenRuleError as error:
-        raise _rejection(directory, error) from error
-    return [_checked_file(batch, source) for source in manifest.inputs]
+    return [_checked_file(batch, source, manifest_sha256) for source in manifest.inputs]
 
 
 @lru_cache(maxsize=32_768)
 def _is_iso_date(text: str) -> bool:
     try:
-        return _ISO_DATE.fullmatch(text) is not None and bool(date.fromisoformat(text))
+        return date.fromisoformat(text).isoformat() == text
     except ValueError:
         return False
 
 
-def _rejection(directory: Path, error: _BrokenRuleError) -> InputError:
-    return InputError(f"batch {directory} is rejected: {error}", "prepare it again")
+@contextmanager
+def _rejecting(directory: Path) -> Iterator[None]:
+    try:
+        yield
+    except _BrokenRuleError as error:
+        raise InputError(f"batch {directory} is rejected: {error}", "prepare it again") from error
 
 
 def _require(holds: object, complaint: str) -> None:
@@ -134,42 +148,6 @@ def _check_manifest(manifest: fmt.Manifest) -> None:
         _require(parts == counts.input == source.rows, f"the counts of {source.key} do not add up")
     names = sorted(output.path for output in manifest.outputs)
     _require(names == list(fmt.STREAMS), f"outputs must be exactly {', '.join(fmt.STREAMS)}")
-
-
-def _beside(
-    directory: Path, run_id: str, stream: str, name: str, shape: type[_Beside]
-) -> _Beside | None:
-    """The manifest, called `name`, of a stream that a batch may lack."""
-    if not any((directory / each).exists() for each in (stream, name)):
-        return None
-    beside = _decode_document(_read(directory / name, fmt.MAX_MANIFEST_BYTES), shape)
-    belongs = beside.run_id == run_id and beside.output.path == stream
-    _require(belongs, f"{name} belongs to another batch")
-    return beside
-
-
-def _checked_lines(directory: Path, output: fmt.Output) -> Iterable[bytes]:
-    name = output.path
-    content = _read(directory / name, fmt.MAX_STREAM_BYTES)
-    found = (hashlib.sha256(content).hexdigest(), len(content), content.count(b"\n"))
-    _require(
-        found == (output.sha256, output.bytes, output.rows),
-        f"the hash, size or line count of {name} differs from its manifest",
-    )
-    _require(content[-1:] in (b"", b"\n"), f"{name} has no final line feed")
-    longest = max(map(len, BytesIO(content)), default=0)
-    _require(longest <= fmt.MAX_LINE_BYTES + 1, f"{name} has a line over 1 MiB")
-    return BytesIO(content)
-
-
-def _decoded(name: str, lines: Iterable[bytes], shape: type[Record]) -> list[Record]:
-    decode = msgspec.json.Decoder(shape).decode
-    records: list[Record] = []
-    try:
-        records.extend(map(decode, lines))
-    except (ValueError, RecursionError) as error:
-        raise _BrokenRuleError(f"{name}:{len(records) + 1}: {error}") from error
-    return records
 
 
 def _check_rows(name: str, rows: Sequence[Record], check: Callable[[Record], str | None]) -> None:
@@ -241,9 +219,9 @@ def _check_accounting(batch: _Batch) -> None:
         )
 
 
-def _checked_file(batch: _Batch, source: fmt.ManifestInput) -> CheckedFile:
+def _checked_file(batch: _Batch, source: fmt.ManifestInput, manifest_sha256: str) -> CheckedFile:
     run_id, counts = batch.manifest.run_id.lower(), batch.manifest.counts[source.key]
-    details = Details(manifest_sha256=batch.manifest_sha256)
+    details = Details(manifest_sha256=manifest_sha256)
     content: Snapshot | SampleFile
     if is_registry := source.key == fmt.REGISTRY_KEY:
         content = _snapshot(batch)
