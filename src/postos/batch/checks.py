@@ -18,13 +18,15 @@ from postos.domain.places.geo import point_fault
 from postos.domain.registry import Assertion, Facts, Fault, PmqcRow, RegistryRow, SamplePoint
 from postos.domain.text import parse_degrees, plain_digits
 
+# Every other reason is found after the CNPJ has passed.
+_REASONS_WITHOUT_CNPJ = ("record_too_large", "invalid_cnpj")
+
 Row = TypeVar("Row", RegistryRow, PmqcRow)
 Checked = TypeVar("Checked")
 
 
 class _RejectedRowError(Exception):
-    def __init__(self, reason: str, detail: str, cnpj: str | None = None) -> None:
-        self.reason, self.detail, self.cnpj = reason, detail, cnpj
+    """With the contract's reason, and a detail."""
 
 
 @dataclass
@@ -47,9 +49,9 @@ class Tally:
             try:
                 record = check(row)
             except _RejectedRowError as error:
-                self.rejected.append(
-                    RejectedRow(row.locator, error.reason, error.detail, error.cnpj)
-                )
+                reason, detail = error.args
+                cnpj = None if reason in _REASONS_WITHOUT_CNPJ else parse_cnpj(row.cnpj)
+                self.rejected.append(RejectedRow(row.locator, reason, detail, cnpj))
                 self.count(row, has_passed=False)
             else:
                 self.count(row)
@@ -84,15 +86,15 @@ def check_station(row: RegistryRow, towns: MunicipalityTable, contract: Contract
     cnpj = _cnpj(row.cnpj, row.fault)
     uf = row.uf.upper()
     if not row.legal_name:
-        raise _RejectedRowError("invalid_field", "the legal name is empty", cnpj)
+        raise _RejectedRowError("invalid_field", "the legal name is empty")
     if len(uf.encode()) != 2:
-        raise _RejectedRowError("invalid_field", f"UF {row.uf[:40]!r} is not two letters", cnpj)
-    town, ibge = _municipality(row, uf, towns, cnpj)
-    authorized_on, brand_since = _date(row.authorized_on, cnpj), _date(row.brand_since, cnpj)
+        raise _RejectedRowError("invalid_field", f"UF {row.uf[:40]!r} is not two letters")
+    town, ibge = _municipality(row, uf, towns)
+    authorized_on, brand_since = _date(row.authorized_on), _date(row.brand_since)
     is_v1 = contract == "v1"
     if is_v1 and brand_since and brand_since < authorized_on:
         detail = f"brand link of {brand_since} precedes publication; contract v2 accepts this"
-        raise _RejectedRowError("date_reversal", detail, cnpj)
+        raise _RejectedRowError("date_reversal", detail)
     cep = row.postal_code
     if len(cep) != 8 or not (cep.isascii() and cep.isdigit()):
         cep = postal_code(plain_digits(cep)) or cep
@@ -152,7 +154,7 @@ def _agreed(stated: set[Facts]) -> Facts | None:
 
 def check_sample(row: PmqcRow, last_day: str) -> SamplePoint:
     cnpj, day, sample_ref = _sample(row, last_day)
-    point = _point(row, cnpj) if row.latitude or row.longitude else (None, None)
+    point = _point(row) if row.latitude or row.longitude else (None, None)
     return SamplePoint(cnpj, day, point_checksum(sample_ref, cnpj, day, *point), sample_ref, *point)
 
 
@@ -202,9 +204,9 @@ def _sample(row: PmqcRow, last_day: str) -> tuple[str, str, str]:
     """Its CNPJ, day and number."""
     cnpj = _cnpj(row.cnpj, row.fault)
     if not row.sample_ref or not row.observed_at:
-        raise _RejectedRowError("invalid_field", "the sample id or its date is empty", cnpj)
-    if (day := _date(row.observed_at, cnpj)) > last_day:
-        raise _RejectedRowError("invalid_field", f"its date, {day}, is in the future", cnpj)
+        raise _RejectedRowError("invalid_field", "the sample id or its date is empty")
+    if (day := _date(row.observed_at)) > last_day:
+        raise _RejectedRowError("invalid_field", f"its date, {day}, is in the future")
     return cnpj, day, plain_digits(row.sample_ref)
 
 
@@ -216,13 +218,11 @@ def _cnpj(text: str, fault: Fault | None) -> str:
     except InputError as error:
         raise _RejectedRowError("invalid_cnpj", str(error)) from error
     if fault:
-        raise _RejectedRowError(*fault, cnpj)
+        raise _RejectedRowError(*fault)
     return cnpj
 
 
-def _municipality(
-    row: RegistryRow, uf: str, towns: MunicipalityTable, cnpj: str
-) -> tuple[str, str]:
+def _municipality(row: RegistryRow, uf: str, towns: MunicipalityTable) -> tuple[str, str]:
     """The name as written, and the IBGE code."""
     codes = _codes(towns, row.municipality, uf)
     if stated := towns.by_code.get(row.municipality_ibge):
@@ -230,14 +230,14 @@ def _municipality(
             detail = (
                 f"COD_IBGE {stated.ibge} is {stated.aliases[0]}/{stated.uf}, not this row's city"
             )
-            raise _RejectedRowError("ambiguous_municipality", detail, cnpj)
+            raise _RejectedRowError("ambiguous_municipality", detail)
         return row.municipality if codes else stated.aliases[0], stated.ibge
     if len(codes) == 1:
         return row.municipality, next(iter(codes))
     town = f"municipality {row.municipality[:60] or row.municipality_ibge[:9]!r} in {uf}"
     if codes:
-        raise _RejectedRowError("ambiguous_municipality", f"{town} has several codes", cnpj)
-    raise _RejectedRowError("unknown_city", f"{town} is not in the municipality table", cnpj)
+        raise _RejectedRowError("ambiguous_municipality", f"{town} has several codes")
+    raise _RejectedRowError("unknown_city", f"{town} is not in the municipality table")
 
 
 @lru_cache(maxsize=16_384)
@@ -245,18 +245,18 @@ def _codes(towns: MunicipalityTable, name: str, uf: str) -> set[str]:
     return towns.codes(name, uf)
 
 
-def _date(text: str, cnpj: str) -> str:
+def _date(text: str) -> str:
     try:
         return iso_date(text)
     except InputError as error:
-        raise _RejectedRowError("invalid_field", str(error), cnpj) from error
+        raise _RejectedRowError("invalid_field", str(error)) from error
 
 
-def _point(row: PmqcRow, cnpj: str) -> tuple[float, float]:
+def _point(row: PmqcRow) -> tuple[float, float]:
     try:
         point = parse_degrees(row.latitude), parse_degrees(row.longitude)
     except InputError as error:
-        raise _RejectedRowError("invalid_point", f"coordinate {error}", cnpj) from error
+        raise _RejectedRowError("invalid_point", f"coordinate {error}") from error
     if reason := point_fault(*point):
-        raise _RejectedRowError(reason, f"{point} is not a point in Brazil", cnpj)
+        raise _RejectedRowError(reason, f"{point} is not a point in Brazil")
     return point

@@ -7,13 +7,12 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, RowMapping, select
 
-from postos.directory.stations.records import listing_of
+from postos.directory.stations.records import current_assertions, listing_of
 from postos.directory.stores import schema
 from postos.directory.stores.store import among, append_rows
 from postos.domain.identity.cnpj import without_cpf, without_valid_cpf
-from postos.domain.places.location import Candidate, Listing, Verdict
+from postos.domain.places.location import Candidate, Verdict
 from postos.domain.places.review import SUGGESTION, LogEntry, Review
-from postos.domain.registry import Assertion
 
 _reviews, _stations = schema.reviews.c, schema.stations.c
 _JSON_COLUMNS = ("candidate", "confirmed_by", "answered")
@@ -111,14 +110,15 @@ def answered(connection: Connection) -> dict[str, tuple[str, ...]]:
 
 def open_suggestions(connection: Connection) -> dict[str, list[Candidate]]:
     """By CNPJ, those made for its present address, and neither rejected nor overtaken."""
-    stations = _listings(connection, _stations.cnpj.in_(SUGGESTED))
+    rows = current_assertions(connection, _stations.cnpj.in_(SUGGESTED))
+    address_keys = {row.cnpj: listing_of(row).address_key for row in rows}
     found: dict[str, dict[str, Candidate]] = defaultdict(dict)
     for entry in standing(log(connection, _reviews.cnpj.in_(SUGGESTED))):
         if entry.action == "accept":
             found[entry.cnpj].clear()
         elif entry.action == "reject":
             found[entry.cnpj].pop(entry.candidate.key, None)
-        elif entry.address_key == stations[entry.cnpj].address_key:
+        elif entry.address_key == address_keys[entry.cnpj]:
             label = ": ".join(filter(None, (entry.reviewer, entry.evidence)))
             found[entry.cnpj][entry.candidate.key] = replace(
                 entry.candidate, label=label, observed_at=entry.recorded_at
@@ -146,13 +146,6 @@ def _entry(row: RowMapping) -> LogEntry:
         reviewer=without_valid_cpf(entry.reviewer),
         evidence=without_valid_cpf(entry.evidence),
     )
-
-
-def _listings(connection: Connection, which: ColumnElement[bool]) -> dict[str, Listing]:
-    """By CNPJ, a few stations' names and addresses, without loading all the others."""
-    is_current = schema.assertions.c.id == _stations.assertion_id
-    rows = connection.execute(select(schema.assertions).where(is_current, which))
-    return {row.cnpj: listing_of(Assertion(*row[1:])) for row in rows}
 
 
 def stations_since(connection: Connection, entry_id: int) -> set[str]:

@@ -48,7 +48,12 @@ SAMPLE_POINTS = Kind(schema.pmqc_samples, 3, PMQC)
 SAMPLE_RESULTS = Kind(schema.pmqc_results, 4, PMQC)
 DOCUMENTS = Kind(schema.inspections, 4, INSPECTIONS)
 KINDS = (PUMP_PRICES, SURVEY_VISITS, SAMPLE_POINTS, SAMPLE_RESULTS, DOCUMENTS)
-_NOUNS = {PUMP_PRICES: "prices", SAMPLE_RESULTS: "sample results", DOCUMENTS: "documents"}
+_DESCRIBED = {
+    PRICES: (PUMP_PRICES, "prices"),
+    PMQC: (SAMPLE_RESULTS, "sample results"),
+    INSPECTIONS: (DOCUMENTS, "documents"),
+}
+"""By kind of input, the observations whose disputes its summary counts."""
 
 
 class StoredPrice(msgspec.Struct, frozen=True, gc=False):
@@ -106,9 +111,8 @@ def store_survey(connection: Connection, survey: Survey) -> log.RowIds:
 def store_visits(connection: Connection, survey: Survey) -> dict[str, IdRanges]:
     """Who the survey said that each seller was, day by day."""
     sellers = sorted({seller for by_cnpj in survey.sellers.values() for seller in by_cnpj.values()})
-    ids = dict(
-        zip(sellers, intern(connection, schema.sellers, sellers, len(Seller._fields)), strict=True)
-    )
+    stored = intern(connection, schema.sellers, sellers, len(Seller._fields))
+    ids = dict(zip(sellers, stored, strict=True))
     days = (
         [(cnpj, day, ids[by_cnpj[cnpj]]) for cnpj in sorted(by_cnpj)]
         for day, by_cnpj in sorted(survey.sellers.items())
@@ -163,22 +167,13 @@ def standing(connection: Connection, kind: Kind, inputs: Iterable[Input]) -> IdR
 
 def describe_disputes(connection: Connection, given: Input) -> Iterator[str]:
     """Where other applied files give this one's observations otherwise, and which stands."""
-    for kind in _NOUNS:
-        if kind.input_kind == given.kind and (disputes := _disputes(connection, kind)):
-            files = [each for each in log.applied_inputs(connection) if each.kind == given.kind]
-            stated = log.stated_rows(connection, files, kind.name)
-            pairs = zip(files, stated, strict=True)
-            own = IdRanges.union(ids for each, ids in pairs if each.input_id == given.input_id)
-            yield from _outcomes(kind, disputes, own, files, stated)
-
-
-def _outcomes(
-    kind: Kind,
-    disputes: Iterable[list[int]],
-    own: IdRanges,
-    files: list[Input],
-    stated: list[IdRanges],
-) -> Iterator[str]:
+    kind, noun = _DESCRIBED.get(given.kind, (None, ""))
+    if not (kind and (disputes := _disputes(connection, kind))):
+        return
+    files = [each for each in log.applied_inputs(connection) if each.kind == given.kind]
+    stated = log.stated_rows(connection, files, kind.name)
+    pairs = zip(files, stated, strict=True)
+    own = IdRanges.union(ids for each, ids in pairs if each.input_id == given.input_id)
     won, lost = 0, Counter[int]()
     for rivals in (rivals for rivals in disputes if any(id_ in own for id_ in rivals)):
         others = [id_ for id_ in rivals if id_ not in own]
@@ -189,12 +184,11 @@ def _outcomes(
         else:
             won += bool(places)
     if won:
-        yield f"{won:,} {_NOUNS[kind]} differ from an earlier file's, and take their place"
+        yield f"{won:,} {noun} differ from an earlier file's, and take their place"
     for at, count in sorted(lost.items()):
         yield (
-            f"{count:,} of its {_NOUNS[kind]} are overruled by {files[at].file}, which was given "
-            "later; if that is the wrong one, run "
-            f"`postos retract {files[at].input_id} --reason TEXT`"
+            f"{count:,} of its {noun} are overruled by {files[at].file}, which was given later; "
+            f"if that is the wrong one, run `postos retract {files[at].input_id} --reason TEXT`"
         )
 
 
@@ -253,32 +247,28 @@ def prices_before(connection: Connection, day: date, span: timedelta) -> LatestP
     return {(price.cnpj, price.product): price for price in found}
 
 
-def read_latest(connection: Connection) -> LatestPrices:
+def _read_latest(connection: Connection) -> LatestPrices:
     """Of the generation that readers see."""
     query = select(*schema.latest_prices.c[*StoredPrice.__struct_fields__])
     found = (StoredPrice(*row) for row in plain_rows(connection, query))
     return {(price.cnpj, price.product): price for price in found}
 
 
-def update_latest(latest: LatestPrices, arriving: Iterable[StoredPrice]) -> LatestPrices:
-    """Returns those that took a place."""
-    changed = {}
+def write_latest(connection: Connection, arriving: Iterable[StoredPrice]) -> None:
+    """Each takes the place of its station's latest price of that fuel, unless it is older."""
+    latest, changed = _read_latest(connection), LatestPrices()
     for price in arriving:
         key = price.cnpj, price.product
         if key not in latest or price.collected_on >= latest[key].collected_on:
             latest[key] = changed[key] = price
-    return changed
-
-
-def write_latest(connection: Connection, arriving: Iterable[StoredPrice]) -> None:
-    rows = map(msgspec.structs.astuple, update_latest(read_latest(connection), arriving).values())
+    rows = map(msgspec.structs.astuple, changed.values())
     backend(connection.dialect.name).upsert_rows(connection, schema.latest_prices, rows)
 
 
 def move_latest(connection: Connection, before: IdRanges, now: IdRanges) -> None:
     """Turn `latest_prices` from that of one set of prices into that of another."""
     if before - now:
-        gone = {price.cnpj for price in read_latest(connection).values() if price.id not in now}
+        gone = {price.cnpj for price in _read_latest(connection).values() if price.id not in now}
         for some in among(schema.latest_prices.c.cnpj, gone):
             connection.execute(delete(schema.latest_prices).where(some))
         write_latest(connection, _prices_of(connection, gone, now))

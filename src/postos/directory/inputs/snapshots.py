@@ -153,15 +153,6 @@ class StoredRows:
         checksum = hashlib.sha256(content).hexdigest()
         return self.assertions.add(Assertion(**values | {"checksum": checksum}))
 
-    def store_assertions(self, ids: list[int]) -> dict[int, int]:
-        """Give these merged rows their lasting ids."""
-        stored = intern_assertions(self.connection, [self.assertions[id_] for id_ in ids])
-        return dict(zip(ids, stored, strict=True))
-
-    def store_facts(self, cnpj_by_id: dict[int, str]) -> dict[int, int]:
-        rows = [(cnpj, self.facts[id_]) for id_, cnpj in cnpj_by_id.items()]
-        return dict(zip(cnpj_by_id, intern_facts(self.connection, rows), strict=True))
-
 
 def _facts_of(_cnpj: str, _checksum: str, text: str) -> Facts:
     return _decode_facts(text)

@@ -1,12 +1,11 @@
 """Count a generation's stations by group."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, case, func, select
 
-from postos.directory.queries.conditions import COMPANY
+from postos.directory.queries.conditions import COMPANY, KEYS
 from postos.directory.queries.prices import medians
 from postos.directory.queries.selecting import selected
 from postos.directory.queries.view import View, checked_limit
@@ -34,27 +33,19 @@ class _Part(NamedTuple):
     unbranded: int
 
 
-class _Columns(NamedTuple):
-    key: ColumnElement[str]
-    name: ColumnElement[str]
-    present: Callable[[str], str] = str
-
-
-_GROUPINGS = {
-    "uf": _Columns(_versions.uf, _versions.uf),
-    "city": _Columns(
-        _versions.municipality_ibge, _versions.municipality.concat("/") + _versions.uf
-    ),
-    "brand": _Columns(_versions.brand_key, _versions.brand, lambda brand: sign_of(brand) or brand),
-    "company": _Columns(COMPANY, _versions.legal_name),
+_NAMES: dict[str, ColumnElement[str]] = {
+    "uf": _versions.uf,
+    "city": _versions.municipality.concat("/") + _versions.uf,
+    "brand": _versions.brand,
+    "company": _versions.legal_name,
 }
 
 
-def group_key(by: Grouping) -> ColumnElement[str]:
+def _key_of(by: Grouping) -> ColumnElement[str]:
     """What gives a row of `station_versions` its `Group.key`."""
-    if by not in _GROUPINGS:
-        raise InputError(f"cannot group by {by!r:.40}", f"choose one of {', '.join(_GROUPINGS)}")
-    return _GROUPINGS[by].key
+    if by not in _NAMES:
+        raise InputError(f"cannot group by {by!r:.40}", f"choose one of {', '.join(_NAMES)}")
+    return KEYS[by]
 
 
 def summarise(
@@ -66,7 +57,7 @@ def summarise(
 
 def ranked_keys(view: View, by: Grouping, selection: Selection) -> list[str]:
     """Every group's key, the largest group first."""
-    key = group_key(by)
+    key = _key_of(by)
     counts = select(-func.count(), key).where(*selected(view, selection)).group_by(key)
     # Sorted here, since the two stores order text differently.
     return [key for _, key in sorted(plain_rows(view.connection, counts))]
@@ -85,10 +76,10 @@ def groups_page(
         raise NotFoundError(f"no group {after[:40]!r} to continue after")
     start = 0 if after is None else ranked.index(after) + 1
     keys = ranked[start : start + checked_limit(limit)]
-    key, where = group_key(by), selected(view, selection)
+    key, where = _key_of(by), selected(view, selection)
     if len(keys) < min(len(ranked), _MAX_KEYS_PER_QUERY):
         where.append(key.in_(keys))
-    labels = key.label("key"), _GROUPINGS[by].name.label("name"), COMPANY.label("company")
+    labels = key.label("key"), _NAMES[by].label("name"), COMPANY.label("company")
     brand = _versions.brand_key
     counts = func.count(), func.count(_versions.latitude)
     of_brands = (func.count(case((is_it, 1))) for is_it in (brand != "", brand == UNBRANDED))
@@ -97,20 +88,21 @@ def groups_page(
     for row in plain_rows(view.connection, statement):
         parts[row[0]].append(_Part(*row))
     prices = medians(view, key, where, selection.since)
-    return [_group(parts[key], _GROUPINGS[by].present, prices.get(key, [])) for key in keys]
+    return [_group(by, parts[key], prices.get(key, [])) for key in keys]
 
 
-def _group(parts: list[_Part], present: Callable[[str], str], prices: list[MedianPrice]) -> Group:
+def _group(by: Grouping, parts: list[_Part], prices: list[MedianPrice]) -> Group:
     """A company's branches may spell its name differently; the commonest spelling names it."""
     by_name, by_company = defaultdict[str, int](int), defaultdict[str, int](int)
     for part in parts:
         by_name[part.name or ""] += part.stations
         by_company[part.company] += part.stations
     name = min(by_name, key=lambda name: (-by_name[name], name))
+    sign = sign_of(name) if by == "brand" else None
     stated, unbranded = sum(p.with_brand for p in parts), sum(p.unbranded for p in parts)
     return Group(
         key=parts[0].key,
-        name=present(name) if name else None,
+        name=sign or name or None,
         stations=sum(by_name.values()),
         pinned=sum(part.pinned for part in parts),
         median_prices=tuple(prices),

@@ -6,10 +6,7 @@ from collections.abc import Collection
 from decimal import Decimal
 
 import msgspec
-from sqlalchemy import (
-    ColumnElement,
-    select,
-)
+from sqlalchemy import ColumnElement, select
 
 from postos.directory.head import covered_by, covered_ids
 from postos.directory.queries.conditions import is_among

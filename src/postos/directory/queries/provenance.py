@@ -13,7 +13,6 @@ from postos.directory.inputs import log
 from postos.directory.queries.view import View
 from postos.directory.stores import schema
 from postos.directory.stores.store import may
-from postos.domain.inputs import API, REGISTRY
 from postos.domain.places.evidence import AnpPoint
 from postos.domain.registry import Facts
 
@@ -24,19 +23,10 @@ class StationPoint(NamedTuple):
     longitude: float | None
 
 
-class RegistryHashes(NamedTuple):
-    """The SHA-256 of each applied snapshot."""
-
-    from_files: list[str]
-    from_api: list[str]
-
-
-def registry_hashes(view: View) -> RegistryHashes:
-    applied = log.applied_inputs(view.connection)
-    known = [given for given in applied if given.given_at <= view.generation.published_at]
-    return RegistryHashes(
-        *([g.sha256 for g in known if g.kind == kind] for kind in (REGISTRY, API))
-    )
+def registry_hashes(view: View, kind: str) -> list[str]:
+    """The SHA-256 of each applied snapshot of this kind."""
+    applied = (given for given in log.applied_inputs(view.connection) if given.kind == kind)
+    return [given.sha256 for given in applied if given.given_at <= view.generation.published_at]
 
 
 def anp_points(connection: Connection) -> dict[StationPoint, AnpPoint]:
@@ -57,9 +47,7 @@ def reviewers(view: View) -> dict[StationPoint, str]:
     columns = schema.reviews.c
     came_before = columns.recorded_at <= view.generation.published_at
     return {
-        StationPoint(
-            entry.cnpj, entry.candidate.latitude, entry.candidate.longitude
-        ): entry.reviewer
-        for entry in review_log.standing(review_log.log(view.connection, came_before))
-        if entry.action == "accept"
+        StationPoint(each.cnpj, each.candidate.latitude, each.candidate.longitude): each.reviewer
+        for each in review_log.standing(review_log.log(view.connection, came_before))
+        if each.action == "accept"
     }

@@ -4,6 +4,7 @@ import threading
 import uuid
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
@@ -151,31 +152,26 @@ class Reader:
             latest = self._latest
             if latest is None or latest[0] != head:
                 latest = self._latest = head, read_generation(connection, head.generation), Cache()
-            if generation is None:
-                view = View(connection, *latest, is_live=not (as_published or head.rolled_back))
-            else:
+            view = View(connection, *latest, is_live=not (as_published or head.rolled_back))
+            if generation is not None:
                 require_generation(connection, generation)
-                shown = read_generation(connection, generation)
-                view = View(connection, head, shown, latest[2], is_live=False)
+                view = view.at(generation)
             if needs_stations and not view.has_stations():
                 raise NothingPublishedError("there is no station yet, only past prices")
             yield view
 
 
+@dataclass(eq=False)
 class View:
     """One generation within one database snapshot."""
 
-    def __init__(
-        self,
-        connection: Connection,
-        head: Head,
-        generation: Generation,
-        cache: Cache,
-        is_live: bool,
-    ) -> None:
-        self.connection, self.head, self.generation = connection, head, generation
-        self._cache, self._is_live = cache, is_live
-        self.past: PastDay | None = None
+    connection: Connection
+    head: Head
+    generation: Generation
+    cache: Cache
+    is_live: bool
+    """Whether `last_seen` is as known today, and not as it was published."""
+    past: PastDay | None = None
 
     def has_stations(self) -> bool:
         """Or once had. Price files alone make generations too."""
@@ -195,8 +191,7 @@ class View:
         """Those that this generation has, of these bare CNPJs."""
         is_asked = _versions.cnpj.in_(bindparam("cnpjs"))
         statement = self.kept(
-            "by CNPJ",
-            lambda: self.stations_where(*self.where(EVERY_STATION), is_asked),
+            "by CNPJ", lambda: self.stations_where(*self.where(EVERY_STATION), is_asked)
         )
         return {
             row.cnpj: Station(**self.fields_of(row))
@@ -211,12 +206,12 @@ class View:
         as its `question`: a key keeps only its latest answer.
         """
         number = self.generation.number
-        return self._cache.get((number == self.head.generation, key), make, (number, question))
+        return self.cache.get((number == self.head.generation, key), make, (number, question))
 
     def at(self, generation: int) -> "View":
         """Another generation, as it was published."""
         shown = read_generation(self.connection, generation)
-        return View(self.connection, self.head, shown, self._cache, is_live=False)
+        return View(self.connection, self.head, shown, self.cache, is_live=False)
 
     def search_index(self) -> "SearchIndex":
         from postos.directory.queries.search import SEARCHED, SearchIndex  # slow to import
@@ -301,7 +296,7 @@ class View:
 
     def fields_of(self, row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
         fields = dict(zip(schema.STORED_FIELDS, row, strict=False))
-        if self._is_live:
+        if self.is_live:
             fields["last_seen"] = row.last_seen_today or None
         elif fields["in_latest_snapshot"]:
             edition = self.generation.editions.get(fields["uf"], "")
@@ -338,24 +333,19 @@ class Found(NamedTuple):
 
 def look_up(view: View, keys: Iterable[str]) -> Found:
     """By CNPJ or station id, a few thousand at most."""
-    cnpjs, ids, invalid, asked = {}, {}, {}, dict.fromkeys(keys)
-    for key in asked:
+    ids = {key: _as_station_id(key) for key in keys}
+    is_asked = _stations.station_id.in_([id_ for id_ in ids.values() if id_])
+    known = select(_stations.station_id, _stations.cnpj).where(is_asked)
+    by_id = {row.station_id: row.cnpj for row in view.connection.execute(known)}
+    cnpjs, invalid = {}, {}
+    for key, station_id in ids.items():
         try:
-            if station_id := _as_station_id(key):
-                ids[key] = station_id
-            else:
-                cnpjs[key] = parse_cnpj(key)
+            cnpjs[key] = by_id.get(station_id, "") if station_id else parse_cnpj(key)
         except InputError as error:
             invalid[key] = str(error)
-    known = select(_stations.station_id, _stations.cnpj).where(
-        _stations.station_id.in_(ids.values())
-    )
-    by_id = {row.station_id: row.cnpj for row in view.connection.execute(known)}
-    cnpjs |= {key: by_id.get(station_id, "") for key, station_id in ids.items()}
-    stations = view.by_cnpj(list(cnpjs.values()))
-    valid = [key for key in asked if key in cnpjs]
-    found = {cnpjs[key]: stations[cnpjs[key]] for key in valid if cnpjs[key] in stations}
-    return Found(list(found.values()), [key for key in valid if cnpjs[key] not in found], invalid)
+    stations = view.by_cnpj(cnpjs.values())
+    found = [stations[cnpj] for cnpj in dict.fromkeys(cnpjs.values()) if cnpj in stations]
+    return Found(found, [key for key, cnpj in cnpjs.items() if cnpj not in stations], invalid)
 
 
 def _as_station_id(key: str) -> str | None:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 from sqlalchemy import ColumnElement, Connection, select, update
 
-from postos.directory.inputs.snapshots import StoredRows
+from postos.directory.inputs.snapshots import StoredRows, intern_assertions, intern_facts
 from postos.directory.stores import schema
 from postos.directory.stores.store import backend, intern, plain_rows
 from postos.domain.addresses.address import Address, parse_address, postal_code
@@ -145,7 +145,10 @@ class Stations:
         _write_records(connection, removed, removed=True)
         with_steps = (record.transitions for record in changed if record.transitions != "[]")
         log_transitions(connection, chain.from_iterable(map(decode_transitions, with_steps)))
-        return bool(removed) or any(_differs(stored.get(new.cnpj), new) for new in changed)
+        return bool(removed) or any(
+            new.cnpj not in stored or published_state(stored[new.cnpj]) != published_state(new)
+            for new in changed
+        )
 
     def _redate(self, stored: dict[str, StationRecord]) -> None:
         """Most stations only move from one last edition to another, which takes one statement."""
@@ -161,20 +164,16 @@ class Stations:
             }
 
     def _store_merged_rows(self) -> None:
-        records = self.records.values()
-        merged = [r for r in records if r.assertion_id < 0 or (r.products_id or 0) < 0]
-        assertion_ids = self.rows.store_assertions(
-            [r.assertion_id for r in merged if r.assertion_id < 0]
-        )
-        facts_ids = self.rows.store_facts(
-            {r.products_id: r.cnpj for r in merged if r.products_id and r.products_id < 0}
-        )
-        for record in merged:
-            self.records[record.cnpj] = replace(
-                record,
-                assertion_id=assertion_ids.get(record.assertion_id, record.assertion_id),
-                products_id=facts_ids.get(record.products_id or 0, record.products_id),
-            )
+        """Give them their lasting ids."""
+        rows, records = self.rows, self.records
+        merged = [record for record in records.values() if record.assertion_id < 0]
+        ids = intern_assertions(rows.connection, (rows.assertions[r.assertion_id] for r in merged))
+        for record, id_ in zip(merged, ids, strict=True):
+            records[record.cnpj] = replace(record, assertion_id=id_)
+        merged = [record for record in records.values() if (record.products_id or 0) < 0]
+        facts = ((record.cnpj, rows.facts_at(record.products_id)) for record in merged)
+        for record, id_ in zip(merged, intern_facts(rows.connection, facts), strict=True):
+            records[record.cnpj] = replace(record, products_id=id_)
 
 
 def log_transitions(connection: Connection, steps: Iterable[Transition]) -> list[int]:
@@ -219,12 +218,12 @@ def listing_of(
     )
 
 
-def current_assertions(connection: Connection) -> list[Assertion]:
-    """What the registry last said of each published station."""
-    stations = schema.stations.c
-    query = select(schema.assertions).where(
-        schema.assertions.c.id == stations.assertion_id, ~stations.removed
-    )
+def current_assertions(
+    connection: Connection, which: ColumnElement[bool] = ~schema.stations.c.removed
+) -> list[Assertion]:
+    """What the registry last said of these stations, by default the published ones."""
+    is_current = schema.assertions.c.id == schema.stations.c.assertion_id
+    query = select(schema.assertions).where(is_current, which)
     return [Assertion(*row[1:]) for row in plain_rows(connection, query)]
 
 
@@ -237,15 +236,9 @@ def _stored_records(
     connection: Connection, *which: ColumnElement[bool]
 ) -> dict[str, StationRecord]:
     columns = schema.stations.c
-    query = select(*(columns[name] for name in StationRecord.__struct_fields__))
-    records = starmap(
-        StationRecord, connection.execute(query.where(~columns.removed, *which)).all()
-    )
+    query = select(*columns[*StationRecord.__struct_fields__]).where(~columns.removed, *which)
+    records = starmap(StationRecord, connection.execute(query).all())
     return {record.cnpj: record for record in records}
-
-
-def _differs(old: StationRecord | None, new: StationRecord) -> bool:
-    return old is None or published_state(old) != published_state(new)
 
 
 class RegistryRevision(msgspec.Struct, frozen=True):

@@ -215,12 +215,7 @@ class Store:
 
     def examine(self) -> bool:
         """Whether there is a directory. Changes nothing; what would stop its use is raised."""
-        self._notice_other_file()
-        if self._file is not None and not self._file.exists():
-            return False
-        with self._transaction(writes=False) as connection:
-            self._backend.require_sound(connection)
-            return self._revision(connection) is not None
+        return self._stored_revision(checks_soundness=True) is not None
 
     def close(self) -> None:
         self._engine.dispose()
@@ -274,11 +269,13 @@ class Store:
             # The cause is dropped: its text would show the statement and its values.
             raise self._store_error(getattr(error, "orig", error)) from None
 
-    def _stored_revision(self) -> str | None:
+    def _stored_revision(self, checks_soundness: bool = False) -> str | None:
         self._notice_other_file()
         if self._file is not None and not self._file.exists():
             return None
         with self._transaction(writes=False) as connection:
+            if checks_soundness:
+                self._backend.require_sound(connection)
             return self._revision(connection)
 
     def _revision(self, connection: Connection) -> str | None:

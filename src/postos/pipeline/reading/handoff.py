@@ -10,6 +10,7 @@ from postos.directory.queries import provenance
 from postos.directory.queries.conditions import HAS_NO_SUCCESSOR
 from postos.directory.queries.provenance import StationPoint
 from postos.directory.queries.view import EVERY_STATION, Reader, View
+from postos.domain.inputs import API, REGISTRY
 from postos.domain.places.geo import geodesic_m
 from postos.domain.places.location import LocationPolicy
 from postos.domain.places.review import WITNESS_RADIUS_M, sign
@@ -85,6 +86,6 @@ def _policy_as_published(
 
 
 def _provenance(view: View, policy: LocationPolicy) -> Provenance:
-    from_files, from_api = provenance.registry_hashes(view)
+    from_files, from_api = (provenance.registry_hashes(view, kind) for kind in (REGISTRY, API))
     hashes = sha256_of_all(from_files or from_api), sha256_of_all(from_api or from_files)
     return Provenance(view.generation.published_at, *hashes, policy)
