@@ -1,8 +1,8 @@
-"""The map and the reference page in Chromium, with no internet."""
+"""The map in Chromium, with no internet."""
 
 import csv
 import re
-from contextlib import suppress
+import time
 from urllib.parse import parse_qs
 
 import pytest
@@ -437,11 +437,12 @@ def test_the_keyboard_alone_opens_clusters_pins_and_cards(visit, server):
 
 def test_a_brazilian_phone_keeps_the_results_in_a_sheet_that_drags(visit, url):
     def drag(by_px, leaves_px):
-        grip = page.locator("#grip").bounding_box()
-        for kind, y in (("touchStart", 0), ("touchMove", by_px / 2), ("touchMove", by_px)):
-            point = {"x": 180, "y": grip["y"] + 10 + y}
-            finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
-        finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        """The events carry their own times, so that it is a flick on a busy machine too."""
+        top, start_s = page.locator("#grip").bounding_box()["y"] + 10, time.time()
+        for step, kind in enumerate(("touchStart", *["touchMove"] * 3, "touchEnd")):
+            points = [] if kind == "touchEnd" else [{"x": 180, "y": top + by_px * step / 3}]
+            touch = {"type": kind, "touchPoints": points, "timestamp": start_s + step * 0.008}
+            finger.send("Input.dispatchTouchEvent", touch)
         expect(page.locator("#sheet")).to_have_css("height", f"{leaves_px}px")
 
     page = visit(url, locale="pt-BR", **PHONE, **BESIDE_WEST)
@@ -459,12 +460,7 @@ def test_a_brazilian_phone_keeps_the_results_in_a_sheet_that_drags(visit, url):
     drag(480, leaves_px=76)
     assert page.locator("#map").bounding_box()["height"] > 600
 
-    # On a busy machine, a tap that follows a drag at once is sometimes lost.
-    for _ in range(3):
-        page.get_by_role("button", name="Posto Exemplo 61, R$ 6,49").tap()
-        with suppress(AssertionError):
-            expect(page.locator(".choices a").first).to_be_visible(timeout=5000)
-            break
+    page.get_by_role("button", name="Posto Exemplo 61, R$ 6,49").tap()
     page.locator(".choices a").first.tap()
     for part in (".prices", ".way-there", ".open-pin"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)

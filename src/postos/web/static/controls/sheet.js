@@ -19,6 +19,13 @@ byId("panel").addEventListener("focusin", () => dataset.sheet === "low" && restS
 sheet.addEventListener("pointerdown", (event) => {
   if (isPhone.matches && event.target.closest(HANDLES)) drag(event);
 });
+// Else Chrome takes a quick drag for a fling, whatever `touch-action` says, and spends the next
+// tap on stopping it.
+sheet.addEventListener(
+  "touchmove",
+  (event) => style.getPropertyValue("--dragged") && event.preventDefault(),
+  { passive: false },
+);
 
 /** Where both the answer and its map can be seen. Coverage has nothing on the map. */
 export function restSheet() {
