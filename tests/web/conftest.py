@@ -1,4 +1,5 @@
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
@@ -57,20 +58,38 @@ def browser():
         yield running
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a page. A script error or a breach of the security policy fails the test."""
-    pages, faults = [], []
+@pytest.fixture(scope="module")
+def _tab(browser):
+    """A new profile costs four times what a visit does, and the pages store nothing in one."""
+    return new_page(browser, locale="en-GB")
 
-    def open_page(url, **options):
-        page = new_page(browser, **{"locale": "en-GB"} | options)
-        pages.append(page)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+
+@pytest.fixture
+def visit(browser, request):
+    """Opens a page: in the module's tab, or with any option in a profile of its own.
+
+    A script error or a breach of the security policy fails the test.
+    """
+    faults = []
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda line: "Security Policy" in line.text and faults.append(line.text),
+    }
+
+    def open_page(url, apart=False, **options):
+        if apart or options:
+            page = new_page(browser, **{"locale": "en-GB"} | options)
+            leaving.callback(page.context.close)
+        else:
+            page = request.getfixturevalue("_tab")
+            leaving.callback(page.goto, "about:blank")
+            leaving.callback(page.unroute_all)
+        for event, listener in listeners.items():
+            page.on(event, listener)
+            leaving.callback(page.remove_listener, event, listener)
         page.goto(url)
         return page
 
-    yield open_page
-    for page in pages:
-        page.context.close()
+    with ExitStack() as leaving:
+        yield open_page
     assert faults == []

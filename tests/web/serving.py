@@ -20,12 +20,21 @@ PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touc
 
 _MAX_TABS = 40
 _OFFLINE_FLAGS = (
+    # It covers addresses as well as names.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
     "--disable-gpu",
     "--disable-quic",
     "--disable-background-networking",
     "--disable-component-update",
+)
+# Each window would start processes for an address bar that nobody sees, and each page a spare one.
+# The flag replaces Playwright's own, from which the last two lines are.
+_UNUSED_FEATURES = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,"
+    "InitialWebUI,WebUIReloadButton,SpareRendererForSitePerProcess,RenderDocument,"
+    "AimEnabled,HttpsUpgrades,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,"
+    "OptimizationHints,PaintHolding,PreconnectToSearch"
 )
 
 
@@ -94,16 +103,14 @@ def find_chromium():
 @contextmanager
 def running_chromium(path):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=_OFFLINE_FLAGS)
+        flags = *_OFFLINE_FLAGS, f"--disable-features={_UNUSED_FEATURES}"
+        browser = playwright.chromium.launch(executable_path=path, args=flags)
         yield browser
         browser.close()
 
 
 def new_page(browser, **options):
-    """Every request for anything but loopback is aborted inside the browser."""
-    context = browser.new_context(**options)
-    context.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), lambda route: route.abort())
-    return context.new_page()
+    return browser.new_context(**options).new_page()
 
 
 def tab_to(target):

@@ -92,7 +92,7 @@ def test_an_origin_that_no_browser_sends_is_one_line(site, origin):
     assert "a scheme and a host" in site.error("serve", "--port", 0, "--cors", origin)
 
 
-def test_the_map_and_the_reference_work_under_a_prefix(mounted, visit):
+def test_the_map_and_the_reference_work_offline_and_under_a_prefix(mounted, visit):
     page = visit(mounted.url)
     expect(page.locator("#count")).to_contain_text("29")
     page.goto(f"{mounted.url}/docs")
@@ -101,3 +101,5 @@ def test_the_map_and_the_reference_work_under_a_prefix(mounted, visit):
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".request-url")).to_contain_text(f"{mounted.url}/v1/health")
     expect(page.locator(".live-responses-table")).to_contain_text('"age_s"')
+    page.get_by_text("Nearby Stations").click()
+    expect(page.get_by_text("Latitude in degrees.")).to_be_visible()

@@ -331,7 +331,7 @@ def test_a_typed_or_clicked_point_is_searched_and_a_slip_has_a_way_on(visit, url
 
 def test_a_server_that_hangs_or_stops_is_noticed_and_the_page_recovers(visit, region, url):
     with hosting(postos.asgi(region.root, tiles=url + "/missing/{z}/{x}/{y}")) as first:
-        page = visit(first.url)
+        page = visit(first.url, apart=True)  # its clock cannot be put back
         expect(page.locator("path.outlines")).to_be_attached()
         expect(page.locator("h2")).to_have_text("In this area")
         page.clock.install()
@@ -490,12 +490,6 @@ def test_names_lose_their_capitals_and_keep_their_abbreviations(visit, server):
     page = visit(f"{server.url}/#coverage")
     shorten = "async (all) => all.map((await import('./static/parts.js')).shortName)"
     assert page.evaluate(shorten, list(written)) == list(written.values())
-
-
-def test_the_reference_page_works_offline(visit, server):
-    page = visit(f"{server.url}/docs")
-    page.get_by_text("Nearby Stations").click()
-    expect(page.get_by_text("Latitude in degrees.")).to_be_visible()
 
 
 def test_a_price_is_compared_with_the_summary_s_median_unless_few_have_one(api):
