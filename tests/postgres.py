@@ -14,6 +14,8 @@ from tests.reference import unavailable
 
 # PostgreSQL and PgBouncer refuse to run as root.
 _USER = "postgres" if os.geteuid() == 0 else None
+TEMPLATE = "with_postgis"
+_THROWAWAY = ("fsync=off", "full_page_writes=off", "wal_level=minimal", "max_wal_senders=0")
 
 
 def find_binaries():
@@ -37,9 +39,9 @@ class Server:
     def url(self, database, user="postgres"):
         return f"postgresql://{user}@/{database}?host={self.folder}"
 
-    def new_database(self, template="with_postgis"):
+    def new_database(self, template=TEMPLATE):
         name = f"test_{uuid.uuid4().hex}"
-        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
         return name
 
     def execute(self, statement, database="postgres"):
@@ -57,14 +59,15 @@ def running_server(binaries, durable=False):
         command = [binaries / program, "-D", folder / "data", *arguments]
         subprocess.run(command, user=_USER, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
-    options = f"-k {folder} -c listen_addresses='' -c fsync={'on' if durable else 'off'}"
+    settings = ("listen_addresses=''", *(() if durable else _THROWAWAY))
+    options = " -c ".join([f"-k {folder}", *settings])
     try:
         run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
         run("pg_ctl", "-w", "-l", folder / "log", "-o", options, "start")
         try:
             server = Server(binaries, folder)
-            server.execute("CREATE DATABASE with_postgis")
-            server.execute("CREATE EXTENSION postgis", "with_postgis")
+            server.execute(f"CREATE DATABASE {TEMPLATE}")
+            server.execute("CREATE EXTENSION postgis", TEMPLATE)
             yield server
         finally:
             run("pg_ctl", "-m", "immediate", "stop")
