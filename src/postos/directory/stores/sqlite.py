@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,6 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Engine,
-    Insert,
     Table,
     bindparam,
     column,
@@ -24,6 +24,7 @@ from sqlalchemy import (
     table,
     union_all,
 )
+from sqlalchemy.dialects.sqlite import dialect
 from sqlalchemy.dialects.sqlite import insert as upsert
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import ConnectionPoolEntry
@@ -124,8 +125,7 @@ def may(connection: Connection, privilege: str, target: Table) -> bool:
 
 
 def insert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
-    # A failure undoes the whole transaction anyway, so no statement need journal its pages.
-    _write_in_chunks(connection, target, insert(target).prefix_with("OR FAIL"), rows)
+    _write_in_chunks(connection, target, _insert_sql(target), rows)
 
 
 def note_growth(connection: Connection, target: Table, rows: int) -> None:
@@ -133,17 +133,27 @@ def note_growth(connection: Connection, target: Table, rows: int) -> None:
 
 
 def upsert_rows(connection: Connection, target: Table, rows: Iterable[Sequence[Any]]) -> None:
+    _write_in_chunks(connection, target, _upsert_sql(target), rows)
+
+
+@cache
+def _insert_sql(target: Table) -> str:
+    # A failure undoes the whole transaction anyway, so no statement need journal its pages.
+    return str(insert(target).prefix_with("OR FAIL").compile(dialect=dialect()))
+
+
+@cache
+def _upsert_sql(target: Table) -> str:
     statement = upsert(target)
     changing = {c.name: statement.excluded[c.name] for c in target.c if not c.info.get("identity")}
     statement = statement.on_conflict_do_update(list(target.primary_key), set_=changing)
-    _write_in_chunks(connection, target, statement, rows)
+    return str(statement.compile(dialect=dialect()))
 
 
 def _write_in_chunks(
-    connection: Connection, target: Table, statement: Insert, rows: Iterable[Sequence[Any]]
+    connection: Connection, target: Table, text: str, rows: Iterable[Sequence[Any]]
 ) -> None:
     """Many rows to a statement, which takes a third less time than one each."""
-    text = str(statement.compile(connection))
     one_row = f"({', '.join('?' * len(target.c))})"
     remaining, at_once = iter(rows), target.info.get("rows_at_once", _ROWS_PER_STATEMENT)
     with closing(connection.connection.cursor()) as cursor:
