@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import sys
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import psycopg
@@ -85,13 +86,14 @@ def traced_build(site, inputs, on_call):
     return 0
 
 
+@cache
 def step_of(file_name):
     return Path(file_name).relative_to(PACKAGE).parts[0]
 
 
-def spread_over_steps(calls):
+def spread_over_steps(calls, turn):
     """Each function's first and last visit are landmarks; the kills fall evenly among them,
-    and in the middle of each step.
+    and in the middle of each step. The stores take turns at the even ones, except the last.
     """
     visits, numbered = {}, []
     for code, event in calls:
@@ -105,7 +107,7 @@ def spread_over_steps(calls):
     ]
     last, count = len(landmarks) - 1, KILL_POINTS - len(STEPS)
     evenly = [landmarks[last * i // (count - 1)] for i in range(count)]
-    return evenly + [marks[len(marks) // 2] for marks in by_step]
+    return [*evenly[turn:-1:2], evenly[-1], *(marks[len(marks) // 2] for marks in by_step)]
 
 
 def state(site):
@@ -126,7 +128,7 @@ def test_sigkill_anywhere(fresh_site, inputs):
         whole.append(undisturbed.stations())
 
     generations_seen = set()
-    points = spread_over_steps(calls)
+    points = spread_over_steps(calls, turn=int(bool(undisturbed.database_url)))
     assert {step_of(place[0]) for place, _ in points} == STEPS
     for index, (place, visit) in enumerate(points):
         site, countdown = fresh_site(f"killed-{index}"), iter(range(visit - 1, -1, -1))

@@ -16,7 +16,7 @@ from tests.compatibility.store_sample import SAMPLES
 from tests.evidence.samples import census_point
 from tests.reference import ROOT
 from tests.samples import cnpj, row, write_api_page
-from tests.web.serving import serving
+from tests.web.serving import hosting
 
 CIRCLE = ("--lat", "-15.6", "--lon", "-56.1")
 
@@ -71,7 +71,7 @@ def test_every_answer_says_that_it_is_approximate_and_credits_ibge(site, tmp_pat
         found = directory.near(-15.6, -56.1, approximate=True)[1]
     assert (found.latitude, found.tier, found.approx_method) == (None, "L5", "between_numbers")
     assert (found.approx_latitude, found.distance_m) == (-15.6015, pytest.approx(167, abs=1))
-    with serving(site) as server:
+    with hosting(postos.asgi(site.root)) as server:
         for path, is_credited in (
             ("near?lat=-15.6&lon=-56.1", False),
             ("near?lat=-15.6&lon=-56.1&approximate=true", True),
