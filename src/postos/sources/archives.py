@@ -7,16 +7,18 @@ import io
 import lzma
 import re
 import shutil
+import struct
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import IO, TYPE_CHECKING, Literal, TypeVar, cast
+from typing import IO, TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import msgspec
 from isal import igzip, isal_zlib
@@ -30,15 +32,16 @@ if TYPE_CHECKING:
 
 MAX_ZIP_MEMBERS = 10_000
 MAX_LINE_BYTES = MIB
-BLOCK_BYTES = MIB
+BLOCK_BYTES = 2 * MIB
 ZIP_MAGIC = b"PK\x03\x04"
 ODS_CONTENT = "content.xml"
 
 IsalError = cast(type[Exception], isal_zlib.error)  # its stub calls it an instance
 
-_BLOCKS_AHEAD = 4
+_BLOCKS_AHEAD = 2
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _WORKBOOK_PARTS = ({"xl/workbook.xml"}, {"xl/workbook.bin"}, {"mimetype", ODS_CONTENT})
+_GZIP_HEADER = b"\x1f\x8b\x08".ljust(10, b"\0")
 _BZIP2_MAGIC = re.compile(rb"BZh[1-9]")
 _BZIP2_DAMAGE = "Invalid data stream"  # bz2 has no error class of its own
 _DAMAGE = (
@@ -78,10 +81,10 @@ class SourceFile:
         """The unpacked bytes. A damaged archive, or more than `max_bytes`, is an InputError."""
         with self._unpacked() as stream:
             _refuse_oversize(self.stated_bytes, max_bytes, self.name)
-            if self.stated_bytes:
-                yield stream
-            else:
+            if self.wrapper:
                 yield io.BufferedReader(_Capped(stream, max_bytes, self.name), MIB)
+            else:
+                yield stream
 
     def read(self, max_bytes: int) -> bytes:
         with self.open(max_bytes) as stream:
@@ -109,25 +112,46 @@ class SourceFile:
 
     @contextmanager
     def _unpacked(self) -> Iterator[IO[bytes]]:
-        with reporting_damage(self.path), self._stream() as stream:
+        with reporting_damage(self.path), self.path.open("rb") as file, self._unpacking(file) as stream:
             yield stream
 
-    def _stream(self) -> IO[bytes]:
+    def _unpacking(self, file: IO[bytes]) -> IO[bytes]:
         if self.wrapper == "gzip":
-            return cast(IO[bytes], igzip.IGzipFile(self.path))  # type: ignore[no-untyped-call]
+            return _gunzipped(file)
         if self.wrapper == "bzip2":
-            return bz2.open(self.path)
+            return bz2.open(file)
         if not self.wrapper:
-            return self.path.open("rb")
-        with zipfile.ZipFile(self.path) as archive:
-            try:
-                member = archive.open(self.member)
-            except RuntimeError as error:
-                raise InputError(f"{self.path.name}: {error}", "unpack it first") from error
-            if archive.getinfo(self.member).compress_type == zipfile.ZIP_DEFLATED:
-                # ISA-L inflates twice as fast as zlib, and zipfile has no argument for it.
-                vars(member)["_decompressor"] = isal_zlib.decompressobj(-zlib.MAX_WBITS)
-            return member
+            return file
+        archive = zipfile.ZipFile(file)
+        entry = archive.getinfo(self.member)
+        try:
+            if entry.compress_type == zipfile.ZIP_DEFLATED:
+                return _gunzipped(_AsGzip(archive, entry))
+            return archive.open(entry)
+        except RuntimeError as error:
+            raise InputError(f"{self.path.name}: {error}", "unpack it first") from error
+
+
+def _gunzipped(packed: object) -> IO[bytes]:
+    return cast(IO[bytes], igzip.IGzipFile(fileobj=packed, mode="rb"))  # type: ignore[no-untyped-call]
+
+
+class _AsGzip(io.RawIOBase):
+    """A zip's deflated member as a .gz, which ISA-L reads and checks four times as fast."""
+
+    def __init__(self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> None:
+        trailer = struct.pack("<II", entry.CRC, entry.file_size % 2**32)
+        as_stored: Any = copy(entry)
+        as_stored.compress_type, as_stored.CRC = zipfile.ZIP_STORED, None
+        as_stored.file_size = entry.compress_size
+        self._parts: list[Any] = [
+            io.BytesIO(_GZIP_HEADER),
+            archive.open(as_stored),
+            io.BytesIO(trailer),
+        ]
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        return next(filter(None, (part.readinto(buffer) for part in self._parts)), 0)
 
 
 def unwrap(path: Path) -> list[SourceFile]:
@@ -236,7 +260,7 @@ def _refuse_oversize(size_bytes: int, max_bytes: int, name: str) -> None:
 
 
 class _Capped(io.RawIOBase):
-    """Counts unpacked bytes, since a .gz does not state its size beforehand."""
+    """Counts unpacked bytes, since an archive may state no size or a false one."""
 
     def __init__(self, stream: IO[bytes], max_bytes: int, name: str) -> None:
         self._stream, self._max_bytes, self._name = stream, max_bytes, name
@@ -284,12 +308,10 @@ def line_blocks(source: SourceFile, max_bytes: int, progress: Progress) -> Itera
         yield rest
 
 
-def read_ahead(
-    items: Generator[Item, None, None], count: int = _BLOCKS_AHEAD
-) -> Generator[Item, None, None]:
+def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
     """The same items, made in a thread. This pays when making them releases the GIL."""
     with closing(items), ThreadPoolExecutor(1) as thread:
-        upcoming = [thread.submit(next, items, None) for _ in range(count)]
+        upcoming = [thread.submit(next, items, None) for _ in range(_BLOCKS_AHEAD)]
         while (item := upcoming.pop(0).result()) is not None:
             upcoming.append(thread.submit(next, items, None))
             yield item

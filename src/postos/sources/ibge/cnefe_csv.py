@@ -20,7 +20,7 @@ import pyarrow.csv
 from postos.domain.errors import InputError
 from postos.domain.identity.names import FUEL_HINT
 from postos.domain.places.evidence import CnefePoint
-from postos.domain.policy import GIB, MIB
+from postos.domain.policy import GIB
 from postos.domain.reports import Progress, no_progress
 from postos.sources.archives import SourceFile, line_blocks, read_ahead
 from postos.sources.declaration import Reading, skipped_note
@@ -36,9 +36,6 @@ from postos.sources.ibge.cnefe_anchors import SEPARATOR, AnchorCollector, is_on_
 from postos.sources.tables import splittings
 
 MAX_BYTES = 32 * GIB
-BATCH_BYTES = 2 * MIB
-_BATCHES_AHEAD = 2
-"""With the places of its cells, a waiting batch takes three times its size."""
 
 _MUNICIPALITY, _NUMBER, _NAME = "COD_MUNICIPIO", "NUM_ENDERECO", "DSC_ESTABELECIMENTO"
 _LEVEL, _SPECIES, _MODIFIER = "NV_GEO_COORD", "COD_ESPECIE", "DSC_MODIFICADOR"
@@ -79,7 +76,7 @@ def read_cnefe_csv(
     municipalities: set[str] = set()
     try:
         parser = _Parser(header.decode("utf-8-sig"), source.name)
-        for found in read_ahead(_screened(parser, chain([first_block], blocks)), _BATCHES_AHEAD):
+        for found in read_ahead(_screened(parser, chain([first_block], blocks))):
             municipalities.update(found.municipalities)
             uses = collector.uses(found.labels)[found.run_of_row]
             is_likely = found.has_fuel_hint | found.is_business & is_on_sought_street(uses)
@@ -205,23 +202,14 @@ class _Parser:
         self._can_split = not self._is_quoted and self._names[-1] not in self._read
 
     def batches(self, blocks: Iterable[bytes]) -> Iterator[_Batch]:
-        held: list[bytes] = []
-        for block in blocks:
-            if not block.endswith(b"\n") and block.strip():
-                self._refuse_cut(block)
-            held.append(block)
-            if sum(map(len, held)) >= BATCH_BYTES:
-                yield self._batch(b"".join(held))
-                held = []
-        if any(held):
-            yield self._batch(b"".join(held))
+        for lines in filter(None, blocks):
+            if not lines.endswith(b"\n") and lines.strip():
+                self._refuse_cut(lines)
+            yield (self._split(lines) if self._can_split else None) or self._parse(lines)
 
     def _refuse_cut(self, last_line: bytes) -> None:
         if last_line.count(self._separator.encode()) < len(self._names) - 1:
             raise InputError(f"{self._file_name} is cut inside its last row", "download it again")
-
-    def _batch(self, lines: bytes) -> _Batch:
-        return (self._split(lines) if self._can_split else None) or self._parse(lines)
 
     def _split(self, lines: bytes) -> _SplitLines | None:
         """None if some line has other columns."""

@@ -7,6 +7,7 @@ screened by its words, of which there are far fewer, and what each could become 
 import re
 from collections import defaultdict
 from functools import lru_cache, reduce
+from itertools import chain
 from operator import or_
 from typing import NamedTuple
 
@@ -25,7 +26,6 @@ from postos.sources.ibge.cnefe import read_place
 _END_LETTERS = 3
 _ROAD_PREFIX = re.compile(r"^[A-Z]+-0{0,2}")
 """Without it, BR-050 ends as the written BR 50 does."""
-_ANY_INITIAL = -1
 _CACHED_WORDS = 65_536
 _CACHED_NAMES = 16_384
 
@@ -52,15 +52,14 @@ class SoughtStreets:
 
     def __init__(self, names: set[str]) -> None:
         self._names_by_hint: dict[str, set[str]] = defaultdict(set)
-        self._initials_by_hint: dict[str, int] = defaultdict(int)
+        # Alike names share a rare word, or their initial and an end of their last word.
+        self._rare_words = set(chain(*map(rare_street_words, names)))
+        self._initials_by_end: dict[str, int] = defaultdict(int)
         for name in names:
             for hint in _hints(name):
                 self._names_by_hint[hint].add(name)
-            # Alike names share a rare word, or their initial and an end of their last word.
-            for hint in _ends(_ROAD_PREFIX.sub("", name)):
-                self._initials_by_hint[hint] |= _initial(name)
-            for word in rare_street_words(name):
-                self._initials_by_hint[word] = _ANY_INITIAL
+            for end in _ends(_ROAD_PREFIX.sub("", name)):
+                self._initials_by_end[end] |= _initial(name)
 
     def match(self, text: str) -> Match | None:
         return self.compare(text) if self.may_have(text) else None
@@ -80,19 +79,14 @@ class SoughtStreets:
     def may_have(self, text: str) -> bool:
         """True of every street for which `compare` finds something, and of few others."""
         written = written_words(text)
-        initials = wanted = by_any_end = by_last_end = may_split_name = 0
-        initials_by = self._initials_by_hint.get
-        for own_initials, rare_words, ends, may_split in map(_word, written):
-            initials |= own_initials
-            may_split_name |= may_split
-            for word in rare_words:
-                wanted |= initials_by(word, 0)
-            by_last_end = 0
-            for end in ends:
-                by_last_end |= initials_by(end, 0)
-            by_any_end |= by_last_end
-        if initials & (wanted | (by_any_end if may_split_name else by_last_end)):
+        if not written:
+            return False
+        initials, rare_words, ends, may_split_name = zip(*map(_word, written), strict=True)
+        if not self._rare_words.isdisjoint(chain(*rare_words)):
             return True
+        for end in chain(*ends) if any(may_split_name) else ends[-1]:
+            if (wanted := self._initials_by_end.get(end)) and wanted & reduce(or_, initials):
+                return True
         return is_rearranged(written)
 
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import date
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,17 +37,19 @@ _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 def read_receita(
     source: SourceFile, cnpjs: Collection[str], progress: Progress = no_progress
 ) -> Reading[ReceitaEstablishment]:
-    is_wanted_root = np.zeros(1 << _HASH_BITS, bool)
-    roots = b"".join(cnpj.encode()[:_ROOT_BYTES].ljust(_ROOT_BYTES) for cnpj in cnpjs)
-    is_wanted_root[_hashed(np.frombuffer(roots, "<u8"))] = True
+    may_be_wanted = np.zeros(1 << _HASH_BITS, bool)
+    joined = b"".join(cnpj.encode()[:_ROOT_BYTES].ljust(_ROOT_BYTES) for cnpj in cnpjs)
+    wanted_roots = set(np.frombuffer(joined, "<u8").tolist())
+    may_be_wanted[_hashed(np.frombuffer(joined, "<u8"))] = True
     found: dict[str, ReceitaEstablishment] = {}
     rows = parsed = malformed = 0
     for text, bounds in _record_blocks(source, progress):
-        starts = bounds[:-1]
-        rows += len(starts)
-        is_parsed = is_wanted_root[_hashed(_eight_bytes_at(text, starts + 1))]
-        is_parsed[0] = True  # a sample, so that a changed layout shows even where no station does
-        for position in np.flatnonzero(is_parsed).tolist():
+        roots = _eight_bytes_at(text, bounds[:-1] + 1)
+        rows += len(roots)
+        likely = np.flatnonzero(may_be_wanted[_hashed(roots)])
+        wanted = compress(likely.tolist(), map(wanted_roots.__contains__, roots[likely].tolist()))
+        # The first is a sample, so that a changed layout shows even where no station does.
+        for position in sorted({0, *wanted}):
             fields = _fields(text[bounds[position] : bounds[position + 1]])
             parsed += 1
             malformed += fields is None
@@ -98,7 +101,7 @@ def _eight_bytes_at(text: bytes, offsets: NDArray[np.intp]) -> NDArray[np.uint64
 
 
 def _hashed(roots: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """A slot in a bitmap. A collision only costs the parsing of one more record."""
+    """A slot in a bitmap, which rules out 99 roots in 100."""
     return (roots * _HASH_FACTOR) >> np.uint64(64 - _HASH_BITS)
 
 
