@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import osmium
 
-from postos.sources.archives import SourceFile, read_ahead
+from postos.runtime.threads import read_ahead
+from postos.sources.archives import SourceFile
 from postos.sources.osm.pbf import MESSAGES, Block, inflate, read_layout, read_osm_pbf
 
 BATCH_BLOCKS = 32

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, MutableMapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,7 +16,8 @@ from postos.domain.inputs import Details, Input, Scan
 from postos.domain.policy import MIB
 from postos.domain.reports import Progress
 from postos.evidence.rows import decoded, digest, extracted_at
-from postos.runtime.threads import quick_turns
+from postos.runtime.collector import keep_freed_memory, without_collector
+from postos.runtime.threads import on_two_cores
 from postos.runtime.workers import WorkerDiedError, in_workers, usable_workers
 from postos.sources.archives import SourceFile, sha256_of
 from postos.sources.declaration import Reading
@@ -116,6 +118,7 @@ class ScanJob(NamedTuple):
     file: HashedFile
     wanted: bytes
     """As MessagePack: the search terms, or the rows that its data set needs."""
+    has_two_cores: bool = False
 
 
 class Scanned(NamedTuple):
@@ -128,13 +131,16 @@ def run_jobs(
     jobs: Sequence[ScanJob], progress: Progress
 ) -> Iterator[tuple[HashedFile, Scanned | InputError]]:
     """In any order. With the largest file first, no core idles for long."""
-    waiting = sorted(jobs, key=lambda job: job.file.size_bytes, reverse=True)
-    if usable_workers() < 2 or sum(job.file.size_bytes for job in waiting[1:]) < MIN_SHARED_BYTES:
-        yield from (run_job(job, progress) for job in jobs)
+    cores, sizes = usable_workers(), sorted(job.file.size_bytes for job in jobs)
+    if cores < 2 or sum(sizes[:-1]) < MIN_SHARED_BYTES:
+        yield from (run_job(job._replace(has_two_cores=cores > 1), progress) for job in jobs)
         return
+    # A file that is over one core's share of the work would outlast the others.
+    waiting = [job._replace(has_two_cores=job.file.size_bytes * cores > sum(sizes)) for job in jobs]
+    waiting.sort(key=lambda job: job.file.size_bytes, reverse=True)
     while waiting:
         try:
-            for file, outcome in in_workers(run_job, waiting, usable_workers(), progress):
+            for file, outcome in in_workers(run_job, waiting, cores, progress):
                 waiting = [job for job in waiting if job.file != file]
                 yield file, outcome
         except WorkerDiedError as error:
@@ -144,11 +150,13 @@ def run_jobs(
             yield error.job.file, InputError(cause, "check the file and the free memory")
 
 
-@quick_turns()
+@without_collector()
 def run_job(job: ScanJob, progress: Progress) -> tuple[HashedFile, Scanned | InputError]:
     """All that a worker process does. A bad file is an outcome, so that the others can go on."""
+    keep_freed_memory()
     try:
-        return job.file, _scanned(job.file, _read(job, progress))
+        with on_two_cores() if job.has_two_cores else nullcontext():
+            return job.file, _scanned(job.file, _read(job, progress))
     except OSError as error:
         return job.file, _unreadable(job.file.source.path, error)
     except InputError as error:

@@ -1,8 +1,10 @@
-"""Keep Python's cycle collector out of bulk work."""
+"""Keep the cycle collector and the allocator from slowing bulk work."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_LARGE_BUFFER_BYTES = 30 * 2**20
 
 
 @contextmanager
@@ -19,3 +21,11 @@ def without_collector() -> Iterator[None]:
                 gc.freeze()
                 gc.unfreeze()
             gc.enable()
+
+
+def keep_freed_memory() -> None:
+    """glibc keeps twice the largest buffer that was ever freed, and gives back the rest.
+
+    Without this one, the buffers of every block of a file would be paged in anew.
+    """
+    bytes(_LARGE_BUFFER_BYTES)

@@ -1,9 +1,13 @@
-"""Wait for the network beside other work. An executor's threads would hold up Python's exit."""
+"""Read, or wait for the network, beside other work.
+
+The threads that wait are daemons, since an executor's would hold up Python's exit.
+"""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from queue import SimpleQueue
 from threading import Thread
 from typing import TypeVar
@@ -12,6 +16,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _TURN_S = 0.0002
+_ITEMS_AHEAD = 2
+_has_second_core = ContextVar("has_second_core", default=False)
 
 
 def finished_within(
@@ -70,3 +76,26 @@ def quick_turns() -> Iterator[None]:
         yield
     finally:
         sys.setswitchinterval(before_s)
+
+
+@contextmanager
+def on_two_cores() -> Iterator[None]:
+    """Lets `read_ahead` use a thread. That ends sooner, but takes more CPU time in all."""
+    token = _has_second_core.set(True)
+    try:
+        with quick_turns():
+            yield
+    finally:
+        _has_second_core.reset(token)
+
+
+def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
+    """The same items, made on a second core if there is one. Making them must release the GIL."""
+    if not _has_second_core.get():
+        yield from items
+        return
+    with closing(items), ThreadPoolExecutor(1) as thread:
+        upcoming = [thread.submit(next, items, None) for _ in range(_ITEMS_AHEAD)]
+        while (item := upcoming.pop(0).result()) is not None:
+            upcoming.append(thread.submit(next, items, None))
+            yield item

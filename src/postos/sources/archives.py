@@ -11,8 +11,7 @@ import struct
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
@@ -26,19 +25,19 @@ from isal import igzip, isal_zlib
 from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MIB
 from postos.domain.reports import Progress
+from postos.runtime.threads import read_ahead
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 MAX_ZIP_MEMBERS = 10_000
 MAX_LINE_BYTES = MIB
-BLOCK_BYTES = 2 * MIB
+BLOCK_BYTES = 4 * MIB
 ZIP_MAGIC = b"PK\x03\x04"
 ODS_CONTENT = "content.xml"
 
 IsalError = cast(type[Exception], isal_zlib.error)  # its stub calls it an instance
 
-_BLOCKS_AHEAD = 2
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _WORKBOOK_PARTS = ({"xl/workbook.xml"}, {"xl/workbook.bin"}, {"mimetype", ODS_CONTENT})
 _GZIP_HEADER = b"\x1f\x8b\x08".ljust(10, b"\0")
@@ -55,7 +54,6 @@ _DAMAGE = (
 )
 
 Document = TypeVar("Document")
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,11 @@ class SourceFile:
 
     @contextmanager
     def _unpacked(self) -> Iterator[IO[bytes]]:
-        with reporting_damage(self.path), self.path.open("rb") as file, self._unpacking(file) as stream:
+        with (
+            reporting_damage(self.path),
+            self.path.open("rb") as file,
+            self._unpacking(file) as stream,
+        ):
             yield stream
 
     def _unpacking(self, file: IO[bytes]) -> IO[bytes]:
@@ -279,7 +281,6 @@ class _Capped(io.RawIOBase):
 
 
 def unpacked_blocks(source: SourceFile, max_bytes: int, progress: Progress) -> Iterator[bytes]:
-    """The next blocks are inflated on another core while the caller works on this one."""
     done = 0
     with source.open(max_bytes) as stream:
         blocks = (block for block in iter(partial(stream.read, BLOCK_BYTES), b""))
@@ -306,15 +307,6 @@ def line_blocks(source: SourceFile, max_bytes: int, progress: Progress) -> Itera
             )
     if rest:
         yield rest
-
-
-def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
-    """The same items, made in a thread. This pays when making them releases the GIL."""
-    with closing(items), ThreadPoolExecutor(1) as thread:
-        upcoming = [thread.submit(next, items, None) for _ in range(_BLOCKS_AHEAD)]
-        while (item := upcoming.pop(0).result()) is not None:
-            upcoming.append(thread.submit(next, items, None))
-            yield item
 
 
 @contextmanager

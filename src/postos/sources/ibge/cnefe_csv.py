@@ -22,7 +22,8 @@ from postos.domain.identity.names import FUEL_HINT
 from postos.domain.places.evidence import CnefePoint
 from postos.domain.policy import GIB
 from postos.domain.reports import Progress, no_progress
-from postos.sources.archives import SourceFile, line_blocks, read_ahead
+from postos.runtime.threads import read_ahead
+from postos.sources.archives import SourceFile, line_blocks
 from postos.sources.declaration import Reading, skipped_note
 from postos.sources.ibge.cnefe import (
     ADDRESS_LEVELS,

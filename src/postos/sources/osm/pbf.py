@@ -26,7 +26,8 @@ from postos.domain.errors import InputError
 from postos.domain.places.evidence import OsmSite
 from postos.domain.policy import GIB, MIB
 from postos.domain.reports import Progress, no_progress
-from postos.sources.archives import IsalError, SourceFile, read_ahead, seekable
+from postos.runtime.threads import read_ahead
+from postos.sources.archives import IsalError, SourceFile, seekable
 from postos.sources.declaration import Reading, refuse_over
 from postos.sources.osm.elements import Element, Point, SiteSearch, Tags
 
