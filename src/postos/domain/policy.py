@@ -32,6 +32,9 @@ SUCCESSION_RADIUS_M = 50.0
 SUCCESSION_OVERLAP_DAYS = 90
 """ANP may list the old and the new owner side by side for a while."""
 
+CACHED_TEXTS = 16_384
+"""Names are parsed town by town, and few come again later. A country's would take 100 MB."""
+
 
 def is_many(count: int, total: int, share: float = MAX_HARMED_SHARE) -> bool:
     return count >= MIN_STATIONS_TO_HOLD and count > share * total

@@ -115,6 +115,7 @@ class Locator:
         observations = matching.run(touched, progress)
         rejecting = {verdict.cnpj for verdict in verdicts if not verdict.accepted}
         calibration = calibrate(observations, self._reviews(verdicts_on(rejecting)), policy)
+        del observations  # 100 MB for a country, which deciding can use
         before = self._calibrated.get(ONLY_ROW)
         has_new_gates = before is None or before.calibration.gates != calibration.gates
         undecided.update(summaries if has_new_gates else matching.changed)

@@ -37,7 +37,7 @@ DriverError = sqlite3.Error
 _LOCK_WAIT_S = 3600
 _ROWS_PER_STATEMENT = 200
 # Each of a server's connections has a cache of its own, so a reader's is kept small.
-_READ_CACHE_KIB, _WRITE_CACHE_KIB = 8 * 1024, 128 * 1024
+_READ_CACHE_KIB, _WRITE_CACHE_KIB = 8 * 1024, 64 * 1024
 # Longer than a query takes, and short enough not to be felt behind an export.
 _CHECKPOINT_WAIT_MS = 200
 _NO_ROOM_FOR_INDEX = ("SQLITE_IOERR_SHMOPEN", "SQLITE_IOERR_SHMSIZE")

@@ -11,6 +11,7 @@ import enderecobr
 import msgspec
 
 from postos.domain.addresses.municipality import UF_CODES
+from postos.domain.policy import CACHED_TEXTS
 from postos.domain.text import ascii_upper, fold
 
 STREET_TYPES = frozenset(
@@ -228,7 +229,7 @@ class Street(NamedTuple):
 StreetReader = Callable[[str], Street]
 
 
-@lru_cache(maxsize=131_072)
+@lru_cache(maxsize=CACHED_TEXTS)
 def parse_street(text: str) -> Street:
     return _parse_capitals(ascii_upper(_ORDINAL_MARK.sub("", text)))
 
@@ -240,7 +241,7 @@ def literal_street(text: str) -> Street:
     return _parse_words(_with_digits(_DIGITS_AND_LETTERS.findall(standard)))
 
 
-@lru_cache(maxsize=131_072)
+@lru_cache(maxsize=CACHED_TEXTS)
 def _parse_capitals(text: str) -> Street:
     text = _GLUED_KIND.sub(r"\1 ", _FORMS_OWN_KIND.sub("", text))
     standard = enderecobr.padronizar_logradouros(with_state_roads(text))
@@ -279,7 +280,7 @@ class StreetAndBlocks(NamedTuple):
     """Such as QNN 28 and SHIS QI 13. One of a named sector is given bare too, after it."""
 
 
-@lru_cache(maxsize=131_072)
+@lru_cache(maxsize=CACHED_TEXTS)
 def split_blocks(text: str) -> StreetAndBlocks:
     """Q ARSE 14 AVENIDA NS 8 and AVENIDA NS-008 ARSE 14 are one street beside one block."""
     words = _WORDS_AND_BREAKS.findall(ascii_upper(_ORDINAL_MARK.sub("", text)))
@@ -303,11 +304,6 @@ def split_blocks(text: str) -> StreetAndBlocks:
 @lru_cache(maxsize=65_536)
 def _may_mark_a_block(word: str) -> bool:
     return bool(_BLOCK_HINT.fullmatch(word))
-
-
-def forget_parsed_streets() -> None:
-    for cached in (parse_street, _parse_capitals, split_blocks):
-        cached.cache_clear()
 
 
 def find_road(text: str, read_street: StreetReader = parse_street) -> str:

@@ -14,7 +14,7 @@ import msgspec
 from rapidfuzz.distance import OSA
 
 from postos.domain.identity.cnpj import without_cpf
-from postos.domain.policy import is_many
+from postos.domain.policy import CACHED_TEXTS, is_many
 from postos.domain.text import fold, split_words
 
 FUEL_HINT = r"(?i)P.{1,3}STO|BUST|GA[SZ]OL|PETR"
@@ -114,7 +114,7 @@ def parse_name(text: str, town: str = "") -> Name | None:
     return _name(telling, town, "REDE" in written or "GRUPO" in written) if telling else None
 
 
-@lru_cache(maxsize=131_072)
+@lru_cache(maxsize=CACHED_TEXTS)
 def _name(written: tuple[str, ...], town: str, is_network: bool) -> Name:
     words = own = tuple(map(_name_word, written))
     town_words = _town_words(town)
@@ -149,7 +149,7 @@ def one_contains_other(one: Name, other: Name) -> bool:
     )
 
 
-@lru_cache(maxsize=131_072)
+@lru_cache(maxsize=CACHED_TEXTS)
 def loose_street_key(street_key: str) -> str:
     """A street key by sound and without titles, which writers add and drop freely."""
     words = street_key.split()
@@ -171,7 +171,7 @@ def nearly_same_street(one: str, other: str) -> bool:
     return OSA.distance("".join(short), "".join(long), score_cutoff=typos) <= typos
 
 
-@lru_cache(maxsize=131_072)
+@lru_cache(maxsize=CACHED_TEXTS)
 def rare_street_words(key: str) -> frozenset[str]:
     return frozenset(w for w in key.split() if len(w) > 3 and w.isalpha()) - _COMMON_IN_STREETS
 

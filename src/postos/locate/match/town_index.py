@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import product
+from operator import itemgetter
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -62,8 +63,10 @@ class TownIndex:
         """The indexed names that differ by one letter. A figure tells branches apart."""
         if len(key) < MIN_LETTERS_FOR_TYPO:
             return []
-        found = process.extract_iter(key, self.by_name.keys(), scorer=OSA.distance, score_cutoff=1)
-        return [near for near, _, _ in found if (near + key).isalpha()]
+        # Not extract_iter, which leaves a cycle that keeps the whole index in memory.
+        names = self.by_name.keys()
+        found = process.extract(key, names, scorer=OSA.distance, score_cutoff=1, limit=None)
+        return [near for near, _, _ in sorted(found, key=itemgetter(2)) if (near + key).isalpha()]
 
     def _add_fuel_site(self, site: Site) -> None:
         address = site.address

@@ -25,6 +25,7 @@ from postos.domain.places.anchors import (
 )
 from postos.domain.places.evidence import ApproxMethod, CensusAnchor
 from postos.domain.places.geo import DEGREE_M, EAST, NORTH, SOUTH, WEST
+from postos.domain.policy import CACHED_TEXTS
 from postos.sources.declaration import refuse_over
 from postos.sources.ibge.cnefe import CnefeFilter, read_place
 from postos.sources.ibge.cnefe_courses import trace_course
@@ -54,7 +55,6 @@ _CELL_OFFSET = round(-WEST / CELL_DEGREES)
 _COMPACT_ABOVE_CELLS = 500_000
 _MAX_NUMBER = 10**6
 _ELSEWHERE_M = 1000.0
-_CACHED = 16_384
 _ROW = np.dtype([("segment", "i4"), ("number", "i4"), ("latitude", "f4"), ("longitude", "f4")])
 
 
@@ -187,18 +187,18 @@ class _Town:
         self.streets = SoughtStreets(names.union(other_names) - {""})
 
 
-@lru_cache(maxsize=_CACHED)
+@lru_cache(maxsize=CACHED_TEXTS)
 def _match(town: _Town, street: str) -> Match | None:
     return town.streets.match(" ".join(street.replace(SEPARATOR, " ").split()))
 
 
-@lru_cache(maxsize=_CACHED)
+@lru_cache(maxsize=CACHED_TEXTS)
 def _door_number(door: str) -> int:
     number, _, modifier = door.partition(SEPARATOR)
     return house_number(read_place("", number, modifier)[1]) % _MAX_NUMBER
 
 
-_district_key = lru_cache(maxsize=_CACHED)(loose_district_key)
+_district_key = lru_cache(maxsize=CACHED_TEXTS)(loose_district_key)
 
 
 def is_on_sought_street(uses: Any) -> Any:

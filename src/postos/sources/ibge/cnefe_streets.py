@@ -12,10 +12,8 @@ from operator import or_
 from typing import NamedTuple
 
 from postos.domain.addresses.street import (
-    forget_parsed_streets,
     is_rearranged,
     may_split_a_name,
-    parse_street,
     spellings_in_keys,
     written_words,
 )
@@ -27,7 +25,6 @@ _END_LETTERS = 3
 _ROAD_PREFIX = re.compile(r"^[A-Z]+-0{0,2}")
 """Without it, BR-050 ends as the written BR 50 does."""
 _CACHED_WORDS = 65_536
-_CACHED_NAMES = 16_384
 
 
 class Match(NamedTuple):
@@ -65,11 +62,6 @@ class SoughtStreets:
         return self.compare(text) if self.may_have(text) else None
 
     def compare(self, text: str) -> Match | None:
-        if parse_street.cache_info().currsize > _CACHED_NAMES:
-            # Few census names come twice, and a state's would fill these with 150 MB.
-            forget_parsed_streets()
-            loose_street_key.cache_clear()
-            rare_street_words.cache_clear()
         street = CensusStreet.parse(read_place(text, "", "")[0])
         keys = {street.name, street.whole_name, street.road, *street.blocks}
         near = {n for h in (*_hints(street.name), *keys) for n in self._names_by_hint.get(h, ())}
