@@ -2,7 +2,10 @@ import json
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from postos.batch.prepare import SortedLines
 from tests.reference import contract_fixture
 from tests.samples import cnpj, row, rows, write_registry
 
@@ -120,3 +123,11 @@ def test_pmqc_twins_are_written_alike_in_any_order(site, tmp_path):
         streams.add((tmp_path / str(attempt) / "candidates.jsonl").read_bytes())
     assert len(set(streams.pop().splitlines())) == 2
     assert not streams
+
+
+@given(st.lists(st.binary(max_size=6).map(lambda text: text.replace(b"\n", b"") + b"\n")))
+def test_spilled_runs_sort_like_memory(tmp_path_factory, unsorted):
+    spilling = SortedLines(tmp_path_factory.getbasetemp(), run_bytes=150)
+    for line in unsorted:
+        spilling.add(line)
+    assert list(spilling.drain()) == sorted(unsorted)

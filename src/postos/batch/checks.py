@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-from postos.batch.format import Contract, Counts, checksum, point_checksum
+from postos.batch.format import Contract, checksum, point_checksum
 from postos.domain.addresses.address import postal_code
 from postos.domain.addresses.municipality import MunicipalityTable
 from postos.domain.dates import iso_date, refuse_swapped_dates
@@ -33,9 +33,10 @@ class _RejectedRowError(Exception):
 class Tally:
     """Accounts for every row of one file. Whoever finds the repeats counts them."""
 
+    reject: Callable[[RejectedRow], None]
     passed: int = 0
     duplicates: int = 0
-    rejected: list[RejectedRow] = field(default_factory=list)
+    quarantined: int = 0
     unstated: tuple[str, ...] = ()
     _dates: defaultdict[bool, set[tuple[str, ...]]] = field(
         default_factory=lambda: defaultdict(set)
@@ -51,7 +52,7 @@ class Tally:
             except _RejectedRowError as error:
                 reason, detail = error.args
                 cnpj = None if reason in _REASONS_WITHOUT_CNPJ else parse_cnpj(row.cnpj)
-                self.rejected.append(RejectedRow(row.locator, reason, detail, cnpj))
+                self.reject(RejectedRow(row.locator, reason, detail, cnpj))
                 self.count(row, has_passed=False)
             else:
                 self.count(row)
@@ -59,19 +60,12 @@ class Tally:
 
     def count(self, row: RegistryRow | PmqcRow, has_passed: bool = True) -> None:
         self.passed += has_passed
+        self.quarantined += not has_passed
         if isinstance(row, RegistryRow):
             self._dates[has_passed].add((row.authorized_on, row.brand_since))
             self.unstated = row.unstated
         else:
             self._dates[has_passed].add((row.observed_at,))
-
-    def counts(self) -> Counts:
-        return Counts(
-            input=self.passed + len(self.rejected),
-            accepted=self.passed - self.duplicates,
-            duplicates=self.duplicates,
-            quarantined=len(self.rejected),
-        )
 
     def latest_day(self, today: str, file_name: str) -> str:
         """Of the rows that passed, or empty. Dates that cannot be trusted refuse the file."""

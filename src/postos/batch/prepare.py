@@ -1,16 +1,16 @@
-"""Source files in, one complete batch directory out, or nothing. No order of rows changes it.
-
-The rows are sorted in memory, which the limits on a source's size and rows keep bounded.
-"""
+"""Source files in, one complete batch directory out, or nothing. No order of rows changes it."""
 
 import hashlib
+import heapq
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import msgspec
 
@@ -20,7 +20,7 @@ from postos.batch.reading import ReadRequest, name_of
 from postos.batch.verify import read_manifest
 from postos.domain.dates import last_possible_day, refuse_early_edition, refuse_future
 from postos.domain.errors import InputError, RefusedError
-from postos.domain.policy import MIB
+from postos.domain.inputs import RejectedRow
 from postos.domain.registry import Assertion, Facts, SamplePoint
 from postos.domain.reports import Progress, no_progress
 from postos.runtime.atomic import replacing
@@ -29,17 +29,9 @@ from postos.sources.archives import SourceFile, sha256_of, size_of
 _BATCH_FILES = {fmt.MANIFEST, *fmt.STREAMS, fmt.FACTS, fmt.FACTS_MANIFEST}
 _BATCH_FILES |= {fmt.RESULTS, fmt.RESULTS_MANIFEST}
 
-
-class _Passed(NamedTuple):
-    """As JSON it begins with the CNPJ and the checksum, which is the order of the stream."""
-
-    assertion: Assertion
-    written_name: str
-    facts: Facts | None
-
-
-_encode = msgspec.json.Encoder().encode
-_decode_passed = msgspec.json.Decoder(_Passed).decode
+RUN_BYTES = 48 << 20
+_OVERHEAD_BYTES = 48  # of a bytes object and its place in a list
+_LINES_PER_WRITE = 1000
 
 
 def prepare(
@@ -65,12 +57,9 @@ def prepare(
 def _write_batch(
     request: ReadRequest, directory: Path, today: str, progress: Progress
 ) -> fmt.Manifest:
-    registry, pmqc = Tally(), Tally()
-    outputs = [
-        _write_registry(request, directory, registry, progress),
-        _write_samples(request, directory, pmqc, today, progress),
-        _write_quarantine(directory, {fmt.REGISTRY_KEY: registry, fmt.PMQC_KEY: pmqc}),
-    ]
+    with closing(BatchWriter(directory, request, progress)) as writer:
+        registry, pmqc = writer.registry(), writer.pmqc(today)
+        writer.quarantine()
     parts = [(fmt.REGISTRY_KEY, request.registry, registry), (fmt.PMQC_KEY, request.pmqc, pmqc)]
     parts = [part for part in parts if part[1]]
     parser_version, policy_version = fmt.VERSIONS[request.contract]
@@ -84,10 +73,12 @@ def _write_batch(
             reference=request.towns.reference, reference_hash=request.towns.sha256
         ),
         inputs=[_input(key, sources, tally, request, today) for key, sources, tally in parts],
-        counts={key: tally.counts() for key, _, tally in sorted(parts, key=lambda part: part[0])},
+        counts={key: _counts(tally) for key, _, tally in sorted(parts, key=lambda part: part[0])},
         completeness=fmt.Completeness(eof_validated=True, expected_manifest=True),
-        outputs=outputs,
+        outputs=[writer.outputs[name] for name in fmt.STREAMS],
     )
+    _write_facts_manifest(request, writer.outputs[fmt.FACTS], registry.unstated, directory)
+    _write_results_manifest(request, writer.outputs[fmt.RESULTS], directory)
     _write_json(directory / fmt.MANIFEST, manifest)
     return manifest
 
@@ -106,102 +97,50 @@ def _input(
         edition_seq=int(edition.replace("-", "") or 0),
         sha256=request.sha256(sources),
         bytes=sum(map(size_of, {source.path for source in sources})),
-        rows=tally.counts().input,
+        rows=_counts(tally).input,
         encoding=request.encoding or ("UTF-8 with BOM" if has_bom else "UTF-8 without BOM"),
     )
 
 
-def _write_registry(
-    request: ReadRequest, directory: Path, tally: Tally, progress: Progress
-) -> fmt.Output:
-    """The assertions, and beside them any facts."""
-    checked = tally.checked(request.registry_rows(progress), request.check_station)
-    # Encoded, the rows take a fraction of the memory.
-    passed = sorted(_line(_Passed(found, row.legal_name, row.facts)) for row, found in checked)
-    facts: list[bytes] = []
-
-    def assertions() -> Iterator[bytes]:
-        for cnpj, group in groupby(map(_decode_passed, passed), lambda row: row.assertion.cnpj):
-            rows = list(group)
-            station = reconcile_rows([(row.assertion, row.facts) for row in rows])
-            tally.duplicates += station.duplicates
-            for row in rows:
-                yield _line(_assertion_line(row, station.current.checksum, request.contract))
-            if station.facts:
-                facts.append(_line(fmt.FactsLine(cnpj=cnpj, facts=station.facts)))
-
-    output = _write_stream(directory / fmt.ASSERTIONS, assertions())
-    if facts or request.partial:
-        manifest = fmt.FactsManifest(
-            format_version="postos-facts-v1",
-            run_id=request.run_id,
-            from_api=request.from_api,
-            partial=request.partial,
-            output=_write_stream(directory / fmt.FACTS, facts),
-            unstated=sorted(fmt.CONTRACT_NAMES.get(name, name) for name in tally.unstated),
-        )
-        _write_json(directory / fmt.FACTS_MANIFEST, manifest)
-    return output
-
-
-def _write_samples(
-    request: ReadRequest, directory: Path, tally: Tally, today: str, progress: Progress
-) -> fmt.Output:
-    """The candidates, each repeat written exactly like its first, and beside them any results."""
-    results = SampleResults(last_day := last_possible_day(today))
-    rows = results.noting(request.pmqc_rows(progress))
-    candidates = []
-    for row, point in tally.checked(rows, partial(check_sample, last_day=last_day)):
-        sample = point.cnpj + point.collected_on + point.sample_ref
-        candidates.append((sample, _line(_candidate_line(point, row.file_name)), point.checksum))
-    first: dict[str, bytes] = {}
-    lines = [first.setdefault(checksum, line) for _, line, checksum in sorted(candidates)]
-    tally.duplicates = len(lines) - len(first)
-    if outcomes := [_line(fmt.ResultLine(cnpj=c, sample=s)) for c, s in results.by_station()]:
-        manifest = fmt.ResultsManifest(
-            format_version="postos-results-v1",
-            run_id=request.run_id,
-            output=_write_stream(directory / fmt.RESULTS, outcomes),
-        )
-        _write_json(directory / fmt.RESULTS_MANIFEST, manifest)
-    return _write_stream(directory / fmt.CANDIDATES, lines)
-
-
-def _write_quarantine(directory: Path, tallies: Mapping[str, Tally]) -> fmt.Output:
-    records = (
-        fmt.QuarantineLine(
-            schema_version="station-quarantine-v1",
-            source=key,
-            row_locator=row.row_locator,
-            reason=row.reason,  # type: ignore[arg-type]
-            detail=row.detail,
-            source_key=row.cnpj,
-        )
-        for key, tally in tallies.items()
-        for row in tally.rejected
+def _counts(tally: Tally) -> fmt.Counts:
+    return fmt.Counts(
+        input=tally.passed + tally.quarantined,
+        accepted=tally.passed - tally.duplicates,
+        duplicates=tally.duplicates,
+        quarantined=tally.quarantined,
     )
-    ordered = sorted((record.source, record.row_locator, _line(record)) for record in records)
-    return _write_stream(directory / fmt.QUARANTINE, (line for *_, line in ordered))
 
 
-def _line(record: object) -> bytes:
-    return _encode(record) + b"\n"
+def _write_facts_manifest(
+    request: ReadRequest, facts: fmt.Output, unstated: tuple[str, ...], directory: Path
+) -> None:
+    if not facts.rows and not request.partial:
+        (directory / fmt.FACTS).unlink()
+        return
+    manifest = fmt.FactsManifest(
+        format_version="postos-facts-v1",
+        run_id=request.run_id,
+        from_api=request.from_api,
+        partial=request.partial,
+        output=facts,
+        unstated=sorted(fmt.CONTRACT_NAMES.get(name, name) for name in unstated),
+    )
+    _write_json(directory / fmt.FACTS_MANIFEST, manifest)
 
 
-def _write_stream(path: Path, lines: Iterable[bytes]) -> fmt.Output:
-    digest, rows = hashlib.sha256(), 0
-    with replacing(path) as scratch, scratch.open("wb", buffering=MIB) as stream:
-        for line in lines:
-            stream.write(line)
-            digest.update(line)
-            rows += 1
-    size = path.stat().st_size
-    return fmt.Output(path=path.name, sha256=digest.hexdigest(), bytes=size, rows=rows)
+def _write_results_manifest(request: ReadRequest, results: fmt.Output, directory: Path) -> None:
+    if not results.rows:
+        (directory / fmt.RESULTS).unlink()
+        return
+    manifest = fmt.ResultsManifest(
+        format_version="postos-results-v1", run_id=request.run_id, output=results
+    )
+    _write_json(directory / fmt.RESULTS_MANIFEST, manifest)
 
 
 def _write_json(path: Path, document: msgspec.Struct) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(msgspec.json.format(_encode(document), indent=2))
+        scratch.write_bytes(msgspec.json.format(msgspec.json.encode(document), indent=2))
 
 
 def _previous_manifest(out: Path) -> fmt.Manifest | None:
@@ -240,6 +179,138 @@ def _publish(scratch: Path, out: Path) -> None:
         out.rename(replaced)
     scratch.rename(out)
     shutil.rmtree(replaced, ignore_errors=True)
+
+
+class _Passed(NamedTuple):
+    """As JSON it begins with the CNPJ and the checksum, which is the order of the stream."""
+
+    assertion: Assertion
+    written_name: str
+    facts: Facts | None
+
+
+_encode = msgspec.json.Encoder().encode
+_decode_passed = msgspec.json.Decoder(_Passed).decode
+
+
+class SortedLines:
+    """Collects lines that end in their only line feed, and gives them back in byte order."""
+
+    def __init__(self, spill_dir: Path, run_bytes: int = RUN_BYTES) -> None:
+        self._spill_dir, self._run_bytes = spill_dir, run_bytes
+        self._lines: list[bytes] = []
+        self._held_bytes = 0
+        self._runs: list[IO[bytes]] = []
+
+    def add(self, line: bytes) -> None:
+        self._lines.append(line)
+        self._held_bytes += len(line) + _OVERHEAD_BYTES
+        if self._held_bytes >= self._run_bytes:
+            self._spill()
+
+    def drain(self) -> Iterator[bytes]:
+        self._lines.sort()
+        yield from heapq.merge(self._lines, *self._runs)
+        self.close()
+
+    def close(self) -> None:
+        for run in self._runs:
+            run.close()
+        self._lines, self._runs = [], []
+
+    def _spill(self) -> None:
+        run = tempfile.TemporaryFile(dir=self._spill_dir, buffering=1 << 18)  # noqa: SIM115
+        self._runs.append(run)
+        self._lines.sort()
+        run.writelines(self._lines)
+        run.seek(0)
+        self._lines, self._held_bytes = [], 0
+
+
+class BatchWriter:
+    """Call `registry` and `pmqc` once each, then `quarantine`; `outputs` describes the files."""
+
+    def __init__(self, directory: Path, request: ReadRequest, progress: Progress) -> None:
+        self._directory, self._request, self._progress = directory, request, progress
+        self._rejected = SortedLines(directory)
+        self.outputs: dict[str, fmt.Output] = {}
+
+    def registry(self) -> Tally:
+        request, tally = self._request, Tally(partial(self._reject, fmt.REGISTRY_KEY))
+        rows = tally.checked(request.registry_rows(self._progress), request.check_station)
+        with closing(SortedLines(self._directory)) as passed:
+            for row, assertion in rows:
+                passed.add(_line(_Passed(assertion, row.legal_name, row.facts)))
+            with closing(SortedLines(self._directory)) as facts:
+                self._write(fmt.ASSERTIONS, self._assertion_lines(passed, facts, tally))
+                self._write(fmt.FACTS, facts.drain())
+        return tally
+
+    def pmqc(self, today: str) -> Tally:
+        tally, last_day = Tally(partial(self._reject, fmt.PMQC_KEY)), last_possible_day(today)
+        results = SampleResults(last_day)
+        rows = results.noting(self._request.pmqc_rows(self._progress))
+        with closing(SortedLines(self._directory)) as lines:
+            for row, point in tally.checked(rows, partial(check_sample, last_day=last_day)):
+                sample = _sort_key(point.cnpj + point.collected_on + point.sample_ref)
+                record = _encode(_candidate_line(point, row.file_name))
+                lines.add(b"%s%s %s\n" % (sample, record, point.checksum.encode()))
+            self._write(fmt.CANDIDATES, _candidate_lines(lines.drain(), tally))
+        outcomes = (fmt.ResultLine(cnpj=cnpj, sample=s) for cnpj, s in results.by_station())
+        self._write(fmt.RESULTS, map(_line, outcomes))
+        return tally
+
+    def quarantine(self) -> None:
+        self._write(fmt.QUARANTINE, (line.partition(b" ")[2] for line in self._rejected.drain()))
+
+    def close(self) -> None:
+        self._rejected.close()
+
+    def _assertion_lines(
+        self, passed: SortedLines, facts: SortedLines, tally: Tally
+    ) -> Iterator[bytes]:
+        """Each older row names its CNPJ's current one, whose facts are kept."""
+        for cnpj, group in groupby(map(_decode_passed, passed.drain()), lambda p: p.assertion.cnpj):
+            rows = list(group)
+            station = reconcile_rows([(row.assertion, row.facts) for row in rows])
+            tally.duplicates += station.duplicates
+            for row in rows:
+                yield _line(_assertion_line(row, station.current.checksum, self._request.contract))
+            if station.facts:
+                facts.add(_line(fmt.FactsLine(cnpj=cnpj, facts=station.facts)))
+
+    def _reject(self, key: str, row: RejectedRow) -> None:
+        record = fmt.QuarantineLine(
+            schema_version="station-quarantine-v1",
+            source=key,
+            row_locator=row.row_locator,
+            reason=row.reason,  # type: ignore[arg-type]
+            detail=row.detail,
+            source_key=row.cnpj,
+        )
+        self._rejected.add(_sort_key(f"{key}\0{row.row_locator}") + _line(record))
+
+    def _write(self, name: str, lines: Iterable[bytes]) -> None:
+        digest, rows, waiting = hashlib.sha256(), 0, iter(lines)
+        with (self._directory / name).open("wb") as stream:
+            while some := list(islice(waiting, _LINES_PER_WRITE)):
+                stream.write(content := b"".join(some))
+                digest.update(content)
+                rows += len(some)
+            stream.flush()
+            os.fsync(stream.fileno())
+            self.outputs[name] = fmt.Output(
+                path=name, sha256=digest.hexdigest(), bytes=stream.tell(), rows=rows
+            )
+
+
+def _line(record: object) -> bytes:
+    return _encode(record) + b"\n"
+
+
+def _sort_key(text: str) -> bytes:
+    """Hexadecimal keeps byte order, and holds no line feed, nor the space that ends it."""
+    return text.encode().hex().encode() + b" "
 
 
 def _assertion_line(passed: _Passed, current: str, contract: fmt.Contract) -> fmt.AssertionLine:
@@ -293,3 +364,13 @@ def _candidate_line(point: SamplePoint, file_name: str) -> fmt.CandidateLine:
         evidence_ref=f"{file_name}#{point.sample_ref}",
         review_state="pending",
     )
+
+
+def _candidate_lines(lines: Iterator[bytes], tally: Tally) -> Iterator[bytes]:
+    """Each repeat of a candidate is written exactly like its first."""
+    for sample, group in groupby(lines, key=lambda line: line.partition(b" ")[0]):
+        first: dict[bytes, bytes] = {}
+        for line in group:
+            record, _, checksum = line[len(sample) + 1 :].rpartition(b" ")
+            tally.duplicates += checksum in first
+            yield first.setdefault(checksum, record + b"\n")

@@ -18,7 +18,7 @@ from postos.batch.checks import SampleResults, Tally
 from postos.domain.addresses.municipality import MunicipalityTable
 from postos.domain.dates import last_possible_day, refuse_early_edition, refuse_future
 from postos.domain.errors import InputError, LimitError
-from postos.domain.inputs import API, PMQC, REGISTRY, Details, Input, input_id
+from postos.domain.inputs import API, PMQC, REGISTRY, Details, Input, RejectedRow, input_id
 from postos.domain.registry import (
     Assertion,
     CheckedFile,
@@ -103,7 +103,8 @@ def read_file(
 ) -> CheckedFile:
     """`stored` has, by digest, the rows that passed before under the same policy."""
     refuse_future(request.edition or "", today, "the edition")
-    tally, sources = Tally(), request.registry or request.pmqc
+    rejected: list[RejectedRow] = []
+    tally, sources = Tally(rejected.append), request.registry or request.pmqc
     content: Snapshot | SampleFile
     if request.registry:
         content, by_uf = _snapshot(request, stored, tally, progress)
@@ -111,8 +112,7 @@ def read_file(
     else:
         content, by_uf = _samples(request.pmqc_rows(progress), tally, today), {}
         kind, part = PMQC, fmt.PMQC_KEY
-    counts = tally.counts()
-    if not counts.input:
+    if not tally.passed + tally.quarantined:
         raise InputError(
             f"{name_of(sources)} has a header and no rows", "download or save it again"
         )
@@ -126,12 +126,12 @@ def read_file(
         sha256=member_sha256(request.sha256(sources), min(sources, key=lambda s: s.member)),
         edition=request.edition or latest_day,
         partial=request.partial,
-        accepted=counts.accepted,
-        duplicates=counts.duplicates,
-        quarantined=counts.quarantined,
+        accepted=tally.passed - tally.duplicates,
+        duplicates=tally.duplicates,
+        quarantined=tally.quarantined,
         details=Details(stations_by_uf=by_uf, unstated=tuple(sorted(tally.unstated))),
     )
-    return CheckedFile(given, content, sorted(tally.rejected, key=lambda row: row.row_locator))
+    return CheckedFile(given, content, sorted(rejected, key=lambda row: row.row_locator))
 
 
 def _samples(rows: Iterable[PmqcRow], tally: Tally, today: str) -> SampleFile:
