@@ -13,7 +13,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
@@ -127,9 +126,9 @@ class SourceFile:
         archive = zipfile.ZipFile(file)
         entry = archive.getinfo(self.member)
         try:
-            if entry.compress_type == zipfile.ZIP_DEFLATED:
+            if entry.compress_type == zipfile.ZIP_DEFLATED and entry.compress_size:
                 return _gunzipped(_AsGzip(archive, entry))
-            return archive.open(entry)
+            return archive.open(self.member)
         except RuntimeError as error:
             raise InputError(f"{self.path.name}: {error}", "unpack it first") from error
 
@@ -139,18 +138,14 @@ def _gunzipped(packed: object) -> IO[bytes]:
 
 
 class _AsGzip(io.RawIOBase):
-    """A zip's deflated member as a .gz, which ISA-L reads and checks four times as fast."""
+    """A zip's deflated member as a .gz, which ISA-L reads and checks twice as fast."""
 
     def __init__(self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> None:
         trailer = struct.pack("<II", entry.CRC, entry.file_size % 2**32)
-        as_stored: Any = copy(entry)
-        as_stored.compress_type, as_stored.CRC = zipfile.ZIP_STORED, None
-        as_stored.file_size = entry.compress_size
-        self._parts: list[Any] = [
-            io.BytesIO(_GZIP_HEADER),
-            archive.open(as_stored),
-            io.BytesIO(trailer),
-        ]
+        entry.compress_type, entry.file_size = zipfile.ZIP_STORED, entry.compress_size
+        del entry.CRC  # it is of the inflated bytes
+        deflated = archive.open(entry.filename)
+        self._parts: list[Any] = [io.BytesIO(_GZIP_HEADER), deflated, io.BytesIO(trailer)]
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         return next(filter(None, (part.readinto(buffer) for part in self._parts)), 0)
