@@ -10,12 +10,14 @@ from pathlib import Path
 
 import psycopg
 
+from postos.directory.stores.postgis import make_engine
 from tests.reference import unavailable
 
 # PostgreSQL and PgBouncer refuse to run as root.
 _USER = "postgres" if os.geteuid() == 0 else None
 TEMPLATE = "with_postgis"
 _THROWAWAY = ("fsync=off", "full_page_writes=off", "wal_level=minimal", "max_wal_senders=0")
+_kept_engines = {}
 
 
 def find_binaries():
@@ -32,6 +34,15 @@ def find_binaries():
     return None
 
 
+def kept_engine(url):
+    """Its connection outlives the store, since a new one costs more than a small command does."""
+    key = os.getpid(), url
+    if key not in _kept_engines:
+        _kept_engines[key] = make_engine(url)
+        _kept_engines[key].dispose = lambda: None
+    return _kept_engines[key]
+
+
 class Server:
     def __init__(self, binaries, folder):
         self.binaries, self.folder = binaries, folder
@@ -45,6 +56,9 @@ class Server:
         return name
 
     def execute(self, statement, database="postgres"):
+        """Kept connections end first: they would miss a new setting, and hinder a copy."""
+        while _kept_engines:
+            _kept_engines.popitem()[1].pool.dispose()
         with psycopg.connect(self.url(database), autocommit=True) as connection:
             connection.execute(statement)
 

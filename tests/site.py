@@ -11,7 +11,9 @@ from typing import NamedTuple
 import pytest
 
 from postos.cli import commands
+from postos.directory.stores import postgis
 from postos.pipeline.workspace import Workspace
+from tests.postgres import kept_engine
 
 
 class Outcome(NamedTuple):
@@ -30,6 +32,7 @@ class Site:
         with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
             patch.setattr(sys, "argv", ["postos", *self._arguments(arguments)])
             patch.setenv("POSTOS_DATABASE_URL", self.database_url or "")
+            patch.setattr(postgis, "make_engine", kept_engine)
             with pytest.raises(SystemExit) as stop:
                 commands.run()
         outcome = Outcome(stop.value.code or 0, out.buffer.getvalue().decode(), err.getvalue())
