@@ -169,3 +169,9 @@ def test_one_unreachable_host_leaves_the_others_alone(site, server, registry):
     reports = site.fetch("municipalities", "registry")
     assert [report.state for report in reports] == ["failed", "new"]
     assert f"https://servicodados.ibge.gov.br{MUNICIPALITIES}" in reports[0].error
+
+
+def test_what_is_announced_cannot_steer_a_terminal(site, server, registry, postos):
+    site.configure({GOV_BR: server.url, r"www.\u001b[2jgov.br": server.url})
+    server.routes[REGISTRY] = registry
+    assert "[mirrors] names www. [2jgov.br" in postos("fetch", "registry")[2][0]

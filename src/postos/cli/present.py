@@ -24,8 +24,12 @@ def say(line: str = "") -> None:
     print(_CONTROL.sub(" ", line))
 
 
+def say_aside(line: str) -> None:
+    print(_CONTROL.sub(" ", line), file=sys.stderr)
+
+
 def warn(message: str, label: str = "warning") -> None:
-    print(f"{label}: {_CONTROL.sub(' ', message)}", file=sys.stderr)
+    say_aside(f"{label}: {message}")
 
 
 def print_json(document: object) -> None:

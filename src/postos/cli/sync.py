@@ -1,7 +1,6 @@
 """`sync` and `fetch`, the two commands that use the network."""
 
 import shlex
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -11,7 +10,7 @@ import typer
 
 from postos.cli import options as opt
 from postos.cli.build import print_summary, print_warnings
-from postos.cli.present import print_json, print_table, progress_bars, say, warn
+from postos.cli.present import print_json, print_table, progress_bars, say, say_aside, warn
 from postos.domain.errors import InputError
 
 if TYPE_CHECKING:
@@ -128,7 +127,7 @@ def _listening() -> Iterator["Listener"]:
 
     try:
         with progress_bars() as progress:
-            yield Listener(progress, lambda line: print(line, file=sys.stderr))
+            yield Listener(progress, say_aside)
     except KeyboardInterrupt:
         warn("what had arrived is kept; run the same command to go on", "interrupted")
         raise
