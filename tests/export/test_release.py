@@ -43,6 +43,13 @@ def receita_line(number, name):
     return ";".join(f'"{field}"' for field in fields) + "\n"
 
 
+def write_act(path, reference):
+    path.write_text(
+        f"CNPJ;Kind;New state;Date;Reference\n{FARM};act;revoked;2025-01-01;{reference}\n"
+    )
+    return path
+
+
 def stations(**changes):
     own = (
         row(10, RAZAOSOCIAL=f"OTAVIO QUEIROGA {CPF}", COMPLEMENTO=f"CPF {DOTTED_CPF}"),
@@ -77,7 +84,8 @@ def lived(tmp_path_factory):
     rival = write_registry(folder / f"da {PERSON}.csv", rivals)
     site.run("build", rival, "--partial", "--edition", "2024-06-20", "--accept-held")
     site.run("build", write_survey(folder / "wrong.csv", [price(3)]))
-    site.run("retract", "wrong.csv", "--reason", f"{PERSON} sent it by mistake")
+    site.run("record", write_act(folder / "act.csv", "DOU 1"))
+    site.run("retract", "wrong.csv", "act.csv", "--reason", f"{PERSON} sent it by mistake")
     signed = "--reviewer", PERSON, "--evidence", f"{PERSON} was there, CPF {CPF}, {OSM_LINK}"
     site.run("review", "suggest", NOWHERE, *at(place(7)), *signed)
     site.run("review", "accept", NOWHERE, *signed)
@@ -157,11 +165,7 @@ def test_no_digest_tells_one_cpf_from_another(tmp_path):
     for cpf in (CPF, "11144477735"):
         site, files = Site(tmp_path / cpf), write_files_with(cpf, tmp_path / f"files-{cpf}")
         site.run("build", files, "--edition", "2024-06-20")
-        acts = tmp_path / "acts.csv"
-        acts.write_text(
-            f"CNPJ;Kind;New state;Date;Reference\n{FARM};act;revoked;2025-01-01;{cpf}\n"
-        )
-        site.run("record", acts)
+        site.run("record", write_act(tmp_path / "acts.csv", cpf))
         site.run("retract", "prices.csv", "--reason", "a mistake")
         with site.workspace() as workspace, workspace.store.read() as connection:
             write_public_dump(connection, tmp_path / "postos.dump", "")
@@ -177,6 +181,7 @@ def test_a_restore_knows_the_files_and_rows_whose_digests_it_lacks(lived, public
     before = exported(site, tmp_path / "out.csv")
     files = public.with_name("town"), public.with_name("wrong.csv")
     site.run("build", *files, "--edition", "2024-06-20")
+    site.run("record", public.with_name("act.csv"))
     assert exported(site, tmp_path / "out.csv") == before
     assert site.json("prices", "--history") == lived.json("prices", "--history")
     assert site.json("show", SOLE_TRADER)["conflict"] is None

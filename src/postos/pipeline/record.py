@@ -59,11 +59,13 @@ def record_acts(
 
 
 def _table_of(connection: Connection, steps: list[Transition], path: Path) -> Input:
-    """One with the same acts, however it was saved, is the same input."""
-    run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, repr(sorted(set(map(astuple, steps))))))
-    if known := [given for given in log.all_inputs(connection) if given.run_id == run_id]:
-        return known[0]
+    """One with the same acts is the same input, however it was saved and whatever its id."""
     ids = set(log_transitions(connection, steps))
+    tables = [given for given in log.all_inputs(connection) if given.kind == ACTS]
+    for known, rows in zip(tables, log.stated_rows(connection, tables, "transitions"), strict=True):
+        if set(rows) == ids:
+            return known
+    run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, repr(sorted(set(map(astuple, steps))))))
     given = Input(
         input_id=input_id(run_id, ACTS),
         run_id=run_id,
