@@ -81,6 +81,13 @@ def test_each_publisher_is_asked_and_nothing_is_kept(site, server):
     assert len(server.asked(at.API)) == 1
 
 
+def test_an_extract_that_is_already_kept_is_asked_for_all_the_same(site, server):
+    server.routes = samples.optional_routes()
+    assert site.fetch("osm")[0].state == "new"
+    server.routes[f"{at.OSM}/brazil-261025.osm.pbf"] = Answer(status=403)
+    assert "HTTP 403" in faults(site)["osm"]
+
+
 def test_a_dead_line_fails_every_publisher(site, open_ports):
     site.use(timeout_s=0.2)
     with dead_line(accepts=True) as port:

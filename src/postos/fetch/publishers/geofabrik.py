@@ -49,7 +49,7 @@ def _extract_of(day: date, sibling_url: str) -> RemoteFile:
 
 
 def _download(job: FetchJob, remote: RemoteFile) -> Fetched:
-    held = job.downloader.raw.last_good("osm", "")
+    held = None if job.downloader.only_peeks else job.downloader.raw.last_good("osm", "")
     if held and remote.immutable and held.edition >= remote.edition:
         return Fetched(held, is_new=False)
     return job.downloader.download(replace(remote, md5=_published_md5(job, remote)))
