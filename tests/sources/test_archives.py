@@ -1,13 +1,15 @@
 """A zip's members, as writers make them and as damage leaves them."""
 
+import os
 import random
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from postos.domain.errors import InputError, LimitError
 from postos.domain.policy import MIB
-from postos.sources.archives import unwrap
+from postos.sources.archives import SourceFile, unwrap
 
 CONTENT = random.Random(1).randbytes(MIB) + bytes(2 * MIB)
 
@@ -39,6 +41,15 @@ def test_a_member_of_another_size_than_stated_is_damaged(tmp_path, stated):
 def test_a_false_size_does_not_get_a_member_past_the_limit(tmp_path):
     with pytest.raises(LimitError, match="over the limit of 1 MiB"):
         member(tmp_path, file_size=100).read(MIB)
+
+
+def test_a_pipe_states_no_size_and_has_the_limit_too():
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb"):
+        with os.fdopen(writing, "wb") as stream:
+            stream.write(bytes(101))
+        with pytest.raises(LimitError):
+            SourceFile(Path(f"/dev/fd/{reading}")).read(100)
 
 
 def test_a_member_with_a_password_is_named(tmp_path):

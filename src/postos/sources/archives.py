@@ -78,7 +78,7 @@ class SourceFile:
         """The unpacked bytes. A damaged archive, or more than `max_bytes`, is an InputError."""
         with self._unpacked() as stream:
             _refuse_oversize(self.stated_bytes, max_bytes, self.name)
-            if self.wrapper:
+            if self.wrapper or not self.stated_bytes:
                 yield io.BufferedReader(_Capped(stream, max_bytes, self.name), MIB)
             else:
                 yield stream
@@ -257,7 +257,7 @@ def _refuse_oversize(size_bytes: int, max_bytes: int, name: str) -> None:
 
 
 class _Capped(io.RawIOBase):
-    """Counts unpacked bytes, since an archive may state no size or a false one."""
+    """Counts unpacked bytes, since a pipe states no size, and an archive may state a false one."""
 
     def __init__(self, stream: IO[bytes], max_bytes: int, name: str) -> None:
         self._stream, self._max_bytes, self._name = stream, max_bytes, name
