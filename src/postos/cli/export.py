@@ -95,8 +95,9 @@ def enrich(
     """Add station columns to your own table, by CNPJ or by name, and audit its prices."""
     from postos.pipeline.reading.enrich import columns_by_role, enrich_table
 
+    place = name_column, address_column, number_column, city_column, uf_column
     with opt.as_wrong_usage():
-        columns = columns_by_role(locals())
+        columns = columns_by_role(cnpj_column, *place, date_column, product_column, price_column)
     with opt.open_workspace(workspace) as opened:
         report = enrich_table(opened, file, out, columns, encoding=encoding, sheet=sheet)
     if report.rows and not report.stations:

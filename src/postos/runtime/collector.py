@@ -24,8 +24,8 @@ def without_collector() -> Iterator[None]:
 
 
 def keep_freed_memory() -> None:
-    """glibc keeps twice the largest buffer that was ever freed, and gives back the rest.
+    """Free one large buffer, so that those of a file's blocks are not each paged in anew.
 
-    Without this one, the buffers of every block of a file would be paged in anew.
+    glibc keeps twice the largest buffer that was ever freed, and gives the rest to the system.
     """
     bytes(_LARGE_BUFFER_BYTES)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from postos.domain.policy import GIB, MAX_TABLE_BYTES, MIB
 from postos.fetch.download import RemoteFile
-from postos.fetch.errors import BadContentError, FetchError, StatusError
+from postos.fetch.errors import BadContentError, FetchError
 from postos.fetch.publishers.job import Failed, FetchJob, FetchOutcome, NoRecords, fetch_each
 from postos.fetch.transport.client import Client
 from postos.fetch.transport.origins import GOV_BR
@@ -81,10 +81,9 @@ def _pmqc_archive(period: str, immutable: bool) -> RemoteFile:
 
 def _published(job: FetchJob, archives: list[RemoteFile]) -> Iterator[FetchOutcome]:
     for outcome in fetch_each(job.downloader.download, archives):
-        match outcome:
-            case Failed(error=StatusError(is_missing=True)):
-                continue
-        yield outcome
+        error = outcome.error if isinstance(outcome, Failed) else None
+        if not (isinstance(error, FetchError) and error.is_missing):
+            yield outcome
 
 
 def fetch_inspections(job: FetchJob) -> Iterator[FetchOutcome]:

@@ -193,13 +193,10 @@ class EnrichReport(msgspec.Struct, frozen=True, kw_only=True):
     audit: AuditCounts | None = None
 
 
-def columns_by_role(arguments: Mapping[str, object]) -> dict[str, str]:
-    """From a call's arguments, where `city_column` has the role `city`. An empty one is absent."""
-    columns = {
-        name.removesuffix("_column"): str(column)
-        for name, column in arguments.items()
-        if name.endswith("_column") and column not in (None, "")
-    }
+def columns_by_role(*given: str | int | None) -> dict[str, str]:
+    """From those of `RowKey`'s fields, then of date, product and price. An empty one is absent."""
+    by_role = zip((*RowKey._fields, *_PURCHASE_ROLES), given, strict=True)
+    columns = {role: str(column) for role, column in by_role if column not in (None, "")}
     place = columns.keys() - {"cnpj", *_PURCHASE_ROLES}
     if place and not ("city" in place and place & {"name", "address"}):
         raise InputError("give --city-column, and --name-column or --address-column")

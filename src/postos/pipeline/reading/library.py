@@ -279,7 +279,8 @@ class Directory:
         """Copy your table to `out` with its stations and any audit, as `postos enrich` does."""
         from postos.pipeline.reading.enrich import columns_by_role, enrich_table
 
-        columns = columns_by_role(locals())
+        place = name_column, address_column, number_column, city_column, uf_column
+        columns = columns_by_role(cnpj_column, *place, date_column, product_column, price_column)
         return enrich_table(
             self._workspace, Path(file), Path(out), columns, encoding=encoding, sheet=sheet
         )
