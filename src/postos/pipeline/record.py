@@ -59,13 +59,13 @@ def record_acts(
 
 
 def _table_of(connection: Connection, steps: list[Transition], path: Path) -> Input:
-    """One with the same acts is the same input, however it was saved and whatever its id."""
+    """One with the same acts, however it was saved, is the same input."""
+    run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, repr(sorted(set(map(astuple, steps))))))
     ids = set(log_transitions(connection, steps))
     tables = [given for given in log.all_inputs(connection) if given.kind == ACTS]
     for known, rows in zip(tables, log.stated_rows(connection, tables, "transitions"), strict=True):
-        if set(rows) == ids:
+        if known.run_id == run_id or set(rows) == ids:  # a release withholds the run's id
             return known
-    run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, repr(sorted(set(map(astuple, steps))))))
     given = Input(
         input_id=input_id(run_id, ACTS),
         run_id=run_id,
