@@ -179,7 +179,10 @@ def encoded(line=LINE, precision=5):
     return polyline.encode(line, precision, geojson=True)
 
 
-STEPS = [{"polyline": {"points": encoded(part)}} for part in (LINE[:1], LINE[1:])]
+STEPS = [
+    {"polyline": {"points": encoded(part)}, "distance": {"text": "7 km", "value": 6500}}
+    for part in (LINE[:1], LINE[1:])
+]
 COORDS = "".join(f"<gx:coord>{x} {y} 170</gx:coord>" for x, y in LINE)
 AREA = "<Polygon><LinearRing><coordinates>1,2 3,4 5,6</coordinates></LinearRing></Polygon>"
 SPACED = "\n".join(f"{x}, {y}, 0" for x, y in LINE)
@@ -189,6 +192,7 @@ SPACED = "\n".join(f"{x}, {y}, 0" for x, y in LINE)
     "document",
     [
         {"routes": [{"geometry": encoded()}, {"geometry": encoded(LINE[::2])}]},
+        {"routes": [{"geometry": encoded(), "distance": 13_100}]},
         {"routes": [{"geometry": encoded(precision=6), "legs": [{"steps": []}]}]},
         {"paths": [{"points": encoded(), "bbox": [-56.11, -15.61, -55.99, -15.6], "legs": []}]},
         {"paths": [{"points": {"type": "LineString", "coordinates": LINE}}]},
@@ -212,6 +216,11 @@ def test_other_routers_and_other_kml(document):
         ({"routes": [{"geometry": encoded()[:-1]}]}, "damaged"),
         ({"paths": [{"points": encoded(), "bbox": [-56.11, -15.61, -56.03, -15.6]}]}, "heights"),
         ({"routes": [{"legs": []}]}, "without its line"),
+        ({"routes": [{"geometry": encoded(), "distance": 13_500}]}, "13.0 km for a route of 13.5"),
+        (
+            {"routes": [{"polyline": {"encodedPolyline": encoded()}, "distanceMeters": 13_500}]},
+            "simplified",
+        ),
     ],
 )
 def test_a_reply_without_a_sound_line_is_refused(reply, words):

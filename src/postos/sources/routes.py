@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from xml.parsers import expat
 
@@ -11,6 +12,7 @@ import msgspec
 import polyline
 
 from postos.domain.errors import InputError, UnknownFormatError
+from postos.domain.places.geo import haversine_m
 from postos.domain.places.route import Line
 from postos.domain.policy import MIB
 from postos.sources.archives import only_file, unwrap
@@ -20,6 +22,8 @@ from postos.sources.geojson import Crs, require_degrees
 MAX_FILE_BYTES = 32 * MIB
 _REMEDY = "save the route as GeoJSON, GPX or KML"
 _BOX_MARGIN_DEG = 0.01
+# What a whole line may lack of its stated length, by rounding and the router's shape of the Earth.
+_SLACK_SHARE, _SLACK_M = 0.01, 100
 
 
 class _Position(msgspec.Struct, array_like=True, gc=False):
@@ -53,6 +57,10 @@ class _Way(msgspec.Struct):
     encoded: str | None = msgspec.field(default=None, name="encodedPolyline")
     decoded: _Object | None = msgspec.field(default=None, name="geoJsonLinestring")
     bbox: list[float] = []
+    distance: float | dict[str, object] | None = (
+        None  # in metres; Google's legs and steps have an object
+    )
+    google_distance_m: float = msgspec.field(default=0, name="distanceMeters")
 
 
 class _Reply(msgspec.Struct):
@@ -105,8 +113,25 @@ def _whole_line(way: _Way, name: str) -> Line:
     for parts in (steps, way.legs, [way]):
         lines = [_own_line(part, name) for part in parts]
         if lines and all(lines):
-            return [point for line in lines for point in line]
+            whole = [point for line in lines for point in line]
+            _refuse_overview(whole, way, name)
+            return whole
     raise InputError(f"{name} has a route without its line", "ask the router for the geometry")
+
+
+def _refuse_overview(line: Line, way: _Way, name: str) -> None:
+    """By default OSRM draws any trip with a few dozen points, which pass far from the road."""
+    stated_m = way.google_distance_m or (0 if isinstance(way.distance, dict) else way.distance)
+    # A point off the globe has a refusal of its own.
+    if not stated_m or not all(abs(x) <= 180 and abs(y) <= 90 for x, y in line):
+        return
+    drawn_m = sum(haversine_m(a[1], a[0], b[1], b[0]) for a, b in pairwise(line))
+    if stated_m - drawn_m > _SLACK_SHARE * stated_m + _SLACK_M:
+        raise InputError(
+            f"{name} has a simplified line, {drawn_m / 1000:,.1f} km for a route of "
+            f"{stated_m / 1000:,.1f} km, which would miss stations",
+            "ask OSRM for overview=full, Google for HIGH_QUALITY, or any router for its steps",
+        )
 
 
 def _own_line(way: _Way, name: str) -> Line:
