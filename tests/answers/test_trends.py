@@ -89,6 +89,24 @@ def test_weeks_begin_on_sunday_and_a_station_counts_once(spring):
     assert figures("--per", "month") == [("2024-04-01", 2, 4, 4.163, 4.175, 4.00, 4.30)]
 
 
+def test_towns_of_one_name_are_not_mixed_unasked(site, tmp_path):
+    lines = [
+        sold(1, "4,00", "22/04/2024", town="BA;VALENCA"),
+        sold(2, "5,00", "22/04/2024", town="RJ;VALENCA"),
+        sold(3, "4,20", "22/04/2024", town="TO;PALMAS"),
+    ]
+    site.run("build", write_survey(tmp_path / "namesakes.csv", lines))
+
+    def means(*options):
+        return [point["mean"] for point in site.json("trend", "--city", *options)]
+
+    assert "Valença/BA and Valença/RJ" in site.error("trend", "--city", "palmas,valenca")
+    assert means("valenca", "--by", "city") == [4.00, 5.00]
+    assert means("valenca", "--uf", "RJ") == [5.00]
+    assert means("valenca/ba,valenca/rj") == [4.50]
+    assert means("palmas") == [4.20]  # the survey does not visit Paraná's
+
+
 def test_a_trend_is_the_figures_of_the_history_through_corrections(any_site, tmp_path):
     rng, lines = Random(1), []
     for number in range(1, 41):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -138,13 +138,10 @@ def is_among(
 def wanted_keys(connection: Connection, wanted: StationFilter) -> dict[str, set[str]]:
     """For each filter of place or owner that is given, the keys that it asks for."""
     found: dict[str, set[str]] = {}
-    ufs = {parse_uf(uf) for uf in split_values(wanted.uf or ())}
     if wanted.uf is not None:
-        found["uf"] = ufs
+        found["uf"] = _ufs(wanted)
     if wanted.city is not None:
-        found["city"] = {
-            code for text in wanted.city for code in _city_codes(connection, text, ufs)
-        }
+        found["city"] = set().union(*codes_of_each_city(connection, wanted))
     if wanted.brand is not None:
         # Whole too, since a distributor's name may hold a comma.
         found["brand"] = set(map(brand_key, (*wanted.brand, *split_values(wanted.brand)))) - {""}
@@ -153,6 +150,16 @@ def wanted_keys(connection: Connection, wanted: StationFilter) -> dict[str, set[
     if wanted.cnpj is not None:
         found["cnpj"] = set(map(parse_cnpj, split_values(wanted.cnpj)))
     return found
+
+
+def codes_of_each_city(connection: Connection, wanted: StationFilter) -> list[set[str]]:
+    """A name without its UF has the code of every municipality that bears it."""
+    ufs = _ufs(wanted)
+    return [codes for text in wanted.city or () for codes in _city_codes(connection, text, ufs)]
+
+
+def _ufs(wanted: StationFilter) -> set[str]:
+    return {parse_uf(uf) for uf in split_values(wanted.uf or ())}
 
 
 def _squared_chord() -> ColumnElement[float]:
@@ -189,10 +196,11 @@ def _is_one_of(column: ColumnElement[str], values: Iterable[str]) -> ColumnEleme
     return column == distinct[0] if len(distinct) == 1 else column.in_(distinct)
 
 
-def _city_codes(connection: Connection, text: str, ufs: Collection[str]) -> set[str]:
-    """Of one municipality or of several between commas. `Niterói, RJ` is one."""
+def _city_codes(connection: Connection, text: str, ufs: Collection[str]) -> Iterator[set[str]]:
+    """Of one name or of each of several between commas. `Niterói, RJ` is one."""
     if codes := _bundled_codes(text, ufs):
-        return codes
+        yield codes
+        return
     for city in filter(None, (part.strip() for part in _BETWEEN_CITIES.split(text))):
         name, within = city, ufs
         if not _bundled_codes(city, ufs) and (qualified := split_city_and_uf(city)):
@@ -205,8 +213,7 @@ def _city_codes(connection: Connection, text: str, ufs: Collection[str]) -> set[
                 "check the spelling or give its IBGE code",
                 code="no_town",
             )
-        codes |= found
-    return codes
+        yield found
 
 
 def _bundled_codes(city: str, ufs: Collection[str]) -> set[str]:

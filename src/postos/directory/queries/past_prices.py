@@ -18,7 +18,12 @@ from numpy.typing import NDArray
 from sqlalchemy import BigInteger, ColumnElement, Table, Text, cast, func, select
 
 from postos.directory.head import covered_ids
-from postos.directory.queries.conditions import in_generation, is_among, wanted_keys
+from postos.directory.queries.conditions import (
+    codes_of_each_city,
+    in_generation,
+    is_among,
+    wanted_keys,
+)
 from postos.directory.queries.selecting import LAST_PAGE, NO_PRICES, Answer, Emptiness, selected
 from postos.directory.queries.view import View, checked_limit
 from postos.directory.stores import schema
@@ -292,10 +297,23 @@ def trend(
     found = price_columns(view, selection)
     if not len(found.day):
         return Trend([], per, None)
+    if selection.filters.city and by not in ("city", "uf"):
+        _refuse_namesakes(view, selection.filters, _names(found, "city"))
     asked = [name for name in _OF_THE_SELLER if getattr(selection.filters, name) and name != by]
     scope = tuple(name for each in asked for name in sorted(_names(found, each).values()))
     is_subset = bool(_of_stations(selection) or selection.filters.cnpj)
     return Trend(trend_points(found, by, per), per, found.window(), scope, is_subset)
+
+
+def _refuse_namesakes(view: View, wanted: StationFilter, priced_towns: dict[str, str]) -> None:
+    """One figure for two towns of a name would pass for that of the town that was meant."""
+    for codes in codes_of_each_city(view.connection, wanted):
+        if len(towns := sorted(priced_towns[code] for code in codes & priced_towns.keys())) > 1:
+            raise InputError(
+                f"{' and '.join(towns)} share that name, and their prices would be mixed",
+                f"give the state too, as {towns[0]}, or group by city",
+                code="ambiguous_town",
+            )
 
 
 def trend_points(found: PriceColumns, by: TrendGrouping, per: Period) -> list[TrendPoint]:
