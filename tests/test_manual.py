@@ -84,7 +84,7 @@ def test_the_daily_mirror_keeps_its_bytes_on_a_quiet_day(built):
         offline = f"postos build examples --edition {day}"
         script = blocks("docs/sync.md", "sh")[1].replace("postos sync --with prices", offline)
         type_in(script.replace("36h", "9000d"))  # the example's prices are old
-        return {path.name: path.read_text() for path in Path("public").iterdir()}
+        return {path.name: path.read_text() for path in Path("mirror").iterdir()}
 
     today = datetime.now(UTC).date()
     files = mirror(today)
