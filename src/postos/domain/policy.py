@@ -32,7 +32,7 @@ SUCCESSION_RADIUS_M = 50.0
 SUCCESSION_OVERLAP_DAYS = 90
 """ANP may list the old and the new owner side by side for a while."""
 
-CACHED_TEXTS = 16_384
+CACHED_TEXTS = 8192
 """Names are parsed town by town, and few come again later. A country's would take 100 MB."""
 
 

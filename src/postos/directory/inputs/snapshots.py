@@ -3,11 +3,11 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 from sqlalchemy import Connection, Table, delete, select
 
 from postos.directory.inputs.log import IdRanges, RowIds
@@ -19,6 +19,7 @@ from postos.domain.errors import InputError, RefusedError
 from postos.domain.inputs import Input
 from postos.domain.policy import MAX_QUARANTINED_SHARE
 from postos.domain.registry import Assertion, Facts, Snapshot, StoredRow
+from postos.domain.station import Product
 
 _decode_facts = msgspec.json.Decoder(Facts).decode
 _encode = msgspec.json.Encoder().encode
@@ -155,4 +156,11 @@ class StoredRows:
 
 
 def _facts_of(_cnpj: str, _checksum: str, text: str) -> Facts:
-    return _decode_facts(text)
+    facts = _decode_facts(text)
+    return replace(facts, products=facts.products and tuple(map(_shared, facts.products)))
+
+
+@lru_cache(maxsize=8192)
+def _shared(product: Product) -> Product:
+    """One object for equal ones, since a country's stations list few that differ."""
+    return product
