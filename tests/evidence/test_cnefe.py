@@ -106,6 +106,12 @@ def test_only_fuel_names_and_station_addresses_are_kept(tmp_path, before):
     assert reading.rows_read == before.count(b"\n") + 10
 
 
+def test_a_street_without_a_name_asks_for_no_other_streets_door(tmp_path):
+    (path := tmp_path / "35_SP.csv").write_bytes(HEADER + planted_row(KEPT[1]))
+    wanted = [(TOWN, "RUA PROJETADA 1250,  S/N"), (TOWN, "AV. XV DE NOVEMBRO, 7")]
+    assert read_cnefe_csv(source(path), wanted).records == []
+
+
 def test_a_generated_archive_agrees_with_the_standard_library(tmp_path):
     write_cnefe(tmp_path / "35_SP.zip", KEPT, 20_000, seed=1)
     reading = read_cnefe_csv(source(tmp_path / "35_SP.zip"), ADDRESSES)

@@ -106,7 +106,7 @@ class CnefeFilter:
             for address in map(parse_address, self._lines.get(municipality, ())):
                 if address.number:
                     streets[address.number] |= {address.street_key, address.road} - {""}
-                if address.weak_number:
+                if address.weak_number and address.weak_street_key:
                     streets[address.weak_number].add(address.weak_street_key)
         return self._streets[municipality]
 
