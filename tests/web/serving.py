@@ -97,7 +97,9 @@ def hosting(app, port=0):
 
 
 def find_chromium():
-    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    """The shell draws the same pages without a browser's windows, and so more quickly."""
+    names = "chromium-headless-shell", "chromium", "chromium-browser"
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 @contextmanager
