@@ -38,6 +38,12 @@ if _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > 4 << 30:
 # As in a command's own process.
 tune_process()
 
+
+def pytest_collection_modifyitems(items):
+    """The folders with the longest files go first, so that no worker ends alone on one."""
+    items.sort(key=lambda item: item.path.parent.name not in ("directory", "web"))
+
+
 _MAY_TAKE_SPARE_SCHEMA = (
     "SELECT pg_has_role(nspowner, 'USAGE') AND to_regnamespace('postos') IS NULL "
     "FROM pg_namespace WHERE nspname = 'spare'"

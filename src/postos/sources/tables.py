@@ -38,7 +38,8 @@ _USUAL_ENCODINGS = {"cp1252": "Windows", "cp850": "DOS", "utf-16": "Unicode text
 # An oversized row is quarantined by its size, which the parser must not pre-empt.
 csv.field_size_limit(MAX_TABLE_BYTES)
 
-_CELL_REFERENCE = re.compile(rb"""\br\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})""")
+# The letter comes before the test of what precedes it, so that the search can skip to it.
+_CELL_REFERENCE = re.compile(rb"""r(?<!\wr)\s*=\s*["']([A-Za-z]{1,7})(\d{1,10})""")
 
 
 Rows = Sequence[list[str]]
