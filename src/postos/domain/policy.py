@@ -33,7 +33,7 @@ SUCCESSION_OVERLAP_DAYS = 90
 """ANP may list the old and the new owner side by side for a while."""
 
 CACHED_TEXTS = 8192
-"""Names are parsed town by town, and few come again later. A country's would take 100 MB."""
+"""Names are parsed town by town, and few come again later, so more would only take memory."""
 
 
 def is_many(count: int, total: int, share: float = MAX_HARMED_SHARE) -> bool:
