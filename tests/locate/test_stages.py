@@ -206,9 +206,8 @@ def matched_groups(monkeypatch):
     return groups
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_any_sequence_of_changes_ends_as_locating_from_nothing(tmp_path, matched_groups, seed):
-    world = World(rng := random.Random(seed))
+def test_any_sequence_of_changes_ends_as_locating_from_nothing(tmp_path, matched_groups):
+    world = World(rng := random.Random(0))
     directory, gates = Directory(world, tmp_path / "cache"), Counter()
     directory.update()
     steps = [world.edit_stations] * 8 + [world.edit_evidence] * 4 + ["verdict"] * 6

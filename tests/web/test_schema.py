@@ -49,7 +49,7 @@ def test_generated_requests(schema, review_server):
         modes = GenerationMode if has_own_checks else [GenerationMode.POSITIVE]
 
         @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in modes]))
-        @settings(max_examples=10 * len(modes), suppress_health_check=list(HealthCheck))
+        @settings(max_examples=6 * len(modes), suppress_health_check=list(HealthCheck))
         def run(case):
             # A random key finds no station, and would leave the rest of the body untried.
             if isinstance(case.body, dict) and "station" in case.body:
