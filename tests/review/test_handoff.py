@@ -1,11 +1,14 @@
 """Hand-off folders, loaded as the contract says."""
 
+from types import SimpleNamespace
+
 import msgspec
 import pytest
 
 from postos.domain.errors import RefusedError
+from postos.domain.places.evidence import OsmSite
 from postos.export.handoff.contract import FileLimit, LoaderLimits, checked_lines
-from postos.export.handoff.pins import LocationRow
+from postos.export.handoff.pins import LocationRow, _assertion
 from postos.pipeline.reading.handoff import hand_off
 from tests.reference import ROOT, real_data
 from tests.review import town as t
@@ -219,3 +222,10 @@ def test_real_data(site, out, uf):
     }
     assert set(loaded["map_load"]) == {c for c, row in stations.items() if row["tier"] == "L2"}
     assert plan["coverage"]["stations"] == len(stations)
+
+
+def test_an_assertion_needs_the_sha256_of_its_extract():
+    station = SimpleNamespace(cnpj="11222333000181", legal_name="POSTO SOL LTDA")
+    site = OsmSite("node", 1, -15.6, -56.1, source_sha256="withheld")
+    with pytest.raises(RefusedError, match="source_sha256"):
+        checked_lines([_assertion(station, site, "2026-01-01T00:00:00Z")], key="id")

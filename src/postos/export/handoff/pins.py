@@ -40,7 +40,6 @@ MAX_NAME_CHARS = 200
 _PROFILE = "national-open-map-v1"
 _RFC_3339 = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$"
 _Instant = Annotated[str, Meta(pattern=_RFC_3339)]
-_RIGHTS = {"source": "OSM", "license": "ADMITTED", "attribution": OSM_ATTRIBUTION}
 _CAPABILITIES = {
     "price_known": False,
     "pin_eligible": True,
@@ -64,6 +63,13 @@ _METHODS = {
 }
 
 
+class _Rights(msgspec.Struct, kw_only=True):
+    source: str = "OSM"
+    license: str = "ADMITTED"
+    attribution: str = OSM_ATTRIBUTION
+    source_sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$")]
+
+
 class MapAssertion(msgspec.Struct, kw_only=True):
     """Its CNPJ and point are checked as those of the station's `LocationRow`."""
 
@@ -77,7 +83,7 @@ class MapAssertion(msgspec.Struct, kw_only=True):
     prices: tuple[()] = ()
     charging: None = None
     clocks: dict[str, _Instant]
-    rights: dict[str, Filled]
+    rights: _Rights
     capabilities: dict[str, bool]
 
 
@@ -134,7 +140,7 @@ def _assertion(station: Station, site: OsmSite, now: str) -> MapAssertion:
             **dict.fromkeys(("entrance_latitude_deg", "entrance_longitude_deg")),
         },
         clocks=dict.fromkeys(("observed_at", "published_at", "fetched_at"), seen_at),
-        rights=_RIGHTS | {"source_sha256": site.source_sha256},
+        rights=_Rights(source_sha256=site.source_sha256),
         capabilities=_CAPABILITIES,
     )
 
