@@ -57,9 +57,8 @@ class _Way(msgspec.Struct):
     encoded: str | None = msgspec.field(default=None, name="encodedPolyline")
     decoded: _Object | None = msgspec.field(default=None, name="geoJsonLinestring")
     bbox: list[float] = []
-    distance: float | dict[str, object] | None = (
-        None  # in metres; Google's legs and steps have an object
-    )
+    distance: float | dict[str, object] | None = None
+    """In metres. Google's legs and steps have an object."""
     google_distance_m: float = msgspec.field(default=0, name="distanceMeters")
 
 

@@ -39,8 +39,9 @@ def read_receita(
 ) -> Reading[ReceitaEstablishment]:
     may_be_wanted = np.zeros(1 << _HASH_BITS, bool)
     joined = b"".join(cnpj.encode()[:_ROOT_BYTES].ljust(_ROOT_BYTES) for cnpj in cnpjs)
-    wanted_roots = set(np.frombuffer(joined, "<u8").tolist())
-    may_be_wanted[_hashed(np.frombuffer(joined, "<u8"))] = True
+    as_numbers = np.frombuffer(joined, "<u8")
+    wanted_roots = set(as_numbers.tolist())
+    may_be_wanted[_hashed(as_numbers)] = True
     found: dict[str, ReceitaEstablishment] = {}
     rows = parsed = malformed = 0
     for text, bounds in _record_blocks(source, progress):
